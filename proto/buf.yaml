@@ -1,0 +1,8 @@
+version: v2
+lint:
+  use:
+    - STANDARD
+    - COMMENTS
+breaking:
+  use:
+    - FILE
