@@ -1,0 +1,1 @@
+"""Continuous batching of neural models on ONNX Runtime."""

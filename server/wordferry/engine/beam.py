@@ -1,0 +1,152 @@
+"""Beam search for one sentence, a step at a time. Greedy search is a beam of one."""
+
+import math
+from dataclasses import dataclass
+from operator import itemgetter
+
+from wordferry.backend import Decoded, Job
+from wordferry.engine.step import Demand, Feed, Scores
+from wordferry.errors import WordferryError
+from wordferry.manifest import Decoding
+
+
+@dataclass(frozen=True, slots=True)
+class _Beam:
+    tokens: tuple[int, ...] = ()
+    log_probabilities: tuple[float, ...] = ()
+    total: float = 0.0
+    parent: int = 0  # its row at the previous step
+
+    def extended(self, row: int, token: int, log_probability: float) -> "_Beam":
+        return _Beam(
+            (*self.tokens, token),
+            (*self.log_probabilities, log_probability),
+            self.total + log_probability,
+            row,
+        )
+
+
+def demand_of(job: Job) -> Demand:
+    given = len(job.forced) + len(job.prefix)  # one row each
+    searched = job.max_length - len(job.prefix)
+    return Demand(job.beam_size, len(job.source), given + searched * job.beam_size)
+
+
+class Search:
+    """Alternate `feed` and `advance` until `done`.
+
+    The rules for keeping hypotheses and for stopping are those of `transformers` with its default
+    `early_stopping=False`, so that a checkpoint gives the translations its authors saw.
+    """
+
+    def __init__(self, job: Job, decoding: Decoding) -> None:
+        self._job = job
+        self._decoding = decoding
+        self._opening = (decoding.start_token, *job.forced)
+        self._opened = 1  # opening tokens that have been, or are about to be, fed
+        self._live = [_Beam()]
+        self._finished: list[Decoded] = []
+        # A beam of one stops when its best token ends it, so it has no use for a second.
+        self._candidates = 2 * job.beam_size if job.beam_size > 1 else 1
+
+    @property
+    def done(self) -> bool:
+        return not self._live
+
+    def best(self) -> tuple[Decoded, ...]:
+        return tuple(self._finished[: self._job.n_best])
+
+    def settled(self) -> tuple[int, ...]:
+        """The tokens that every hypothesis which can still win starts with."""
+        rivals = [beam.tokens for beam in self._live] + [h.tokens for h in self._finished[:1]]
+        low, high = min(rivals), max(rivals)  # what these two share, all share
+        shared = 0
+        while shared < len(low) and low[shared] == high[shared]:
+            shared += 1
+        return low[:shared]
+
+    def feed(self) -> Feed:
+        length = len(self._live[0].tokens)
+        opener = self._opening[self._opened - 1]
+        tokens = [beam.tokens[-1] if length else opener for beam in self._live]
+        parents = [beam.parent for beam in self._live]
+        if self._opened < len(self._opening):
+            return Feed(tokens, parents)
+        if length < len(self._job.prefix):
+            return Feed(tokens, parents, probes=[(0, self._job.prefix[length])])
+        return Feed(tokens, parents, self._candidates, self._banned(length))
+
+    def advance(self, scores: Scores) -> None:
+        length = len(self._live[0].tokens)
+        if self._opened < len(self._opening):
+            self._opened += 1
+            return
+        if not all(math.isfinite(row[0]) for row in scores.log_probabilities):
+            raise WordferryError("The model gave a score that is not a finite number.")
+        if length < len(self._job.prefix):
+            self._keep([(0, self._job.prefix[length], scores.probes[0])])
+        elif length + 1 == self._job.max_length and self._decoding.end_at_limit:
+            self._end_all(scores)
+        else:
+            self._keep(self._ranked(scores))
+
+    def _banned(self, length: int) -> list[tuple[int, int]]:
+        everywhere = list(self._decoding.suppressed_first) if length == 0 else []
+        if length < self._job.min_length:
+            everywhere.append(self._decoding.end_token)
+        banned = []
+        for row, beam in enumerate(self._live):
+            banned += [(row, token) for token in everywhere]
+            for *context, token in self._decoding.suppressed:
+                if not context or [*self._opening, *beam.tokens][-len(context) :] == context:
+                    banned.append((row, token))
+        return banned
+
+    def _ranked(self, scores: Scores) -> list[tuple[int, int, float]]:
+        """The best continuations of all rows, as (row, token, log-probability)."""
+        count = self._candidates
+        totals = [
+            (beam.total + log_probability, (row, token, log_probability))
+            for row, beam in enumerate(self._live)
+            for token, log_probability in zip(
+                scores.tokens[row][:count], scores.log_probabilities[row][:count], strict=True
+            )
+            if log_probability > -math.inf
+        ]
+        totals.sort(key=itemgetter(0), reverse=True)
+        return [continuation for _, continuation in totals[:count]]
+
+    def _keep(self, ranked: list[tuple[int, int, float]]) -> None:
+        size = self._job.beam_size
+        at_limit = len(self._live[0].tokens) + 1 == self._job.max_length
+        live: list[_Beam] = []
+        for rank, (row, token, log_probability) in enumerate(ranked):
+            ends = token == self._decoding.end_token
+            if ends or at_limit:
+                if rank < size:
+                    self._finish(self._live[row].extended(row, token, log_probability), ends)
+            elif len(live) < size:
+                live.append(self._live[row].extended(row, token, log_probability))
+        # The stop assumes that a longer hypothesis scores no better than it does now.
+        full = len(self._finished) == size
+        hopeless = live and full and self._score(live[0]) <= self._finished[-1].score
+        self._live = [] if hopeless else live
+
+    def _end_all(self, scores: Scores) -> None:
+        """Closes every row with the end token, which costs nothing where it is forced."""
+        end = self._decoding.end_token
+        for row, beam in enumerate(self._live):
+            natural = scores.tokens[row][0] == end
+            cost = scores.log_probabilities[row][0] if natural else 0.0
+            self._finish(beam.extended(row, end, cost), natural)
+        self._live = []
+
+    def _finish(self, beam: _Beam, complete: bool) -> None:
+        self._finished.append(
+            Decoded(beam.tokens, beam.log_probabilities, self._score(beam), complete)
+        )
+        self._finished.sort(key=lambda hypothesis: hypothesis.score, reverse=True)
+        del self._finished[self._job.beam_size :]
+
+    def _score(self, beam: _Beam) -> float:
+        return beam.total / math.pow(len(beam.tokens), self._job.length_penalty)

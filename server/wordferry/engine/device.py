@@ -1,0 +1,135 @@
+"""Where graphs run and buffers live: the CPU or a CUDA GPU."""
+
+import ctypes
+import io
+import logging
+import mmap
+import os
+import re
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wordferry.engine.runtime import ort
+from wordferry.errors import SetupError
+from wordferry.manifest import Precision
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """Zeroed memory on a device. Only graphs read and write it; the host knows just its address."""
+
+    address: int
+    owner: object  # keeps the memory alive
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Device:
+    """The CPU."""
+
+    name = "cpu"
+    precisions: tuple[Precision, ...] = ("int8", "fp32", "fp16")  # best first
+    frees_when_idle = True
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or available_cores()
+
+    def allocate(self, size: int) -> Buffer:
+        # Unlike the heap, a mapping costs nothing until it is touched and is really given back.
+        memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        return Buffer(ctypes.addressof(ctypes.c_char.from_buffer(memory)), memory)
+
+    def open(self, graph: Path) -> Any:
+        return self._session(graph, "CPUExecutionProvider")
+
+    def run(self, session: Any, binding: Any) -> None:
+        binding.synchronize_inputs()
+        session.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+
+    def _session(self, graph: Path, provider: str) -> Any:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 3
+        options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
+        # Each session has its own threads, which must not spin while another session runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without `enable_fallback=0`, any error quietly moves the session to the CPU.
+        return ort.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
+
+
+class CudaDevice(Device):
+    """The first GPU that CUDA_VISIBLE_DEVICES leaves visible."""
+
+    name = "cuda"
+    precisions = ("fp16",)  # CUDA has no kernel for the int8 products or for fp32 attention
+    frees_when_idle = False  # another process could take the memory
+
+    _PROVIDER = "CUDAExecutionProvider"
+
+    def __init__(self, threads: int | None = None) -> None:
+        super().__init__(threads or 1)
+        if self._PROVIDER not in ort.get_available_providers():
+            raise _no_cuda(
+                "the installed ONNX Runtime is the CPU build. Run `pip uninstall onnxruntime`, "
+                'then `pip install ".[cuda]"` in the Wordferry checkout'
+            )
+        with redirect_stdout(io.StringIO()):  # it prints what it misses; stdout is for results
+            ort.preload_dlls()
+        self.open(Path(ort.__file__).parent / "datasets" / "sigmoid.onnx")  # any graph loads CUDA
+
+    def allocate(self, size: int) -> Buffer:
+        try:
+            value = ort.OrtValue.ortvalue_from_numpy(np.zeros(size, np.uint8), self.name, 0)
+        except Exception as error:  # the runtime's errors share no base class
+            raise _no_cuda(f"the cache does not fit; lower --cache-tokens ({error})") from None
+        return Buffer(value.data_ptr(), value)
+
+    def open(self, graph: Path) -> Any:
+        complaints: list[str] = []
+        ort.set_default_logger_callback(lambda *record: complaints.append(record[-1]))
+        try:
+            session = self._session(graph, self._PROVIDER)
+        except Exception as error:
+            raise _no_cuda(_cause(str(error))) from None
+        finally:
+            ort.set_default_logger_callback(None)
+        # If the provider fails to load, the runtime only logs why, and carries on with the CPU.
+        if session.get_providers()[0] != self._PROVIDER:
+            raise _no_cuda(_cause(complaints[0]) if complaints else "its provider did not start")
+        return session
+
+
+def _no_cuda(cause: str) -> SetupError:
+    return SetupError(f"CUDA is not usable: {cause}.")
+
+
+def _cause(message: str) -> str:
+    """The runtime's message, without the C++ signatures around a loader's or CUDA's own words."""
+    if "libcuda.so" in message:
+        return "no NVIDIA driver was found (libcuda.so.1 cannot be loaded)"
+    found = re.search(r"CUDA failure \d+: [^;]*|(?<=with error: ).*", message)
+    return (found.group() if found else message.strip().partition("\n")[0]).strip(" .")
+
+
+def choose_device(name: str, threads: int | None) -> Device:
+    """Opens "cpu" or "cuda", or for "auto" the best of them that works."""
+    if name == "cpu":
+        return Device(threads)
+    try:
+        return CudaDevice(threads)
+    except SetupError as error:
+        if name == "cuda":
+            raise
+        logger.info("Device auto chose the CPU. %s", error)
+        return Device(threads)

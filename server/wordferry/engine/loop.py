@@ -1,0 +1,175 @@
+"""The thread that runs one model: admit, step, deliver, over and over."""
+
+import asyncio
+import itertools
+import logging
+import threading
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from wordferry.backend import Finished, Job, Progress
+from wordferry.engine.beam import Search, demand_of
+from wordferry.engine.scheduler import Scheduler
+from wordferry.engine.step import Arrival, Budget, Scores, StepModel
+from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
+from wordferry.manifest import Decoding
+
+logger = logging.getLogger(__name__)
+
+_REST_AFTER_SECONDS = 3.0
+
+
+class _Call:
+    """Carries updates from the engine's thread to the event loop that waits for them."""
+
+    def __init__(self) -> None:
+        self.updates: asyncio.Queue[Progress | Finished] = asyncio.Queue()
+        self._loop = asyncio.get_running_loop()
+
+    def send(self, update: Progress | Finished) -> None:
+        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            self._loop.call_soon_threadsafe(self.updates.put_nowait, update)
+
+
+@dataclass(slots=True)
+class _Sentence:
+    call: _Call
+    index: int
+    job: Job
+    streamed: int = 0
+
+
+class Engine:
+    """A Backend that batches continuously: sentences join and leave at every step."""
+
+    def __init__(
+        self, model: StepModel, decoding: Decoding, budget: Budget, queue_limit: int
+    ) -> None:
+        self._model = model
+        self._decoding = decoding
+        self._keys = itertools.count()
+        self._searches: dict[int, Search] = {}  # the running sentences; the thread's alone
+        self._changed = threading.Condition()  # guards the three below
+        self._scheduler = Scheduler(budget, model.fits, queue_limit)
+        self._sentences: dict[int, _Sentence] = {}  # waiting or running, and still wanted
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
+        self._thread.start()
+
+    async def decode(self, jobs: Sequence[Job]) -> AsyncGenerator[Progress | Finished, None]:
+        call = _Call()
+        self._submit(call, jobs)
+        try:
+            unfinished = len(jobs)
+            while unfinished:
+                update = await call.updates.get()
+                unfinished -= isinstance(update, Finished)
+                yield update
+        finally:
+            with self._changed:
+                for key in self._scheduler.cancel(call):
+                    del self._sentences[key]
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _submit(self, call: _Call, jobs: Sequence[Job]) -> None:
+        sentences, arrivals = {}, []
+        for index, job in enumerate(jobs):
+            arrival = Arrival(next(self._keys), job.source, demand_of(job))
+            if self._scheduler.fits([arrival.demand]):
+                sentences[arrival.key] = _Sentence(call, index, job)
+                arrivals.append(arrival)
+            else:
+                call.updates.put_nowait(Finished(index, _too_large(job)))
+        with self._changed:
+            if self._closed:
+                raise _shutting_down()
+            if arrivals:
+                self._scheduler.add(call, arrivals)
+                self._sentences.update(sentences)
+                self._changed.notify()
+
+    def _run(self) -> None:
+        while self._wait_for_work():
+            try:
+                self._admit()
+                if self._searches:
+                    self._step()
+            except Exception:
+                logger.exception("A decoding step failed.")
+                error = WordferryError("The model failed; the server's log has the cause.")
+                for key in list(self._searches):
+                    self._finish(key, error)
+        with self._changed:
+            for sentence in self._sentences.values():
+                sentence.call.send(Finished(sentence.index, _shutting_down()))
+
+    def _wait_for_work(self) -> bool:
+        def awake() -> bool:
+            return self._closed or bool(self._searches or self._sentences)
+
+        with self._changed:
+            if not self._changed.wait_for(awake, _REST_AFTER_SECONDS):
+                self._model.rest()
+                self._changed.wait_for(awake)
+            return not self._closed
+
+    def _admit(self) -> None:
+        with self._changed:
+            for key in self._searches.keys() - self._sentences.keys():  # cancelled
+                self._release(key)
+            arrivals = self._scheduler.admit()
+            for arrival in arrivals:
+                job = self._sentences[arrival.key].job
+                self._searches[arrival.key] = Search(job, self._decoding)
+        if arrivals:
+            self._model.admit(arrivals)
+
+    def _step(self) -> None:
+        feeds = {key: search.feed() for key, search in self._searches.items()}
+        for key, scores in zip(feeds, self._model.step(feeds), strict=True):
+            self._advance(key, scores)
+
+    def _advance(self, key: int, scores: Scores) -> None:
+        search = self._searches[key]
+        try:
+            search.advance(scores)
+        except WordferryError as error:
+            self._finish(key, error)
+            return
+        if search.done:
+            self._finish(key)
+        elif (sentence := self._sentences.get(key)) and sentence.job.stream:
+            settled = search.settled()
+            if len(settled) > sentence.streamed:
+                sentence.streamed = len(settled)
+                sentence.call.send(Progress(sentence.index, settled))
+
+    def _finish(self, key: int, error: WordferryError | None = None) -> None:
+        outcome = error or self._searches[key].best()
+        self._release(key)
+        with self._changed:
+            if sentence := self._sentences.pop(key, None):
+                self._scheduler.finish(sentence.call, key)
+                sentence.call.send(Finished(sentence.index, outcome))
+
+    def _release(self, key: int) -> None:
+        del self._searches[key]
+        self._model.release(key)
+
+
+def _too_large(job: Job) -> CacheTooSmallError:
+    return CacheTooSmallError(
+        f"A sentence of {len(job.source)} tokens with beam_size {job.beam_size} and max_length "
+        f"{job.max_length} does not fit this server's batch even alone. Lower one of them, or "
+        "start the server with a larger --cache-tokens or --max-rows."
+    )
+
+
+def _shutting_down() -> ShuttingDownError:
+    return ShuttingDownError("The server is shutting down. Try another replica.")

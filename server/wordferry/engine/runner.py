@@ -1,0 +1,178 @@
+"""Drives a Transformer's encoder and step graphs. docs/bundles.md lists their inputs."""
+
+from collections.abc import Sequence
+from itertools import accumulate, chain
+
+import numpy as np
+
+from wordferry.engine.cache import Cache, Tenant
+from wordferry.engine.device import Device
+from wordferry.engine.graph import Array, Graph
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
+from wordferry.manifest import Bundle, Variant
+
+# ONNX Runtime rounds attention differently when a whole batch has one query per sentence. With at
+# least two, a sentence's arithmetic is the same whatever else is in the batch.
+_MIN_WIDTH = 2
+
+
+class TransformerRunner:
+    """A StepModel.
+
+    Matrix products see packed rows, with no padding. Only attention sees a grid of
+    [sentence, query]: `layout` fills the grid from the rows, and `places` reads them back.
+    """
+
+    def __init__(self, bundle: Bundle, variant: Variant, device: Device, budget: Budget) -> None:
+        self._encoder = Graph(device, bundle.folder / variant.encoder)
+        self._step = Graph(device, bundle.folder / variant.step)
+        self._move = Graph(device, bundle.folder / variant.move)
+        self._shape = bundle.manifest.cache
+        self._longest_source = bundle.manifest.limits.source_tokens
+        self._dtype = np.dtype(np.float16 if variant.precision == "fp16" else np.float32)
+        self._device = device
+        self._budget = budget
+        self._allocate()
+
+    def fits(self, demands: Sequence[Demand]) -> bool:
+        return self._cache.fits(demands)
+
+    def release(self, key: int) -> None:
+        self._cache.tenants.pop(key, None)
+
+    def rest(self) -> None:
+        if self._device.frees_when_idle:
+            self._allocate()
+
+    def admit(self, arrivals: Sequence[Arrival]) -> None:
+        tenants = self._cache.admit(arrivals)
+        lengths = np.array([tenant.source_used for tenant in tenants], np.int32)
+        width = max(_MIN_WIDTH, int(lengths.max()))
+        columns = np.arange(width, dtype=np.int32)
+        present = columns < lengths[:, None]  # [sentence, column]
+        places = np.flatnonzero(present)
+        offsets = columns - columns[:, None] + np.int32(self._longest_source)  # [query, key]
+        spans = ((tenant.lane, tenant.source_used) for tenant in tenants)
+        inputs = {
+            "tokens": np.array([token for a in arrivals for token in a.source], np.int64),
+            "positions": places % width,
+            "layout": _layout(places, len(tenants), width),
+            "places": places,
+            "distances": offsets * present[:, None, :],
+            "last": lengths - 1,
+            "total": np.array(width, np.int32),
+            "vectors": self._cache.source.vectors(spans)[:, None],
+        }
+        self._encoder.run(inputs, {})
+
+    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
+        tenants = [self._cache.tenants[key] for key in feeds]
+        batch = list(feeds.values())
+        starts = list(accumulate((len(feed.tokens) for feed in batch), initial=0))
+        inputs = self._attention_inputs(tenants, batch) | _questions(tenants, batch, starts)
+        rows, candidates = starts[-1], int(inputs["candidates"][0])
+        observed = (len(inputs["observed_rows"]), self._shape.layers, self._shape.heads)
+        outputs = {
+            "best_tokens": np.empty((rows, candidates), np.int64),
+            "best_scores": np.empty((rows, candidates), np.float32),
+            "probe_scores": np.empty(len(inputs["probes"]), np.float32),
+            "attention": np.empty((*observed, int(inputs["source_total"])), np.float32),
+        }
+        self._step.run(inputs, outputs)
+        for tenant, feed in zip(tenants, batch, strict=True):
+            tenant.position += 1
+            tenant.target_used += len(feed.tokens)
+        return _answers(tenants, batch, starts, outputs)
+
+    def _allocate(self) -> None:
+        self._cache = Cache(self._shape, self._dtype, self._budget, self._device, self._move)
+        self._cache.source.bind_flat(self._encoder)
+        self._bound_view: tuple[int, int, int] | None = None
+
+    def _attention_inputs(self, tenants: list[Tenant], batch: list[Feed]) -> dict[str, Array]:
+        """Says where each row sits in the grid and which cache slots it may see."""
+        cache = self._cache
+        lanes = 1 + max(tenant.lane for tenant in tenants)
+        view = (lanes, cache.source.capacity, cache.target.capacity)
+        if view != self._bound_view:
+            cache.source.bind_lanes(self._step, lanes)
+            cache.target.bind_lanes(self._step, lanes)
+            self._bound_view = view
+
+        # A free lane has no queries, and claims one slot since a lane may not be empty.
+        by_lane = [(0, 1, 1)] * lanes
+        by_row: list[tuple[int, int, int, int, int]] = []
+        for t, feed in zip(tenants, batch, strict=True):
+            by_lane[t.lane] = (len(feed.tokens), t.source_used, t.target_used)
+            by_row += [
+                (t.lane, beam, parent, t.target_used + beam, t.position)
+                for beam, parent in enumerate(feed.parents)
+            ]
+        widths, source_used, target_used = np.array(by_lane, np.int32).T.copy()
+        lane, beam, parent, slot, position = np.array(by_row, np.int64).T.copy()
+        width = max(_MIN_WIDTH, int(widths.max()))
+        source_end, target_end = source_used + widths, target_used + widths
+        source_total = max(width, int(source_end.max()))
+        target_total = max(width, int(target_end.max()))
+
+        distances = cache.distances[lane, parent, :target_total]
+        distances += distances > 0
+        distances[np.arange(len(slot)), slot] = 1
+        cache.distances[lane, beam, :target_total] = distances
+
+        places = lane * width + beam
+        return {
+            "positions": position,
+            "layout": _layout(places, lanes, width),
+            "places": places,
+            "widths": widths,
+            "distances": cache.distances[:lanes, :width, :target_total].copy(),
+            "target_last": target_end - 1,
+            "target_total": np.array(target_total, np.int32),
+            "source_visible": np.arange(source_total) < source_used[:, None],
+            "source_last": source_end - 1,
+            "source_total": np.array(source_total, np.int32),
+        }
+
+
+def _layout(places: Array, sentences: int, width: int) -> Array:
+    """The row for each cell of the grid. Cells that have none repeat row 0 and are ignored."""
+    layout = np.zeros(sentences * width, np.int64)
+    layout[places] = np.arange(len(places))
+    return layout.reshape(sentences, width)
+
+
+def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> dict[str, Array]:
+    banned: list[tuple[int, int]] = []
+    probes: list[tuple[int, int]] = []
+    observed_rows, observed_lanes = [], []
+    for tenant, feed, start in zip(tenants, batch, starts, strict=False):
+        banned += [(start + row, token) for row, token in feed.banned]
+        probes += [(start + row, token) for row, token in feed.probes]
+        if feed.attention:
+            observed_rows.append(start)
+            observed_lanes.append(tenant.lane)
+    return {
+        "tokens": np.fromiter(chain.from_iterable(feed.tokens for feed in batch), np.int64),
+        "candidates": np.array([max(feed.candidates for feed in batch)], np.int64),
+        "banned": np.array(banned, np.int64).reshape(-1, 2),
+        "probes": np.array(probes, np.int64).reshape(-1, 2),
+        "observed_rows": np.array(observed_rows, np.int64),
+        "observed_lanes": np.array(observed_lanes, np.int64),
+    }
+
+
+def _answers(
+    tenants: list[Tenant], batch: list[Feed], starts: list[int], outputs: dict[str, Array]
+) -> list[Scores]:
+    tokens, scores = outputs["best_tokens"].tolist(), outputs["best_scores"].tolist()
+    probes, attention = iter(outputs["probe_scores"].tolist()), iter(outputs["attention"])
+    return [
+        Scores(
+            tokens[start:end],
+            scores[start:end],
+            [next(probes) for _ in feed.probes],
+            next(attention)[..., : tenant.source_used].tolist() if feed.attention else None,
+        )
+        for tenant, feed, start, end in zip(tenants, batch, starts, starts[1:], strict=False)
+    ]

@@ -1,0 +1,100 @@
+"""Decides which waiting sentences join the next decoding step."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from wordferry.engine.step import Arrival, Budget, Demand
+from wordferry.errors import BatchTooLargeError, OverloadedError
+
+
+@dataclass(slots=True)
+class _Call:
+    waiting: deque[Arrival]
+    running: dict[int, Demand] = field(default_factory=dict)
+
+
+class Scheduler:
+    """Shares the batch fairly between calls.
+
+    The next sentence always comes from the call with the fewest running, and nothing overtakes
+    it, so neither a small call nor a large sentence starves. A call that already has a sentence
+    running leaves some of the batch free, so that a newcomer need not wait for one to end.
+    """
+
+    def __init__(
+        self, budget: Budget, fits: Callable[[Sequence[Demand]], bool], queue_limit: int
+    ) -> None:
+        self._budget = budget
+        self._cache_fits = fits
+        self._queue_limit = queue_limit
+        self._calls: dict[Hashable, _Call] = {}
+        self._turns: dict[Hashable, _Call] = {}  # calls with a waiting sentence, next turn first
+        self._running: dict[int, Demand] = {}
+        self.waiting = 0
+
+    def fits(self, demands: Sequence[Demand]) -> bool:
+        return sum(d.rows for d in demands) <= self._budget.rows and self._cache_fits(demands)
+
+    def add(self, call: Hashable, sentences: Sequence[Arrival]) -> None:
+        """Queues all of a call's sentences, each of which must fit alone, or none of them."""
+        if len(sentences) > self._queue_limit:
+            raise BatchTooLargeError(
+                f"The call has {len(sentences):,} sentences and the server's queue holds "
+                f"{self._queue_limit:,}. Send smaller batches, or raise --max-queue."
+            )
+        if self.waiting + len(sentences) > self._queue_limit:
+            raise OverloadedError(
+                f"The server is overloaded: {self.waiting:,} sentences are waiting. Try again "
+                "later, or on another replica."
+            )
+        # Longest first: the short ones then fill the batch to the end of the call.
+        ordered = sorted(sentences, key=lambda s: s.demand.target_slots, reverse=True)
+        self._calls[call] = self._turns[call] = _Call(deque(ordered))
+        self.waiting += len(sentences)
+
+    def admit(self) -> list[Arrival]:
+        """Moves sentences from the queue into the batch, and returns them."""
+        admitted: list[Arrival] = []
+        tokens = 0
+        while self._turns:
+            name, call = self._next_turn()
+            sentence = call.waiting[0]
+            tokens += len(sentence.source)
+            if admitted and tokens > self._budget.encoded_tokens:
+                break
+            demands = [*self._running.values(), sentence.demand]
+            if call.running:
+                demands += [sentence.demand] * (1 + len(demands) // 8)  # the room left free
+            if not self.fits(demands):
+                break
+            admitted.append(call.waiting.popleft())
+            self.waiting -= 1
+            call.running[sentence.key] = self._running[sentence.key] = sentence.demand
+            del self._turns[name]
+            if call.waiting:
+                self._turns[name] = call
+        return admitted
+
+    def finish(self, name: Hashable, key: int) -> None:
+        call = self._calls[name]
+        del call.running[key], self._running[key]
+        if not call.running and not call.waiting:
+            del self._calls[name]
+
+    def cancel(self, name: Hashable) -> list[int]:
+        """Drops what is left of a call, and returns the keys that were running or waiting."""
+        call = self._calls.pop(name, None)
+        if call is None:
+            return []
+        self._turns.pop(name, None)
+        self.waiting -= len(call.waiting)
+        for key in call.running:
+            del self._running[key]
+        return [*call.running, *(sentence.key for sentence in call.waiting)]
+
+    def _next_turn(self) -> tuple[Hashable, _Call]:
+        for name, call in self._turns.items():
+            if not call.running:  # spares a long queue of single calls a full scan
+                return name, call
+        return min(self._turns.items(), key=lambda turn: len(turn[1].running))

@@ -1,0 +1,72 @@
+"""What the search and a model say to each other at one decoding step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The bounds on one model's running batch."""
+
+    rows: int = 128  # hypotheses in one step
+    encoded_tokens: int = 384  # between two steps; bounds the pause that running sentences see
+    source_slots: int = 6144  # cache entries for source tokens
+    target_slots: int = 12288  # cache entries for target tokens, one for each beam and step
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """The most that one sentence can come to use."""
+
+    rows: int
+    source_slots: int
+    target_slots: int
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    key: int  # names the sentence until it is released
+    source: tuple[int, ...]
+    demand: Demand
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """One sentence's live hypotheses, a row each."""
+
+    tokens: Sequence[int]  # the last token of each row
+    parents: Sequence[int]  # the row of the previous step that each one extends
+    candidates: int = 1  # how many of its best next tokens each row wants
+    banned: Sequence[tuple[int, int]] = ()  # (row, token): never among the candidates
+    probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
+    attention: bool = False  # whether the first row's cross-attention is wanted
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """The model's answer to a Feed, in natural logarithms."""
+
+    tokens: Sequence[Sequence[int]]  # [row, candidate], best first; may hold more than asked
+    log_probabilities: Sequence[Sequence[float]]  # [row, candidate]
+    probes: Sequence[float]
+    attention: Sequence[Sequence[Sequence[float]]] | None = None  # [layer, head, source token]
+
+
+class StepModel(Protocol):
+    """A model that holds the state of the running sentences and advances them together."""
+
+    def fits(self, demands: Sequence[Demand]) -> bool:
+        """Whether the cache can hold all these sentences at once."""
+
+    def admit(self, arrivals: Sequence[Arrival]) -> None:
+        """Encodes new sentences, which must fit beside the running ones."""
+
+    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
+        """Advances every running sentence, given by key, and answers in the same order."""
+
+    def release(self, key: int) -> None:
+        """Forgets a sentence, if it is known."""
+
+    def rest(self) -> None:
+        """Gives back memory while no sentence runs."""

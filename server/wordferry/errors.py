@@ -1,0 +1,87 @@
+"""The failures that Wordferry explains to its user, as opposed to bugs."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+
+class WordferryError(Exception):
+    """A failure whose message says what went wrong, where, and what to do next."""
+
+    reason: ClassVar[str] = "INTERNAL"  # stable; programs match on it
+
+
+class InputError(WordferryError):
+    """The caller has to change something: a request, a flag or a file."""
+
+    reason = "INVALID_INPUT"
+
+
+class InvalidFieldError(InputError):
+    """One field of a request is missing or out of range."""
+
+    reason = "INVALID_FIELD"
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(field, problem)
+        self.field = field
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.problem}"
+
+
+class InputTooLongError(InputError):
+    reason = "INPUT_TOO_LONG"
+
+
+class BatchTooLargeError(InputError):
+    reason = "BATCH_TOO_LARGE"
+
+
+class CacheTooSmallError(InputError):
+    reason = "CACHE_TOO_SMALL"
+
+
+class UnknownModelError(InputError):
+    reason = "UNKNOWN_MODEL"
+
+
+class UnknownLanguagePairError(InputError):
+    reason = "UNKNOWN_LANGUAGE_PAIR"
+
+
+class BundleError(InputError):
+    """A bundle is missing, damaged, too new, or lacks the graphs asked for."""
+
+    reason = "BAD_BUNDLE"
+
+
+class CheckpointError(InputError):
+    """A checkpoint cannot be fetched, read or represented."""
+
+    reason = "BAD_CHECKPOINT"
+
+
+class OverloadedError(WordferryError):
+    reason = "OVERLOADED"
+
+
+class ShuttingDownError(WordferryError):
+    reason = "SHUTTING_DOWN"
+
+
+class SetupError(WordferryError):
+    """The machine lacks something: a package, a device, a free port."""
+
+    reason = "BAD_SETUP"
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A caller's string, made safe and short enough for a message or a gRPC status."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def summarize(names: Sequence[str], limit: int = 8) -> str:
+    """A list for a message, which says how many names it leaves out."""
+    shown = ", ".join(names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"

@@ -1,0 +1,56 @@
+"""Turns text into a model's token ids and back."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from sentencepiece import SentencePieceProcessor
+
+from wordferry.manifest import VocabularyFiles
+
+WORD_START = "▁"
+
+
+class Tokenizer:
+    """SentencePiece for the splitting, and the model's own table for the ids.
+
+    The two differ in most checkpoints. The table has no entry for control tokens, so text such
+    as `</s>` or `>>fr<<` can never become one.
+    """
+
+    def __init__(self, sentencepiece: bytes, pieces: Sequence[str | None], unknown: int) -> None:
+        self._processor = SentencePieceProcessor(model_proto=sentencepiece)
+        self._pieces = pieces
+        self._ids = {piece: token for token, piece in enumerate(pieces) if piece is not None}
+        self.unknown = unknown
+
+    @classmethod
+    def load(cls, folder: Path, files: VocabularyFiles) -> "Tokenizer":
+        pieces = json.loads((folder / files.pieces).read_bytes())
+        return cls((folder / files.sentencepiece).read_bytes(), pieces, files.unknown_token)
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        pieces = self._processor.encode(text, out_type=str)
+        return tuple(self._ids.get(piece, self.unknown) for piece in pieces)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """The code points that each token of `encode(text)` covers."""
+        return list(self._processor.encode(text, out_type="offset_mapping")["offsets"])
+
+    def piece(self, token: int) -> str | None:
+        """How the vocabulary spells a token, or None if it stands for no text."""
+        return self._pieces[token]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The text of the tokens that have any."""
+        pieces = [piece for token in tokens if (piece := self._pieces[token]) is not None]
+        # SentencePiece leaves the marker in pieces that only the model's table has.
+        text: str = self._processor.decode_pieces(pieces) if pieces else ""
+        return text.replace(WORD_START, " ").strip()
+
+    def decode_whole_words(self, tokens: Sequence[int]) -> str:
+        """The part of `decode(tokens)` that no further token can change or extend."""
+        for index in reversed(range(len(tokens))):
+            if (self._pieces[tokens[index]] or "").startswith(WORD_START):
+                return self.decode(tokens[:index])
+        return ""
