@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch or makes a bundle."""

@@ -1,0 +1,26 @@
+"""All that a bundle is made from, whichever kind of checkpoint it came out of."""
+
+from dataclasses import dataclass
+
+from wordferry.manifest import Decoding, LanguageGroup
+from wordferry.tokenizer import Tokenizer
+from wordferry_export.models.transformer import Transformer
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    sentencepiece: bytes
+    pieces: tuple[str | None, ...]  # by token id; None where a token stands for no text
+    unknown_token: int
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.sentencepiece, self.pieces, self.unknown_token)
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    model: Transformer
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary
+    languages: tuple[LanguageGroup, ...]
+    decoding: Decoding

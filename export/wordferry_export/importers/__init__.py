@@ -1,0 +1,1 @@
+"""Reads Hugging Face checkpoints into Wordferry's own model definition."""

@@ -1,0 +1,34 @@
+"""Picks the importer for a checkpoint."""
+
+from collections.abc import Callable
+
+from wordferry.errors import CheckpointError
+from wordferry_export.checkpoint import Checkpoint
+from wordferry_export.importers import m2m, marian, t5
+from wordferry_export.importers.folder import Folder
+from wordferry_export.importers.languages import LanguageChoice
+
+_IMPORTERS: dict[str, Callable[[Folder, LanguageChoice], Checkpoint]] = {
+    "t5": t5.load,
+    "marian": marian.load,
+    "m2m_100": m2m.load,
+}
+
+
+def import_checkpoint(folder: Folder, choice: LanguageChoice) -> Checkpoint:
+    kind = folder.json("config.json").get("model_type")
+    if not isinstance(kind, str) or kind not in _IMPORTERS:
+        raise CheckpointError(
+            f"{folder.source} has the model type {kind!r}, which Wordferry cannot import. It "
+            "imports T5 (t5), Marian and OPUS-MT (marian), and M2M-100 and NLLB (m2m_100)."
+        )
+    if choice.prompt is not None and kind != "t5":
+        raise CheckpointError(f"--prompt is for T5 checkpoints, and {folder.source} is {kind}.")
+    try:
+        checkpoint = _IMPORTERS[kind](folder, choice)
+    except KeyError as error:
+        raise folder.unreadable(f"the setting or token {error} is missing") from None
+    except (TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError) as error:
+        raise folder.unreadable(f"a setting has an unusable value ({error})") from None
+    checkpoint.model.eval()
+    return checkpoint

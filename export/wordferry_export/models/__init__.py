@@ -1,0 +1,1 @@
+"""The PyTorch definitions of the models that Wordferry serves."""

@@ -1,0 +1,89 @@
+"""Rewrites a float graph to multiply in int8.
+
+Weights have a scale per output channel and activations a scale per row. Integer sums are exact,
+so a row's result depends neither on the other rows nor on the instruction set.
+"""
+
+import numpy as np
+import onnx_ir as ir
+
+from wordferry.engine.graph import Array
+from wordferry_export.rewrite import Linear, Lookup, Replacement, input_of, linears, token_lookups
+
+_TINY = np.float32(1e-30)
+
+
+def quantize_weight(weight: Array) -> tuple[Array, Array]:
+    """[output, input] -> its int8 values and each output's scale.
+
+    Without VNNI, x86 multiplies uint8 by int8 two neighbours at a time and clips their sum to 16
+    bits. 255 × 128 fits, so the scale keeps the sum of each such pair of weights within ±128.
+    That costs about half a bit, where 7-bit weights cost a whole one.
+    """
+    even = weight.shape[1] // 2 * 2
+    pairs = weight[:, 0:even:2] + weight[:, 1:even:2]
+    largest = np.maximum(np.abs(weight).max(axis=1), np.abs(pairs).max(axis=1, initial=0))
+    return _rounded(weight, largest)  # rounding adds at most 1 to a pair's 127
+
+
+def _rounded(rows: Array, largest: Array) -> tuple[Array, Array]:
+    scales = np.maximum(largest / np.float32(127), _TINY)
+    return np.rint(rows / scales[:, None]).astype(np.int8), scales
+
+
+def to_int8(model: ir.Model) -> None:
+    quantized: dict[ir.Value, tuple[ir.Value, ir.Value, ir.Value]] = {}
+    for linear in linears(model.graph):
+        new = Replacement(linear.node)
+        if linear.input not in quantized:
+            quantized[linear.input] = _quantize_rows(new, linear.input)
+        _multiply(new, linear, *quantized[linear.input])
+    for lookup in token_lookups(model.graph):
+        _look_up(lookup)
+    model.graph.opset_imports["com.microsoft"] = 1
+
+
+def _quantize_rows(new: Replacement, rows: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """Returns uint8 rows, their scales [row, 1] and the zero point."""
+    last_axis = new.constant(np.array([1]))
+    producer = rows.producer()
+    if producer is not None and producer.op_type == "Relu":
+        # Clipping at a zero point of 0 is the ReLU, and leaves all 8 bits to the positive side.
+        rows, steps, zero = input_of(producer), 255, new.constant(np.uint8(0))
+        largest = new.add("Relu", new.add("ReduceMax", rows, last_axis))
+    else:
+        steps, zero = 127, new.constant(np.uint8(128))
+        largest = new.add("ReduceMax", new.add("Abs", rows), last_axis)
+    # A row of zeros divides by zero here; whatever integers result are multiplied by its scale, 0.
+    scales = new.add("Mul", largest, new.constant(np.float32(1 / steps)))
+    integers = new.add(
+        "QuantizeLinear", new.add("Div", rows, scales), new.constant(np.float32(1)), zero
+    )
+    return integers, scales, zero
+
+
+def _multiply(
+    new: Replacement, linear: Linear, rows: ir.Value, scales: ir.Value, zero: ir.Value
+) -> None:
+    weight = linear.weight
+    if any(use.node.op_type == "LogSoftmax" for use in linear.node.outputs[0].uses()):
+        weight = weight - weight.mean(axis=0)  # softmax ignores what all tokens have in common
+    integers, weight_scales = quantize_weight(weight)
+    product = new.add(
+        "com.microsoft::MatMulIntegerToFloat",
+        rows,
+        new.constant(integers.T),
+        scales,
+        new.constant(weight_scales),
+        zero,
+    )
+    # The operator would add its own bias input before it applies the rows' scales.
+    new.finish(product if linear.bias is None else new.add("Add", product, linear.bias))
+
+
+def _look_up(lookup: Lookup) -> None:
+    integers, scales = _rounded(lookup.table, np.abs(lookup.table).max(axis=1))
+    new = Replacement(lookup.node)
+    rows = new.add("Gather", new.constant(integers), lookup.tokens)
+    row_scales = new.add("Gather", new.constant(scales[:, None]), lookup.tokens)
+    new.finish(new.add("Mul", new.add("Cast", rows, to=ir.DataType.FLOAT), row_scales))

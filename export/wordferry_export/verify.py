@@ -1,0 +1,94 @@
+"""Checks a bundle's graphs against PyTorch, through the engine that will serve them."""
+
+import asyncio
+import random
+from contextlib import closing
+
+import torch
+
+from wordferry.backend import Decoded, Finished, Job
+from wordferry.engine.device import Device
+from wordferry.engine.loop import Engine
+from wordferry.engine.runner import TransformerRunner
+from wordferry.engine.step import Budget
+from wordferry.errors import WordferryError
+from wordferry.manifest import Bundle, Precision, Variant
+from wordferry_export.checkpoint import Checkpoint, Vocabulary
+
+# The mean error of a token's log-probability that rounding can explain.
+_TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.05, "int8": 0.5}
+# (source tokens, prefix tokens, beam size): none of these is a size that the graphs were traced at
+_CASES = [(1, 0, 1), (41, 19, 1), (23, 2, 3), (17, 0, 2), (2, 13, 1), (29, 0, 5), (67, 23, 1)]
+_SEARCHED = 6
+# So few rows and slots that sentences join late and the cache is rearranged under them.
+_BUDGET = Budget(rows=8, encoded_tokens=64, source_slots=288, target_slots=288)
+
+
+class VerificationError(WordferryError):
+    reason = "EXPORT_MISMATCH"
+
+
+def verify(bundle: Bundle, variant: Variant, checkpoint: Checkpoint) -> float:
+    """Returns the mean difference in log-probability for each token, if it is small enough."""
+    jobs = _jobs(checkpoint)
+    errors = []
+    for job, hypotheses in zip(jobs, asyncio.run(_decode(bundle, variant, jobs)), strict=True):
+        for hypothesis in hypotheses:
+            expected = _reference(checkpoint, job, hypothesis.tokens)
+            difference = (torch.tensor(hypothesis.log_probabilities) - expected).abs()
+            errors.append(
+                difference[:-1] if not hypothesis.complete else difference
+            )  # may be forced
+    error = float(torch.cat(errors).mean())
+    if not error <= _TOLERANCE[variant.precision]:
+        raise _mismatch(variant, f"log-probabilities differ by {error:.3g} on average")
+    return error
+
+
+def _jobs(checkpoint: Checkpoint) -> list[Job]:
+    generator = random.Random(0)
+    limit = checkpoint.model.config.max_positions
+
+    def draw(vocabulary: Vocabulary, count: int) -> tuple[int, ...]:
+        words = [token for token, piece in enumerate(vocabulary.pieces) if piece is not None]
+        return tuple(generator.choices(words, k=count))
+
+    return [
+        Job(
+            source=draw(checkpoint.source_vocabulary, min(source, limit)),
+            prefix=draw(checkpoint.target_vocabulary, min(prefix, limit // 2)),
+            max_length=min(prefix + _SEARCHED, limit),
+            beam_size=beam_size,
+            n_best=beam_size,
+        )
+        for source, prefix, beam_size in _CASES
+    ]
+
+
+async def _decode(bundle: Bundle, variant: Variant, jobs: list[Job]) -> list[tuple[Decoded, ...]]:
+    runner = TransformerRunner(bundle, variant, Device(), _BUDGET)
+    results: dict[int, tuple[Decoded, ...]] = {}
+    with closing(Engine(runner, bundle.manifest.decoding, _BUDGET, len(jobs))) as engine:
+        async for update in engine.decode(jobs):
+            assert isinstance(update, Finished)
+            if isinstance(update.outcome, WordferryError):
+                raise _mismatch(variant, str(update.outcome).rstrip("."))
+            results[update.index] = update.outcome
+    return [results[index] for index in range(len(jobs))]
+
+
+@torch.no_grad()
+def _reference(checkpoint: Checkpoint, job: Job, tokens: tuple[int, ...]) -> torch.Tensor:
+    source = torch.tensor([job.source])
+    fed = torch.tensor([(checkpoint.decoding.start_token, *tokens[:-1])])
+    logits = checkpoint.model(source, torch.ones_like(source, dtype=torch.bool), fed)[0]
+    scores: torch.Tensor = logits.log_softmax(-1)[range(len(tokens)), tokens]
+    return scores
+
+
+def _mismatch(variant: Variant, problem: str) -> VerificationError:
+    advice = "" if variant.precision == "fp32" else " Try --precision fp32."
+    return VerificationError(
+        f"The {variant.precision} graphs do not match the PyTorch model: {problem}. No bundle was "
+        f"written.{advice}"
+    )
