@@ -1,0 +1,29 @@
+"""Clients for a Wordferry server. Results are the protocol's own typed messages."""
+
+from wordferry.v1.common_pb2 import Span, WarningCode
+from wordferry.v1.model_pb2 import Model
+from wordferry.v1.translation_pb2 import (
+    FinishReason,
+    PairScore,
+    StreamTranslateResponse,
+    Translation,
+)
+from wordferry_client._aio import AsyncClient
+from wordferry_client._errors import ServerError
+from wordferry_client._messages import TranslateOptions, slice_text
+from wordferry_client._sync import Client
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "FinishReason",
+    "Model",
+    "PairScore",
+    "ServerError",
+    "Span",
+    "StreamTranslateResponse",
+    "TranslateOptions",
+    "Translation",
+    "WarningCode",
+    "slice_text",
+]

@@ -1,0 +1,50 @@
+"""The one exception that the clients raise for a failed call or item."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+import grpc
+from google.rpc import error_details_pb2
+from grpc_status import rpc_status
+
+from wordferry.v1.common_pb2 import ItemError
+
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class ServerError(Exception):
+    """A call, or one item of a batch, failed.
+
+    `code` is the gRPC status. `reason` is the server's stable name for the cause, such as
+    "INPUT_TOO_LONG"; it is empty if the failure did not come from Wordferry itself.
+    """
+
+    def __init__(self, code: grpc.StatusCode, reason: str, message: str) -> None:
+        super().__init__(code, reason, message)
+        self.code = code
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def from_item(error: ItemError) -> ServerError:
+    return ServerError(_CODES.get(error.code, grpc.StatusCode.UNKNOWN), error.reason, error.message)
+
+
+@contextmanager
+def translating_errors(address: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        call = cast(grpc.Call, error)
+        info = error_details_pb2.ErrorInfo()
+        status = rpc_status.from_call(call)
+        for detail in status.details if status else ():
+            detail.Unpack(info)
+        message = call.details() or call.code().name
+        if call.code() == grpc.StatusCode.UNAVAILABLE and not info.reason:
+            message = f"Cannot reach a Wordferry server at {address}: {message}"
+        raise ServerError(call.code(), info.reason, message) from error

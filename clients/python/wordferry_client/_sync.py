@@ -1,0 +1,126 @@
+"""The blocking client."""
+
+from collections.abc import Generator, Iterable, Mapping
+from typing import Self, Unpack
+
+import grpc
+
+from wordferry.v1 import model_pb2, model_pb2_grpc, translation_pb2_grpc
+from wordferry.v1 import translation_pb2 as pb
+from wordferry_client import _messages
+from wordferry_client._errors import ServerError, translating_errors
+from wordferry_client._messages import TranslateOptions
+
+
+class Client:
+    """A connection to a server, safe to share between threads.
+
+    Every `timeout` is in seconds, and None waits for ever. A failed call raises ServerError.
+    """
+
+    def __init__(
+        self,
+        address: str = _messages.DEFAULT_ADDRESS,
+        *,
+        channel_options: Mapping[str, int | str] | None = None,
+    ) -> None:
+        self._address = address
+        options = {**_messages.CHANNEL_OPTIONS, **(channel_options or {})}
+        self._channel = grpc.insecure_channel(address, list(options.items()))
+        self._translation = translation_pb2_grpc.TranslationServiceStub(self._channel)
+        self._models = model_pb2_grpc.ModelServiceStub(self._channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancels the calls in flight and closes the connection."""
+        self._channel.close()
+
+    def translate(
+        self,
+        text: str,
+        *,
+        to: str,
+        prefix: str = "",
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> pb.Translation:
+        """Translates one text. The translation starts with `prefix`."""
+        request = _messages.single_request(pb.TranslateRequest, text, to, prefix, options)
+        with translating_errors(self._address):
+            return self._translation.Translate(request, timeout=timeout).translation
+
+    def translate_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        to: str,
+        prefixes: Iterable[str] | None = None,
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> list[pb.Translation | ServerError]:
+        """Translates many texts, in order. One that fails has its error in its place."""
+        request = _messages.batch_request(texts, to, prefixes, options)
+        with translating_errors(self._address):
+            response = self._translation.BatchTranslate(request, timeout=timeout)
+        return _messages.translations(response)
+
+    def translate_stream(
+        self,
+        text: str,
+        *,
+        to: str,
+        prefix: str = "",
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Generator[pb.StreamTranslateResponse, None, None]:
+        """Yields messages whose `piece`s join to the text; the last also has the `translation`.
+
+        Closing the generator cancels the call.
+        """
+        request = _messages.single_request(pb.StreamTranslateRequest, text, to, prefix, options)
+        call = self._translation.StreamTranslate(request, timeout=timeout)
+        try:
+            with translating_errors(self._address):
+                yield from call
+        finally:
+            call.cancel()
+
+    def score(
+        self,
+        text: str,
+        translation: str,
+        *,
+        to: str,
+        source: str | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> pb.PairScore:
+        """The log-probability of a given translation of `text`, token by token."""
+        pairs = [(text, translation)]
+        results = self.score_batch(pairs, to=to, source=source, model=model, timeout=timeout)
+        return _messages.only_score(results)
+
+    def score_batch(
+        self,
+        pairs: Iterable[tuple[str, str]],
+        *,
+        to: str,
+        source: str | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> list[pb.PairScore | ServerError]:
+        """Scores (text, translation) pairs, in order. One that fails has its error in its place."""
+        request = _messages.score_request(pairs, to, source, model)
+        with translating_errors(self._address):
+            return _messages.scores(self._translation.Score(request, timeout=timeout))
+
+    def list_models(self, *, timeout: float | None = None) -> list[model_pb2.Model]:
+        """The loaded models, in the order in which routing tries them."""
+        with translating_errors(self._address):
+            response = self._models.ListModels(model_pb2.ListModelsRequest(), timeout=timeout)
+        return list(response.models)

@@ -1,0 +1,5 @@
+"""`python -m wordferry`."""
+
+from wordferry.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The `wordferry` command. Each command imports its heavy dependencies only when it runs."""

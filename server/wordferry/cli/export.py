@@ -1,0 +1,75 @@
+"""`wordferry export`: makes a bundle from a checkpoint."""
+
+import argparse
+import logging
+import os
+import sys
+from pathlib import Path
+
+from wordferry.cli.flags import PRECISIONS, AddParser
+from wordferry.errors import InputError, quoted
+
+logger = logging.getLogger(__name__)
+
+
+def add_to(add_parser: AddParser) -> None:
+    parser = add_parser(
+        "export",
+        help="make a servable bundle from a checkpoint",
+        description="Exports a T5, Marian, M2M-100 or NLLB checkpoint and checks it against PyTorch.",
+    )
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a Hugging Face name or folder")
+    add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
+    add(
+        "--precision",
+        action="append",
+        choices=PRECISIONS,
+        help="int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several",
+    )
+    add("--name", help="the name that requests select it by (default: the checkpoint's)")
+    add("--revision", help="a branch, tag or commit on the Hub")
+    add("--from", dest="sources", default="", metavar="LANGS", help="source languages, as in es,fr")
+    add("--to", dest="targets", default="", metavar="LANGS", help="target languages")
+    add("--prompt", metavar="TEXT", help="what a fine-tuned T5's inputs start with")
+    existing = parser.add_mutually_exclusive_group().add_argument
+    existing("--force", action="store_true", help="replace a bundle that is already at DIR")
+    existing("--keep", action="store_true", help="do nothing if a bundle is already at DIR")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from wordferry_export.bundle import write_bundle
+    from wordferry_export.importers.folder import Folder
+    from wordferry_export.importers.languages import LanguageChoice
+    from wordferry_export.importers.registry import import_checkpoint
+    from wordferry_export.staging import BundleExistsError, staged
+
+    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
+    precisions = list(dict.fromkeys(args.precision or ["int8"]))
+    try:
+        with staged(args.out, replace=args.force) as staging:
+            folder = Folder(args.source, args.revision)
+            checkpoint = import_checkpoint(folder, choice)
+            logger.info("Exporting %s to %s graphs.", folder.name, " and ".join(precisions))
+            write_bundle(checkpoint, staging, args.name or folder.name, folder.origin(), precisions)
+    except BundleExistsError:
+        if not args.keep:
+            raise
+        logger.info("Kept the bundle in %s.", args.out)
+    else:
+        logger.info("Wrote the bundle %s.", args.out)
+    return 0
+
+
+def _tags(listed: str, flag: str) -> tuple[str, ...]:
+    from wordferry.languages import normalize
+
+    tags = []
+    for text in filter(None, listed.split(",")):
+        if (tag := normalize(text)) is None:
+            raise InputError(f'{flag} has {quoted(text)}, which is not a BCP 47 tag such as "de".')
+        tags.append(tag)
+    return tuple(tags)

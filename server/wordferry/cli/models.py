@@ -1,0 +1,43 @@
+"""`wordferry models`: lists what a server has loaded."""
+
+import argparse
+
+from wordferry.cli.flags import DEFAULT_PORT, AddParser
+from wordferry.cli.remote import json_line
+from wordferry_client import Client
+
+_TIMEOUT_SECONDS = 30
+
+
+def add_to(add_parser: AddParser) -> None:
+    parser = add_parser(
+        "models", help="list a server's models", description="Lists a server's models."
+    )
+    parser.add_argument(
+        "--server",
+        default=f"localhost:{DEFAULT_PORT}",
+        metavar="H:P",
+        help="(default: %(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each model")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Client(args.server) as client:
+        models = client.list_models(timeout=_TIMEOUT_SECONDS)
+    if args.json:
+        print(*map(json_line, models), sep="\n")
+        return 0
+    rows = [("NAME", "DEVICE", "PRECISION", "DIGEST", "LANGUAGES")]
+    for model in models:
+        pairs = "; ".join(
+            f"{','.join(group.source_languages)} → {','.join(group.target_languages)}"
+            for group in model.languages
+        )
+        digest = model.digest.removeprefix("sha256:")[:12]
+        rows.append((model.name, model.device, model.precision, digest, pairs))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    return 0

@@ -1,0 +1,67 @@
+"""What the translator returns. The .proto files define each field."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+Span = tuple[int, int]  # half-open, in code points
+
+
+class WarningCode(Enum):
+    LENGTH_LIMIT = auto()
+    UNKNOWN_INPUT = auto()
+    UNKNOWN_OUTPUT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class ResultWarning:
+    code: WarningCode
+    message: str
+    source_span: Span | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    model: str
+    digest: str
+    source_language: str
+    target_language: str
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    text: str
+    score: float
+    log_probability: float
+    token_count: int
+    complete: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    source_span: Span
+    target_span: Span
+    source_token_count: int
+    hypotheses: tuple[Hypothesis, ...]  # best first
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    text: str
+    sentences: tuple[Sentence, ...]
+    warnings: tuple[ResultWarning, ...]
+    provenance: Provenance
+
+
+@dataclass(frozen=True, slots=True)
+class TokenScore:
+    token: str
+    log_probability: float
+    target_span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class PairScore:
+    tokens: tuple[TokenScore, ...]
+    source_token_count: int
+    warnings: tuple[ResultWarning, ...]
+    provenance: Provenance

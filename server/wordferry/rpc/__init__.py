@@ -1,0 +1,1 @@
+"""The gRPC front: the only part of the server that knows the protocol."""

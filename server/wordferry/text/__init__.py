@@ -1,0 +1,1 @@
+"""Text as people store it."""

@@ -1,0 +1,113 @@
+"""Reads the lines of a text file or a pipe, however it was saved."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import cast
+
+from wordferry.errors import InputError
+
+STANDARD_INPUT = "-"
+
+_CHUNK = 1 << 16
+_GZIP = b"\x1f\x8b"
+_MARKS = [  # UTF-32 first: its little-endian mark starts with UTF-16's
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+]
+
+
+def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
+    """Yields each line without its ending, as soon as it has arrived.
+
+    gzip and a byte-order mark are detected. Lines end at LF or CRLF, so that they are numbered as
+    other tools number them, or at CR in a file that has no LF.
+    """
+    name = "standard input" if path == STANDARD_INPUT else path
+    try:
+        with ExitStack() as stack:
+            # A reader of our own: the interpreter aborts if it exits while sys.stdin is being read.
+            raw = (
+                io.FileIO(sys.stdin.fileno(), closefd=False)
+                if name != path
+                else io.FileIO(Path(path))
+            )
+            stream = stack.enter_context(io.BufferedReader(raw))
+            if stream.peek(2).startswith(_GZIP):
+                stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            chunks = iter(lambda: stream.read1(_CHUNK), b"")
+            for line in _split(_decode(chunks, encoding, name)):
+                yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark each
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _decode(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[str]:
+    chunk = next(chunks, b"")
+    while len(chunk) < 4 and b"\n" not in chunk and (more := next(chunks, b"")):
+        chunk += more
+    marked = next((codec for mark, codec in _MARKS if chunk.startswith(mark)), None)
+    codec = marked or encoding or "utf-8"
+    try:
+        "".encode(codec)  # refuses codecs that are not for text, such as "hex"
+        decoder = codecs.getincrementaldecoder(codec)()
+    except LookupError:
+        raise InputError(
+            f"--encoding {codec!r} is not a text encoding that Python knows."
+        ) from None
+    line = 1
+    while True:
+        state = decoder.getstate()
+        problem = None
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError:
+            decoder.setstate(state)
+            text = _valid_start(decoder, chunk)
+            problem = f"is not valid {codec}. Name its encoding, as in --encoding cp1252"
+        if "\0" in text:
+            text = text[: text.index("\0")]
+            problem = (
+                "has a NUL character. If it is UTF-16 with no byte-order mark, pass --encoding "
+                "utf-16-le or utf-16-be"
+            )
+        yield text
+        line += text.count("\n")
+        if problem:
+            raise InputError(f"Line {line:,} of {name} {problem}.")
+        if not chunk:
+            return
+        chunk = next(chunks, b"")
+
+
+def _valid_start(decoder: codecs.IncrementalDecoder, chunk: bytes) -> str:
+    text = []
+    try:
+        for index in range(len(chunk)):
+            text.append(decoder.decode(chunk[index : index + 1]))
+    except UnicodeError:
+        pass
+    return "".join(text)
+
+
+def _split(texts: Iterator[str]) -> Iterator[str]:
+    pending: list[str] = []
+    has_line_feed = False
+    for text in texts:
+        *complete, rest = text.split("\n")
+        for line in complete:
+            yield "".join([*pending, line]).rstrip("\r")
+            pending, has_line_feed = [], True
+        pending.append(rest)
+    if last := "".join(pending):
+        yield from [last.rstrip("\r")] if has_line_feed else last.removesuffix("\r").split("\r")
