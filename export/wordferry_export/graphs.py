@@ -16,14 +16,16 @@ import onnx_ir as ir
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from torch.onnx.ops import symbolic, symbolic_multi_out
 
+from wordferry.backend import MAX_BEAM_SIZE
 from wordferry.engine.cache import buffer_names
 from wordferry.engine.graph import updated
 from wordferry_export.models.transformer import Stack, Transformer
 
 _OPSET = 23
+_BLOCK = 128  # tokens
 _Inputs = dict[str, Tensor]
 
 
@@ -170,25 +172,9 @@ class _Step(_Attending):
                 partial(attend, side="target", layer=index),
                 partial(attend, side="source", layer=index),
             )
-        scores = self.answer(self.model.logits(states).log_softmax(-1), given)
+        scores = _answer(self.model.logits(states).log_softmax(-1), given)
         attention = self.observe(queries, caches["source"][::2], source_bias, given)
         return [*scores, attention, *caches["source"], *caches["target"]]
-
-    def answer(self, scores: Tensor, given: _Inputs) -> list[Tensor]:
-        """The best tokens that are not banned, and the scores of the probed ones."""
-        banned, probes = given["banned"], given["probes"]
-        probed = symbolic(
-            "::GatherND", (scores, probes), dtype=scores.dtype, shape=probes.shape[:1]
-        )
-        allowed = _scatter(scores, banned, torch.full(banned.shape[:1], -math.inf))
-        shape = (scores.shape[0], 2)  # `trace` corrects the second dimension
-        best, tokens = symbolic_multi_out(
-            "::TopK",
-            (allowed, given["candidates"]),
-            dtypes=(scores.dtype, torch.int64),
-            shapes=(shape, shape),
-        )
-        return [tokens, best, probed]
 
     def observe(
         self, queries: list[Tensor], keys: list[Tensor], bias: Tensor, given: _Inputs
@@ -202,6 +188,39 @@ class _Step(_Attending):
         scores = scores.squeeze(3) * self.config.attention_scale
         weights = (scores + bias.index_select(0, lanes)[:, None]).softmax(-1)
         return weights.unflatten(1, (layers, heads))
+
+
+def _answer(scores: Tensor, given: _Inputs) -> list[Tensor]:
+    """Applies the penalties, and returns the best tokens, their scores and the probed scores."""
+    # Nothing else reads `scores`, which lets the runtime change it in place.
+    inputs = (scores, given["penalized"], given["penalties"])
+    how: dict[str, Any] = {"axis": 1, "reduction": "add"}
+    scores = symbolic("::ScatterElements", inputs, how, dtype=scores.dtype, shape=scores.shape)
+    probes, count = given["probes"], given["candidates"]
+    probed = symbolic("::GatherND", (scores, probes), dtype=scores.dtype, shape=probes.shape[:1])
+    if scores.shape[1] < _BLOCK * 2 * MAX_BEAM_SIZE:  # fewer blocks than a beam may ask for
+        best, tokens = _top(scores, count)
+        return [tokens, best, probed]
+    # TopK is far slower than ReduceMax, and the best k tokens lie in the k blocks with the
+    # highest maxima.
+    if padding := -scores.shape[1] % _BLOCK:
+        scores = pad(scores, (0, padding), value=-math.inf)
+    blocks = scores.view(-1, scores.shape[1] // _BLOCK, _BLOCK)
+    _, chosen = _top(blocks.amax(2), count)  # [row, k]
+    inputs = (blocks, chosen.unsqueeze(2))
+    shape = (*chosen.shape, _BLOCK)
+    shortlist = symbolic("::GatherND", inputs, {"batch_dims": 1}, dtype=scores.dtype, shape=shape)
+    best, places = _top(shortlist.flatten(1), count)
+    tokens = (chosen.unsqueeze(2) * _BLOCK + torch.arange(_BLOCK)).flatten(1).gather(1, places)
+    return [tokens, best, probed]
+
+
+def _top(scores: Tensor, count: Tensor) -> Sequence[Tensor]:
+    """The highest scores of each row and their columns, as many as `count` is long. Ties go to the first."""
+    shape = (scores.shape[0], count.shape[0])
+    k = symbolic("::Shape", (count,), dtype=torch.int64, shape=(1,))
+    dtypes = (scores.dtype, torch.int64)
+    return symbolic_multi_out("::TopK", (scores, k), dtypes=dtypes, shapes=(shape, shape))
 
 
 class _Move(nn.Module):
@@ -245,8 +264,9 @@ def trace_step(model: Transformer, dtype: torch.dtype) -> ir.Model:
         "source_visible": (torch.bool, ("lanes", "source_slots")),
         "source_last": (torch.int32, ("lanes",)),
         "source_total": (torch.int32, ()),
-        "candidates": (torch.int64, (1,)),
-        "banned": (torch.int64, ("bans", 2)),
+        "candidates": (torch.int64, ("best",)),
+        "penalized": (torch.int64, ("rows", "penalties")),
+        "penalties": (torch.float32, ("rows", "penalties")),
         "probes": (torch.int64, ("probed", 2)),
         "observed_rows": (torch.int64, ("observed",)),
         "observed_lanes": (torch.int64, ("observed",)),
@@ -257,10 +277,7 @@ def trace_step(model: Transformer, dtype: torch.dtype) -> ir.Model:
         for name in buffer_names(side, config.decoder_layers):
             signature[name] = (dtype, shape)
             outputs.append(updated(name))
-    graph = _trace(_Step(model, dtype), signature, outputs)
-    for output in graph.graph.outputs[:2]:
-        output.shape = ir.Shape(["rows", "best"])
-    return graph
+    return _trace(_Step(model, dtype), signature, outputs)
 
 
 def trace_move(head_size: int, dtype: torch.dtype) -> ir.Model:

@@ -4,6 +4,8 @@ Weights have a scale per output channel and activations a scale per row. Integer
 so a row's result depends neither on the other rows nor on the instruction set.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import onnx_ir as ir
 
@@ -11,6 +13,16 @@ from wordferry.engine.graph import Array
 from wordferry_export.rewrite import Linear, Lookup, Replacement, input_of, linears, token_lookups
 
 _TINY = np.float32(1e-30)
+
+
+@dataclass(frozen=True, slots=True)
+class _Rows:
+    """Activations, as (integers - zero) × largest × step."""
+
+    integers: ir.Value  # uint8 [row, input]
+    zero: ir.Value
+    largest: ir.Value  # [row, 1]
+    step: np.float32
 
 
 def quantize_weight(weight: Array) -> tuple[Array, Array]:
@@ -32,19 +44,33 @@ def _rounded(rows: Array, largest: Array) -> tuple[Array, Array]:
 
 
 def to_int8(model: ir.Model) -> None:
-    quantized: dict[ir.Value, tuple[ir.Value, ir.Value, ir.Value]] = {}
+    quantized: dict[ir.Value, _Rows] = {}
     for linear in linears(model.graph):
         new = Replacement(linear.node)
+        if any(use.node.op_type == "LogSoftmax" for use in linear.node.outputs[0].uses()):
+            linear = _balance_output_layer(new, linear)
         if linear.input not in quantized:
             quantized[linear.input] = _quantize_rows(new, linear.input)
-        _multiply(new, linear, *quantized[linear.input])
+        _multiply(new, linear, quantized[linear.input])
     for lookup in token_lookups(model.graph):
         _look_up(lookup)
     model.graph.opset_imports["com.microsoft"] = 1
 
 
-def _quantize_rows(new: Replacement, rows: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
-    """Returns uint8 rows, their scales [row, 1] and the zero point."""
+def _balance_output_layer(new: Replacement, linear: Linear) -> Linear:
+    """The same softmax from operands that round better.
+
+    A few of this layer's inputs are far larger than the rest and have small weights, and they
+    would set the scale of every row. Moving each column's size from the weights to the inputs
+    cuts the whole model's KL divergence from fp32 about tenfold, on t5-small and flan-t5-small.
+    """
+    weight = linear.weight - linear.weight.mean(axis=0)  # softmax ignores what all tokens share
+    sizes = np.maximum(weight.std(axis=0), _TINY)
+    rows = new.add("Mul", linear.input, new.constant(sizes))
+    return replace(linear, input=rows, weight=weight / sizes)
+
+
+def _quantize_rows(new: Replacement, rows: ir.Value) -> _Rows:
     last_axis = new.constant(np.array([1]))
     producer = rows.producer()
     if producer is not None and producer.op_type == "Relu":
@@ -54,28 +80,21 @@ def _quantize_rows(new: Replacement, rows: ir.Value) -> tuple[ir.Value, ir.Value
     else:
         steps, zero = 127, new.constant(np.uint8(128))
         largest = new.add("ReduceMax", new.add("Abs", rows), last_axis)
-    # A row of zeros divides by zero here; whatever integers result are multiplied by its scale, 0.
-    scales = new.add("Mul", largest, new.constant(np.float32(1 / steps)))
-    integers = new.add(
-        "QuantizeLinear", new.add("Div", rows, scales), new.constant(np.float32(1)), zero
-    )
-    return integers, scales, zero
+    # A row of zeros divides by zero here; whatever integers result are later multiplied by 0.
+    step = np.float32(1 / steps)
+    integers = new.add("QuantizeLinear", new.add("Div", rows, largest), new.constant(step), zero)
+    return _Rows(integers, zero, largest, step)
 
 
-def _multiply(
-    new: Replacement, linear: Linear, rows: ir.Value, scales: ir.Value, zero: ir.Value
-) -> None:
-    weight = linear.weight
-    if any(use.node.op_type == "LogSoftmax" for use in linear.node.outputs[0].uses()):
-        weight = weight - weight.mean(axis=0)  # softmax ignores what all tokens have in common
-    integers, weight_scales = quantize_weight(weight)
+def _multiply(new: Replacement, linear: Linear, rows: _Rows) -> None:
+    integers, weight_scales = quantize_weight(linear.weight)
     product = new.add(
         "com.microsoft::MatMulIntegerToFloat",
-        rows,
+        rows.integers,
         new.constant(integers.T),
-        scales,
-        new.constant(weight_scales),
-        zero,
+        rows.largest,
+        new.constant(weight_scales * rows.step),
+        rows.zero,
     )
     # The operator would add its own bias input before it applies the rows' scales.
     new.finish(product if linear.bias is None else new.add("Add", product, linear.bias))

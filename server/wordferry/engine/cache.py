@@ -13,6 +13,10 @@ from wordferry.engine.step import Arrival, Budget, Demand
 from wordferry.manifest import CacheShape
 
 
+_SWEEP_STEPS = 6
+_Slots = tuple[int, Array]  # a lane, and slots in it
+
+
 def buffer_names(side: str, layers: int) -> list[str]:
     return [f"{side}_{kind}.{layer}" for layer in range(layers) for kind in ("keys", "values")]
 
@@ -50,12 +54,12 @@ class Pool:
     def lanes(self) -> int:
         return self.slots // self.capacity
 
-    def vectors(self, spans: Iterable[tuple[int, int]]) -> Array:
-        """Where the first `count` slots of each (lane, count) lie in the flat view, by head."""
+    def vectors(self, places: Iterable[_Slots]) -> Array:
+        """Where these slots lie in the flat view, one index for each slot and head."""
         heads = np.arange(self._shape.heads)
         parts = [
-            ((lane * len(heads) + heads) * self.capacity + np.arange(count)[:, None]).ravel()
-            for lane, count in spans
+            ((lane * len(heads) + heads) * self.capacity + slots[:, None]).ravel()
+            for lane, slots in places
         ]
         return np.concatenate(parts).astype(np.int64) if parts else np.empty(0, np.int64)
 
@@ -66,15 +70,12 @@ class Pool:
     def bind_flat(self, graph: Graph) -> None:
         graph.bind(self._buffers.items(), self._dtype, self._flat_shape)
 
-    def rearrange(self, move: Graph, capacity: int, spans: Sequence[tuple[int, int]]) -> None:
-        """Changes the lanes' capacity, and moves the i-th (lane, count) into lane i."""
-        old = self.vectors(spans)
-        self.capacity = capacity
-        new = self.vectors((lane, count) for lane, (_, count) in enumerate(spans))
+    def move(self, graph: Graph, old: Array, new: Array) -> None:
+        """Copies vectors within each buffer, as if all at once."""
         if not np.array_equal(old, new):
             for buffer in self._buffers.values():
-                move.bind([("buffer", buffer)], self._dtype, self._flat_shape)
-                move.run({"old": old, "new": new[:, None]}, {})
+                graph.bind([("buffer", buffer)], self._dtype, self._flat_shape)
+                graph.run({"old": old, "new": new[:, None]}, {})
 
     @property
     def _flat_shape(self) -> tuple[int, int]:
@@ -123,13 +124,37 @@ class Cache:
             self.distances[lane] = 0
         return [self.tenants[arrival.key] for arrival in arrivals]
 
+    def sweep(self, survivors: Iterable[tuple[Tenant, Sequence[int]]]) -> None:
+        """Fills the slots of abandoned beams from the end of the lane, so attention reads less.
+
+        Each sentence comes with the beams of its last step that go on. The order of slots affects
+        rounding, so when a sentence is swept depends on nothing but its own position.
+        """
+        old: list[_Slots] = []
+        new: list[_Slots] = []
+        for tenant, beams in survivors:
+            if tenant.position % _SWEEP_STEPS or tenant.target_used == tenant.position:
+                continue
+            distances = self.distances[tenant.lane, :, : tenant.target_used]
+            live = distances[list(beams)].any(axis=0)
+            tenant.target_used = kept = int(live.sum())
+            holes, movers = np.flatnonzero(~live[:kept]), kept + np.flatnonzero(live[kept:])
+            distances[:, holes] = distances[:, movers]
+            distances[:, kept:] = 0
+            old.append((tenant.lane, movers))
+            new.append((tenant.lane, holes))
+        if old:
+            self.target.move(self._move, self.target.vectors(old), self.target.vectors(new))
+
     def _rearrange(self, source_capacity: int, target_capacity: int) -> None:
         tenants = list(self.tenants.values())
-        for pool, capacity, spans in (
-            (self.source, source_capacity, [(t.lane, t.source_used) for t in tenants]),
-            (self.target, target_capacity, [(t.lane, t.target_used) for t in tenants]),
+        for pool, capacity, used in (
+            (self.source, source_capacity, [np.arange(t.source_used) for t in tenants]),
+            (self.target, target_capacity, [np.arange(t.target_used) for t in tenants]),
         ):
-            pool.rearrange(self._move, capacity, spans)
+            before = pool.vectors(zip((tenant.lane for tenant in tenants), used, strict=True))
+            pool.capacity = capacity
+            pool.move(self._move, before, pool.vectors(enumerate(used)))
         old, self.distances = self.distances, self._no_distances()
         for lane, tenant in enumerate(tenants):
             used = tenant.target_used

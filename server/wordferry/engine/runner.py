@@ -1,5 +1,6 @@
 """Drives a Transformer's encoder and step graphs. docs/bundles.md lists their inputs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, chain
 
@@ -52,7 +53,7 @@ class TransformerRunner:
         present = columns < lengths[:, None]  # [sentence, column]
         places = np.flatnonzero(present)
         offsets = columns - columns[:, None] + np.int32(self._longest_source)  # [query, key]
-        spans = ((tenant.lane, tenant.source_used) for tenant in tenants)
+        slots = ((tenant.lane, np.arange(tenant.source_used)) for tenant in tenants)
         inputs = {
             "tokens": np.array([token for a in arrivals for token in a.source], np.int64),
             "positions": places % width,
@@ -61,16 +62,17 @@ class TransformerRunner:
             "distances": offsets * present[:, None, :],
             "last": lengths - 1,
             "total": np.array(width, np.int32),
-            "vectors": self._cache.source.vectors(spans)[:, None],
+            "vectors": self._cache.source.vectors(slots)[:, None],
         }
         self._encoder.run(inputs, {})
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         tenants = [self._cache.tenants[key] for key in feeds]
         batch = list(feeds.values())
+        self._cache.sweep(zip(tenants, (feed.parents for feed in batch), strict=True))
         starts = list(accumulate((len(feed.tokens) for feed in batch), initial=0))
         inputs = self._attention_inputs(tenants, batch) | _questions(tenants, batch, starts)
-        rows, candidates = starts[-1], int(inputs["candidates"][0])
+        rows, candidates = starts[-1], len(inputs["candidates"])
         observed = (len(inputs["observed_rows"]), self._shape.layers, self._shape.heads)
         outputs = {
             "best_tokens": np.empty((rows, candidates), np.int64),
@@ -143,19 +145,26 @@ def _layout(places: Array, sentences: int, width: int) -> Array:
 
 
 def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> dict[str, Array]:
-    banned: list[tuple[int, int]] = []
+    banned: defaultdict[int, list[int]] = defaultdict(list)
     probes: list[tuple[int, int]] = []
     observed_rows, observed_lanes = [], []
     for tenant, feed, start in zip(tenants, batch, starts, strict=False):
-        banned += [(start + row, token) for row, token in feed.banned]
+        for row, token in feed.banned:
+            banned[start + row].append(token)
         probes += [(start + row, token) for row, token in feed.probes]
         if feed.attention:
             observed_rows.append(start)
             observed_lanes.append(tenant.lane)
+    shape = (starts[-1], max(map(len, banned.values()), default=0))
+    penalized, penalties = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    for row, tokens in banned.items():
+        penalized[row, : len(tokens)] = tokens
+        penalties[row, : len(tokens)] = -np.inf
     return {
         "tokens": np.fromiter(chain.from_iterable(feed.tokens for feed in batch), np.int64),
-        "candidates": np.array([max(feed.candidates for feed in batch)], np.int64),
-        "banned": np.array(banned, np.int64).reshape(-1, 2),
+        "candidates": np.zeros(max(feed.candidates for feed in batch), np.int64),
+        "penalized": penalized,
+        "penalties": penalties,
         "probes": np.array(probes, np.int64).reshape(-1, 2),
         "observed_rows": np.array(observed_rows, np.int64),
         "observed_lanes": np.array(observed_lanes, np.int64),

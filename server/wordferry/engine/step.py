@@ -38,7 +38,7 @@ class Feed:
     tokens: Sequence[int]  # the last token of each row
     parents: Sequence[int]  # the row of the previous step that each one extends
     candidates: int = 1  # how many of its best next tokens each row wants
-    banned: Sequence[tuple[int, int]] = ()  # (row, token): never among the candidates
+    banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
     attention: bool = False  # whether the first row's cross-attention is wanted
 
