@@ -173,21 +173,21 @@ class _Step(_Attending):
                 partial(attend, side="source", layer=index),
             )
         scores = _answer(self.model.logits(states).log_softmax(-1), given)
-        attention = self.observe(queries, caches["source"][::2], source_bias, given)
+        attention = self.observe(queries, caches["source"][::2], given)
         return [*scores, attention, *caches["source"], *caches["target"]]
 
-    def observe(
-        self, queries: list[Tensor], keys: list[Tensor], bias: Tensor, given: _Inputs
-    ) -> Tensor:
-        """Cross-attention [row, layer, head, slot] of the observed rows; normally there are none."""
+    def observe(self, queries: list[Tensor], keys: list[Tensor], given: _Inputs) -> Tensor:
+        """Cross-attention logits [row, layer, head, slot] of the observed rows, normally none.
+
+        The host masks them: on CUDA, adding a bias to an empty tensor divides by zero.
+        """
         rows, lanes = given["observed_rows"], given["observed_lanes"]
         layers, heads, size = len(keys), self.config.heads, self.config.head_size
-        query = torch.cat([layer.index_select(0, rows) for layer in queries], dim=1)
+        query = torch.cat([embedding(rows, layer) for layer in queries], dim=1)
         key = torch.cat([layer.index_select(0, lanes) for layer in keys], dim=1).float()
-        scores = key.narrow(2, 0, bias.shape[1]) @ query.view(-1, layers * heads, size, 1)
-        scores = scores.squeeze(3) * self.config.attention_scale
-        weights = (scores + bias.index_select(0, lanes)[:, None]).softmax(-1)
-        return weights.unflatten(1, (layers, heads))
+        key = key.narrow(2, 0, given["source_visible"].shape[1])
+        logits = key @ query.view(-1, layers * heads, size, 1)
+        return logits.view(-1, layers, heads, key.shape[2]) * self.config.attention_scale
 
 
 def _answer(scores: Tensor, given: _Inputs) -> list[Tensor]:
@@ -207,16 +207,16 @@ def _answer(scores: Tensor, given: _Inputs) -> list[Tensor]:
         scores = pad(scores, (0, padding), value=-math.inf)
     blocks = scores.view(-1, scores.shape[1] // _BLOCK, _BLOCK)
     _, chosen = _top(blocks.amax(2), count)  # [row, k]
-    inputs = (blocks, chosen.unsqueeze(2))
+    picks = (blocks, chosen.unsqueeze(2))
     shape = (*chosen.shape, _BLOCK)
-    shortlist = symbolic("::GatherND", inputs, {"batch_dims": 1}, dtype=scores.dtype, shape=shape)
+    shortlist = symbolic("::GatherND", picks, {"batch_dims": 1}, dtype=scores.dtype, shape=shape)
     best, places = _top(shortlist.flatten(1), count)
     tokens = (chosen.unsqueeze(2) * _BLOCK + torch.arange(_BLOCK)).flatten(1).gather(1, places)
     return [tokens, best, probed]
 
 
 def _top(scores: Tensor, count: Tensor) -> Sequence[Tensor]:
-    """The highest scores of each row and their columns, as many as `count` is long. Ties go to the first."""
+    """Each row's len(count) highest scores and their columns. Ties go to the first."""
     shape = (scores.shape[0], count.shape[0])
     k = symbolic("::Shape", (count,), dtype=torch.int64, shape=(1,))
     dtypes = (scores.dtype, torch.int64)

@@ -59,7 +59,7 @@ class Replacement:
     def constant(self, array: Array | np.generic) -> ir.Value:
         name = self._name("constant")
         tensor = ir.tensor(np.array(array, order="C", copy=None), name=name)
-        value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
+        value = ir.val(name, tensor.dtype, array.shape, const_value=tensor)
         self._graph.register_initializer(value)
         return value
 

@@ -56,8 +56,9 @@ def _save(models: dict[str, ir.Model], folder: Path) -> None:
                     weights.write(bytes(-weights.tell() % _ALIGNMENT))
                     offsets[key] = weights.tell()
                     weights.write(data)
+                shape = ir.Shape(tensor.shape.numpy())
                 value.const_value = ir.ExternalTensor(
-                    _WEIGHTS, offsets[key], len(data), tensor.dtype, shape=tensor.shape, name=name
+                    _WEIGHTS, offsets[key], len(data), tensor.dtype, shape=shape, name=name
                 )
     for file_name, model in models.items():
         ir.save(model, folder / file_name)

@@ -61,7 +61,8 @@ def find_route(models: Sequence[Model], direction: Direction) -> Route:
         )
         pair = f"{source}→{target}" if source else f"into {target}"
         raise UnknownLanguagePairError(
-            f"{who} {pair}. Loaded: {describe_pairs(eligible)}. Add one with `wordferry serve MODEL`."
+            f"{who} {pair}. Loaded: {describe_pairs(eligible)}. Add one with "
+            "`wordferry serve MODEL`."
         )
     if source is None and len(sources := {route.source_tag: None for route in routes}) > 1:
         raise InvalidFieldError(

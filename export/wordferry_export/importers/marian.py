@@ -55,7 +55,7 @@ def _languages(
         prompts = dict.fromkeys(choice.targets or stated("target_lang"), ())
         if len(prompts) > 1:
             raise CheckpointError(
-                f"{folder.source} has no >>xx<< tokens, so it writes one language. Name it with --to."
+                f"{folder.source} has no >>xx<< tokens, so --to must name one language."
             )
     for flag, side, found_any in (("--from", "source", sources), ("--to", "target", prompts)):
         if not found_any:

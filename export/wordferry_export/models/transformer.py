@@ -97,8 +97,7 @@ class RelativeBias(nn.Module):
         bucket = torch.where(distance < exact, distance, far)
         if not self.causal:
             bucket = bucket + (offsets > 0) * self.buckets
-        bias: Tensor = self.table(bucket)
-        return bias
+        return functional.embedding(bucket, self.table.weight)
 
 
 class Block(nn.Module):
@@ -134,8 +133,7 @@ class Layer(nn.Module):
         return self.activation(gate) * value
 
     def encode(self, states: Tensor, attend: Attend) -> Tensor:
-        states = self.feed_forward(self.attention(states, attend), self.activate)
-        return states
+        return self.feed_forward(self.attention(states, attend), self.activate)
 
 
 class DecoderLayer(Layer):
@@ -147,8 +145,7 @@ class DecoderLayer(Layer):
 
     def decode(self, states: Tensor, attend: Attend, attend_source: Attend) -> Tensor:
         states = self.cross_attention(self.attention(states, attend), attend_source)
-        states = self.feed_forward(states, self.activate)
-        return states
+        return self.feed_forward(states, self.activate)
 
 
 class Stack(nn.Module):
@@ -178,8 +175,7 @@ class Stack(nn.Module):
         """Key position minus query position, [...] -> [..., head or 1]."""
         if self.relative is None:
             return torch.zeros(*offsets.shape, 1, device=offsets.device)
-        bias: Tensor = self.relative(offsets)
-        return bias
+        return self.relative(offsets)
 
 
 class Transformer(nn.Module):
@@ -230,8 +226,7 @@ class Transformer(nn.Module):
         states = self.decoder.final_norm(states)
         if self.config.scale_output:
             states = states * self.config.width**-0.5
-        logits: Tensor = self.output(states)
-        return logits
+        return self.output(states)
 
     def _start(self, stack: Stack, tokens: Tensor) -> tuple[Tensor, Tensor]:
         positions = torch.arange(tokens.shape[1], device=tokens.device)
@@ -244,7 +239,7 @@ class Transformer(nn.Module):
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         queries, keys, values = (  # [sentence, head, position, head size]
-            states.unflatten(-1, (self.config.heads, -1)).transpose(1, 2)
+            torch.unflatten(states, -1, (self.config.heads, -1)).transpose(1, 2)
             for states in (queries, keys, values)
         )
         mixed = functional.scaled_dot_product_attention(

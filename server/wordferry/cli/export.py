@@ -16,7 +16,7 @@ def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "export",
         help="make a servable bundle from a checkpoint",
-        description="Exports a T5, Marian, M2M-100 or NLLB checkpoint and checks it against PyTorch.",
+        description="Exports and verifies a T5, Marian, M2M-100 or NLLB checkpoint.",
     )
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a Hugging Face name or folder")

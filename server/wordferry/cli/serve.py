@@ -26,7 +26,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         "models",
         nargs="*",
         metavar="MODEL",
-        help="a bundle folder, or a Hugging Face name to export on first use; of two for a language "
+        help="a bundle folder, or a Hugging Face name to export on first use; of two for a "
         f"pair, the first wins (default: {flags.DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
     )
     flags.add_setting(parser, "--host", str, "127.0.0.1", "H", "the address to listen on")

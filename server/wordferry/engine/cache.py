@@ -12,7 +12,6 @@ from wordferry.engine.graph import Array, Graph
 from wordferry.engine.step import Arrival, Budget, Demand
 from wordferry.manifest import CacheShape
 
-
 _SWEEP_STEPS = 6
 _Slots = tuple[int, Array]  # a lane, and slots in it
 
@@ -136,7 +135,7 @@ class Cache:
             if tenant.position % _SWEEP_STEPS or tenant.target_used == tenant.position:
                 continue
             distances = self.distances[tenant.lane, :, : tenant.target_used]
-            live = distances[list(beams)].any(axis=0)
+            live = distances[list(beams)].max(axis=0) > 0
             tenant.target_used = kept = int(live.sum())
             holes, movers = np.flatnonzero(~live[:kept]), kept + np.flatnonzero(live[kept:])
             distances[:, holes] = distances[:, movers]
@@ -148,13 +147,13 @@ class Cache:
 
     def _rearrange(self, source_capacity: int, target_capacity: int) -> None:
         tenants = list(self.tenants.values())
-        for pool, capacity, used in (
+        for pool, capacity, slots in (
             (self.source, source_capacity, [np.arange(t.source_used) for t in tenants]),
             (self.target, target_capacity, [np.arange(t.target_used) for t in tenants]),
         ):
-            before = pool.vectors(zip((tenant.lane for tenant in tenants), used, strict=True))
+            before = pool.vectors(zip((tenant.lane for tenant in tenants), slots, strict=True))
             pool.capacity = capacity
-            pool.move(self._move, before, pool.vectors(enumerate(used)))
+            pool.move(self._move, before, pool.vectors(enumerate(slots)))
         old, self.distances = self.distances, self._no_distances()
         for lane, tenant in enumerate(tenants):
             used = tenant.target_used

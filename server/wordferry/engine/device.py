@@ -6,10 +6,12 @@ import logging
 import mmap
 import os
 import re
-from contextlib import redirect_stdout
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -84,9 +86,16 @@ class CudaDevice(Device):
                 "the installed ONNX Runtime is the CPU build. Run `pip uninstall onnxruntime`, "
                 'then `pip install ".[cuda]"` in the Wordferry checkout'
             )
-        with redirect_stdout(io.StringIO()):  # it prints what it misses; stdout is for results
+        with _captured_output() as log:
+            ort.set_default_logger_severity(3)  # each ScatterND would warn about repeated indices
             ort.preload_dlls()
-        self.open(Path(ort.__file__).parent / "datasets" / "sigmoid.onnx")  # any graph loads CUDA
+            try:
+                self.open(Path(ort.__file__).parent / "datasets" / "sigmoid.onnx")  # any graph
+            except SetupError:
+                log.seek(0)
+                if cause := _cause(log.read().decode(errors="replace")):
+                    raise _no_cuda(cause) from None
+                raise
 
     def allocate(self, size: int) -> Buffer:
         try:
@@ -96,30 +105,39 @@ class CudaDevice(Device):
         return Buffer(value.data_ptr(), value)
 
     def open(self, graph: Path) -> Any:
-        complaints: list[str] = []
-        ort.set_default_logger_callback(lambda *record: complaints.append(record[-1]))
         try:
             session = self._session(graph, self._PROVIDER)
         except Exception as error:
-            raise _no_cuda(_cause(str(error))) from None
-        finally:
-            ort.set_default_logger_callback(None)
+            raise _no_cuda(_cause(str(error)) or str(error).strip().rstrip(".")) from None
         # If the provider fails to load, the runtime only logs why, and carries on with the CPU.
         if session.get_providers()[0] != self._PROVIDER:
-            raise _no_cuda(_cause(complaints[0]) if complaints else "its provider did not start")
+            raise _no_cuda("ONNX Runtime could not start its CUDA provider")
         return session
+
+
+@contextmanager
+def _captured_output() -> Iterator[IO[bytes]]:
+    """Collects what the runtime prints, from C++ too. Its GPU build has no logging callback."""
+    with tempfile.TemporaryFile() as log, redirect_stdout(io.StringIO()):
+        standard_error = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield log
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
 
 
 def _no_cuda(cause: str) -> SetupError:
     return SetupError(f"CUDA is not usable: {cause}.")
 
 
-def _cause(message: str) -> str:
-    """The runtime's message, without the C++ signatures around a loader's or CUDA's own words."""
-    if "libcuda.so" in message:
+def _cause(message: str) -> str | None:
+    """The loader's or CUDA's own words, without the runtime's C++ signatures around them."""
+    if "libcuda.so.1: cannot open" in message:
         return "no NVIDIA driver was found (libcuda.so.1 cannot be loaded)"
     found = re.search(r"CUDA failure \d+: [^;]*|(?<=with error: ).*", message)
-    return (found.group() if found else message.strip().partition("\n")[0]).strip(" .")
+    return found.group().strip(" .") if found else None
 
 
 def choose_device(name: str, threads: int | None) -> Device:

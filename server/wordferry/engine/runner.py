@@ -74,7 +74,7 @@ class TransformerRunner:
         inputs = self._attention_inputs(tenants, batch) | _questions(tenants, batch, starts)
         rows, candidates = starts[-1], len(inputs["candidates"])
         observed = (len(inputs["observed_rows"]), self._shape.layers, self._shape.heads)
-        outputs = {
+        outputs: dict[str, Array] = {
             "best_tokens": np.empty((rows, candidates), np.int64),
             "best_scores": np.empty((rows, candidates), np.float32),
             "probe_scores": np.empty(len(inputs["probes"]), np.float32),
@@ -171,6 +171,12 @@ def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> d
     }
 
 
+def _softmax(logits: Array) -> Array:
+    weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
 def _answers(
     tenants: list[Tenant], batch: list[Feed], starts: list[int], outputs: dict[str, Array]
 ) -> list[Scores]:
@@ -181,7 +187,9 @@ def _answers(
             tokens[start:end],
             scores[start:end],
             [next(probes) for _ in feed.probes],
-            next(attention)[..., : tenant.source_used].tolist() if feed.attention else None,
+            _softmax(next(attention)[..., : tenant.source_used]).tolist()
+            if feed.attention
+            else None,
         )
         for tenant, feed, start, end in zip(tenants, batch, starts, starts[1:], strict=False)
     ]

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
 
 from wordferry.errors import InputError
 
@@ -40,9 +39,10 @@ def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
                 if name != path
                 else io.FileIO(Path(path))
             )
-            stream = stack.enter_context(io.BufferedReader(raw))
-            if stream.peek(2).startswith(_GZIP):
-                stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            buffered = stack.enter_context(io.BufferedReader(raw))
+            stream: io.BufferedIOBase = buffered
+            if buffered.peek(2).startswith(_GZIP):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=buffered))
             chunks = iter(lambda: stream.read1(_CHUNK), b"")
             for line in _split(_decode(chunks, encoding, name)):
                 yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark each

@@ -1,0 +1,105 @@
+"""Agreement with transformers, int8 against fp32, and independence from other sentences."""
+
+import asyncio
+import random
+
+from benchmarks import setting
+from benchmarks.systems import Transformers
+from support.processes import serve
+from wordferry_client import AsyncClient, Client
+
+BEAMS = (1, 4)
+CALLERS = 24
+
+
+async def under_mixed_load(address, sentences):
+    """Each sentence at each beam, shuffled into unary, streaming and batch calls.
+
+    Other callers meanwhile score, use other beams and languages, and give up half way.
+    """
+    generator = random.Random(0)
+    todo = {beam: generator.sample(range(len(sentences)), len(sentences)) for beam in BEAMS}
+    results = {beam: {} for beam in BEAMS}
+
+    async def call(client):
+        while left := [beam for beam in BEAMS if todo[beam]]:
+            beam, kind = generator.choice(left), generator.choice(["unary", "stream", "batch"])
+            count = min(len(todo[beam]), generator.randint(2, 12) if kind == "batch" else 1)
+            chosen = [todo[beam].pop() for _ in range(count)]
+            texts = [sentences[index] for index in chosen]
+            if kind == "batch":
+                answers = await client.translate_batch(texts, to="de", beam=beam)
+            elif kind == "unary":
+                answers = [await client.translate(texts[0], to="de", beam=beam)]
+            else:
+                stream = [m async for m in client.translate_stream(texts[0], to="de", beam=beam)]
+                answers = [stream[-1].translation]
+                assert "".join(message.piece for message in stream) == answers[0].text
+            results[beam].update(zip(chosen, answers, strict=True))
+
+    async def disturb(client):
+        while any(todo.values()):
+            text = generator.choice(sentences)
+            await client.score(text, text, to="ro")
+            beam = generator.choice([2, 3, 7])
+            task = asyncio.create_task(client.translate(text, to="fr", beam=beam))
+            await asyncio.wait([task], timeout=generator.uniform(0, 4))
+            task.cancel()
+
+    async with AsyncClient(address) as client:
+        await asyncio.gather(disturb(client), *(call(client) for _ in range(CALLERS)))
+    return {beam: [results[beam][index] for index in range(len(sentences))] for beam in BEAMS}
+
+
+def equal(first, second):
+    return f"{sum(a == b for a, b in zip(first, second, strict=True)):,} of {len(first):,}"
+
+
+def main():
+    parser = setting.parser(__doc__)
+    parser.add_argument("--sentences", type=int, default=1997)
+    parser.add_argument("--compared", type=int, default=200, help="with transformers")
+    args = parser.parse_args()
+    pairs = setting.spread(setting.ntrex(args.data), args.sentences)
+    sentences = [english for english, _ in pairs]
+    bundles = {precision: setting.export(args.work, precision) for precision in ("int8", "fp32")}
+
+    with serve(bundles["int8"], "--device", "cpu") as server, Client(server.address) as client:
+        setting.note("int8, under mixed load")
+        mixed = asyncio.run(under_mixed_load(server.address, sentences))
+        setting.note("int8, alone")
+        alone = {
+            beam: [client.translate(s, to="de", beam=beam) for s in sentences] for beam in BEAMS
+        }
+    with serve(bundles["fp32"], "--device", "cpu") as server, Client(server.address) as client:
+        setting.note("fp32")
+        exact = {beam: client.translate_batch(sentences, to="de", beam=beam) for beam in BEAMS}
+    setting.note("transformers")
+    baseline, compared = Transformers(), setting.spread(sentences, args.compared)
+
+    rows = []
+    for beam in BEAMS:
+        fp32, int8 = ([result.text for result in results[beam]] for results in (exact, alone))
+        theirs = [baseline.translate([sentence], beam)[0][0] for sentence in compared]
+        rows.append(
+            [
+                beam,
+                equal(setting.spread(fp32, args.compared), theirs),
+                f"{setting.bleu(fp32, pairs):.2f}",
+                f"{setting.bleu(int8, pairs):.2f}",
+                equal(alone[beam], mixed[beam]),  # whole messages, so scores to the last bit
+            ]
+        )
+    setting.print_machine("onnxruntime", "transformers", "sacrebleu")
+    header = [
+        "beam",
+        "fp32 text = transformers",
+        "BLEU fp32",
+        "BLEU int8",
+        "int8 alone = under load",
+    ]
+    setting.print_table(header, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""What every benchmark needs: the model, the sentences and a table to print."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import sacrebleu
+
+from support.processes import COMMAND
+from wordferry.text.files import read_lines
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+MODEL = "google-t5/t5-small"
+PROMPT = "translate English to German: "
+FILES = ("newstest2019-src.eng.txt", "newstest2019-ref.deu.txt")
+
+
+def parser(description):
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("data", type=Path, help=f"a folder with NTREX's {' and '.join(FILES)}")
+    made.add_argument("--work", type=Path, default=Path("build/bench"), help="for exported models")
+    return made
+
+
+def ntrex(data):
+    """(English, German) pairs."""
+    for folder in (data / "ntrex", data / "NTREX-128", data):
+        if all((folder / name).is_file() for name in FILES):
+            return list(zip(*(read_lines(str(folder / name)) for name in FILES), strict=True))
+    sys.exit(f"{data} lacks {' or '.join(FILES)}. docs/performance.md says where to get them.")
+
+
+def spread(items, count):
+    """`count` items at even steps, since neighbouring sentences come from one article."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def export(work, precision):
+    """A fresh bundle, so that a run measures the code as it is now."""
+    out = work / precision
+    arguments = ["export", MODEL, "--out", out, "--precision", precision, "--force"]
+    subprocess.run([*COMMAND, *arguments], check=True)
+    return out
+
+
+def bleu(translations, pairs):
+    return sacrebleu.corpus_bleu(translations, [[german for _, german in pairs]]).score
+
+
+def note(message):
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
+
+
+def print_machine(*packages):
+    info = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", info)
+    flags = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx_vnni") if f" {flag}" in info]
+    print(f"{name[1] if name else platform.machine()} ({', '.join(flags)}); ", end="")
+    print(", ".join(f"{package} {version(package)}" for package in packages), end="\n\n")
