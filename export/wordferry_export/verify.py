@@ -4,6 +4,7 @@ import asyncio
 import random
 from contextlib import closing
 
+import msgspec
 import torch
 
 from wordferry.backend import Decoded, Finished, Job
@@ -35,10 +36,7 @@ def verify(bundle: Bundle, variant: Variant, checkpoint: Checkpoint) -> float:
     for job, hypotheses in zip(jobs, asyncio.run(_decode(bundle, variant, jobs)), strict=True):
         for hypothesis in hypotheses:
             expected = _reference(checkpoint, job, hypothesis.tokens)
-            difference = (torch.tensor(hypothesis.log_probabilities) - expected).abs()
-            errors.append(
-                difference[:-1] if not hypothesis.complete else difference
-            )  # may be forced
+            errors.append((torch.tensor(hypothesis.log_probabilities) - expected).abs())
     error = float(torch.cat(errors).mean())
     if not error <= _TOLERANCE[variant.precision]:
         raise _mismatch(variant, f"log-probabilities differ by {error:.3g} on average")
@@ -68,7 +66,10 @@ def _jobs(checkpoint: Checkpoint) -> list[Job]:
 async def _decode(bundle: Bundle, variant: Variant, jobs: list[Job]) -> list[tuple[Decoded, ...]]:
     runner = TransformerRunner(bundle, variant, Device(), _BUDGET)
     results: dict[int, tuple[Decoded, ...]] = {}
-    with closing(Engine(runner, bundle.manifest.decoding, _BUDGET, len(jobs))) as engine:
+    rules = msgspec.structs.replace(
+        bundle.manifest.decoding, end_at_limit=False
+    )  # score every token
+    with closing(Engine(runner, rules, _BUDGET, len(jobs))) as engine:
         async for update in engine.decode(jobs):
             assert isinstance(update, Finished)
             if isinstance(update.outcome, WordferryError):

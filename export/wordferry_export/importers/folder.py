@@ -26,6 +26,7 @@ class Folder:
     def __init__(self, source: str, revision: str | None = None) -> None:
         self.source = source
         self._revision = revision
+        self._parsed: dict[str, dict[str, Any]] = {}
         self._local = Path(source).is_dir()
         if self._local and revision:
             raise CheckpointError(f"--revision is for models on the Hub; {source} is a folder.")
@@ -56,12 +57,15 @@ class Folder:
             raise self.unreadable(f"{name} cannot be opened ({error.strerror})") from None
 
     def json(self, name: str) -> dict[str, Any]:
+        if name in self._parsed:
+            return self._parsed[name]
         try:
             content = json.loads(self.read(name))
         except ValueError as error:
             raise self.unreadable(f"{name} is not valid JSON ({error})") from None
         if not isinstance(content, dict):
             raise self.unreadable(f"{name} does not hold a JSON object")
+        self._parsed[name] = content
         return content
 
     def optional_json(self, name: str) -> dict[str, Any]:

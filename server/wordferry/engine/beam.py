@@ -133,12 +133,10 @@ class Search:
         self._live = [] if hopeless else live
 
     def _end_all(self, scores: Scores) -> None:
-        """Closes every row with the end token, which costs nothing where it is forced."""
+        """Closes every row with the end token, which is forced and so has probability 1."""
         end = self._decoding.end_token
         for row, beam in enumerate(self._live):
-            natural = scores.tokens[row][0] == end
-            cost = scores.log_probabilities[row][0] if natural else 0.0
-            self._finish(beam.extended(row, end, cost), natural)
+            self._finish(beam.extended(row, end, 0.0), complete=scores.tokens[row][0] == end)
         self._live = []
 
     def _finish(self, beam: _Beam, complete: bool) -> None:

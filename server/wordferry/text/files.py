@@ -109,5 +109,5 @@ def _split(texts: Iterator[str]) -> Iterator[str]:
             yield "".join([*pending, line]).rstrip("\r")
             pending, has_line_feed = [], True
         pending.append(rest)
-    if last := "".join(pending):
+    if last := "".join(pending).removeprefix("\ufeff"):
         yield from [last.rstrip("\r")] if has_line_feed else last.removesuffix("\r").split("\r")

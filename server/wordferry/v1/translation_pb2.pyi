@@ -503,7 +503,8 @@ class Hypothesis(_message.Message):
     """
     log_probability: _builtins.float
     """The natural logarithm of its probability given the source: the sum over
-    its tokens, not normalised.
+    its tokens, not normalised. An end token that the checkpoint forces at the
+    length limit adds 0.
     """
     token_count: _builtins.int
     """Its tokens, with the prefix and the end token, without a language token."""

@@ -1,0 +1,75 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The two ONNX Runtime wheels conflict, so exactly one is installed.
+RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
+# Bundles or names for `make serve`; the default is t5-small.
+MODEL ?=
+# A folder of public data, for the benchmarks; docs/performance.md says what it holds.
+DATA ?= data
+
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: setup serve demo test lint check-proto proto test-interop bench bench-quality bench-footprint
+
+setup: $(VENV)/.runtime-$(RUNTIME)
+
+$(VENV)/.runtime-$(RUNTIME): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wordferry needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Installing Wordferry into $(VENV). The first time, this takes a few minutes."
+	$(PYTHON) -m venv $(if $(filter-out $@,$(wildcard $(VENV)/.runtime-*)),--clear) $(VENV)
+	$(INSTALL) --editable ".[$(RUNTIME),export]"
+	@touch $@
+
+$(VENV)/.extra-%: $(VENV)/.runtime-$(RUNTIME)
+	$(INSTALL) --editable ".[$*]"
+	@touch $@
+
+serve: setup
+	$(BIN)/wordferry serve $(MODEL)
+
+# Starts a server on a free port, sends it one sentence over gRPC, and stops it.
+demo: setup
+	$(BIN)/wordferry translate --to de "Peter slept early."
+
+test: lint check-proto
+	$(BIN)/pytest --data=$(DATA)
+
+lint: $(VENV)/.extra-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate = $(BIN)/python -m grpc_tools.protoc --proto_path=proto \
+	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) \
+	proto/wordferry/v1/*.proto
+
+proto: $(VENV)/.extra-dev
+	$(call generate,server)
+
+check-proto: $(VENV)/.extra-dev
+	@rm -rf build/proto && mkdir -p build/proto
+	@$(call generate,build/proto)
+	@diff -r -x __pycache__ -x __init__.py build/proto/wordferry/v1 server/wordferry/v1 \
+		|| { echo 'The generated code is out of date: run `make proto`.'; exit 1; }
+
+# Needs buf, grpcurl, qemu-x86_64 and a C compiler on the PATH. None of them needs a GPU.
+test-interop: $(VENV)/.extra-dev $(VENV)/cuda-provider/.installed
+	buf lint proto
+	CUDA_PROVIDER=$(abspath $(VENV)/cuda-provider) $(BIN)/pytest tests/interop
+
+# The GPU build of ONNX Runtime and CUDA's headers, kept apart from the runtime in use.
+$(VENV)/cuda-provider/.installed: $(VENV)/.runtime-$(RUNTIME)
+	rm -rf $(@D)
+	$(INSTALL) --no-deps --target $(@D) onnxruntime-gpu nvidia-cuda-runtime nvidia-cuda-crt
+	@touch $@
+
+bench: $(VENV)/.extra-bench
+	$(BENCH).speed $(DATA)
+
+bench-quality bench-footprint: bench-%: $(VENV)/.extra-bench
+	$(BENCH).$* $(DATA)

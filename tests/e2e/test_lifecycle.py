@@ -1,0 +1,122 @@
+"""Overload, cancellation, starting and stopping, on a real server."""
+
+import asyncio
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from grpc import StatusCode
+
+from support.processes import serve, wordferry
+from wordferry_client import AsyncClient, Client, ServerError
+
+# 1,000 of these, one at a time, would keep the server busy for minutes.
+SLOW = {"to": "de", "beam": 1, "min_length": 500, "max_length": 512}
+
+
+@pytest.fixture(scope="module")
+def narrow(bundle_of):
+    flags = ["--max-rows", 1, "--max-queue", 1000, "--device", "cpu"]
+    with serve(bundle_of("t5").folder, *flags) as server:
+        yield server
+
+
+async def refused_for_overload(client):
+    """Asks for the whole queue, which is refused while anything else waits."""
+    try:
+        await client.translate_batch(["a"] * 1000, to="de", beam=1, max_length=1)
+    except ServerError as error:
+        failure = (error.code, error.reason)
+    else:
+        return False
+    assert failure == (StatusCode.UNAVAILABLE, "OVERLOADED")
+    return True
+
+
+@pytest.mark.parametrize("ending", ["cancel", "deadline"])
+def test_a_full_queue_refuses_calls_until_its_work_is_abandoned(narrow, ending):
+    async def scenario():
+        async with AsyncClient(narrow.address) as client:
+            timeout = 4 if ending == "deadline" else None
+            hog = asyncio.create_task(client.translate_batch(["a"] * 1000, timeout=timeout, **SLOW))
+            await client.translate("a", to="de", beam=1, max_length=1)  # gets its turn
+            assert await refused_for_overload(client)
+            if ending == "cancel":
+                hog.cancel()
+            [outcome] = await asyncio.gather(hog, return_exceptions=True)
+            assert hog.cancelled() or outcome.code == StatusCode.DEADLINE_EXCEEDED
+            await client.translate("a", to="de", beam=1, max_length=1)
+            assert not await refused_for_overload(client)
+
+    asyncio.run(scenario())
+    assert "Traceback" not in narrow.log.read_text()
+
+
+def test_a_sentence_that_can_never_fit_says_which_flag_to_raise(narrow):
+    with (
+        Client(narrow.address) as client,
+        pytest.raises(ServerError, match="--max-rows") as failure,
+    ):
+        client.translate("a", to="de", beam=2)
+    assert failure.value.code == StatusCode.RESOURCE_EXHAUSTED
+
+
+def test_the_server_has_not_loaded_torch(narrow):
+    libraries = Path(f"/proc/{narrow.process.pid}/maps").read_text()
+    assert "onnxruntime" in libraries
+    assert "torch" not in libraries
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_second_server_on_a_used_port_fails(narrow, bundle_of, host):
+    port = narrow.address.rpartition(":")[2]
+    done = wordferry("serve", bundle_of("t5").folder, "--port", port, "--host", host)
+    assert done.returncode == 1
+    assert f"Port {port} on {host} is already in use" in done.stderr
+
+
+def test_no_other_program_can_share_the_servers_port(narrow):
+    port = int(narrow.address.rpartition(":")[2])
+    with pytest.raises(OSError, match="already in use"):
+        socket.create_server(("127.0.0.1", port), reuse_port=True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_lets_calls_in_flight_finish(t5_small, number):
+    with serve(t5_small, "--device", "cpu") as server, Client(server.address) as client:
+        stream = client.translate_stream("The dog runs.", to="de", beam=1, min_length=200)
+        next(stream)
+        server.process.send_signal(number)
+        assert list(stream)[-1].translation.target_token_count > 200
+        assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log.read_text()
+
+
+def test_flags_come_from_the_environment_unless_given(bundle_of):
+    models = f"{bundle_of('t5').folder},{bundle_of('marian').folder}"
+    env = {"WORDFERRY_MODELS": models, "WORDFERRY_PRECISION": "fp32", "WORDFERRY_PORT": 1}
+    with serve(env=env) as server, Client(server.address) as client:
+        assert [(m.name, m.precision) for m in client.list_models()] == [
+            ("t5", "fp32"),
+            ("marian", "fp32"),
+        ]
+    done = wordferry("serve", env={"WORDFERRY_DEVICE": "tpu"})
+    assert done.returncode == 2
+    assert "'tpu' is not one of auto, cpu, cuda (from WORDFERRY_DEVICE)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "advice"),
+    [
+        ("onnxruntime", ["serve", "--port", "0"], '".[cpu]"'),
+        ("sentencepiece", ["translate", "--to", "de", "a"], '".[cpu]"'),
+        ("torch", ["export", "any", "--out", "any"], '".[cpu,export]"'),
+    ],
+)
+def test_a_missing_extra_is_named(module, arguments, advice):
+    script = f"import sys, runpy; sys.modules['{module}'] = None; runpy.run_module('wordferry')"
+    done = wordferry(*arguments, command=[sys.executable, "-c", script])
+    assert done.returncode == 1
+    assert f"pip install {advice}" in done.stderr

@@ -1,0 +1,82 @@
+"""The int8 and fp16 rewrites, on weights and inputs chosen to break them."""
+
+import numpy as np
+import onnx_ir as ir
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from onnx.reference import ReferenceEvaluator
+
+from support.layers import exported, run
+from wordferry_export.half import to_fp16
+from wordferry_export.quantize import quantize_weight, to_int8
+
+
+@given(
+    arrays(np.float32, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-99, 99, width=32))
+)
+def test_no_pair_of_int8_weights_can_saturate(weight):
+    integers, scales = quantize_weight(weight)
+    even = weight.shape[1] // 2 * 2
+    first, second = integers[:, 0:even:2].astype(int), integers[:, 1:even:2].astype(int)
+    for a, b in [(255, 255), (255, 0), (0, 255)]:
+        assert np.all(np.abs(a * first + b * second) <= 32767)
+    assert np.all(np.abs(integers * scales[:, None] - weight) <= 0.5001 * scales[:, None] + 1e-29)
+
+
+@pytest.fixture(scope="module")
+def feed_forward():
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Linear(64, 96), torch.nn.ReLU(), torch.nn.Linear(96, 64))
+    model = exported(module, 64)
+    to_int8(model)
+    return module, model
+
+
+def test_int8_rows_are_close_to_float_whatever_their_size(feed_forward):
+    module, model = feed_forward
+    rows = torch.randn(6, 64) * torch.tensor([0, 1e-6, 1e-2, 1, 1e3, 1e6])[:, None]
+    expected = module(rows).detach().numpy()
+    error = np.abs(run(model, rows.numpy()) - expected).max(axis=1)
+    assert np.all(error < 0.03 * np.abs(expected).max(axis=1))
+
+
+def test_an_int8_row_does_not_depend_on_the_others(feed_forward):
+    rows = np.random.default_rng(0).normal(size=(7, 64)).astype(np.float32)
+    rows[3] *= 1000
+    together = run(feed_forward[1], rows)
+    for index in range(len(rows)):
+        assert np.array_equal(run(feed_forward[1], rows[index : index + 1])[0], together[index])
+
+
+def test_balancing_keeps_an_int8_softmax_accurate_despite_an_outlier():
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Linear(64, 500, bias=False), torch.nn.LogSoftmax(-1))
+    rows = 5 * torch.randn(8, 64)
+    rows[:, 0] *= 300
+    with torch.no_grad():
+        module[0].weight[:, 0] /= 300
+    model = exported(module, 64)
+    to_int8(model)
+    assert np.abs(run(model, rows.numpy()) - module(rows).detach().numpy()).mean() < 0.05
+
+
+@pytest.mark.parametrize("norm", [torch.nn.RMSNorm(64), torch.nn.LayerNorm(64)])
+def test_fp16_products_survive_activations_past_its_range(norm):
+    """ONNX's reference evaluator really rounds to fp16; ONNX Runtime on a CPU computes in fp32."""
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(
+        norm, torch.nn.Linear(64, 96), torch.nn.ReLU(), torch.nn.Linear(96, 64)
+    )
+    with torch.no_grad():
+        module[1].weight *= 1e5
+        module[3].weight *= 1e5
+    rows = torch.randn(5, 64) * 1e6
+    expected = module(rows).detach().numpy()
+    assert module[:2](rows).abs().max() > 65504
+    model = exported(module, 64)
+    to_fp16(model)
+    [actual] = ReferenceEvaluator(ir.to_proto(model)).run(None, {"rows": rows.numpy()})
+    assert np.abs(actual - expected).max() < 0.005 * np.abs(expected).max()

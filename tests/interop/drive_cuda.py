@@ -1,0 +1,56 @@
+"""Takes a bundle through every kind of step on the CUDA provider, and prints what that did.
+
+Usage: drive_cuda.py BUNDLE PRECISION, with the stand-in for CUDA's libraries preloaded.
+"""
+
+import ctypes
+import json
+import sys
+from pathlib import Path
+
+from support.engines import runner_for
+from wordferry.engine.device import CudaDevice
+from wordferry.engine.runtime import ort
+from wordferry.engine.step import Arrival, Demand, Feed
+from wordferry.manifest import open_bundle
+
+plain_options = ort.SessionOptions
+placed = {}
+
+
+def recording_options():
+    options = plain_options()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    return options
+
+
+class Recording(CudaDevice):
+    def open(self, graph):
+        session = super().open(graph)
+        for part in session.get_provider_graph_assignment_info():
+            nodes = placed.setdefault(part.ep_name, {}).setdefault(graph.name, [])
+            nodes += [(node.name, node.op_type) for node in part.get_nodes()]
+        return session
+
+
+def counter(name):
+    return ctypes.c_long.in_dll(ctypes.CDLL(None), name)
+
+
+def exercise(runner):
+    runner.admit([Arrival(0, (5, 6, 7, 1), Demand(4, 4, 100))])
+    runner.step({0: Feed([0], [0], 8)})
+    runner.admit([Arrival(1, (5, 1) * 40, Demand(1, 80, 300)), Arrival(2, (1,), Demand(1, 1, 300))])
+    runner.release(1)  # leaves a free lane between the other two
+    for step in range(8):
+        beams = Feed([3, 4, 5, 6], [0, 0, 0, 0], 8, banned=[(1, 2)] * (step % 2))
+        runner.step({0: beams, 2: Feed([0], [0], probes=[(0, 3)] * (step % 3), attention=step > 5)})
+
+
+ort.SessionOptions = recording_options
+runner = runner_for(open_bundle(Path(sys.argv[1])), sys.argv[2], device=Recording())
+counter("largest_copy").value = 0
+if sys.argv[2] == "fp16":
+    exercise(runner)
+counts = {name: counter(name).value for name in ("launches", "invalid_launches", "largest_copy")}
+print(json.dumps({"placed": placed, **counts}))

@@ -1,0 +1,61 @@
+"""The device path as far as a CPU shows it. tests/interop has the real CUDA provider."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.processes import environment, wordferry
+from wordferry.engine.runtime import ort
+
+TESTS = str(Path(__file__).parents[1])
+
+
+def python(*arguments, **env):
+    command = [sys.executable, *map(str, arguments)]
+    env = environment({"PYTHONPATH": TESTS, **env})
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+
+def test_the_host_never_touches_the_cache(bundle_of):
+    done = python("-m", "support.guarded", bundle_of("t5").folder)
+    assert done.stdout == "same: True, graphs: 3\n", done.stderr
+
+
+def test_touching_the_guarded_cache_would_be_noticed(bundle_of):
+    done = python("-m", "support.guarded", bundle_of("t5").folder, "peek")
+    assert done.returncode in (-signal.SIGSEGV, -signal.SIGBUS)
+
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def test_asking_for_cuda_without_it_is_an_error_that_names_the_cause(bundle_of):
+    done = wordferry("serve", bundle_of("t5").folder, "--device", "cuda", "--port", 0, env=NO_GPU)
+    assert done.returncode == 1
+    assert "CUDA is not usable: " in done.stderr
+    if "CUDAExecutionProvider" not in ort.get_available_providers():
+        assert "the installed ONNX Runtime is the CPU build" in done.stderr
+
+
+def test_auto_says_what_it_chose_and_why(bundle_of):
+    done = wordferry("translate", "--model", bundle_of("t5").folder, "--to", "de", "a", env=NO_GPU)
+    assert done.returncode == 0
+    assert "Device auto chose the CPU. CUDA is not usable" in done.stderr
+    assert "int8 on cpu" in done.stderr
+
+
+@pytest.mark.parametrize("module", ["wordferry.cli.loading", "wordferry_export.bundle"])
+def test_telemetry_is_off_before_the_runtime_loads(module):
+    watch = """
+import os, sys
+class Watch:
+    def find_spec(self, name, *rest):
+        if name == "onnxruntime":
+            print(os.environ["ORT_DISABLE_TELEMETRY"])
+sys.meta_path.insert(0, Watch())
+"""
+    done = python("-c", f"{watch}import {module}", ORT_DISABLE_TELEMETRY="0")
+    assert done.stdout == "1\n", done.stderr

@@ -1,0 +1,176 @@
+"""The engine on real ONNX sessions."""
+
+import asyncio
+import random
+import threading
+from contextlib import closing
+
+import pytest
+
+from support.engines import decode, engine_for, outcomes, runner_for
+from support.stepping import Stepper
+from wordferry.backend import Job
+from wordferry.engine import loop
+from wordferry.engine.device import Device
+from wordferry.engine.loop import Engine
+from wordferry.engine.step import Budget
+from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
+from wordferry.manifest import open_bundle
+
+TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
+ENDLESS = Job(source=(5, 6, 1), min_length=99, max_length=100)
+BRIEF = Job(source=(7, 1), min_length=1, max_length=2)
+
+
+def random_jobs(count, seed):
+    generator = random.Random(seed)
+
+    def tokens(most):
+        return tuple(generator.choices(range(3, 60), k=generator.randint(0, most)))
+
+    return [
+        Job(
+            source=(*tokens(generator.choice([2, 10, 70])), 1),
+            prefix=tokens(2),
+            min_length=generator.choice([0, 14]),
+            max_length=generator.randint(15, 30),
+            beam_size=(beam_size := generator.choice([1, 1, 2, 4, 5, 16])),
+            n_best=beam_size,
+        )
+        for _ in range(count)
+    ]
+
+
+def assert_independent(bundle, precision, jobs, threads):
+    with engine_for(bundle, precision) as engine:
+        alone = [decode(engine, [job])[0] for job in jobs]
+    assert not any(isinstance(outcome, Exception) for outcome in alone)
+
+    async def together(engine):
+        calls = [jobs[start : start + 3] for start in range(0, len(jobs), 3)]
+        answers = await asyncio.gather(*(outcomes(engine, call) for call in calls))
+        return [outcome for answer in answers for outcome in answer]
+
+    for budget in (TIGHT, Budget()):
+        with engine_for(bundle, precision, budget, Device(threads)) as engine:
+            assert asyncio.run(together(engine)) == alone  # scores included, to the last bit
+
+
+@pytest.mark.parametrize("kind", ["t5", "marian"])
+@pytest.mark.parametrize(("precision", "threads"), [("int8", 1), ("int8", 4), ("fp32", 1)])
+def test_a_sentence_does_not_depend_on_its_neighbours(bundle_of, kind, precision, threads):
+    assert_independent(bundle_of(kind), precision, random_jobs(45, threads), threads)
+
+
+def test_a_sentence_does_not_depend_on_its_neighbours_in_t5_small(t5_small):
+    assert_independent(open_bundle(t5_small), "int8", random_jobs(9, 0), 2)
+
+
+@pytest.fixture
+def stepped(bundle_of):
+    stepper = Stepper(runner_for(bundle_of("t5"), "int8", TIGHT))
+    with closing(Engine(stepper, bundle_of("t5").manifest.decoding, TIGHT, 1000)) as engine:
+        yield engine, stepper
+        stepper.run_freely()
+
+
+async def start(engine, *jobs):
+    task = asyncio.create_task(outcomes(engine, jobs))
+    await asyncio.sleep(0)
+    return task
+
+
+def test_sentences_join_and_leave_at_every_step(stepped):
+    engine, stepper = stepped
+
+    async def scenario():
+        long = await start(engine, ENDLESS)
+        assert await stepper.next() == [1]
+        short = await start(engine, Job(source=(7, 1), min_length=2, max_length=3, beam_size=3))
+        assert [await stepper.next() for _ in range(4)] == [[1, 1], [1, 3], [1, 3], [1]]
+        assert len((await short)[0][0].tokens) == 3
+        assert not long.done()
+
+    asyncio.run(scenario())
+
+
+def test_a_cancelled_call_frees_its_rows_at_the_next_step(stepped):
+    engine, stepper = stepped
+
+    async def scenario():
+        kept = await start(engine, ENDLESS)
+        await stepper.next()
+        dropped = await start(engine, *[ENDLESS] * 100)
+        assert len(await stepper.next()) > 3
+        dropped.cancel()
+        await asyncio.wait([dropped])
+        assert await stepper.next() == [1]
+        assert len(stepper.held) == 1
+        stepper.run_freely()
+        assert len((await kept)[0][0].tokens) == 100
+        assert not stepper.held
+
+    asyncio.run(scenario())
+
+
+def test_a_big_batch_does_not_delay_a_small_call_by_one_step(stepped):
+    engine, stepper = stepped
+
+    async def scenario():
+        big = await start(engine, *[ENDLESS] * 500)
+        full = len(await stepper.next())
+        assert len(await stepper.next()) == full
+        small = await start(engine, BRIEF)
+        assert [len(await stepper.next()) for _ in range(3)] == [full + 1, full + 1, full]
+        assert small.done()
+        assert not big.done()
+
+    asyncio.run(scenario())
+
+
+def test_a_sentence_too_large_for_the_cache_fails_alone(bundle_of):
+    with engine_for(bundle_of("t5"), "int8", TIGHT) as engine:
+        large, small = decode(engine, [Job(source=(1,), max_length=500, beam_size=4), BRIEF])
+    assert isinstance(large, CacheTooSmallError)
+    assert len(small[0].tokens) == 2
+
+
+@pytest.mark.parametrize(
+    "broken", [Job(source=(10**6,), max_length=5), Job(source=(1,), forced=(10**6,), max_length=5)]
+)
+def test_the_engine_outlives_a_graph_that_fails(bundle_of, broken):
+    with engine_for(bundle_of("t5"), "int8") as engine:
+        before = decode(engine, [ENDLESS])
+        [outcome] = decode(engine, [broken])
+        assert type(outcome) is WordferryError
+        assert decode(engine, [ENDLESS]) == before
+
+
+def test_closing_fails_the_calls_that_are_left(bundle_of):
+    async def scenario(engine):
+        call = await start(engine, *[ENDLESS] * 500)
+        engine.close()
+        assert isinstance((await call)[-1], ShuttingDownError)
+        with pytest.raises(ShuttingDownError):
+            await outcomes(engine, [BRIEF])
+
+    with engine_for(bundle_of("t5"), "int8", TIGHT) as engine:
+        asyncio.run(scenario(engine))
+
+
+def test_an_idle_engine_swaps_its_cache_for_untouched_memory(bundle_of, monkeypatch):
+    monkeypatch.setattr(loop, "_REST_AFTER_SECONDS", 0.01)
+    allocated = threading.Event()
+
+    class Watched(Device):
+        def allocate(self, size):
+            allocated.set()
+            return super().allocate(size)
+
+    with engine_for(bundle_of("t5"), "int8", device=Watched(1)) as engine:
+        assert allocated.is_set()
+        before = decode(engine, [ENDLESS])
+        allocated.clear()
+        assert decode(engine, [ENDLESS]) == before
+        assert allocated.wait(60)
+        assert decode(engine, [ENDLESS]) == before

@@ -1,0 +1,31 @@
+"""Runs jobs on a real engine, without a server."""
+
+import asyncio
+from contextlib import closing
+
+from wordferry.backend import Finished
+from wordferry.engine.device import Device
+from wordferry.engine.loop import Engine
+from wordferry.engine.runner import TransformerRunner
+from wordferry.engine.step import Budget
+
+DEFAULT_BUDGET = Budget()
+
+
+def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
+    [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
+    return TransformerRunner(bundle, variant, device or Device(1), budget)
+
+
+def engine_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
+    runner = runner_for(bundle, precision, budget, device)
+    return closing(Engine(runner, bundle.manifest.decoding, budget, 1000))
+
+
+async def outcomes(engine, jobs):
+    updates = [update async for update in engine.decode(jobs) if isinstance(update, Finished)]
+    return [update.outcome for update in sorted(updates, key=lambda update: update.index)]
+
+
+def decode(engine, jobs):
+    return asyncio.run(outcomes(engine, jobs))
