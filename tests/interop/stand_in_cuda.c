@@ -74,4 +74,5 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
   return 0;
 }
 int cublasCreate_v2(void **handle) { *handle = malloc(1); return 0; }
+int cudnnCreate(void **handle) { *handle = malloc(1); return 0; }
 int cublasLtCreate(void **handle) { *handle = malloc(1); return 0; }

@@ -35,12 +35,15 @@ def stand_in(provider, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cuda")
     library = provider / "onnxruntime" / "capi" / "libonnxruntime_providers_cuda.so"
     symbols = re.findall(r" ((?:__)?cu\w+)", output("nm", "-D", "--undefined-only", library))
+    # cuDNN is opened at run time, so its functions appear only as strings.
+    symbols += re.findall(r"^cudnn[A-Z]\w+$", output("strings", library), re.MULTILINE)
     (folder / "rest.c").write_text(
         "".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in {*symbols})
     )
     headers = [f"-I{path}" for path in provider.glob("nvidia/*/include")]
     sources = [HERE / "stand_in_cuda.c", folder / "rest.c"]
-    for name in re.findall(r"NEEDED.*\[(libcu.*)\]", output("readelf", "-d", library)):
+    needed = re.findall(r"NEEDED.*\[(libcu.*)\]", output("readelf", "-d", library))
+    for name in (*needed, "libcudnn.so.9"):
         linking = f"-Wl,-soname,{name},--default-symver"
         output("cc", "-shared", "-fPIC", *headers, *sources, linking, "-o", folder / name)
     return {

@@ -18,8 +18,8 @@ from wordferry_export.importers.registry import import_checkpoint
 
 ENGLISH = """the a red green small old house dog cat train river window sleeps runs opens sees early
 slowly today Peter Mary translate English to German French : . , ?"""
-GERMAN = """der die das rote grüne kleine alte Haus Hund Katze Zug Fluss Fenster schläft läuft öffnet
-sieht früh langsam heute Peter Maria . , ?"""
+GERMAN = """der die das rote grüne kleine alte Haus Hund Katze Zug Fluss Fenster schläft läuft
+öffnet sieht früh langsam heute Peter Maria . , ?"""
 BART_SIZES = {
     "d_model": 32,
     "encoder_layers": 1,

@@ -10,11 +10,11 @@ from wordferry.engine.runtime import ort
 
 
 def exported(module, width):
-    """The module, negated twice so that no layer produces the graph's output."""
+    """The module, times one so that no layer produces the graph's output."""
 
     class Wrapped(torch.nn.Sequential):
         def forward(self, rows):
-            return -(-super().forward(rows))
+            return super().forward(rows) * torch.ones(())
 
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

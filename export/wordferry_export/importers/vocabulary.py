@@ -65,7 +65,7 @@ def build_vocabulary(
 def _added_entries(folder: Folder) -> list[dict[str, Any]]:
     decoder = folder.optional_json("tokenizer_config.json").get("added_tokens_decoder", {})
     entries = [{**entry, "id": int(token)} for token, entry in decoder.items()]
-    return entries + folder.optional_json("tokenizer.json").get("added_tokens", [])
+    return [*entries, *folder.optional_json("tokenizer.json").get("added_tokens", [])]
 
 
 def _from_tokenizer_json(folder: Folder) -> Any:

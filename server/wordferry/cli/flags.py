@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from wordferry.engine.step import Budget
+
 AddParser = Callable[..., argparse.ArgumentParser]
 
 DEFAULT_MODEL = "google-t5/t5-small"
@@ -65,6 +67,8 @@ def add_setting(
 
 def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
+    budget = Budget()
+    cache_tokens = budget.source_slots + budget.target_slots
     devices = ("auto", "cpu", "cuda")
     for setting in (
         ("--device", one_of(devices), "auto", "|".join(devices), "where models run"),
@@ -76,8 +80,14 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
             "the graphs to use; by default the fastest",
         ),
         ("--threads", integer(1, 1024), None, "N", "threads for each model; by default all cores"),
-        ("--max-rows", integer(1, 65536), 128, "N", "hypotheses in one decoding step"),
-        ("--cache-tokens", integer(192, 1 << 24), 18432, "N", "each model's key-value cache"),
+        ("--max-rows", integer(1, 65536), budget.rows, "N", "hypotheses in one decoding step"),
+        (
+            "--cache-tokens",
+            integer(192, 1 << 24),
+            cache_tokens,
+            "N",
+            "each model's key-value cache",
+        ),
         ("--max-queue", integer(1, 1 << 24), 8192, "N", "sentences that may wait for each model"),
     ):
         add_setting(group, *setting)

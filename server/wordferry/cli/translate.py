@@ -114,7 +114,7 @@ def _translate_lines(
     client.translate_batch([], to=args.to, **options)  # a bad option fails before any input is read
     typed = path == STANDARD_INPUT and sys.stdin.isatty()
     number, failures, callers_fault = 0, 0, True
-    with tqdm(total=total, unit=" lines", disable=typed or None, delay=1, leave=False) as progress:
+    with tqdm(total=total, unit=" lines", disable=typed or None, leave=False) as progress:
         for batch in batches(read_lines(path, args.encoding)):
             results = _translate_batch(client, batch, options, args)
             with tqdm.external_write_mode():
