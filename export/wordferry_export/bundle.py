@@ -57,9 +57,9 @@ def write_bundle(
             progress.set_description(f"Verifying {variant.precision} graphs")
             error = verify(bundle, variant, checkpoint)
             logger.info(
-                "The %s graphs match PyTorch: log-probabilities differ by %.2g on average.",
+                "The %s graphs match PyTorch: log-probabilities differ by %.2g%% on average.",
                 variant.precision,
-                error,
+                100 * error,
             )
             progress.update()
 

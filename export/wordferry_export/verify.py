@@ -16,8 +16,8 @@ from wordferry.errors import WordferryError
 from wordferry.manifest import Bundle, Precision, Variant
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 
-# The mean error of a token's log-probability that rounding can explain.
-_TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.05, "int8": 0.5}
+# The mean relative error of a token's log-probability that rounding can explain.
+_TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.12}
 # (source tokens, prefix tokens, beam size): none of these is a size that the graphs were traced at
 _CASES = [(1, 0, 1), (41, 19, 1), (23, 2, 3), (17, 0, 2), (2, 13, 1), (29, 0, 5), (67, 23, 1)]
 _SEARCHED = 6
@@ -30,16 +30,17 @@ class VerificationError(WordferryError):
 
 
 def verify(bundle: Bundle, variant: Variant, checkpoint: Checkpoint) -> float:
-    """Returns the mean difference in log-probability for each token, if it is small enough."""
+    """Returns the mean of |difference| / (1 + |log-probability|), if it is small enough."""
     jobs = _jobs(checkpoint)
     errors = []
     for job, hypotheses in zip(jobs, asyncio.run(_decode(bundle, variant, jobs)), strict=True):
         for hypothesis in hypotheses:
             expected = _reference(checkpoint, job, hypothesis.tokens)
-            errors.append((torch.tensor(hypothesis.log_probabilities) - expected).abs())
+            difference = torch.tensor(hypothesis.log_probabilities) - expected
+            errors.append(difference.abs() / (1 + expected.abs()))
     error = float(torch.cat(errors).mean())
     if not error <= _TOLERANCE[variant.precision]:
-        raise _mismatch(variant, f"log-probabilities differ by {error:.3g} on average")
+        raise _mismatch(variant, f"log-probabilities differ by {error:.2%} on average")
     return error
 
 

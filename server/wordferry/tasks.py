@@ -1,5 +1,6 @@
 """One text's way to a backend's job, and the way from its hypotheses back to a result."""
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -18,6 +19,8 @@ from wordferry.results import (
 )
 from wordferry.routing import Route
 from wordferry.tokenizer import Tokenizer
+
+_CONTROL_CHARACTERS = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]+")
 
 
 def _control_tokens(route: Route) -> tuple[int, ...]:
@@ -135,7 +138,7 @@ class ScoringTask:
         warnings = self._source.warnings + tuple(
             ResultWarning(
                 WarningCode.UNKNOWN_INPUT,
-                f"The target's {quoted(self._target[start:end])} was scored as the unknown token.",
+                f"The target's {quoted(self._target[start:end])} is outside the model's vocabulary.",
             )
             for start, end in _unknown_spans(tokenizer, self._target, words)
         )
@@ -164,10 +167,12 @@ class _Source:
 
 
 def _unknown_spans(tokenizer: Tokenizer, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]:
-    if tokenizer.unknown not in tokens:
-        return []
-    spans = zip(tokens, tokenizer.spans(text), strict=True)
-    return [span for token, span in spans if token == tokenizer.unknown]
+    """The characters that become the unknown token, or that SentencePiece drops."""
+    spans = {found.span() for found in _CONTROL_CHARACTERS.finditer(text)}
+    if tokenizer.unknown in tokens:
+        pairs = zip(tokens, tokenizer.spans(text), strict=True)
+        spans |= {span for token, span in pairs if token == tokenizer.unknown}
+    return sorted(spans)
 
 
 def _too_long(what: str, tokens: int, limit: int, route: Route) -> InputTooLongError:

@@ -87,13 +87,13 @@ def test_a_translation_cut_by_the_length_limit_says_so(client):
 
 
 def test_characters_that_the_model_cannot_read_or_write_are_named(client):
-    text = "🎉 We met Núñez."
+    text = "🎉 We met \x1b Núñez."
     unread = [
         w
         for w in client.translate(text, to="de").warnings
         if w.code == WarningCode.WARNING_CODE_UNKNOWN_INPUT
     ]
-    assert "".join(slice_text(text, warning.source_span) for warning in unread) == "🎉úñ"
+    assert "".join(slice_text(text, warning.source_span) for warning in unread) == "🎉\x1búñ"
     [unwritten] = client.translate("Open the window.", to="de").warnings
     assert unwritten.code == WarningCode.WARNING_CODE_UNKNOWN_OUTPUT
     [unscored] = client.score("Apples", "Äpfel", to="de").warnings

@@ -76,7 +76,7 @@ def test_the_best_tokens_are_the_best_of_the_whole_vocabulary(bundle_of):
 def test_verification_fails_for_graphs_of_another_model(checkpoint_of, bundle_of, precision):
     bundle, checkpoint = bundle_of("t5"), checkpoints.load(checkpoint_of("t5"))
     [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
-    assert verify(bundle, variant, checkpoint) < 0.1
+    assert verify(bundle, variant, checkpoint) < 0.05
     with torch.no_grad():
         checkpoint.model.decoder_layers[1].memory_values.weight.neg_()
     with pytest.raises(VerificationError, match=f"The {precision} graphs do not match"):

@@ -37,7 +37,7 @@ def test_asking_for_cuda_without_it_is_an_error_that_names_the_cause(bundle_of):
     assert done.returncode == 1
     assert "CUDA is not usable: " in done.stderr
     if "CUDAExecutionProvider" not in ort.get_available_providers():
-        assert "the installed ONNX Runtime is the CPU build" in done.stderr
+        assert "ONNX Runtime is the CPU build" in done.stderr
 
 
 def test_auto_says_what_it_chose_and_why(bundle_of):

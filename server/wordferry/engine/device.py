@@ -82,10 +82,7 @@ class CudaDevice(Device):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__(threads or 1)
         if self._PROVIDER not in ort.get_available_providers():
-            raise _no_cuda(
-                "the installed ONNX Runtime is the CPU build. Run `pip uninstall onnxruntime`, "
-                'then `pip install ".[cuda]"` in the Wordferry checkout'
-            )
+            raise _no_cuda('ONNX Runtime is the CPU build, not the one in the "cuda" extra')
         with _captured_output() as log:
             ort.set_default_logger_severity(3)  # each ScatterND would warn about repeated indices
             ort.preload_dlls()
