@@ -7,6 +7,8 @@ from langcodes import Language, standardize_tag
 from langcodes.tag_parser import LanguageTagError
 
 _LONGEST_TAG = 64
+# Members that models offer in place of their macrolanguage, beyond those that CLDR pairs with it.
+_MACROLANGUAGES = {"nb": "no", "fuv": "ff", "pbt": "ps", "quy": "qu"}
 
 
 def normalize(tag: str) -> str | None:
@@ -35,8 +37,22 @@ def distance(wanted: str, offered: str) -> int | None:
     if wanted == offered:
         return 0
     want, offer = Language.get(wanted), Language.get(offered)
-    if want.prefer_macrolanguage().language != offer.prefer_macrolanguage().language:
+    if _spoken(want) != _spoken(offer):
         return None
-    if want.maximize().script == offer.maximize().script:  # zh-TW is served by zh-Hant
-        return 1 if offer.territory == want.territory else 2 if offer.territory is None else 3
-    return 4 if offer.script is None and offer.territory is None else None
+    relative = 0 if want.language == offer.language else 3
+    if _script(want) == _script(offer):  # zh-TW is served by zh-Hant
+        region = 1 if offer.territory == want.territory else 2 if offer.territory is None else 3
+        return relative + region
+    bare = any(tag.script is None and tag.territory is None for tag in (want, offer))
+    return relative + 7 if bare else None
+
+
+def _spoken(tag: Language) -> str:
+    """One name for a macrolanguage and the member that it normally means, such as zh and cmn."""
+    language = tag.prefer_macrolanguage().language or ""
+    return _MACROLANGUAGES.get(language, language)
+
+
+def _script(tag: Language) -> str | None:
+    script = tag.maximize().script
+    return "Hang" if script == "Kore" else script  # Korean, with or without Han characters

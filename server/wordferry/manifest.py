@@ -57,6 +57,7 @@ class Decoding(Struct, frozen=True):
     suppressed: tuple[Tokens, ...] = ()  # sequences that are never completed
     suppressed_first: Tokens = ()
     end_at_limit: bool = False  # the last allowed position holds the end token
+    stop_early: bool = False  # as soon as a beam's worth of hypotheses has finished
 
 
 class VocabularyFiles(Struct, frozen=True):

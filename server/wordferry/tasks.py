@@ -1,6 +1,5 @@
 """One text's way to a backend's job, and the way from its hypotheses back to a result."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -18,9 +17,6 @@ from wordferry.results import (
     WarningCode,
 )
 from wordferry.routing import Route
-from wordferry.tokenizer import Tokenizer
-
-_CONTROL_CHARACTERS = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]+")
 
 
 def _control_tokens(route: Route) -> tuple[int, ...]:
@@ -44,7 +40,10 @@ class TranslationTask:
                 raise InvalidFieldError("target_prefix", "needs a text to translate.")
             return
         forced = _control_tokens(route)
-        given = route.target.forced[len(forced) :] + self._encode_prefix(prefix)
+        prefix_tokens = self._encode_prefix(prefix)
+        self._prefix = prefix.strip()
+        self._normalized_prefix = route.model.target_tokenizer.decode(prefix_tokens)
+        given = route.target.forced[len(forced) :] + prefix_tokens
         max_length = settings.max_length_for(len(self._source.tokens), len(given))
         if given and len(given) >= max_length:
             raise InputTooLongError(
@@ -69,7 +68,7 @@ class TranslationTask:
         tokenizer = self._route.model.target_tokenizer
         hypotheses = tuple(
             Hypothesis(
-                tokenizer.decode(h.tokens),
+                self._with_prefix_as_given(tokenizer.decode(h.tokens)),
                 h.score,
                 sum(h.log_probabilities),
                 len(h.tokens),
@@ -86,10 +85,19 @@ class TranslationTask:
         )
         return Translation(text, (sentence,), warnings, _provenance(self._route))
 
+    def settled_text(self, tokens: Sequence[int]) -> str:
+        """What the result's text is sure to start with, if its tokens start with these."""
+        words = self._route.model.target_tokenizer.decode_whole_words(tokens)
+        return self._with_prefix_as_given(words) if self._normalized_prefix in words else ""
+
+    def _with_prefix_as_given(self, text: str) -> str:
+        """Tokens lose the difference between "…" and "...", or between kinds of space."""
+        return text.replace(self._normalized_prefix, self._prefix, 1)
+
     def _encode_prefix(self, prefix: str) -> tuple[int, ...]:
         tokenizer = self._route.model.target_tokenizer
         tokens = tokenizer.encode(prefix)
-        if unknown := _unknown_spans(tokenizer, prefix, tokens):
+        if unknown := tokenizer.lost(prefix, tokens):
             start, end = unknown[0]
             raise InvalidFieldError(
                 "target_prefix", f"has {quoted(prefix[start:end])}, which this model cannot write."
@@ -138,9 +146,9 @@ class ScoringTask:
         warnings = self._source.warnings + tuple(
             ResultWarning(
                 WarningCode.UNKNOWN_INPUT,
-                f"The target's {quoted(self._target[start:end])} is outside the model's vocabulary.",
+                f"The target's {quoted(self._target[start:end])} is not in the vocabulary.",
             )
-            for start, end in _unknown_spans(tokenizer, self._target, words)
+            for start, end in tokenizer.lost(self._target, words)
         )
         return PairScore(tokens, len(self._source.tokens), warnings, _provenance(self._route))
 
@@ -159,20 +167,11 @@ class _Source:
         self.warnings = tuple(
             ResultWarning(
                 WarningCode.UNKNOWN_INPUT,
-                f"The model cannot read {quoted(text[start:end])}, so the result ignores it.",
+                f"The model cannot read {quoted(text[start:end])}, so check the result there.",
                 (start, end),
             )
-            for start, end in _unknown_spans(tokenizer, text, words)
+            for start, end in tokenizer.lost(text, words)
         )
-
-
-def _unknown_spans(tokenizer: Tokenizer, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]:
-    """The characters that become the unknown token, or that SentencePiece drops."""
-    spans = {found.span() for found in _CONTROL_CHARACTERS.finditer(text)}
-    if tokenizer.unknown in tokens:
-        pairs = zip(tokens, tokenizer.spans(text), strict=True)
-        spans |= {span for token, span in pairs if token == tokenizer.unknown}
-    return sorted(spans)
 
 
 def _too_long(what: str, tokens: int, limit: int, route: Route) -> InputTooLongError:

@@ -1,6 +1,8 @@
 """Turns text into a model's token ids and back."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from sentencepiece import SentencePieceProcessor
 from wordferry.manifest import VocabularyFiles
 
 WORD_START = "▁"
+# Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
+_RAISED_DIGITS = re.compile(r"(?<=[0-9])[⁰¹²³⁴-⁹₀-₉¼-¾⅐-⅟]+")
 
 
 class Tokenizer:
@@ -37,6 +41,21 @@ class Tokenizer:
         """The code points that each token of `encode(text)` covers."""
         return list(self._processor.encode(text, out_type="offset_mapping")["offsets"])
 
+    def lost(self, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]:
+        """The spans of `text` that its tokens, as `encode` gives them, do not convey.
+
+        They become the unknown token, or SentencePiece's normalisation drops or garbles them.
+        """
+        spans = set()
+        if self.unknown in tokens:
+            pairs = zip(tokens, self.spans(text), strict=True)
+            spans |= {span for token, span in pairs if token == self.unknown}
+        if not (text.isascii() and text.isprintable()):
+            spans |= {found.span() for found in _RAISED_DIGITS.finditer(text)}
+            if dropped := "".join(filter(self._drops, set(text))):
+                spans |= {found.span() for found in re.finditer(f"[{re.escape(dropped)}]+", text)}
+        return sorted(spans)
+
     def piece(self, token: int) -> str | None:
         """How the vocabulary spells a token, or None if it stands for no text."""
         return self._pieces[token]
@@ -54,3 +73,8 @@ class Tokenizer:
             if (self._pieces[tokens[index]] or "").startswith(WORD_START):
                 return self.decode(tokens[:index])
         return ""
+
+    def _drops(self, character: str) -> bool:
+        if character.isspace() or unicodedata.category(character) == "Cf":  # nothing to see
+            return False
+        return not self._processor.normalize(character).strip(WORD_START)

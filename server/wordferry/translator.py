@@ -60,7 +60,7 @@ class Translator:
         async with aclosing(route.model.backend.decode([task.job])) as updates:
             async for update in updates:
                 if not isinstance(update, Finished):
-                    words = route.model.target_tokenizer.decode_whole_words(update.tokens)
+                    words = task.settled_text(update.tokens)
                     if len(words) > sent:
                         yield words[sent:], None
                         sent = len(words)

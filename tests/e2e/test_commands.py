@@ -110,6 +110,12 @@ def test_models_lists_what_is_loaded(server):
     assert listed["max_source_tokens"] == 512
 
 
+def test_a_full_disk_exits_with_1(server):
+    redirected = ["sh", "-c", '"$@" >/dev/full', "sh", *COMMAND]
+    done = wordferry("models", "--server", server.address, command=redirected)
+    assert (done.returncode, done.stderr) == (1, "wordferry: [Errno 28] No space left on device.\n")
+
+
 def test_a_server_that_is_not_there_exits_with_1():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

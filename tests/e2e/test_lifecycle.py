@@ -102,7 +102,8 @@ def test_flags_come_from_the_environment_unless_given(bundle_of):
             ("t5", "fp32"),
             ("marian", "fp32"),
         ]
-    done = wordferry("serve", env={"WORDFERRY_DEVICE": "tpu"})
+    from_kubernetes = {"WORDFERRY_PORT": "tcp://127.0.0.1:50051"}
+    done = wordferry("serve", env={"WORDFERRY_DEVICE": "tpu", **from_kubernetes})
     assert done.returncode == 2
     assert "'tpu' is not one of auto, cpu, cuda (from WORDFERRY_DEVICE)" in done.stderr
 

@@ -53,14 +53,15 @@ def test_models_are_listed_in_order_under_distinct_names(client):
     ],
 )
 def test_requests_are_routed_by_language_pair(client, source, to, model, expected):
-    result = client.translate("the dog", source=source, to=to, model=model, max_length=3)
+    result = client.translate("the dog", source_language=source, to=to, model=model, max_length=3)
     assert (result.model.name, result.source_language, result.target_language) == expected
 
 
 @pytest.mark.parametrize("model", ["marian", "m2m"])
 def test_the_target_language_reaches_the_model(client, model):
     scores = [
-        client.score("the dog", "der Hund", source="en", to=to, model=model) for to in ("de", "nl")
+        client.score("the dog", "der Hund", source_language="en", to=to, model=model)
+        for to in ("de", "nl")
     ]
     assert scores[0].log_probability != scores[1].log_probability
     assert "".join(token.token for token in scores[0].tokens) == "▁der▁Hund</s>"
@@ -84,7 +85,12 @@ def test_the_target_language_reaches_the_model(client, model):
         ({"model": "x" * 99999}, "NOT_FOUND", "UNKNOWN_MODEL", "Loaded: t5, marian"),
         ({"to": ""}, "INVALID_ARGUMENT", "INVALID_FIELD", "target_language is required"),
         ({"to": "German"}, "INVALID_ARGUMENT", "INVALID_FIELD", "not a BCP 47 tag"),
-        ({"source": None}, "INVALID_ARGUMENT", "INVALID_FIELD", "source_language is required"),
+        (
+            {"source_language": None},
+            "INVALID_ARGUMENT",
+            "INVALID_FIELD",
+            "source_language is required",
+        ),
         (
             {"beam": 0},
             "INVALID_ARGUMENT",
@@ -119,7 +125,7 @@ def test_the_target_language_reaches_the_model(client, model):
     ],
 )
 def test_a_bad_request_gets_its_status_and_cause(client, changes, code, reason, message):
-    request = {"text": "the dog", "source": "en", "to": "de"} | changes
+    request = {"text": "the dog", "source_language": "en", "to": "de"} | changes
     for call in (client.translate, lambda **fields: list(client.translate_stream(**fields))):
         with pytest.raises(ServerError) as failure:
             call(**request)
@@ -138,14 +144,14 @@ def test_a_bad_option_is_named_in_the_status_details(address):
 
 
 def test_batches_may_be_empty_but_not_endless(client):
-    assert client.translate_batch([], source="en", to="de") == []
+    assert client.translate_batch([], source_language="en", to="de") == []
     with pytest.raises(ServerError, match="4,097 items and the limit is 4,096"):
-        client.translate_batch([""] * 4097, source="en", to="de")
+        client.translate_batch([""] * 4097, source_language="en", to="de")
 
 
 def test_a_bad_pair_does_not_fail_the_scoring_of_the_others(client):
     pairs = [("", "der"), ("the dog", ""), ("the dog", "der " * 600)]
-    blank, empty, long = client.score_batch(pairs, source="en", to="de")
+    blank, empty, long = client.score_batch(pairs, source_language="en", to="de")
     assert (blank.reason, long.reason) == ("INVALID_FIELD", "INPUT_TOO_LONG")
     assert [token.token for token in empty.tokens] == ["</s>"]
 
@@ -153,7 +159,7 @@ def test_a_bad_pair_does_not_fail_the_scoring_of_the_others(client):
 @pytest.mark.parametrize("model", ["t5", "marian", "m2m"])
 def test_the_longest_input_and_output_that_a_model_lists_do_run(client, model):
     [listed] = [entry for entry in client.list_models() if entry.name == model]
-    route = {"source": "en", "to": "de", "model": model}
+    route = {"source_language": "en", "to": "de", "model": model}
     spare = listed.max_source_tokens - client.translate("?", **route, beam=1).source_token_count
     longest = listed.max_target_tokens
     result = client.translate("?" * (spare + 1), **route, beam=16, min_length=longest - 1)
@@ -170,7 +176,7 @@ def test_the_longest_input_and_output_that_a_model_lists_do_run(client, model):
     st.sampled_from(["t5", "marian", "m2m"]),
 )
 def test_stream_pieces_always_join_to_the_unary_text(client, text, beam, model):
-    request = {"source": "en", "to": "de", "model": model, "beam": beam, "max_length": 25}
+    request = {"source_language": "en", "to": "de", "model": model, "beam": beam, "max_length": 25}
     unary, messages = (
         client.translate(text, **request),
         list(client.translate_stream(text, **request)),

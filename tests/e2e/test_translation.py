@@ -76,6 +76,13 @@ def test_a_prefix_steers_the_translation(client):
     assert "Fluss" in steered.text
 
 
+def test_a_prefix_comes_back_as_it_was_typed(client):
+    request = {"to": "de", "beam": 1, "prefix": " Nun…  der\u00a0Rat "}
+    text = client.translate(SENTENCE, **request).text
+    assert text.startswith("Nun…  der\u00a0Rat")
+    assert "".join(m.piece for m in client.translate_stream(SENTENCE, **request)) == text
+
+
 def test_a_translation_cut_by_the_length_limit_says_so(client):
     result = client.translate(SENTENCE, to="de", max_length=4)
     assert (result.target_token_count, result.finish_reason) == (
@@ -87,13 +94,13 @@ def test_a_translation_cut_by_the_length_limit_says_so(client):
 
 
 def test_characters_that_the_model_cannot_read_or_write_are_named(client):
-    text = "🎉 We met \x1b Núñez."
+    text = "🎉 We met \x1b Núñez 10⁶ times in a caf\ufffd of 5 m²."
     unread = [
         w
         for w in client.translate(text, to="de").warnings
         if w.code == WarningCode.WARNING_CODE_UNKNOWN_INPUT
     ]
-    assert "".join(slice_text(text, warning.source_span) for warning in unread) == "🎉\x1búñ"
+    assert "".join(slice_text(text, warning.source_span) for warning in unread) == "🎉\x1búñ⁶\ufffd"
     [unwritten] = client.translate("Open the window.", to="de").warnings
     assert unwritten.code == WarningCode.WARNING_CODE_UNKNOWN_OUTPUT
     [unscored] = client.score("Apples", "Äpfel", to="de").warnings

@@ -111,6 +111,13 @@ def test_a_checkpoints_suppressed_tokens_are_honoured(checkpoint_of, bundle_of, 
     assert best[0].tokens != free
 
 
+def test_a_checkpoints_early_stopping_is_honoured(checkpoint_of, bundle_of, tmp_path):
+    plain = checkpoint_of("t5-gated"), bundle_of("t5-gated")
+    jobs = jobs_for(load(plain[0]), beam_size=2, n_best=2, length_penalty=2.0)
+    early = assert_like_transformers(*with_rules(*plain, tmp_path, early_stopping=True), jobs)
+    assert early != assert_like_transformers(*plain, jobs)
+
+
 def test_a_forced_first_word_is_part_of_the_text(checkpoint_of, bundle_of, tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint_of("t5"))
     [word] = tokenizer("Peter", add_special_tokens=False)["input_ids"]

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from support import checkpoints
 from support.checkpoints import BUILDERS, GERMAN, edit_json, load, sentences
 from wordferry.errors import CheckpointError
+from wordferry.languages import closest
 
 
 @pytest.fixture
@@ -142,6 +143,14 @@ def test_languages_come_from_the_checkpoint(checkpoint_of):
     assert pairs(load(checkpoint_of("marian"))) == {("en", "de"), ("en", "nl"), ("en", "pt-BR")}
     assert len(pairs(load(checkpoint_of("m2m")))) == 100 * 100
     assert len(pairs(load(checkpoint_of("nllb")))) == 202 * 202
+
+
+def test_every_nllb_language_is_found_by_its_bare_tag(checkpoint_of):
+    offered = load(checkpoint_of("nllb")).languages[0].targets
+    for language in {tag.split("-")[0] for tag in offered}:
+        assert closest(language, offered).split("-")[0] == language
+    spoken_by_m2m = load(checkpoint_of("m2m")).languages[0].targets
+    assert {tag for tag in spoken_by_m2m if not closest(tag, offered)} == {"br", "fy"}
 
 
 def test_flags_narrow_or_name_the_languages(checkpoint_of):

@@ -4,13 +4,14 @@ import asyncio
 import random
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from support.engines import decode, engine_for, outcomes, runner_for
 from support.stepping import Stepper
 from wordferry.backend import Job
-from wordferry.engine import loop
+from wordferry.engine import beam, loop
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.step import Budget
@@ -126,6 +127,35 @@ def test_a_big_batch_does_not_delay_a_small_call_by_one_step(stepped):
         assert not big.done()
 
     asyncio.run(scenario())
+
+
+def test_a_long_sentence_with_a_wide_beam_leaves_room_for_others(stepped):
+    engine, stepper = stepped
+
+    async def scenario():
+        wide = await start(engine, replace(ENDLESS, beam_size=12))  # at worst, 1,200 slots of 1,400
+        await stepper.next()
+        small = await start(engine, BRIEF)
+        assert [await stepper.next() for _ in range(3)] == [[12, 1], [12, 1], [12]]
+        assert (small.done(), wide.done()) == (True, False)
+
+    asyncio.run(scenario())
+
+
+def test_a_sentence_that_outgrows_its_room_starts_again_unnoticed(stepped, monkeypatch):
+    engine, stepper = stepped
+    stepper.run_freely()
+    jobs = [replace(job, stream=True) for job in random_jobs(12, 0)]
+
+    async def updates():
+        return sorted([u async for u in engine.decode(jobs)], key=lambda update: update.index)
+
+    roomy = asyncio.run(updates())
+    assert stepper.admissions == len(jobs)
+    monkeypatch.setattr(beam, "_UNSHARED_TOKENS", 0)
+    assert asyncio.run(updates()) == roomy
+    assert stepper.admissions > 2 * len(jobs)
+    assert not stepper.held
 
 
 def test_a_sentence_too_large_for_the_cache_fails_alone(bundle_of):

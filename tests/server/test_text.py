@@ -19,6 +19,11 @@ from wordferry.tokenizer import Tokenizer
         ("zh", ["zh-Hant", "cmn-Hans"], "cmn-Hans"),
         ("zh-TW", ["zh-Hans", "zh-Hant"], "zh-Hant"),
         ("zh-TW", ["zh-Hans"], None),
+        ("ko-KR", ["ko-Hang"], "ko-Hang"),
+        ("tw", ["ak-Latn", "tw-Latn"], "tw-Latn"),
+        ("no", ["nn", "nb"], "nb"),
+        ("nb-NO", ["no"], "no"),
+        ("ms", ["id"], None),
         ("gsw", ["de"], None),
     ],
 )

@@ -14,9 +14,11 @@ class Stepper:
         self._permits = threading.Semaphore(0)
         self._waiting = False
         self.held = set()
-        self.fits, self.rest = runner.fits, runner.rest
+        self.admissions = 0
+        self.fits, self.has_room, self.rest = runner.fits, runner.has_room, runner.rest
 
     def admit(self, arrivals):
+        self.admissions += len(arrivals)
         self.held |= {arrival.key for arrival in arrivals}
         self._runner.admit(arrivals)
 

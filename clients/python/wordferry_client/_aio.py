@@ -97,13 +97,15 @@ class AsyncClient:
         translation: str,
         *,
         to: str,
-        source: str | None = None,
+        source_language: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> pb.PairScore:
         """The log-probability of a given translation of `text`, token by token."""
         pairs = [(text, translation)]
-        results = await self.score_batch(pairs, to=to, source=source, model=model, timeout=timeout)
+        results = await self.score_batch(
+            pairs, to=to, source_language=source_language, model=model, timeout=timeout
+        )
         return _messages.only_score(results)
 
     async def score_batch(
@@ -111,12 +113,12 @@ class AsyncClient:
         pairs: Iterable[tuple[str, str]],
         *,
         to: str,
-        source: str | None = None,
+        source_language: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> list[pb.PairScore | ServerError]:
         """Scores (text, translation) pairs, in order. One that fails has its error in its place."""
-        request = _messages.score_request(pairs, to, source, model)
+        request = _messages.score_request(pairs, to, source_language, model)
         with translating_errors(self._address):
             return _messages.scores(await self._translation.Score(request, timeout=timeout))
 

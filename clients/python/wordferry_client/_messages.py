@@ -16,7 +16,7 @@ _Single = TypeVar("_Single", pb.TranslateRequest, pb.StreamTranslateRequest)
 class TranslateOptions(TypedDict, total=False):
     """The keyword arguments of every translating method. None means the server's default."""
 
-    source: str | None  # the input's language; needed only if several lead to the target
+    source_language: str | None  # needed only if several lead to the target
     model: str | None
     beam: int | None
     n_best: int | None
@@ -37,7 +37,7 @@ def single_request(
         text=text,
         target_prefix=prefix,
         target_language=to,
-        source_language=options.get("source") or "",
+        source_language=options.get("source_language") or "",
         model=options.get("model") or "",
         options=_decoding(options),
     )
@@ -55,19 +55,19 @@ def batch_request(
     return pb.BatchTranslateRequest(
         items=[pb.BatchItem(text=t, target_prefix=p) for t, p in zip(texts, prefixes, strict=True)],
         target_language=to,
-        source_language=options.get("source") or "",
+        source_language=options.get("source_language") or "",
         model=options.get("model") or "",
         options=_decoding(options),
     )
 
 
 def score_request(
-    pairs: Iterable[tuple[str, str]], to: str, source: str | None, model: str | None
+    pairs: Iterable[tuple[str, str]], to: str, source_language: str | None, model: str | None
 ) -> pb.ScoreRequest:
     return pb.ScoreRequest(
         pairs=[pb.ScorePair(source=text, target=translation) for text, translation in pairs],
         target_language=to,
-        source_language=source or "",
+        source_language=source_language or "",
         model=model or "",
     )
 

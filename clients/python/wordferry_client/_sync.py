@@ -96,13 +96,15 @@ class Client:
         translation: str,
         *,
         to: str,
-        source: str | None = None,
+        source_language: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> pb.PairScore:
         """The log-probability of a given translation of `text`, token by token."""
         pairs = [(text, translation)]
-        results = self.score_batch(pairs, to=to, source=source, model=model, timeout=timeout)
+        results = self.score_batch(
+            pairs, to=to, source_language=source_language, model=model, timeout=timeout
+        )
         return _messages.only_score(results)
 
     def score_batch(
@@ -110,12 +112,12 @@ class Client:
         pairs: Iterable[tuple[str, str]],
         *,
         to: str,
-        source: str | None = None,
+        source_language: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> list[pb.PairScore | ServerError]:
         """Scores (text, translation) pairs, in order. One that fails has its error in its place."""
-        request = _messages.score_request(pairs, to, source, model)
+        request = _messages.score_request(pairs, to, source_language, model)
         with translating_errors(self._address):
             return _messages.scores(self._translation.Score(request, timeout=timeout))
 

@@ -63,6 +63,7 @@ def read_generation(folder: Folder) -> Generation:
         suppressed=tuple(dict.fromkeys(suppressed)),
         suppressed_first=tuple(settings.get("begin_suppress_tokens", ())),
         end_at_limit="forced_eos_token_id" in settings,
+        stop_early=settings.get("early_stopping") is True,
     )
     opening = tuple(forced[position] for position in sorted(forced))
     named = [start, end, *opening, *decoding.suppressed_first, *(t for s in suppressed for t in s)]

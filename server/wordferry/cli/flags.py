@@ -48,18 +48,22 @@ def add_setting(
     """Adds a flag whose default comes from its WORDFERRY_* variable, if that is set."""
     variable = "WORDFERRY_" + flag.removeprefix("--").replace("-", "_").upper()
 
+    preset = os.environ.get(variable)
+    if preset and preset.startswith("tcp://"):
+        preset = None  # Kubernetes sets WORDFERRY_PORT so, beside a Service named wordferry
+
     def parse_either(text: str) -> Any:
         try:
             return parse(text)
         except argparse.ArgumentTypeError as error:
-            origin = f" (from {variable})" if text == os.environ.get(variable) else ""
+            origin = f" (from {variable})" if text == preset else ""
             raise argparse.ArgumentTypeError(f"{error}{origin}") from None
 
     shown = "" if default is None else f"default: {default}; "
     parser.add_argument(
         flag,
         type=parse_either,
-        default=os.environ.get(variable) or default,
+        default=preset or default,
         metavar=metavar,
         help=f"{description} ({shown}${variable})",
     )

@@ -42,7 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, no character is lost
     try:
         with logging_redirect_tqdm():
-            return int(args.run(args))
+            code = int(args.run(args))
+        sys.stdout.flush()
+        return code
     except WordferryError as error:
         return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
     except ServerError as error:
@@ -58,9 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         raise
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:  # readers explain their own failures, so this is mostly the output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the final flush
-        return PIPE_CLOSED
+        return PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(f"{error}.", FAILED)
 
 
 def _fail(message: str, code: int) -> int:

@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         if any("\udc80" <= character <= "\udcff" for character in getattr(args, name) or ""):
             raise InputError(f"The {name} argument has bytes that are not valid in this locale.")
     options = TranslateOptions(
-        source=args.source,
+        source_language=args.source,
         model=args.model if args.server else None,
         beam=args.beam,
         n_best=args.n_best,

@@ -1,13 +1,15 @@
 """Beam search for one sentence, a step at a time. Greedy search is a beam of one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from wordferry.backend import Decoded, Job
 from wordferry.engine.step import Demand, Feed, Scores
 from wordferry.errors import WordferryError
 from wordferry.manifest import Decoding
+
+_UNSHARED_TOKENS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +28,24 @@ class _Beam:
         )
 
 
-def demand_of(job: Job) -> Demand:
+def worst_demand(job: Job) -> Demand:
     given = len(job.forced) + len(job.prefix)  # one row each
     searched = job.max_length - len(job.prefix)
     return Demand(job.beam_size, len(job.source), given + searched * job.beam_size)
 
 
+def likely_demand(job: Job) -> Demand:
+    """Beams share all but their last few tokens, and the slots of abandoned ones are reclaimed."""
+    worst = worst_demand(job)
+    slots = len(job.forced) + job.max_length + (job.beam_size - 1) * _UNSHARED_TOKENS
+    return replace(worst, target_slots=min(slots, worst.target_slots))
+
+
 class Search:
     """Alternate `feed` and `advance` until `done`.
 
-    The rules for keeping hypotheses and for stopping are those of `transformers` with its default
-    `early_stopping=False`, so that a checkpoint gives the translations its authors saw.
+    The rules for keeping hypotheses and for stopping are those of `transformers`, so that a
+    checkpoint gives the translations that its authors saw.
     """
 
     def __init__(self, job: Job, decoding: Decoding) -> None:
@@ -127,10 +136,13 @@ class Search:
                     self._finish(self._live[row].extended(row, token, log_probability), ends)
             elif len(live) < size:
                 live.append(self._live[row].extended(row, token, log_probability))
-        # The stop assumes that a longer hypothesis scores no better than it does now.
-        full = len(self._finished) == size
-        hopeless = live and full and self._score(live[0]) <= self._finished[-1].score
-        self._live = [] if hopeless else live
+        self._live = live if live and self._could_improve(live[0]) else []
+
+    def _could_improve(self, best: _Beam) -> bool:
+        """Assumes that a hypothesis scores no better once it is longer."""
+        if len(self._finished) < self._job.beam_size:
+            return True
+        return not self._decoding.stop_early and self._score(best) > self._finished[-1].score
 
     def _end_all(self, scores: Scores) -> None:
         """Closes every row with the end token, which is forced and so has probability 1."""

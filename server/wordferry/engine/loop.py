@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wordferry.backend import Finished, Job, Progress
-from wordferry.engine.beam import Search, demand_of
+from wordferry.engine.beam import Search, likely_demand, worst_demand
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Scores, StepModel
 from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
@@ -80,8 +80,8 @@ class Engine:
     def _submit(self, call: _Call, jobs: Sequence[Job]) -> None:
         sentences, arrivals = {}, []
         for index, job in enumerate(jobs):
-            arrival = Arrival(next(self._keys), job.source, demand_of(job))
-            if self._scheduler.fits([arrival.demand]):
+            arrival = Arrival(next(self._keys), job.source, likely_demand(job))
+            if self._scheduler.fits([worst_demand(job)]):
                 sentences[arrival.key] = _Sentence(call, index, job)
                 arrivals.append(arrival)
             else:
@@ -98,8 +98,7 @@ class Engine:
         while self._wait_for_work():
             try:
                 self._admit()
-                if self._searches:
-                    self._step()
+                self._step()
             except Exception:
                 logger.exception("A decoding step failed.")
                 error = WordferryError("The model failed; the server's log has the cause.")
@@ -132,8 +131,24 @@ class Engine:
 
     def _step(self) -> None:
         feeds = {key: search.feed() for key, search in self._searches.items()}
-        for key, scores in zip(feeds, self._model.step(feeds), strict=True):
-            self._advance(key, scores)
+        for key, feed in list(feeds.items()):
+            if not self._model.has_room(key, len(feed.tokens)):
+                del feeds[key]
+                self._restart(key)
+        if feeds:
+            for key, scores in zip(feeds, self._model.step(feeds), strict=True):
+                self._advance(key, scores)
+
+    def _restart(self, key: int) -> None:
+        """Requeues a sentence whose beams stayed apart, with room for the worst case.
+
+        The search will take the same path again, so what a stream has sent stays true.
+        """
+        self._release(key)
+        with self._changed:
+            if sentence := self._sentences.get(key):
+                arrival = Arrival(key, sentence.job.source, worst_demand(sentence.job))
+                self._scheduler.restart(sentence.call, arrival)
 
     def _advance(self, key: int, scores: Scores) -> None:
         search = self._searches[key]

@@ -38,6 +38,10 @@ class TransformerRunner:
     def fits(self, demands: Sequence[Demand]) -> bool:
         return self._cache.fits(demands)
 
+    def has_room(self, key: int, rows: int) -> bool:
+        tenant = self._cache.tenants[key]
+        return tenant.target_used + rows <= tenant.demand.target_slots
+
     def release(self, key: int) -> None:
         self._cache.tenants.pop(key, None)
 

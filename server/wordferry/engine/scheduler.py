@@ -82,6 +82,13 @@ class Scheduler:
         if not call.running and not call.waiting:
             del self._calls[name]
 
+    def restart(self, name: Hashable, sentence: Arrival) -> None:
+        """Puts a running sentence back at the front of its call's queue."""
+        call = self._turns[name] = self._calls[name]
+        call.waiting.appendleft(sentence)
+        self.waiting += 1
+        self.finish(name, sentence.key)
+
     def cancel(self, name: Hashable) -> list[int]:
         """Drops what is left of a call, and returns the keys that were running or waiting."""
         call = self._calls.pop(name, None)

@@ -17,7 +17,7 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Demand:
-    """The most that one sentence can come to use."""
+    """What is reserved for one sentence."""
 
     rows: int
     source_slots: int
@@ -61,6 +61,9 @@ class StepModel(Protocol):
 
     def admit(self, arrivals: Sequence[Arrival]) -> None:
         """Encodes new sentences, which must fit beside the running ones."""
+
+    def has_room(self, key: int, rows: int) -> bool:
+        """Whether a step with this many rows keeps a running sentence within its demand."""
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         """Advances every running sentence, given by key, and answers in the same order."""

@@ -65,7 +65,7 @@ def model(loaded: Model) -> model_pb2.Model:
         max_source_tokens=manifest.limits.source_tokens,
         max_target_tokens=loaded.longest_target,
         default_beam_size=manifest.decoding.beam_size,
-        source=manifest.origin.source,
+        checkpoint=manifest.origin.source,
         license=manifest.origin.license,
     )
 

@@ -29,7 +29,7 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """Decoding stopped at the length limit, so the translation may be cut short."""
     WARNING_CODE_UNKNOWN_INPUT: _WarningCode.ValueType  # 2
     """The input has characters that the model's vocabulary lacks. The model did
-    not see them.
+    not see them as they were written.
     """
     WARNING_CODE_UNKNOWN_OUTPUT: _WarningCode.ValueType  # 3
     """The model wrote a token that stands for no text, so a letter or a word is
@@ -47,7 +47,7 @@ WARNING_CODE_LENGTH_LIMIT: WarningCode.ValueType  # 1
 """Decoding stopped at the length limit, so the translation may be cut short."""
 WARNING_CODE_UNKNOWN_INPUT: WarningCode.ValueType  # 2
 """The input has characters that the model's vocabulary lacks. The model did
-not see them.
+not see them as they were written.
 """
 WARNING_CODE_UNKNOWN_OUTPUT: WarningCode.ValueType  # 3
 """The model wrote a token that stands for no text, so a letter or a word is

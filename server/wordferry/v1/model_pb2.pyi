@@ -76,7 +76,7 @@ class Model(_message.Message):
     MAX_SOURCE_TOKENS_FIELD_NUMBER: _builtins.int
     MAX_TARGET_TOKENS_FIELD_NUMBER: _builtins.int
     DEFAULT_BEAM_SIZE_FIELD_NUMBER: _builtins.int
-    SOURCE_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
     LICENSE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that requests use to select it."""
@@ -94,8 +94,8 @@ class Model(_message.Message):
     """The highest DecodingOptions.max_length."""
     default_beam_size: _builtins.int
     """The beam size of a request that sets none."""
-    source: _builtins.str
-    """The checkpoint that it was exported from."""
+    checkpoint: _builtins.str
+    """The name of the checkpoint that it was exported from."""
     license: _builtins.str
     """The checkpoint's licence as its model card states it. Empty if unstated."""
     @_builtins.property
@@ -114,12 +114,12 @@ class Model(_message.Message):
         max_source_tokens: _builtins.int = ...,
         max_target_tokens: _builtins.int = ...,
         default_beam_size: _builtins.int = ...,
-        source: _builtins.str = ...,
+        checkpoint: _builtins.str = ...,
         license: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -135,7 +135,9 @@ class TranslateRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result."""
+    """Text that the translation must start with. It is part of the result, less
+    any white space at its ends. The model may continue its last word.
+    """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
@@ -239,7 +241,9 @@ class BatchItem(_message.Message):
     text: _builtins.str
     """The text to translate. Blank text comes back unchanged."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result."""
+    """Text that the translation must start with. It is part of the result, less
+    any white space at its ends. The model may continue its last word.
+    """
     def __init__(
         self,
         *,
@@ -335,7 +339,9 @@ class StreamTranslateRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result."""
+    """Text that the translation must start with. It is part of the result, less
+    any white space at its ends. The model may continue its last word.
+    """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
