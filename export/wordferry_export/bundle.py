@@ -65,7 +65,9 @@ def write_bundle(
 
 
 def _write_vocabulary(vocabulary: Vocabulary, folder: Path, side: str) -> VocabularyFiles:
-    files = VocabularyFiles(f"{side}.spm", f"{side}.pieces.json", vocabulary.unknown_token)
+    files = VocabularyFiles(
+        f"{side}.spm", f"{side}.pieces.json", vocabulary.unknown_token, vocabulary.tight_punctuation
+    )
     (folder / files.sentencepiece).write_bytes(vocabulary.sentencepiece)
     (folder / files.pieces).write_text(json.dumps(vocabulary.pieces, ensure_ascii=False), "utf-8")
     return files

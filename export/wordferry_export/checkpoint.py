@@ -12,9 +12,12 @@ class Vocabulary:
     sentencepiece: bytes
     pieces: tuple[str | None, ...]  # by token id; None where a token stands for no text
     unknown_token: int
+    tight_punctuation: bool = False
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.sentencepiece, self.pieces, self.unknown_token)
+        return Tokenizer(
+            self.sentencepiece, self.pieces, self.unknown_token, self.tight_punctuation
+        )
 
 
 @dataclass(frozen=True, slots=True)

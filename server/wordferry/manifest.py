@@ -64,6 +64,7 @@ class VocabularyFiles(Struct, frozen=True):
     sentencepiece: str
     pieces: str  # a JSON list by token id; null where a token stands for no text
     unknown_token: int
+    tight_punctuation: bool = False  # decoding drops the space before . , ? and !
 
 
 class CacheShape(Struct, frozen=True):

@@ -13,6 +13,7 @@ from wordferry.manifest import VocabularyFiles
 WORD_START = "▁"
 # Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
 _RAISED_DIGITS = re.compile(r"(?<=[0-9])[⁰¹²³⁴-⁹₀-₉¼-¾⅐-⅟]+")
+_LOOSE_PUNCTUATION = re.compile(r" (?=[.,?!](?!\w))")  # but not in "a .45" or "the .com"
 
 
 class Tokenizer:
@@ -22,16 +23,28 @@ class Tokenizer:
     as `</s>` or `>>fr<<` can never become one.
     """
 
-    def __init__(self, sentencepiece: bytes, pieces: Sequence[str | None], unknown: int) -> None:
+    def __init__(
+        self,
+        sentencepiece: bytes,
+        pieces: Sequence[str | None],
+        unknown: int,
+        tight_punctuation: bool,
+    ) -> None:
         self._processor = SentencePieceProcessor(model_proto=sentencepiece)
         self._pieces = pieces
         self._ids = {piece: token for token, piece in enumerate(pieces) if piece is not None}
+        self._tight_punctuation = tight_punctuation
         self.unknown = unknown
 
     @classmethod
     def load(cls, folder: Path, files: VocabularyFiles) -> "Tokenizer":
         pieces = json.loads((folder / files.pieces).read_bytes())
-        return cls((folder / files.sentencepiece).read_bytes(), pieces, files.unknown_token)
+        return cls(
+            (folder / files.sentencepiece).read_bytes(),
+            pieces,
+            files.unknown_token,
+            files.tight_punctuation,
+        )
 
     def encode(self, text: str) -> tuple[int, ...]:
         pieces = self._processor.encode(text, out_type=str)
@@ -65,7 +78,8 @@ class Tokenizer:
         pieces = [piece for token in tokens if (piece := self._pieces[token]) is not None]
         # SentencePiece leaves the marker in pieces that only the model's table has.
         text: str = self._processor.decode_pieces(pieces) if pieces else ""
-        return text.replace(WORD_START, " ").strip()
+        text = text.replace(WORD_START, " ").strip()
+        return _LOOSE_PUNCTUATION.sub("", text) if self._tight_punctuation else text
 
     def decode_whole_words(self, tokens: Sequence[int]) -> str:
         """The part of `decode(tokens)` that no further token can change or extend."""

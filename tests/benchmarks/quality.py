@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import setting
 from benchmarks.systems import Transformers
@@ -51,6 +52,23 @@ async def under_mixed_load(address, sentences):
     return {beam: [results[beam][index] for index in range(len(sentences))] for beam in BEAMS}
 
 
+def one_at_a_time(address, sentences):
+    with Client(address) as client:
+        return {
+            beam: [client.translate(s, to="de", beam=beam) for s in sentences] for beam in BEAMS
+        }
+
+
+def in_one_batch(address, sentences):
+    with Client(address) as client:
+        return {beam: client.translate_batch(sentences, to="de", beam=beam) for beam in BEAMS}
+
+
+def with_transformers(sentences):
+    baseline = Transformers()
+    return {beam: [baseline.translate([s], beam)[0][0] for s in sentences] for beam in BEAMS}
+
+
 def equal(first, second):
     return f"{sum(a == b for a, b in zip(first, second, strict=True)):,} of {len(first):,}"
 
@@ -64,23 +82,29 @@ def main():
     sentences = [english for english, _ in pairs]
     bundles = {precision: setting.export(args.work, precision) for precision in ("int8", "fp32")}
 
-    with serve(bundles["int8"], "--device", "cpu") as server, Client(server.address) as client:
-        setting.note("int8, under mixed load")
-        mixed = asyncio.run(under_mixed_load(server.address, sentences))
-        setting.note("int8, alone")
-        alone = {
-            beam: [client.translate(s, to="de", beam=beam) for s in sentences] for beam in BEAMS
-        }
-    with serve(bundles["fp32"], "--device", "cpu") as server, Client(server.address) as client:
-        setting.note("fp32")
-        exact = {beam: client.translate_batch(sentences, to="de", beam=beam) for beam in BEAMS}
-    setting.note("transformers")
-    baseline, compared = Transformers(), setting.spread(sentences, args.compared)
+    compared = setting.spread(sentences, args.compared)
+
+    def on_server(precision, work):
+        with serve(bundles[precision], "--device", "cpu", "--threads", 1) as server:
+            return work(server.address, sentences)
+
+    setting.note("Translating. Nothing here is timed, so the four parts run side by side.")
+    with ThreadPoolExecutor(4) as pool:
+        parts = [
+            pool.submit(on_server, "int8", one_at_a_time),
+            pool.submit(on_server, "int8", lambda *a: asyncio.run(under_mixed_load(*a))),
+            pool.submit(on_server, "fp32", in_one_batch),
+            pool.submit(with_transformers, compared),
+        ]
+    alone, mixed, exact, reference = (part.result() for part in parts)
 
     rows = []
     for beam in BEAMS:
         fp32, int8 = ([result.text for result in results[beam]] for results in (exact, alone))
-        theirs = [baseline.translate([sentence], beam)[0][0] for sentence in compared]
+        theirs = reference[beam]
+        for ours, expected in zip(setting.spread(fp32, args.compared), theirs, strict=True):
+            if ours != expected:
+                setting.note(f"Beam {beam}\n  ours:         {ours!r}\n  transformers: {expected!r}")
         rows.append(
             [
                 beam,

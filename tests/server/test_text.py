@@ -1,10 +1,12 @@
 """Language tags and the tokenizer."""
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from wordferry.languages import closest, normalize
+from wordferry.manifest import open_bundle
 from wordferry.tokenizer import Tokenizer
 
 
@@ -45,7 +47,15 @@ def test_any_text_is_either_refused_or_matches_itself(text):
 @pytest.fixture(scope="module")
 def tokenizer(bundle_of):
     bundle = bundle_of("t5")
-    return Tokenizer.load(bundle.folder, bundle.manifest.target_vocabulary)
+    files = msgspec.structs.replace(bundle.manifest.target_vocabulary, tight_punctuation=True)
+    return Tokenizer.load(bundle.folder, files)
+
+
+def test_a_checkpoint_that_asks_for_it_gets_no_space_before_closing_punctuation(t5_small):
+    tokenizer = Tokenizer.load(t5_small, open_bundle(t5_small).manifest.target_vocabulary)
+    assert (
+        tokenizer.decode(tokenizer.encode("Gut ... eine .45 , oder ?")) == "Gut... eine .45, oder?"
+    )
 
 
 @given(st.lists(st.integers(0, 60), max_size=20))
@@ -55,7 +65,7 @@ def test_whole_words_only_ever_grow_towards_the_text(tokenizer, tokens):
     assert texts == sorted(texts, key=len)
     for text in texts:
         assert whole.startswith(text)
-        assert not text or whole[len(text) : len(text) + 1] in ("", " ")
+        assert not text or whole[len(text) : len(text) + 1] in " .,?"
 
 
 @given(st.text("the dog🎉ﬁ\t\n\u0301नि", max_size=30))

@@ -59,7 +59,8 @@ def build_vocabulary(
         if not 0 <= token < size:
             raise folder.unreadable(f"its tokenizer has token {token}, and its model only {size}")
         pieces[token] = None if piece == _UNKNOWN else piece
-    return Vocabulary(model.SerializeToString(), tuple(pieces), ids[_UNKNOWN])
+    tight = folder.optional_json("tokenizer_config.json").get("clean_up_tokenization_spaces")
+    return Vocabulary(model.SerializeToString(), tuple(pieces), ids[_UNKNOWN], bool(tight))
 
 
 def _added_entries(folder: Folder) -> list[dict[str, Any]]:
