@@ -12,7 +12,7 @@ from wordferry.manifest import Decoding
 _UNSHARED_TOKENS = 32
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Beam:
     tokens: tuple[int, ...] = ()
     log_probabilities: tuple[float, ...] = ()
@@ -90,7 +90,7 @@ class Search:
         if self._opened < len(self._opening):
             self._opened += 1
             return
-        if not all(math.isfinite(row[0]) for row in scores.log_probabilities):
+        if not math.isfinite(sum(map(itemgetter(0), scores.log_probabilities))):
             raise WordferryError("The model gave a score that is not a finite number.")
         if length < len(self._job.prefix):
             self._keep([(0, self._job.prefix[length], scores.probes[0])])
@@ -103,7 +103,9 @@ class Search:
         everywhere = list(self._decoding.suppressed_first) if length == 0 else []
         if length < self._job.min_length:
             everywhere.append(self._decoding.end_token)
-        banned = []
+        banned: list[tuple[int, int]] = []
+        if not everywhere and not self._decoding.suppressed:
+            return banned
         for row, beam in enumerate(self._live):
             banned += [(row, token) for token in everywhere]
             for *context, token in self._decoding.suppressed:
@@ -114,6 +116,8 @@ class Search:
     def _ranked(self, scores: Scores) -> list[tuple[int, int, float]]:
         """The best continuations of all rows, as (row, token, log-probability)."""
         count = self._candidates
+        if count == 1:
+            return [(0, scores.tokens[0][0], scores.log_probabilities[0][0])]
         totals = [
             (beam.total + log_probability, (row, token, log_probability))
             for row, beam in enumerate(self._live)

@@ -155,7 +155,8 @@ def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> d
     for tenant, feed, start in zip(tenants, batch, starts, strict=False):
         for row, token in feed.banned:
             banned[start + row].append(token)
-        probes += [(start + row, token) for row, token in feed.probes]
+        for row, token in feed.probes:
+            probes.append((start + row, token))
         if feed.attention:
             observed_rows.append(start)
             observed_lanes.append(tenant.lane)
@@ -190,7 +191,7 @@ def _answers(
         Scores(
             tokens[start:end],
             scores[start:end],
-            [next(probes) for _ in feed.probes],
+            [next(probes) for _ in feed.probes] if feed.probes else (),
             _softmax(next(attention)[..., : tenant.source_used]).tolist()
             if feed.attention
             else None,

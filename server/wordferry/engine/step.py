@@ -31,7 +31,8 @@ class Arrival:
     demand: Demand
 
 
-@dataclass(frozen=True, slots=True)
+# Feed and Scores are made for every sentence at every step, and frozen ones are slower to make.
+@dataclass(slots=True)
 class Feed:
     """One sentence's live hypotheses, a row each."""
 
@@ -43,7 +44,7 @@ class Feed:
     attention: bool = False  # whether the first row's cross-attention is wanted
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scores:
     """The model's answer to a Feed, in natural logarithms."""
 
