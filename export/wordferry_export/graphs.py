@@ -5,26 +5,20 @@ GroupQueryAttention: it reads each sentence's own length of a preallocated cache
 in place. They can be exported but not run. docs/bundles.md describes their inputs.
 """
 
-import logging
 import math
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import onnx_ir as ir
 import torch
 from torch import Tensor, nn
-from torch.export import Dim
 from torch.nn.functional import embedding, pad
 from torch.onnx.ops import symbolic, symbolic_multi_out
 
 from wordferry.backend import MAX_BEAM_SIZE
 from wordferry.engine.cache import buffer_names
-from wordferry.engine.graph import updated
 from wordferry_export.models.transformer import Stack, Transformer
 
-_OPSET = 23
 _BLOCK = 128  # tokens
 _Inputs = dict[str, Tensor]
 
@@ -98,7 +92,7 @@ class _Attending(nn.Module):
         return embedding(given["places"], mixed.view(-1, width)).float(), cache
 
 
-class _Encoder(_Attending):
+class EncoderGraph(_Attending):
     """Encodes sentences and writes every decoder layer's keys and values into the cache."""
 
     def __init__(self, model: Transformer, dtype: torch.dtype) -> None:
@@ -131,7 +125,7 @@ class _Encoder(_Attending):
         ]
 
 
-class _Step(_Attending):
+class StepGraph(_Attending):
     """Feeds one token to each row and scores the next."""
 
     def __init__(self, model: Transformer, dtype: torch.dtype) -> None:
@@ -223,95 +217,8 @@ def _top(scores: Tensor, count: Tensor) -> Sequence[Tensor]:
     return symbolic_multi_out("::TopK", (scores, k), dtypes=dtypes, shapes=(shape, shape))
 
 
-class _Move(nn.Module):
+class MoveGraph(nn.Module):
     """Copies vectors within one buffer. All are read before any is written."""
 
     def forward(self, given: _Inputs) -> list[Tensor]:
         return [_scatter(given["buffer"], given["new"], embedding(given["old"], given["buffer"]))]
-
-
-# An input's type, and its dimensions: a number if fixed, a name if free.
-_Signature = dict[str, tuple[torch.dtype, tuple[int | str, ...]]]
-
-
-def trace_encoder(model: Transformer, dtype: torch.dtype) -> ir.Model:
-    buffers = buffer_names("source", model.config.decoder_layers)
-    signature: _Signature = {
-        "tokens": (torch.int64, ("rows",)),
-        "positions": (torch.int64, ("rows",)),
-        "layout": (torch.int64, ("sentences", "width")),
-        "places": (torch.int64, ("rows",)),
-        "distances": (torch.int32, ("sentences", "width", "width")),
-        "last": (torch.int32, ("sentences",)),
-        "total": (torch.int32, ()),
-        "vectors": (torch.int64, ("written", 1)),
-    }
-    signature |= dict.fromkeys(buffers, (dtype, ("stored", model.config.head_size)))
-    return _trace(_Encoder(model, dtype), signature, [updated(name) for name in buffers])
-
-
-def trace_step(model: Transformer, dtype: torch.dtype) -> ir.Model:
-    config = model.config
-    signature: _Signature = {
-        "tokens": (torch.int64, ("rows",)),
-        "positions": (torch.int64, ("rows",)),
-        "layout": (torch.int64, ("lanes", "width")),
-        "places": (torch.int64, ("rows",)),
-        "widths": (torch.int32, ("lanes",)),
-        "distances": (torch.int32, ("lanes", "width", "target_slots")),
-        "target_last": (torch.int32, ("lanes",)),
-        "target_total": (torch.int32, ()),
-        "source_visible": (torch.bool, ("lanes", "source_slots")),
-        "source_last": (torch.int32, ("lanes",)),
-        "source_total": (torch.int32, ()),
-        "candidates": (torch.int64, ("best",)),
-        "penalized": (torch.int64, ("rows", "penalties")),
-        "penalties": (torch.float32, ("rows", "penalties")),
-        "probes": (torch.int64, ("probed", 2)),
-        "observed_rows": (torch.int64, ("observed",)),
-        "observed_lanes": (torch.int64, ("observed",)),
-    }
-    outputs = ["best_tokens", "best_scores", "probe_scores", "attention"]
-    for side in ("source", "target"):
-        shape = ("lanes", config.heads, f"{side}_capacity", config.head_size)
-        for name in buffer_names(side, config.decoder_layers):
-            signature[name] = (dtype, shape)
-            outputs.append(updated(name))
-    return _trace(_Step(model, dtype), signature, outputs)
-
-
-def trace_move(head_size: int, dtype: torch.dtype) -> ir.Model:
-    signature: _Signature = {
-        "buffer": (dtype, ("stored", head_size)),
-        "old": (torch.int64, ("moved",)),
-        "new": (torch.int64, ("moved", 1)),
-    }
-    return _trace(_Move(), signature, [updated("buffer")])
-
-
-def _trace(module: nn.Module, signature: _Signature, outputs: list[str]) -> ir.Model:
-    sizes: dict[int | str, int] = {}  # all different, and larger for the later names
-    example, free = {}, {}
-    for name, (dtype, dimensions) in signature.items():
-        shape = [
-            d if isinstance(d, int) else sizes.setdefault(d, 3 + len(sizes)) for d in dimensions
-        ]
-        example[name] = torch.zeros(shape, dtype=dtype)
-        axes: dict[int, Any] = {i: Dim.DYNAMIC for i, d in enumerate(dimensions) if d in sizes}
-        free[name] = axes or None
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists optional packages
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            module.eval(),
-            (example, {}),
-            input_names=list(signature),
-            output_names=outputs,
-            dynamic_shapes=(free,),
-            opset_version=_OPSET,
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    for value in program.model.graph.inputs:
-        value.shape = ir.Shape(signature[value.name or ""][1])
-    return program.model

@@ -9,7 +9,7 @@ from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 
 from wordferry.manifest import GRAPH_INTERFACE, Precision, Variant
-from wordferry_export import graphs
+from wordferry_export import tracing
 from wordferry_export.half import to_fp16
 from wordferry_export.models.transformer import Transformer
 from wordferry_export.quantize import to_int8
@@ -22,9 +22,9 @@ _ALIGNMENT = 4096  # lets the runtime map a tensor instead of copying it
 def write_variant(model: Transformer, precision: Precision, bundle: Path) -> Variant:
     dtype = torch.float16 if precision == "fp16" else torch.float32
     traced = {
-        "encoder.onnx": graphs.trace_encoder(model, dtype),
-        "step.onnx": graphs.trace_step(model, dtype),
-        "move.onnx": graphs.trace_move(model.config.head_size, dtype),
+        "encoder.onnx": tracing.trace_encoder(model, dtype),
+        "step.onnx": tracing.trace_step(model, dtype),
+        "move.onnx": tracing.trace_move(model.config.head_size, dtype),
     }
     for graph in traced.values():
         optimizer.fold_constants(graph)
