@@ -35,20 +35,32 @@ async def refused_for_overload(client):
     return True
 
 
+async def fill_the_queue(client, timeout):
+    """Returns a slow call, once it is seen to keep others out."""
+    while True:
+        hog = asyncio.create_task(client.translate_batch(["a"] * 1000, timeout=timeout, **SLOW))
+        await asyncio.wait([hog], timeout=0.5)
+        if not hog.done() and await refused_for_overload(client) and not hog.done():
+            return hog
+        hog.cancel()  # the other call reached the queue first
+        await asyncio.gather(hog, return_exceptions=True)
+
+
 @pytest.mark.parametrize("ending", ["cancel", "deadline"])
 def test_a_full_queue_refuses_calls_until_its_work_is_abandoned(narrow, ending):
     async def scenario():
-        async with AsyncClient(narrow.address) as client:
-            timeout = 4 if ending == "deadline" else None
-            hog = asyncio.create_task(client.translate_batch(["a"] * 1000, timeout=timeout, **SLOW))
-            await client.translate("a", to="de", beam=1, max_length=1)  # gets its turn
-            assert await refused_for_overload(client)
+        async with AsyncClient(narrow.address) as client, asyncio.timeout(60):
+            hog = await fill_the_queue(client, timeout=5 if ending == "deadline" else None)
             if ending == "cancel":
                 hog.cancel()
             [outcome] = await asyncio.gather(hog, return_exceptions=True)
             assert hog.cancelled() or outcome.code == StatusCode.DEADLINE_EXCEEDED
-            await client.translate("a", to="de", beam=1, max_length=1)
-            assert not await refused_for_overload(client)
+            # The server hears of the end a moment after the client does.
+            for _ in range(100):
+                if not await refused_for_overload(client):
+                    return
+                await asyncio.sleep(0.1)
+            pytest.fail("The abandoned call still fills the queue.")
 
     asyncio.run(scenario())
     assert "Traceback" not in narrow.log.read_text()
