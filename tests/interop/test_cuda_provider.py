@@ -14,14 +14,10 @@ import onnx
 import pytest
 
 from support import checkpoints
-from support.processes import environment, wordferry
+from support.processes import environment, output, wordferry
 from wordferry.engine.step import Budget
 
 HERE = Path(__file__).parent
-
-
-def output(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.fixture(scope="module")

@@ -1,18 +1,13 @@
 """The built wheel in an environment of its own, and a client that is not ours."""
 
 import json
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-from support.processes import serve, wordferry
+from support.processes import output, serve, wordferry
 
 ROOT = Path(__file__).parents[2]
-
-
-def output(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def test_the_wheel_is_a_client_alone_and_a_server_without_torch(t5_small, tmp_path):

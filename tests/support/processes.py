@@ -18,6 +18,10 @@ def environment(extra=None):
     return inherited | {key: str(value) for key, value in (extra or {}).items()}
 
 
+def output(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
 def wordferry(*arguments, stdin="", env=None, command=COMMAND, cwd=None):
     """Runs a command to its end. No failure may show a traceback."""
     done = subprocess.run(

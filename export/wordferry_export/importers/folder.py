@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from wordferry.errors import CheckpointError
 from wordferry.manifest import Origin
+from wordferry.sources import is_local
 
 _SMALL_FILES = ["config.json", "generation_config.json", "README.md", "*token*.json", "*vocab.json"]
 _SMALL_FILES += ["*.spm", "spiece.model", "sentencepiece.bpe.model"]
@@ -34,7 +35,7 @@ class Folder:
             self._path = Path(source)
         elif Path(source).exists():
             raise CheckpointError(f"{source} is a file. Give the folder that holds config.json.")
-        elif source.startswith((".", "/", "~")) or source.count("/") > 1:
+        elif is_local(source):
             raise CheckpointError(f"The checkpoint folder {source} does not exist.")
         else:
             self._path = self._download(_SMALL_FILES)

@@ -14,6 +14,7 @@ from wordferry.engine.step import Budget
 from wordferry.errors import CheckpointError, InputError, WordferryError
 from wordferry.manifest import FILE_NAME, FORMAT_VERSION, GRAPH_INTERFACE, Bundle, open_bundle
 from wordferry.model import Model, choose_variant, load_model
+from wordferry.sources import is_local
 from wordferry.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -56,9 +57,8 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def _bundle(source: str, precision: str) -> Bundle:
-    path = Path(source)
-    if path.exists() or source.startswith((".", "/", "~")) or source.count("/") > 1:
-        return open_bundle(path)
+    if is_local(source):
+        return open_bundle(Path(source))
     flavour = f"{precision}-v{FORMAT_VERSION}.{GRAPH_INTERFACE}"
     cached = _cache_folder() / f"{quote(source, safe='').replace('%2F', '--')}.{flavour}"
     if not (cached / FILE_NAME).exists():
