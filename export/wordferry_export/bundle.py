@@ -1,18 +1,33 @@
 """Turns a checkpoint into a verified bundle."""
 
+import asyncio
 import dataclasses
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
+import msgspec
 from tqdm import tqdm
 
-from wordferry import manifest
-from wordferry.errors import CheckpointError
-from wordferry.manifest import CacheShape, Limits, Manifest, Origin, Precision, VocabularyFiles
+from wordferry.align.heads import choose_heads
+from wordferry.bundle import Bundle, file_digests, open_bundle, write_manifest
+from wordferry.engine.device import Device
+from wordferry.engine.step import Budget
+from wordferry.engine.variants import choose_variant
+from wordferry.manifest import (
+    AlignmentHead,
+    CacheShape,
+    Limits,
+    Manifest,
+    Origin,
+    Precision,
+    VocabularyFiles,
+)
+from wordferry.model import load_model
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
-from wordferry_export.variant import write_variant
+from wordferry_export.variant import check_head_size, write_variant
 from wordferry_export.verify import verify
 
 logger = logging.getLogger(__name__)
@@ -23,21 +38,16 @@ def write_bundle(
 ) -> None:
     """Fills an empty folder, and raises if its graphs do not match the PyTorch model."""
     config = checkpoint.model.config
-    if config.head_size % 8:
-        raise CheckpointError(
-            f"{origin.source} has attention heads of size {config.head_size}; ONNX Runtime's "
-            "attention needs a multiple of 8."
-        )
+    check_head_size(config, origin)
     source = target = _write_vocabulary(checkpoint.source_vocabulary, folder, "source")
     if checkpoint.target_vocabulary != checkpoint.source_vocabulary:
         target = _write_vocabulary(checkpoint.target_vocabulary, folder, "target")
-    with tqdm(total=2 * len(precisions), unit="step", disable=None, leave=False) as progress:
+    with tqdm(total=2 * len(precisions) + 1, unit="step", disable=None, leave=False) as progress:
         variants = []
         for precision in precisions:
             progress.set_description(f"Exporting {precision} graphs")
             variants.append(write_variant(checkpoint.model, precision, folder))
             progress.update()
-        files = sorted(path for path in folder.rglob("*") if path.is_file())
         description = Manifest(
             name=name,
             origin=origin,
@@ -49,10 +59,10 @@ def write_bundle(
             target_vocabulary=target,
             cache=CacheShape(config.decoder_layers, config.heads, config.head_size),
             variants=tuple(variants),
-            files={f.relative_to(folder).as_posix(): manifest.file_digest(f) for f in files},
+            files=file_digests(folder),
         )
-        manifest.write_manifest(folder, description)
-        bundle = manifest.open_bundle(folder)
+        write_manifest(folder, description)
+        bundle = open_bundle(folder)
         for variant in variants:
             progress.set_description(f"Verifying {variant.precision} graphs")
             error = verify(bundle, variant, checkpoint)
@@ -62,6 +72,16 @@ def write_bundle(
                 100 * error,
             )
             progress.update()
+        progress.set_description("Choosing the heads that align")
+        heads = _alignment_heads(bundle)
+        write_manifest(folder, msgspec.structs.replace(description, alignment_heads=heads))
+
+
+def _alignment_heads(bundle: Bundle[Manifest]) -> tuple[AlignmentHead, ...]:
+    device = Device()
+    model = load_model("", bundle, choose_variant(bundle, device, None), device, Budget(), 1024)
+    with closing(model.backend):
+        return asyncio.run(choose_heads(model))
 
 
 def _write_vocabulary(vocabulary: Vocabulary, folder: Path, side: str) -> VocabularyFiles:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from wordferry.manifest import Decoding, LanguageGroup
+from wordferry.manifest import Decoding, LanguageGroup, SourceLanguage
 from wordferry.tokenizer import Tokenizer
+from wordferry_export.models.encoder import TextEncoder
 from wordferry_export.models.transformer import Transformer
 
 
@@ -27,3 +28,11 @@ class Checkpoint:
     target_vocabulary: Vocabulary
     languages: tuple[LanguageGroup, ...]
     decoding: Decoding
+
+
+@dataclass(frozen=True, slots=True)
+class EncoderCheckpoint:
+    model: TextEncoder
+    tokenizer: str  # the JSON of the `tokenizers` library
+    unknown_token: int | None
+    frame: SourceLanguage

@@ -1,4 +1,4 @@
-"""The Transformer's encoder and decoding step as ONNX graphs over packed rows and a cache.
+"""The encoders and the decoding step as ONNX graphs over packed rows and a cache.
 
 The modules here reuse the model's layers and replace only attention, with ONNX Runtime's
 GroupQueryAttention: it reads each sentence's own length of a preallocated cache and appends to it
@@ -17,7 +17,8 @@ from torch.onnx.ops import symbolic, symbolic_multi_out
 
 from wordferry.backend import MAX_BEAM_SIZE
 from wordferry.engine.cache import buffer_names
-from wordferry_export.models.transformer import Stack, Transformer
+from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.transformer import Stack, Transformer, TransformerConfig
 
 _BLOCK = 128  # tokens
 _Inputs = dict[str, Tensor]
@@ -33,25 +34,18 @@ def _scatter(buffer: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return symbolic("::ScatterND", inputs, dtype=buffer.dtype, shape=buffer.shape)
 
 
-class _Attending(nn.Module):
-    """What the two graphs share: a table of biases by distance, and attention on the grid."""
+class _OnGrid(nn.Module):
+    """Attention for packed rows."""
 
-    table: Tensor
-
-    def __init__(
-        self, model: Transformer, stack: Stack, offsets: Tensor, dtype: torch.dtype
-    ) -> None:
+    def __init__(self, config: TransformerConfig, dtype: torch.dtype) -> None:
         super().__init__()
-        self.model = model
-        self.config = model.config
+        self.config = config
         self.dtype = dtype  # of attention and the cache
-        with torch.no_grad():
-            biases = stack.position_bias(offsets)
-        table = torch.cat([torch.full_like(biases[:1], _hidden(dtype)), biases])
-        self.register_buffer("table", table.to(dtype))
 
-    def bias(self, distances: Tensor) -> Tensor:
-        return embedding(distances, self.table).permute(0, 3, 1, 2)  # [lane, head, query, slot]
+    def mask(self, visible: Tensor, width: int) -> Tensor:
+        """[sentence, key] -> the bias [sentence, 1, query, key] that hides the other keys."""
+        bias = torch.where(visible, 0.0, _hidden(self.dtype))
+        return bias.to(self.dtype)[:, None, None, :].expand(-1, -1, width, -1)
 
     def attend(
         self,
@@ -90,6 +84,41 @@ class _Attending(nn.Module):
             version=1,
         )
         return embedding(given["places"], mixed.view(-1, width)).float(), cache
+
+
+class EmbeddingGraph(_OnGrid):
+    """Gives each token of an aligner's sentences its vector."""
+
+    def __init__(self, model: TextEncoder, dtype: torch.dtype) -> None:
+        super().__init__(model.config, dtype)
+        self.model = model
+
+    def forward(self, given: _Inputs) -> list[Tensor]:
+        bias = self.mask(given["present"], given["layout"].shape[1])
+
+        def attend(rows: Tensor) -> Tensor:
+            return self.attend(rows, given, bias=bias, last=given["last"], total=given["total"])[0]
+
+        return [self.model.vectors(self.model.states(given["tokens"], given["positions"], attend))]
+
+
+class _Attending(_OnGrid):
+    """What a Transformer's two graphs share: a table of biases by distance."""
+
+    table: Tensor
+
+    def __init__(
+        self, model: Transformer, stack: Stack, offsets: Tensor, dtype: torch.dtype
+    ) -> None:
+        super().__init__(model.config, dtype)
+        self.model = model
+        with torch.no_grad():
+            biases = stack.position_bias(offsets)
+        table = torch.cat([torch.full_like(biases[:1], _hidden(dtype)), biases])
+        self.register_buffer("table", table.to(dtype))
+
+    def bias(self, distances: Tensor) -> Tensor:
+        return embedding(distances, self.table).permute(0, 3, 1, 2)  # [lane, head, query, slot]
 
 
 class EncoderGraph(_Attending):
@@ -133,10 +162,9 @@ class StepGraph(_Attending):
 
     def forward(self, given: _Inputs) -> list[Tensor]:
         lanes, width = given["layout"].shape
-        source_bias = torch.where(given["source_visible"], 0.0, _hidden(self.dtype))
         biases = {
             "target": self.bias(given["distances"]),
-            "source": source_bias.to(self.dtype)[:, None, None, :].expand(-1, -1, width, -1),
+            "source": self.mask(given["source_visible"], width),
         }
         # The operator takes several queries per sentence only if it also appends as many keys.
         # Cross-attention appends zeros past the source's end, where the bias hides them.

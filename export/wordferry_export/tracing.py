@@ -11,24 +11,32 @@ from torch.export import Dim
 
 from wordferry.engine.cache import buffer_names
 from wordferry.engine.graph import updated
-from wordferry_export.graphs import EncoderGraph, MoveGraph, StepGraph
+from wordferry_export.graphs import EmbeddingGraph, EncoderGraph, MoveGraph, StepGraph
+from wordferry_export.models.encoder import TextEncoder
 from wordferry_export.models.transformer import Transformer
 
 _OPSET = 23
 # An input's type, and its dimensions: a number if fixed, a name if free.
 _Signature = dict[str, tuple[torch.dtype, tuple[int | str, ...]]]
+_PACKED: _Signature = {
+    "tokens": (torch.int64, ("rows",)),
+    "positions": (torch.int64, ("rows",)),
+    "layout": (torch.int64, ("sentences", "width")),
+    "places": (torch.int64, ("rows",)),
+    "last": (torch.int32, ("sentences",)),
+    "total": (torch.int32, ()),
+}
+
+
+def trace_embedding(model: TextEncoder, dtype: torch.dtype) -> ir.Model:
+    signature = _PACKED | {"present": (torch.bool, ("sentences", "width"))}
+    return _trace(EmbeddingGraph(model, dtype), signature, ["vectors"])
 
 
 def trace_encoder(model: Transformer, dtype: torch.dtype) -> ir.Model:
     buffers = buffer_names("source", model.config.decoder_layers)
-    signature: _Signature = {
-        "tokens": (torch.int64, ("rows",)),
-        "positions": (torch.int64, ("rows",)),
-        "layout": (torch.int64, ("sentences", "width")),
-        "places": (torch.int64, ("rows",)),
+    signature = _PACKED | {
         "distances": (torch.int32, ("sentences", "width", "width")),
-        "last": (torch.int32, ("sentences",)),
-        "total": (torch.int32, ()),
         "vectors": (torch.int64, ("written", 1)),
     }
     signature |= dict.fromkeys(buffers, (dtype, ("stored", model.config.head_size)))

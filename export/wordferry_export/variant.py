@@ -2,16 +2,19 @@
 
 import hashlib
 from pathlib import Path
+from typing import Literal
 
 import onnx_ir as ir
 import torch
 from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 
-from wordferry.manifest import GRAPH_INTERFACE, Precision, Variant
+from wordferry.errors import CheckpointError
+from wordferry.manifest import GRAPH_INTERFACE, EncoderVariant, Origin, Precision, Variant
 from wordferry_export import tracing
 from wordferry_export.half import to_fp16
-from wordferry_export.models.transformer import Transformer
+from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.transformer import Transformer, TransformerConfig
 from wordferry_export.quantize import to_int8
 
 _WEIGHTS = "weights.bin"
@@ -19,13 +22,40 @@ _INLINE_BYTES = 1024  # shape inference needs the small constants inside the gra
 _ALIGNMENT = 4096  # lets the runtime map a tensor instead of copying it
 
 
+def check_head_size(config: TransformerConfig, origin: Origin) -> None:
+    if config.head_size % 8:
+        raise CheckpointError(
+            f"{origin.source} has attention heads of size {config.head_size}; ONNX Runtime's "
+            "attention needs a multiple of 8."
+        )
+
+
 def write_variant(model: Transformer, precision: Precision, bundle: Path) -> Variant:
-    dtype = torch.float16 if precision == "fp16" else torch.float32
+    dtype = _dtype(precision)
     traced = {
         "encoder.onnx": tracing.trace_encoder(model, dtype),
         "step.onnx": tracing.trace_step(model, dtype),
         "move.onnx": tracing.trace_move(model.config.head_size, dtype),
     }
+    files = _write(traced, precision, bundle)
+    return Variant(_device(precision), precision, GRAPH_INTERFACE, *files)
+
+
+def write_encoder_variant(model: TextEncoder, precision: Precision, bundle: Path) -> EncoderVariant:
+    traced = {"encoder.onnx": tracing.trace_embedding(model, _dtype(precision))}
+    files = _write(traced, precision, bundle)
+    return EncoderVariant(_device(precision), precision, GRAPH_INTERFACE, *files)
+
+
+def _dtype(precision: Precision) -> torch.dtype:
+    return torch.float16 if precision == "fp16" else torch.float32
+
+
+def _device(precision: Precision) -> Literal["cpu", "cuda"]:
+    return "cuda" if precision == "fp16" else "cpu"
+
+
+def _write(traced: dict[str, ir.Model], precision: Precision, bundle: Path) -> list[str]:
     for graph in traced.values():
         optimizer.fold_constants(graph)
         if precision == "int8":
@@ -35,10 +65,7 @@ def write_variant(model: Transformer, precision: Precision, bundle: Path) -> Var
         passes.RemoveUnusedNodesPass()(graph)
         passes.ClearMetadataAndDocStringPass()(graph)  # stack traces, with this machine's paths
     _save(traced, bundle / precision)
-    encoder, step, move = (f"{precision}/{name}" for name in traced)
-    return Variant(
-        "cuda" if precision == "fp16" else "cpu", precision, GRAPH_INTERFACE, encoder, step, move
-    )
+    return [f"{precision}/{name}" for name in traced]
 
 
 def _save(models: dict[str, ir.Model], folder: Path) -> None:

@@ -8,12 +8,13 @@ import msgspec
 import torch
 
 from wordferry.backend import Decoded, Finished, Job
+from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.runner import TransformerRunner
 from wordferry.engine.step import Budget
 from wordferry.errors import WordferryError
-from wordferry.manifest import Bundle, Precision, Variant
+from wordferry.manifest import EncoderVariant, Manifest, Precision, Variant
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 
 # The mean relative error of a token's log-probability that rounding can explain.
@@ -29,7 +30,7 @@ class VerificationError(WordferryError):
     reason = "EXPORT_MISMATCH"
 
 
-def verify(bundle: Bundle, variant: Variant, checkpoint: Checkpoint) -> float:
+def verify(bundle: Bundle[Manifest], variant: Variant, checkpoint: Checkpoint) -> float:
     """Returns the mean of |difference| / (1 + |log-probability|), if it is small enough."""
     jobs = _jobs(checkpoint)
     errors = []
@@ -40,7 +41,7 @@ def verify(bundle: Bundle, variant: Variant, checkpoint: Checkpoint) -> float:
             errors.append(difference.abs() / (1 + expected.abs()))
     error = float(torch.cat(errors).mean())
     if not error <= _TOLERANCE[variant.precision]:
-        raise _mismatch(variant, f"log-probabilities differ by {error:.2%} on average")
+        raise mismatch(variant, f"log-probabilities differ by {error:.2%} on average")
     return error
 
 
@@ -64,7 +65,9 @@ def _jobs(checkpoint: Checkpoint) -> list[Job]:
     ]
 
 
-async def _decode(bundle: Bundle, variant: Variant, jobs: list[Job]) -> list[tuple[Decoded, ...]]:
+async def _decode(
+    bundle: Bundle[Manifest], variant: Variant, jobs: list[Job]
+) -> list[tuple[Decoded, ...]]:
     runner = TransformerRunner(bundle, variant, Device(), _BUDGET)
     results: dict[int, tuple[Decoded, ...]] = {}
     rules = msgspec.structs.replace(
@@ -74,7 +77,7 @@ async def _decode(bundle: Bundle, variant: Variant, jobs: list[Job]) -> list[tup
         async for update in engine.decode(jobs):
             assert isinstance(update, Finished)
             if isinstance(update.outcome, WordferryError):
-                raise _mismatch(variant, str(update.outcome).rstrip("."))
+                raise mismatch(variant, str(update.outcome).rstrip("."))
             results[update.index] = update.outcome
     return [results[index] for index in range(len(jobs))]
 
@@ -88,7 +91,7 @@ def _reference(checkpoint: Checkpoint, job: Job, tokens: tuple[int, ...]) -> tor
     return scores
 
 
-def _mismatch(variant: Variant, problem: str) -> VerificationError:
+def mismatch(variant: EncoderVariant, problem: str) -> VerificationError:
     advice = "" if variant.precision == "fp32" else " Try --precision fp32."
     return VerificationError(
         f"The {variant.precision} graphs do not match the PyTorch model: {problem}. No bundle was "

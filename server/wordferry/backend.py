@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from wordferry.errors import WordferryError
 
@@ -22,6 +22,7 @@ class Job:
     n_best: int = 1
     length_penalty: float = 1.0
     stream: bool = False
+    heads: tuple[tuple[int, int], ...] = ()  # (layer, head): attention to return for the prefix
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,8 @@ class Decoded:
     log_probabilities: tuple[float, ...]  # one for each token
     score: float
     complete: bool  # False if the length limit ended it
+    # For each token of the prefix, at the step that scores it: an array [head, source token].
+    attention: Sequence[Any] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,10 @@ class UnknownLanguagePairError(InputError):
     reason = "UNKNOWN_LANGUAGE_PAIR"
 
 
+class NoAlignerError(InputError):
+    reason = "NO_ALIGNER"
+
+
 class BundleError(InputError):
     """A bundle is missing, damaged, too new, or lacks the graphs asked for."""
 
@@ -68,6 +72,9 @@ class OverloadedError(WordferryError):
 
 class ShuttingDownError(WordferryError):
     reason = "SHUTTING_DOWN"
+
+    def __str__(self) -> str:
+        return "The server is shutting down. Try another replica."
 
 
 class SetupError(WordferryError):

@@ -1,20 +1,12 @@
-"""The versioned description of a bundle, and the checks that a bundle passes before it is used."""
+"""The versioned description of a bundle, for each family of models."""
 
-import hashlib
-import json
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
-from wordferry.errors import BundleError
-
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 is the same, without `alignment_heads` and with Transformers only
 GRAPH_INTERFACE = 1  # the inputs and outputs of the graphs; see docs/bundles.md
-FAMILY = "transformer"
 
 Precision = Literal["int8", "fp32", "fp16"]
 Positive = Annotated[int, Meta(gt=0)]
@@ -73,13 +65,27 @@ class CacheShape(Struct, frozen=True):
     head_size: Positive
 
 
-class Variant(Struct, frozen=True):
-    """One set of graphs."""
+class AlignmentHead(Struct, frozen=True):
+    """A cross-attention head that looks at the source of a target token."""
+
+    layer: Annotated[int, Meta(ge=0)]
+    head: Annotated[int, Meta(ge=0)]
+    step: Literal["input", "output"]  # the one at which the decoder reads the token, or writes it
+    weight: Annotated[float, Meta(gt=0)]
+
+
+class EncoderVariant(Struct, frozen=True):
+    """An embedding model's graph."""
 
     device: Literal["cpu", "cuda"]  # what it is made for
     precision: Precision
     interface: int
     encoder: str
+
+
+class Variant(EncoderVariant, frozen=True):
+    """One set of a translation model's graphs."""
+
     step: str
     move: str
 
@@ -92,11 +98,22 @@ class Origin(Struct, frozen=True):
     license: str = ""
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class BaseManifest(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     name: str
-    family: str = FAMILY
+    family: str
     origin: Origin
+    files: dict[str, str]  # SHA-256 of every other file, by its path in the bundle
+
+    def used_files(self) -> list[str]:
+        """The files that the other fields name."""
+        raise NotImplementedError
+
+
+class Manifest(BaseManifest, frozen=True, kw_only=True):
+    """A model that translates."""
+
+    family: str = "transformer"
     config: dict[str, Any]  # the PyTorch definition's; the server does not read it
     languages: Annotated[tuple[LanguageGroup, ...], Meta(min_length=1)]
     limits: Limits
@@ -105,92 +122,52 @@ class Manifest(Struct, frozen=True, kw_only=True):
     target_vocabulary: VocabularyFiles
     cache: CacheShape
     variants: tuple[Variant, ...]
-    files: dict[str, str]  # SHA-256 of every other file, by its path in the bundle
+    alignment_heads: tuple[AlignmentHead, ...] = ()  # without any, the server chooses them
+
+    def __post_init__(self) -> None:
+        for head in self.alignment_heads:
+            if head.layer >= self.cache.layers or head.head >= self.cache.heads:
+                raise ValueError(f"the model has no head {head.head} in layer {head.layer}")
+
+    def used_files(self) -> list[str]:
+        used = [name for v in self.variants for name in (v.encoder, v.step, v.move)]
+        for vocabulary in (self.source_vocabulary, self.target_vocabulary):
+            used += [vocabulary.sentencepiece, vocabulary.pieces]
+        return used
 
 
-@dataclass(frozen=True, slots=True)
-class Bundle:
-    """A folder whose manifest has been read and whose files match it."""
+class EmbeddingManifest(BaseManifest, frozen=True, kw_only=True):
+    """A multilingual encoder, cut after the layer that aligns best."""
 
-    folder: Path
-    manifest: Manifest
-    digest: str
+    family: str = "embedding"
+    config: dict[str, Any]
+    tokenizer: str  # in the format of the `tokenizers` library
+    unknown_token: int | None
+    frame: SourceLanguage  # the tokens around every window
+    window: Annotated[int, Meta(ge=8)]  # the most tokens that it reads at once, without the frame
+    width: Positive  # of a token's vector
+    variants: tuple[EncoderVariant, ...]
 
-
-class _Versioned(Struct):
-    format_version: int
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    def used_files(self) -> list[str]:
+        return [self.tokenizer, *(variant.encoder for variant in self.variants)]
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+class StatisticalManifest(BaseManifest, frozen=True, kw_only=True):
+    """A word aligner that EM trained."""
+
+    family: str = "statistical"
+    languages: tuple[str, str] | None  # source and target, if the trainer was told
+    folded: bool  # whether case and the punctuation around a word are ignored
+    training: dict[str, Any]  # the settings, for people; the server does not read them
+    words: str
+    parameters: str
+
+    def used_files(self) -> list[str]:
+        return [self.words, self.parameters]
 
 
-def open_bundle(folder: Path) -> Bundle:
-    """Reads a bundle's manifest and checks every file against it."""
-    try:
-        data = _read_manifest(folder)
-        manifest = _parse(folder, data)
-        _check_files(folder, manifest)
-    except OSError as error:
-        raise BundleError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
-    return Bundle(folder, manifest, "sha256:" + hashlib.sha256(data).hexdigest())
-
-
-def _read_manifest(folder: Path) -> bytes:
-    if (folder / FILE_NAME).is_file():
-        return (folder / FILE_NAME).read_bytes()
-    if not folder.exists():
-        problem = "does not exist"
-    elif (folder / "config.json").is_file():
-        problem = "is a checkpoint, not a bundle"
-    else:
-        problem = f"is not a bundle: it has no {FILE_NAME}"
-    raise BundleError(
-        f"{folder} {problem}. Make a bundle with `wordferry export SOURCE --out DIR`."
-    )
-
-
-def _parse(folder: Path, data: bytes) -> Manifest:
-    try:
-        text = data.decode(json.detect_encoding(data))  # an editor may have added a BOM
-        version = msgspec.json.decode(text, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise too_new(folder, f"format version {version}", f"up to {FORMAT_VERSION}")
-        manifest = msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise damaged(folder, f"{FILE_NAME} is not valid ({error})") from None
-    if manifest.family != FAMILY:
-        raise too_new(folder, f"a model of the family {manifest.family!r}", repr(FAMILY))
-    return manifest
-
-
-def _check_files(folder: Path, manifest: Manifest) -> None:
-    used = [name for v in manifest.variants for name in (v.encoder, v.step, v.move)]
-    for vocabulary in (manifest.source_vocabulary, manifest.target_vocabulary):
-        used += [vocabulary.sentencepiece, vocabulary.pieces]
-    for name in used:
-        if name not in manifest.files:
-            raise damaged(folder, f"{FILE_NAME} has no digest for {name}")
-    for name, digest in manifest.files.items():
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise damaged(folder, f"{FILE_NAME} names {name}, which is outside the bundle")
-        if not (folder / name).is_file():
-            raise damaged(folder, f"{name} is missing")
-        if file_digest(folder / name) != digest:
-            raise damaged(folder, f"{name} does not match its digest")
-
-
-def damaged(folder: Path, problem: str) -> BundleError:
-    return BundleError(f"The bundle {folder} is damaged: {problem}. Copy or export it again.")
-
-
-def too_new(folder: Path, found: str, known: str) -> BundleError:
-    return BundleError(
-        f"The bundle {folder} was made by a newer Wordferry: it has {found}, and this release "
-        f"reads {known}. Upgrade Wordferry, or export the model again with this release."
-    )
+FAMILIES: dict[str, type[BaseManifest]] = {
+    "transformer": Manifest,
+    "embedding": EmbeddingManifest,
+    "statistical": StatisticalManifest,
+}

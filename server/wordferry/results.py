@@ -1,5 +1,6 @@
-"""What the translator returns. The .proto files define each field."""
+"""What the translator and the aligner return. The .proto files define each field."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -10,6 +11,14 @@ class WarningCode(Enum):
     LENGTH_LIMIT = auto()
     UNKNOWN_INPUT = auto()
     UNKNOWN_OUTPUT = auto()
+    WINDOWED = auto()
+
+
+class Method(Enum):
+    ATTENTION = auto()
+    EMBEDDING = auto()
+    STATISTICAL = auto()
+    COMBINED = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +26,7 @@ class ResultWarning:
     code: WarningCode
     message: str
     source_span: Span | None = None
+    target_span: Span | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +55,40 @@ class Sentence:
 
 
 @dataclass(frozen=True, slots=True)
+class Segment:
+    """One side of a pair, and where its words are."""
+
+    text: str
+    spans: Sequence[Span]
+
+    def words(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans]
+
+
+@dataclass(frozen=True, slots=True)
+class AlignerVersion:
+    method: Method
+    model: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    source: Segment
+    target: Segment
+    links: Sequence[tuple[int, int, float]]  # source word, target word, confidence
+    soft_matrix: Sequence[float]
+    warnings: tuple[ResultWarning, ...]
+    aligners: tuple[AlignerVersion, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Translation:
     text: str
     sentences: tuple[Sentence, ...]
     warnings: tuple[ResultWarning, ...]
     provenance: Provenance
+    alignment: Alignment | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
+from wordferry.backend import Job
 from wordferry.errors import (
     InvalidFieldError,
     UnknownLanguagePairError,
@@ -32,18 +34,37 @@ class Route:
     source: SourceLanguage
     target: TargetLanguage
 
+    def framed(self, tokens: Sequence[int]) -> tuple[int, ...]:
+        """A sentence as the encoder reads it."""
+        return (*self.target.prompt, *self.source.before, *tokens, *self.source.after)
+
+    def control_tokens(self) -> tuple[int, ...]:
+        """The forced tokens that only steer the model. Any after them are part of the text."""
+        piece = self.model.target_tokenizer.piece
+        return tuple(takewhile(lambda token: piece(token) is None, self.target.forced))
+
+    def forced_job(self, source: Sequence[int], target: Sequence[int]) -> Job:
+        """Takes the model through a given translation, and its end token."""
+        tokens = (*target, self.model.manifest.decoding.end_token)
+        return Job(
+            source=self.framed(source),
+            forced=self.control_tokens(),
+            prefix=tokens,
+            max_length=len(tokens),
+        )
+
 
 def find_route(models: Sequence[Model], direction: Direction) -> Route:
     """The closest match to the languages; of equally close models, the first."""
     if not direction.target.strip():
         raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
-    target = _tag("target_language", direction.target)
-    source = _tag("source_language", direction.source) if direction.source else None
+    target = language_tag("target_language", direction.target)
+    source = language_tag("source_language", direction.source) if direction.source else None
     eligible = [model for model in models if direction.model in ("", model.name)]
-    if not eligible:
+    if direction.model and not eligible:
         raise UnknownModelError(
             f"No loaded model is named {quoted(direction.model)}. Loaded: "
-            f"{summarize([model.name for model in models])}."
+            f"{summarize([model.name for model in models]) or 'none that translates'}."
         )
     routes = [
         Route(model, tag, target_tag, group.sources[tag], group.targets[target_tag])
@@ -84,10 +105,10 @@ def describe_pairs(models: Sequence[Model]) -> str:
             pairs += [f"{source}→{target}" for source in group.sources for target in group.targets]
         else:
             pairs.append(f"({summarize([*group.sources], 4)})→({summarize([*group.targets], 4)})")
-    return summarize([*dict.fromkeys(pairs)], 20)
+    return summarize([*dict.fromkeys(pairs)], 20) or "no translation model"
 
 
-def _tag(field: str, text: str) -> str:
+def language_tag(field: str, text: str) -> str:
     tag = normalize(text)
     if tag is None:
         raise InvalidFieldError(field, f'is {quoted(text)}, not a BCP 47 tag such as "de".')

@@ -1,7 +1,6 @@
 """One text's way to a backend's job, and the way from its hypotheses back to a result."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from wordferry.backend import Decoded, Job
 from wordferry.errors import InputTooLongError, InvalidFieldError, quoted
@@ -19,12 +18,6 @@ from wordferry.results import (
 from wordferry.routing import Route
 
 
-def _control_tokens(route: Route) -> tuple[int, ...]:
-    """The forced tokens that only steer the model. Any after them are part of the text."""
-    piece = route.model.target_tokenizer.piece
-    return tuple(takewhile(lambda token: piece(token) is None, route.target.forced))
-
-
 class TranslationTask:
     """Raises an InputError if the text cannot be translated whole."""
 
@@ -39,7 +32,7 @@ class TranslationTask:
             if prefix.strip():
                 raise InvalidFieldError("target_prefix", "needs a text to translate.")
             return
-        forced = _control_tokens(route)
+        forced = route.control_tokens()
         prefix_tokens = self._encode_prefix(prefix)
         self._prefix = prefix.strip()
         self._normalized_prefix = route.model.target_tokenizer.decode(prefix_tokens)
@@ -127,15 +120,10 @@ class ScoringTask:
         if self._source.blank:
             raise InvalidFieldError("source", "is blank; there is nothing to score against.")
         model = route.model
-        tokens = (*model.target_tokenizer.encode(target), model.manifest.decoding.end_token)
-        if len(tokens) > model.longest_target:
-            raise _too_long("target", len(tokens), model.longest_target, route)
-        self.job: Job | None = Job(
-            source=self._source.tokens,
-            forced=_control_tokens(route),
-            prefix=tokens,
-            max_length=len(tokens),
-        )
+        job = route.forced_job(self._source.words, model.target_tokenizer.encode(target))
+        if len(job.prefix) > model.longest_target:
+            raise _too_long("target", len(job.prefix), model.longest_target, route)
+        self.job: Job | None = job
 
     def result(self, decoded: Sequence[Decoded]) -> PairScore:
         tokenizer = self._route.model.target_tokenizer
@@ -158,9 +146,9 @@ class _Source:
 
     def __init__(self, route: Route, text: str) -> None:
         tokenizer = route.model.source_tokenizer
-        words = tokenizer.encode(text) if text.strip() else ()
+        self.words = words = tokenizer.encode(text) if text.strip() else ()
         self.blank = not words
-        self.tokens = (*route.target.prompt, *route.source.before, *words, *route.source.after)
+        self.tokens = route.framed(words)
         limit = route.model.manifest.limits.source_tokens
         if len(self.tokens) > limit:
             raise _too_long("text", len(self.tokens), limit, route)

@@ -69,6 +69,13 @@ class Tokenizer:
                 spans |= {found.span() for found in re.finditer(f"[{re.escape(dropped)}]+", text)}
         return sorted(spans)
 
+    def common_words(self, count: int) -> list[int]:
+        """The most frequent tokens that start a word; short ones only if there are few others."""
+        pieces = map(self._processor.id_to_piece, range(len(self._processor)))  # by frequency
+        known = [piece for piece in pieces if piece in self._ids and piece != WORD_START]
+        words = [p for p in known if p.startswith(WORD_START) and len(p) > 3 and p[1].isalpha()]
+        return [self._ids[piece] for piece in (words if len(words) >= 16 else known)[:count]]
+
     def piece(self, token: int) -> str | None:
         """How the vocabulary spells a token, or None if it stands for no text."""
         return self._pieces[token]

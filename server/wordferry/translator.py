@@ -1,21 +1,18 @@
 """Requests in, results out: routes a call, and runs its texts on the model's backend."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Protocol, TypeVar
 
 from wordferry.backend import Decoded, Finished, Job
-from wordferry.errors import BatchTooLargeError, InputError, InvalidFieldError, WordferryError
+from wordferry.batch import check_batch, compute
+from wordferry.errors import InputError, InvalidFieldError, WordferryError
 from wordferry.model import Model
 from wordferry.options import Options, Settings, resolve
 from wordferry.results import PairScore, Translation
 from wordferry.routing import Direction, Route, find_route
 from wordferry.tasks import ScoringTask, TranslationTask
-
-MAX_BATCH_ITEMS = 4096
-_INLINE_CHARACTERS = 4000  # more than this is tokenised on a thread, to keep other calls moving
 
 _Result = TypeVar("_Result", covariant=True)
 _T = TypeVar("_T")
@@ -52,7 +49,7 @@ class Translator:
         if settings.n_best > 1:
             raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
         prepare = partial(TranslationTask, route, text, prefix, settings, stream=True)
-        task = await _compute(prepare, len(text) + len(prefix))
+        task = await compute(prepare, len(text) + len(prefix))
         if task.job is None:
             yield text, task.result(())
             return
@@ -90,10 +87,7 @@ class Translator:
 async def _run(
     route: Route, items: Sequence[tuple[str, str]], make_task: Callable[[str, str], _Task[_T]]
 ) -> list[_T | WordferryError]:
-    if len(items) > MAX_BATCH_ITEMS:
-        raise BatchTooLargeError(
-            f"The batch has {len(items):,} items and the limit is {MAX_BATCH_ITEMS:,}. Split it."
-        )
+    check_batch(len(items))
     results: dict[int, _T | WordferryError] = {}
     pending: list[tuple[int, _Task[_T]]] = []
     jobs: list[Job] = []
@@ -111,7 +105,7 @@ async def _run(
                 pending.append((index, task))
                 jobs.append(task.job)
 
-    await _compute(prepare, sum(len(first) + len(second) + 1 for first, second in items))
+    await compute(prepare, sum(len(first) + len(second) + 1 for first, second in items))
     async with aclosing(route.model.backend.decode(jobs)) as updates:
         async for update in updates:
             if isinstance(update, Finished):
@@ -121,7 +115,3 @@ async def _run(
                     outcome if isinstance(outcome, WordferryError) else task.result(outcome)
                 )
     return [results[index] for index in range(len(items))]
-
-
-async def _compute(work: Callable[[], _T], characters: int) -> _T:
-    return work() if characters <= _INLINE_CHARACTERS else await asyncio.to_thread(work)

@@ -15,7 +15,8 @@ from support.engines import decode, engine_for
 from wordferry.backend import Job
 from wordferry.engine.device import Device
 from wordferry.engine.step import Budget
-from wordferry.model import choose_variant, load_model
+from wordferry.engine.variants import choose_variant
+from wordferry.model import load_model
 from wordferry.options import Options
 from wordferry.routing import Direction
 from wordferry.translator import Translator

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from support.processes import COMMAND, environment, wordferry
+from wordferry.bundle import open_bundle
 from wordferry.errors import InputError
-from wordferry.manifest import open_bundle
 from wordferry_export.staging import staged
 
 

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from support.engines import runner_for
+from wordferry.bundle import open_bundle
 from wordferry.engine.device import CudaDevice
 from wordferry.engine.runtime import ort
 from wordferry.engine.step import Arrival, Demand, Feed
-from wordferry.manifest import open_bundle
 
 plain_options = ort.SessionOptions
 placed = {}
@@ -44,7 +44,9 @@ def exercise(runner):
     runner.release(1)  # leaves a free lane between the other two
     for step in range(8):
         beams = Feed([3, 4, 5, 6], [0, 0, 0, 0], 8, banned=[(1, 2)] * (step % 2))
-        runner.step({0: beams, 2: Feed([0], [0], probes=[(0, 3)] * (step % 3), attention=step > 5)})
+        runner.step(
+            {0: beams, 2: Feed([0], [0], probes=[(0, 3)] * (step % 3), heads=[(0, 0)] * (step > 5))}
+        )
 
 
 ort.SessionOptions = recording_options

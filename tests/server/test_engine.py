@@ -11,12 +11,12 @@ import pytest
 from support.engines import decode, engine_for, outcomes, runner_for
 from support.stepping import Stepper
 from wordferry.backend import Job
+from wordferry.bundle import open_bundle
 from wordferry.engine import beam, loop
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.step import Budget
 from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
-from wordferry.manifest import open_bundle
 
 TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
 ENDLESS = Job(source=(5, 6, 1), min_length=99, max_length=100)

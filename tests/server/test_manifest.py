@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from support.checkpoints import edit_json
+from wordferry.bundle import open_bundle
 from wordferry.engine.device import CudaDevice, Device
+from wordferry.engine.variants import choose_variant
 from wordferry.errors import BundleError
-from wordferry.manifest import open_bundle
-from wordferry.model import choose_variant
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def listing(name):
         (manifest(limits={"source_tokens": 0}), r"limits\.source_tokens"),
         (manifest(files={}), "has no digest for"),
         (listing("../other"), "outside the bundle"),
-        (manifest(format_version=2, limits="changed"), "newer Wordferry: it has format version 2"),
+        (manifest(format_version=3, limits="changed"), "newer Wordferry: it has format version 3"),
         (manifest(family="oracle"), "newer Wordferry: it has a model of the family 'oracle'"),
     ],
 )

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wordferry.bundle import open_bundle
 from wordferry.languages import closest, normalize
-from wordferry.manifest import open_bundle
 from wordferry.tokenizer import Tokenizer
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from support.engines import decode, engine_for
 from wordferry.backend import Job
+from wordferry.bundle import open_bundle
 from wordferry.engine.device import Device
 from wordferry.engine.step import Budget
-from wordferry.manifest import open_bundle
 
 NO_ACCESS = 0
 

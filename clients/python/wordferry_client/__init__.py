@@ -1,5 +1,6 @@
 """Clients for a Wordferry server. Results are the protocol's own typed messages."""
 
+from wordferry.v1.alignment_pb2 import Alignment, AlignmentMethod, Link, Segment
 from wordferry.v1.common_pb2 import Span, WarningCode
 from wordferry.v1.model_pb2 import Model
 from wordferry.v1.translation_pb2 import (
@@ -9,16 +10,22 @@ from wordferry.v1.translation_pb2 import (
     Translation,
 )
 from wordferry_client._aio import AsyncClient
+from wordferry_client._alignment import AlignOptions
 from wordferry_client._errors import ServerError
 from wordferry_client._messages import TranslateOptions, slice_text
 from wordferry_client._sync import Client
 
 __all__ = [
+    "AlignOptions",
+    "Alignment",
+    "AlignmentMethod",
     "AsyncClient",
     "Client",
     "FinishReason",
+    "Link",
     "Model",
     "PairScore",
+    "Segment",
     "ServerError",
     "Span",
     "StreamTranslateResponse",

@@ -5,9 +5,16 @@ from typing import Self, Unpack
 
 import grpc
 
-from wordferry.v1 import model_pb2, model_pb2_grpc, translation_pb2_grpc
+from wordferry.v1 import (
+    alignment_pb2,
+    alignment_pb2_grpc,
+    model_pb2,
+    model_pb2_grpc,
+    translation_pb2_grpc,
+)
 from wordferry.v1 import translation_pb2 as pb
-from wordferry_client import _messages
+from wordferry_client import _alignment, _messages
+from wordferry_client._alignment import AlignOptions, Side
 from wordferry_client._errors import ServerError, translating_errors
 from wordferry_client._messages import TranslateOptions
 
@@ -28,6 +35,7 @@ class AsyncClient:
         options = {**_messages.CHANNEL_OPTIONS, **(channel_options or {})}
         self._channel = grpc.aio.insecure_channel(address, list(options.items()))
         self._translation = translation_pb2_grpc.TranslationServiceStub(self._channel)
+        self._alignment = alignment_pb2_grpc.AlignmentServiceStub(self._channel)
         self._models = model_pb2_grpc.ModelServiceStub(self._channel)
 
     async def __aenter__(self) -> Self:
@@ -106,7 +114,7 @@ class AsyncClient:
         results = await self.score_batch(
             pairs, to=to, source_language=source_language, model=model, timeout=timeout
         )
-        return _messages.only_score(results)
+        return _messages.only(results)
 
     async def score_batch(
         self,
@@ -121,6 +129,36 @@ class AsyncClient:
         request = _messages.score_request(pairs, to, source_language, model)
         with translating_errors(self._address):
             return _messages.scores(await self._translation.Score(request, timeout=timeout))
+
+    async def align(
+        self,
+        source: Side,
+        target: Side,
+        *,
+        to: str | None = None,
+        source_language: str | None = None,
+        timeout: float | None = None,
+        **options: Unpack[AlignOptions],
+    ) -> alignment_pb2.Alignment:
+        """Links the words of a sentence and its translation, each a text or a list of words."""
+        results = await self.align_batch(
+            [(source, target)], to=to, source_language=source_language, timeout=timeout, **options
+        )
+        return _messages.only(results)
+
+    async def align_batch(
+        self,
+        pairs: Iterable[tuple[Side, Side]],
+        *,
+        to: str | None = None,
+        source_language: str | None = None,
+        timeout: float | None = None,
+        **options: Unpack[AlignOptions],
+    ) -> list[alignment_pb2.Alignment | ServerError]:
+        """Aligns (source, target) pairs, in order. One that fails has its error in its place."""
+        request = _alignment.request(pairs, to, source_language, options)
+        with translating_errors(self._address):
+            return _alignment.alignments(await self._alignment.Align(request, timeout=timeout))
 
     async def list_models(self, *, timeout: float | None = None) -> list[model_pb2.Model]:
         """The loaded models, in the order in which routing tries them."""

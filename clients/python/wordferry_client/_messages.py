@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from typing import TypedDict, TypeVar
 
 from wordferry.v1 import translation_pb2 as pb
+from wordferry.v1.alignment_pb2 import AlignmentOptions
 from wordferry.v1.common_pb2 import Span
+from wordferry_client._alignment import AlignOptions, alignment_options
 from wordferry_client._errors import ServerError, from_item
 
 DEFAULT_ADDRESS = "localhost:50051"
 CHANNEL_OPTIONS = {"grpc.max_receive_message_length": -1}  # a large n-best batch passes 4 MiB
 
+_Result = TypeVar("_Result")
 _Single = TypeVar("_Single", pb.TranslateRequest, pb.StreamTranslateRequest)
 
 
@@ -23,6 +26,7 @@ class TranslateOptions(TypedDict, total=False):
     length_penalty: float | None
     min_length: int | None
     max_length: int | None
+    align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
 
 
 def slice_text(text: str, span: Span) -> str:
@@ -40,6 +44,7 @@ def single_request(
         source_language=options.get("source_language") or "",
         model=options.get("model") or "",
         options=_decoding(options),
+        alignment=_alignment(options),
     )
 
 
@@ -58,6 +63,7 @@ def batch_request(
         source_language=options.get("source_language") or "",
         model=options.get("model") or "",
         options=_decoding(options),
+        alignment=_alignment(options),
     )
 
 
@@ -80,11 +86,18 @@ def scores(response: pb.ScoreResponse) -> list[pb.PairScore | ServerError]:
     return [from_item(r.error) if r.HasField("error") else r.score for r in response.results]
 
 
-def only_score(results: list[pb.PairScore | ServerError]) -> pb.PairScore:
+def only(results: list[_Result | ServerError]) -> _Result:
     [result] = results
     if isinstance(result, ServerError):
         raise result
     return result
+
+
+def _alignment(options: TranslateOptions) -> AlignmentOptions | None:
+    wanted = options.get("align")
+    if isinstance(wanted, dict):
+        return alignment_options(wanted)
+    return AlignmentOptions() if wanted else None
 
 
 def _decoding(options: TranslateOptions) -> pb.DecodingOptions:

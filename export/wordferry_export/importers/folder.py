@@ -17,7 +17,7 @@ from wordferry.manifest import Origin
 from wordferry.sources import is_local
 
 _SMALL_FILES = ["config.json", "generation_config.json", "README.md", "*token*.json", "*vocab.json"]
-_SMALL_FILES += ["*.spm", "spiece.model", "sentencepiece.bpe.model"]
+_SMALL_FILES += ["*.spm", "spiece.model", "sentencepiece.bpe.model", "vocab.txt"]
 _WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]  # best first
 
 

@@ -1,9 +1,14 @@
 """Moves a checkpoint's tensors into a model, and insists that every one has a place."""
 
+import re
+from typing import TypeVar
+
 import torch
 
 from wordferry_export.importers.folder import Folder
 from wordferry_export.models.transformer import Activation, Transformer, TransformerConfig
+
+_Model = TypeVar("_Model", bound=torch.nn.Module)
 
 _IMPOSSIBLE = -1e4  # a logit
 _ACTIVATIONS: dict[str, Activation] = {
@@ -27,6 +32,9 @@ class Weights:
         self._folder = folder
         self._theirs = folder.tensors()
         self.ours: dict[str, torch.Tensor] = {}
+
+    def rename(self, pattern: str, replacement: str) -> None:
+        self._theirs = {re.sub(pattern, replacement, k): v for k, v in self._theirs.items()}
 
     def take(self, name: str) -> torch.Tensor:
         if name not in self._theirs:
@@ -75,7 +83,9 @@ class Weights:
         if self._theirs:
             extra = ", ".join(sorted(self._theirs)[:3])
             raise self._folder.unreadable(f"it has tensors that this architecture lacks ({extra})")
-        model = Transformer(config)
+        return self.fill(Transformer(config))
+
+    def fill(self, model: _Model) -> _Model:
         for name, expected in model.state_dict().items():
             if self.ours[name].shape != expected.shape:
                 raise self._folder.unreadable(

@@ -208,7 +208,7 @@ class Transformer(nn.Module):
         hidden = torch.where(source_present, 0.0, -math.inf)[:, None, None, :]
         states, bias = self._start(self.encoder, source)
         for layer in self.encoder_layers:
-            states = layer.encode(states, partial(self._attend_self, bias=bias + hidden))
+            states = layer.encode(states, partial(attend_self, self.config, bias=bias + hidden))
         memory = self.encoder.final_norm(states)
 
         states, bias = self._start(self.decoder, target)
@@ -217,8 +217,8 @@ class Transformer(nn.Module):
             keys, values = layer.memory_keys(memory), layer.memory_values(memory)
             states = layer.decode(
                 states,
-                partial(self._attend_self, bias=bias),
-                partial(self._attend, keys=keys, values=values, bias=hidden),
+                partial(attend_self, self.config, bias=bias),
+                partial(_attend, self.config, keys=keys, values=values, bias=hidden),
             )
         return self.logits(states)
 
@@ -233,16 +233,20 @@ class Transformer(nn.Module):
         bias = stack.position_bias(positions - positions[:, None])  # [query, key, head]
         return stack.embed(tokens, positions), bias.permute(2, 0, 1)
 
-    def _attend_self(self, projected: Tensor, bias: Tensor) -> Tensor:
-        queries, keys, values = projected.chunk(3, dim=-1)
-        return self._attend(queries, keys, values, bias)
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        queries, keys, values = (  # [sentence, head, position, head size]
-            torch.unflatten(states, -1, (self.config.heads, -1)).transpose(1, 2)
-            for states in (queries, keys, values)
-        )
-        mixed = functional.scaled_dot_product_attention(
-            queries, keys, values, bias, scale=self.config.attention_scale
-        )
-        return mixed.transpose(1, 2).flatten(2)
+def attend_self(config: TransformerConfig, projected: Tensor, bias: Tensor) -> Tensor:
+    queries, keys, values = projected.chunk(3, dim=-1)
+    return _attend(config, queries, keys, values, bias)
+
+
+def _attend(
+    config: TransformerConfig, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor
+) -> Tensor:
+    queries, keys, values = (  # [sentence, head, position, head size]
+        torch.unflatten(states, -1, (config.heads, -1)).transpose(1, 2)
+        for states in (queries, keys, values)
+    )
+    mixed = functional.scaled_dot_product_attention(
+        queries, keys, values, bias, scale=config.attention_scale
+    )
+    return mixed.transpose(1, 2).flatten(2)

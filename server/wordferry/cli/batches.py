@@ -2,20 +2,23 @@
 
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 MAX_LINE_BYTES = 1 << 20
 
 _BATCH_LINES = 256
 _LINGER_SECONDS = 0.02
 
+_Line = TypeVar("_Line")
 
-def batches(lines: Iterator[str]) -> Iterator[list[str]]:
+
+def batches(lines: Iterator[_Line], bytes_of: Callable[[_Line], int]) -> Iterator[list[_Line]]:
     """Yields the lines that have arrived, in order. A reading error comes after those before it.
 
     A batch ends once it holds MAX_LINE_BYTES, so that it stays below gRPC's limit of 4 MiB.
     """
-    arrived: queue.Queue[str | Exception | None] = queue.Queue(_BATCH_LINES)
+    arrived: queue.Queue[_Line | Exception | None] = queue.Queue(_BATCH_LINES)
 
     def read() -> None:
         try:
@@ -27,7 +30,7 @@ def batches(lines: Iterator[str]) -> Iterator[list[str]]:
             arrived.put(None)
 
     threading.Thread(target=read, daemon=True).start()
-    batch: list[str] = []
+    batch: list[_Line] = []
     size = 0
     while True:
         try:
@@ -35,10 +38,10 @@ def batches(lines: Iterator[str]) -> Iterator[list[str]]:
         except queue.Empty:
             size = MAX_LINE_BYTES
         else:
-            if not isinstance(item, str):
+            if item is None or isinstance(item, Exception):
                 break
             batch.append(item)
-            size += len(item.encode())
+            size += bytes_of(item)
         if len(batch) == _BATCH_LINES or size >= MAX_LINE_BYTES:
             yield batch
             batch, size = [], 0

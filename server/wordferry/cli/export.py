@@ -5,9 +5,13 @@ import logging
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from wordferry.cli.flags import PRECISIONS, AddParser
-from wordferry.errors import InputError, quoted
+from wordferry.cli.flags import PRECISIONS, AddParser, integer, language_tag
+from wordferry.errors import InputError
+
+if TYPE_CHECKING:
+    from wordferry_export.importers.folder import Folder
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +20,8 @@ def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "export",
         help="make a servable bundle from a checkpoint",
-        description="Exports and verifies a T5, Marian, M2M-100 or NLLB checkpoint.",
+        description="Exports and verifies a T5, Marian, M2M-100 or NLLB checkpoint, or for "
+        "word alignment a BERT or XLM-RoBERTa.",
     )
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a Hugging Face name or folder")
@@ -32,6 +37,12 @@ def add_to(add_parser: AddParser) -> None:
     add("--from", dest="sources", default="", metavar="LANGS", help="source languages, as in es,fr")
     add("--to", dest="targets", default="", metavar="LANGS", help="target languages")
     add("--prompt", metavar="TEXT", help="what a fine-tuned T5's inputs start with")
+    add(
+        "--layer",
+        type=integer(1, 1024),
+        metavar="N",
+        help="the last layer of BERT or XLM-RoBERTa to keep (default: two thirds of them)",
+    )
     existing = parser.add_mutually_exclusive_group().add_argument
     existing("--force", action="store_true", help="replace a bundle that is already at DIR")
     existing("--keep", action="store_true", help="do nothing if a bundle is already at DIR")
@@ -41,20 +52,12 @@ def add_to(add_parser: AddParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from wordferry_export.bundle import write_bundle
     from wordferry_export.importers.folder import Folder
-    from wordferry_export.importers.languages import LanguageChoice
-    from wordferry_export.importers.registry import import_checkpoint
     from wordferry_export.staging import BundleExistsError, staged
 
-    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
-    precisions = list(dict.fromkeys(args.precision or ["int8"]))
     try:
         with staged(args.out, replace=args.force) as staging:
-            folder = Folder(args.source, args.revision)
-            checkpoint = import_checkpoint(folder, choice)
-            logger.info("Exporting %s to %s graphs.", folder.name, " and ".join(precisions))
-            write_bundle(checkpoint, staging, args.name or folder.name, folder.origin(), precisions)
+            _export(Folder(args.source, args.revision), staging, args)
     except BundleExistsError:
         if not args.keep:
             raise
@@ -64,12 +67,31 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _tags(listed: str, flag: str) -> tuple[str, ...]:
-    from wordferry.languages import normalize
+def _export(folder: "Folder", staging: Path, args: argparse.Namespace) -> None:
+    from wordferry_export.bundle import write_bundle
+    from wordferry_export.embedding import write_embedding_bundle
+    from wordferry_export.importers.languages import LanguageChoice
+    from wordferry_export.importers.registry import import_checkpoint, import_encoder, is_encoder
 
-    tags = []
-    for text in filter(None, listed.split(",")):
-        if (tag := normalize(text)) is None:
-            raise InputError(f'{flag} has {quoted(text)}, which is not a BCP 47 tag such as "de".')
-        tags.append(tag)
-    return tuple(tags)
+    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
+    precisions = list(dict.fromkeys(args.precision or ["int8"]))
+    what = (staging, args.name or folder.name, folder.origin(), precisions)
+    announcement = f"Exporting {folder.name} to {' and '.join(precisions)} graphs."
+    if is_encoder(folder):
+        if choice != LanguageChoice():
+            raise InputError(
+                f"{folder.name} aligns any languages; leave out --from, --to and --prompt."
+            )
+        encoder = import_encoder(folder, args.layer)
+        logger.info("%s", announcement)
+        write_embedding_bundle(encoder, *what)
+    else:
+        if args.layer:
+            raise InputError(f"--layer is for BERT and XLM-RoBERTa, and {folder.name} is neither.")
+        checkpoint = import_checkpoint(folder, choice)
+        logger.info("%s", announcement)
+        write_bundle(checkpoint, *what)
+
+
+def _tags(listed: str, flag: str) -> tuple[str, ...]:
+    return tuple(language_tag(text, flag) for text in listed.split(",") if text)

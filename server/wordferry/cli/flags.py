@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wordferry.engine.step import Budget
+from wordferry.errors import InputError, quoted
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
 DEFAULT_MODEL = "google-t5/t5-small"
+DEFAULT_ENCODER = "google-bert/bert-base-multilingual-cased"
 DEFAULT_PORT = 50051
 PRECISIONS = ("int8", "fp32", "fp16")
 
@@ -24,6 +26,33 @@ def integer(low: int, high: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
 
     return parse
+
+
+def real(low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if low <= float(text) <= high:
+                return float(text)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low:g} to {high:g}")
+
+    return parse
+
+
+def language_tag(text: str, flag: str) -> str:
+    from wordferry.languages import normalize
+
+    if (tag := normalize(text)) is None:
+        raise InputError(f'{flag} has {quoted(text)}, which is not a BCP 47 tag such as "de".')
+    return tag
+
+
+def check_text(**arguments: str | None) -> None:
+    """Python passes on the bytes that it cannot decode as surrogates, which are not text."""
+    for name, text in arguments.items():
+        if any("\udc80" <= character <= "\udcff" for character in text or ""):
+            raise InputError(f"The {name} argument has bytes that are not valid in this locale.")
 
 
 def one_of(names: Sequence[str]) -> Callable[[str], str]:

@@ -14,24 +14,27 @@ from wordferry.errors import InputError, WordferryError
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 _EXTRAS = {
-    "cpu": ("grpc_health", "grpc_reflection", "langcodes", "msgspec", "numpy", "sentencepiece"),
-    "cpu,export": (
-        *("filelock", "huggingface_hub", "onnx", "onnx_ir", "onnxscript"),
-        *("safetensors", "torch", "yaml"),
+    "cpu": (
+        *("filelock", "grpc_health", "grpc_reflection", "langcodes", "msgspec", "numba", "numpy"),
+        *("regex", "sentencepiece", "threadpoolctl", "tokenizers"),
     ),
+    "cpu,export": (
+        *("huggingface_hub", "onnx", "onnx_ir", "onnxscript", "safetensors", "torch", "yaml"),
+    ),
+    "plot": ("matplotlib", "pymupdf_fonts"),
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC would repeat our errors in its own words
-    from wordferry.cli import export, models, serve, translate
+    from wordferry.cli import align, attention, export, lexicon, models, serve, train, translate
     from wordferry.cli.remote import is_callers_fault
     from wordferry_client import ServerError
 
     parser = argparse.ArgumentParser(prog="wordferry", description="A fast translation server.")
     parser.add_argument("--version", action="version", version=version("wordferry"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (export, serve, translate, models):
+    for command in (export, serve, translate, align, attention, train, lexicon, models):
         command.add_to(commands.add_parser)
     args = parser.parse_args(arguments)
 

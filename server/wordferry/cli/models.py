@@ -31,12 +31,15 @@ def run(args: argparse.Namespace) -> int:
         return 0
     rows = [("NAME", "DEVICE", "PRECISION", "DIGEST", "LANGUAGES")]
     for model in models:
+        arrow = "→" if model.languages else "↔"
         pairs = "; ".join(
-            f"{','.join(group.source_languages)} → {','.join(group.target_languages)}"
-            for group in model.languages
+            f"{','.join(group.source_languages)} {arrow} {','.join(group.target_languages)}"
+            for group in model.languages or model.alignment_languages
         )
+        if not model.languages:
+            pairs = f"{pairs or 'any'} ({model.family} alignment only)"
         digest = model.digest.removeprefix("sha256:")[:12]
-        rows.append((model.name, model.device, model.precision, digest, pairs))
+        rows.append((model.name, model.device, model.precision or "-", digest, pairs))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

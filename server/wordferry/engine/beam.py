@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import Any
 
 from wordferry.backend import Decoded, Job
-from wordferry.engine.step import Demand, Feed, Scores
+from wordferry.engine.step import Budget, Demand, Feed, Scores
 from wordferry.errors import WordferryError
 from wordferry.manifest import Decoding
 
 _UNSHARED_TOKENS = 32
+_OBSERVED_ROWS = 8  # what returning a row's attention adds to a step, in rows
 
 
 @dataclass(slots=True)
@@ -28,15 +30,16 @@ class _Beam:
         )
 
 
-def worst_demand(job: Job) -> Demand:
+def worst_demand(job: Job, budget: Budget) -> Demand:
     given = len(job.forced) + len(job.prefix)  # one row each
     searched = job.max_length - len(job.prefix)
-    return Demand(job.beam_size, len(job.source), given + searched * job.beam_size)
+    rows = max(job.beam_size, min(_OBSERVED_ROWS, budget.rows) if job.heads else 0)
+    return Demand(rows, len(job.source), given + searched * job.beam_size)
 
 
-def likely_demand(job: Job) -> Demand:
+def likely_demand(job: Job, budget: Budget) -> Demand:
     """Beams share all but their last few tokens, and the slots of abandoned ones are reclaimed."""
-    worst = worst_demand(job)
+    worst = worst_demand(job, budget)
     slots = len(job.forced) + job.max_length + (job.beam_size - 1) * _UNSHARED_TOKENS
     return replace(worst, target_slots=min(slots, worst.target_slots))
 
@@ -55,6 +58,7 @@ class Search:
         self._opened = 1  # opening tokens that have been, or are about to be, fed
         self._live = [_Beam()]
         self._finished: list[Decoded] = []
+        self._attention: list[Any] = []
         # A beam of one stops when its best token ends it, so it has no use for a second.
         self._candidates = 2 * job.beam_size if job.beam_size > 1 else 1
 
@@ -82,7 +86,9 @@ class Search:
         if self._opened < len(self._opening):
             return Feed(tokens, parents)
         if length < len(self._job.prefix):
-            return Feed(tokens, parents, probes=[(0, self._job.prefix[length])])
+            return Feed(
+                tokens, parents, probes=[(0, self._job.prefix[length])], heads=self._job.heads
+            )
         return Feed(tokens, parents, self._candidates, self._banned(length))
 
     def advance(self, scores: Scores) -> None:
@@ -93,6 +99,8 @@ class Search:
         if not math.isfinite(sum(map(itemgetter(0), scores.log_probabilities))):
             raise WordferryError("The model gave a score that is not a finite number.")
         if length < len(self._job.prefix):
+            if self._job.heads:
+                self._attention.append(scores.attention)
             self._keep([(0, self._job.prefix[length], scores.probes[0])])
         elif length + 1 == self._job.max_length and self._decoding.end_at_limit:
             self._end_all(scores)
@@ -157,7 +165,13 @@ class Search:
 
     def _finish(self, beam: _Beam, complete: bool) -> None:
         self._finished.append(
-            Decoded(beam.tokens, beam.log_probabilities, self._score(beam), complete)
+            Decoded(
+                beam.tokens,
+                beam.log_probabilities,
+                self._score(beam),
+                complete,
+                tuple(self._attention),
+            )
         )
         self._finished.sort(key=lambda hypothesis: hypothesis.score, reverse=True)
         del self._finished[self._job.beam_size :]

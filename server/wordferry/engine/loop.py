@@ -1,15 +1,14 @@
 """The thread that runs one model: admit, step, deliver, over and over."""
 
-import asyncio
 import itertools
 import logging
 import threading
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from wordferry.backend import Finished, Job, Progress
 from wordferry.engine.beam import Search, likely_demand, worst_demand
+from wordferry.engine.mailbox import Mailbox
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Scores, StepModel
 from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
@@ -20,16 +19,7 @@ logger = logging.getLogger(__name__)
 _REST_AFTER_SECONDS = 3.0
 
 
-class _Call:
-    """Carries updates from the engine's thread to the event loop that waits for them."""
-
-    def __init__(self) -> None:
-        self.updates: asyncio.Queue[Progress | Finished] = asyncio.Queue()
-        self._loop = asyncio.get_running_loop()
-
-    def send(self, update: Progress | Finished) -> None:
-        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
-            self._loop.call_soon_threadsafe(self.updates.put_nowait, update)
+_Call = Mailbox[Progress | Finished]
 
 
 @dataclass(slots=True)
@@ -48,6 +38,7 @@ class Engine:
     ) -> None:
         self._model = model
         self._decoding = decoding
+        self._budget = budget
         self._keys = itertools.count()
         self._searches: dict[int, Search] = {}  # the running sentences; the thread's alone
         self._changed = threading.Condition()  # guards the three below
@@ -80,15 +71,15 @@ class Engine:
     def _submit(self, call: _Call, jobs: Sequence[Job]) -> None:
         sentences, arrivals = {}, []
         for index, job in enumerate(jobs):
-            arrival = Arrival(next(self._keys), job.source, likely_demand(job))
-            if self._scheduler.fits([worst_demand(job)]):
+            arrival = Arrival(next(self._keys), job.source, likely_demand(job, self._budget))
+            if self._scheduler.fits([worst_demand(job, self._budget)]):
                 sentences[arrival.key] = _Sentence(call, index, job)
                 arrivals.append(arrival)
             else:
                 call.updates.put_nowait(Finished(index, _too_large(job)))
         with self._changed:
             if self._closed:
-                raise _shutting_down()
+                raise ShuttingDownError()
             if arrivals:
                 self._scheduler.add(call, arrivals)
                 self._sentences.update(sentences)
@@ -106,7 +97,7 @@ class Engine:
                     self._finish(key, error)
         with self._changed:
             for sentence in self._sentences.values():
-                sentence.call.send(Finished(sentence.index, _shutting_down()))
+                sentence.call.send(Finished(sentence.index, ShuttingDownError()))
 
     def _wait_for_work(self) -> bool:
         def awake() -> bool:
@@ -147,7 +138,9 @@ class Engine:
         self._release(key)
         with self._changed:
             if sentence := self._sentences.get(key):
-                arrival = Arrival(key, sentence.job.source, worst_demand(sentence.job))
+                arrival = Arrival(
+                    key, sentence.job.source, worst_demand(sentence.job, self._budget)
+                )
                 self._scheduler.restart(sentence.call, arrival)
 
     def _advance(self, key: int, scores: Scores) -> None:
@@ -184,7 +177,3 @@ def _too_large(job: Job) -> CacheTooSmallError:
         f"{job.max_length} does not fit this server's batch even alone. Lower one of them, or "
         "start the server with a larger --cache-tokens or --max-rows."
     )
-
-
-def _shutting_down() -> ShuttingDownError:
-    return ShuttingDownError("The server is shutting down. Try another replica.")

@@ -6,15 +6,13 @@ from itertools import accumulate, chain
 
 import numpy as np
 
+from wordferry.bundle import Bundle
 from wordferry.engine.cache import Cache, Tenant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
+from wordferry.engine.grid import MIN_WIDTH, layout, pack
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
-from wordferry.manifest import Bundle, Variant
-
-# ONNX Runtime rounds attention differently when a whole batch has one query per sentence. With at
-# least two, a sentence's arithmetic is the same whatever else is in the batch.
-_MIN_WIDTH = 2
+from wordferry.manifest import Manifest, Variant
 
 
 class TransformerRunner:
@@ -24,7 +22,9 @@ class TransformerRunner:
     [sentence, query]: `layout` fills the grid from the rows, and `places` reads them back.
     """
 
-    def __init__(self, bundle: Bundle, variant: Variant, device: Device, budget: Budget) -> None:
+    def __init__(
+        self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
+    ) -> None:
         self._encoder = Graph(device, bundle.folder / variant.encoder)
         self._step = Graph(device, bundle.folder / variant.step)
         self._move = Graph(device, bundle.folder / variant.move)
@@ -51,23 +51,12 @@ class TransformerRunner:
 
     def admit(self, arrivals: Sequence[Arrival]) -> None:
         tenants = self._cache.admit(arrivals)
-        lengths = np.array([tenant.source_used for tenant in tenants], np.int32)
-        width = max(_MIN_WIDTH, int(lengths.max()))
-        columns = np.arange(width, dtype=np.int32)
-        present = columns < lengths[:, None]  # [sentence, column]
-        places = np.flatnonzero(present)
+        inputs, present = pack([arrival.source for arrival in arrivals])
+        columns = np.arange(present.shape[1], dtype=np.int32)
         offsets = columns - columns[:, None] + np.int32(self._longest_source)  # [query, key]
         slots = ((tenant.lane, np.arange(tenant.source_used)) for tenant in tenants)
-        inputs = {
-            "tokens": np.array([token for a in arrivals for token in a.source], np.int64),
-            "positions": places % width,
-            "layout": _layout(places, len(tenants), width),
-            "places": places,
-            "distances": offsets * present[:, None, :],
-            "last": lengths - 1,
-            "total": np.array(width, np.int32),
-            "vectors": self._cache.source.vectors(slots)[:, None],
-        }
+        inputs["distances"] = offsets * present[:, None, :]
+        inputs["vectors"] = self._cache.source.vectors(slots)[:, None]
         self._encoder.run(inputs, {})
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
@@ -116,7 +105,7 @@ class TransformerRunner:
             ]
         widths, source_used, target_used = np.array(by_lane, np.int32).T.copy()
         lane, beam, parent, slot, position = np.array(by_row, np.int64).T.copy()
-        width = max(_MIN_WIDTH, int(widths.max()))
+        width = max(MIN_WIDTH, int(widths.max()))
         source_end, target_end = source_used + widths, target_used + widths
         source_total = max(width, int(source_end.max()))
         target_total = max(width, int(target_end.max()))
@@ -129,7 +118,7 @@ class TransformerRunner:
         places = lane * width + beam
         return {
             "positions": position,
-            "layout": _layout(places, lanes, width),
+            "layout": layout(places, lanes, width),
             "places": places,
             "widths": widths,
             "distances": cache.distances[:lanes, :width, :target_total].copy(),
@@ -141,13 +130,6 @@ class TransformerRunner:
         }
 
 
-def _layout(places: Array, sentences: int, width: int) -> Array:
-    """The row for each cell of the grid. Cells that have none repeat row 0 and are ignored."""
-    layout = np.zeros(sentences * width, np.int64)
-    layout[places] = np.arange(len(places))
-    return layout.reshape(sentences, width)
-
-
 def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> dict[str, Array]:
     banned: defaultdict[int, list[int]] = defaultdict(list)
     probes: list[tuple[int, int]] = []
@@ -157,7 +139,7 @@ def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> d
             banned[start + row].append(token)
         for row, token in feed.probes:
             probes.append((start + row, token))
-        if feed.attention:
+        if feed.heads:
             observed_rows.append(start)
             observed_lanes.append(tenant.lane)
     shape = (starts[-1], max(map(len, banned.values()), default=0))
@@ -176,7 +158,9 @@ def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> d
     }
 
 
-def _softmax(logits: Array) -> Array:
+def _attention(observed: Array, feed: Feed, tenant: Tenant) -> Array:
+    layers, heads = zip(*feed.heads, strict=True)
+    logits = observed[layers, heads, : tenant.source_used]
     weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
@@ -192,9 +176,7 @@ def _answers(
             tokens[start:end],
             scores[start:end],
             [next(probes) for _ in feed.probes] if feed.probes else (),
-            _softmax(next(attention)[..., : tenant.source_used]).tolist()
-            if feed.attention
-            else None,
+            _attention(next(attention), feed, tenant) if feed.heads else None,
         )
         for tenant, feed, start, end in zip(tenants, batch, starts, starts[1:], strict=False)
     ]

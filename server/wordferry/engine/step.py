@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Demand:
 @dataclass(frozen=True, slots=True)
 class Arrival:
     key: int  # names the sentence until it is released
-    source: tuple[int, ...]
+    source: Sequence[int]
     demand: Demand
 
 
@@ -41,7 +41,9 @@ class Feed:
     candidates: int = 1  # how many of its best next tokens each row wants
     banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
-    attention: bool = False  # whether the first row's cross-attention is wanted
+    heads: Sequence[
+        tuple[int, int]
+    ] = ()  # (layer, head): the first row's cross-attention is wanted
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ class Scores:
     tokens: Sequence[Sequence[int]]  # [row, candidate], best first; may hold more than asked
     log_probabilities: Sequence[Sequence[float]]  # [row, candidate]
     probes: Sequence[float]
-    attention: Sequence[Sequence[Sequence[float]]] | None = None  # [layer, head, source token]
+    attention: Any = None  # an array [head, source token], if the feed names heads
 
 
 class StepModel(Protocol):

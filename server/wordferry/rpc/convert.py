@@ -1,36 +1,42 @@
 """Converts between the protocol's messages and the translator's own types."""
 
 from wordferry import results
+from wordferry.align.models import AlignerModel
 from wordferry.model import Model
 from wordferry.options import Options
 from wordferry.routing import Direction
+from wordferry.rpc import alignment
+from wordferry.rpc.spans import span, warning
 from wordferry.v1 import common_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
 
-_Request = pb.TranslateRequest | pb.BatchTranslateRequest | pb.StreamTranslateRequest
+Request = pb.TranslateRequest | pb.BatchTranslateRequest | pb.StreamTranslateRequest
 
 
-def direction(request: _Request | pb.ScoreRequest) -> Direction:
+def direction(request: Request | pb.ScoreRequest) -> Direction:
     return Direction(request.source_language, request.target_language, request.model)
 
 
-def options(request: _Request) -> Options:
+def options(request: Request) -> Options:
     return Options(**{field.name: value for field, value in request.options.ListFields()})
 
 
 def translation(result: results.Translation) -> pb.Translation:
     best = [sentence.hypotheses[0] for sentence in result.sentences]
-    return pb.Translation(
+    message = pb.Translation(
         text=result.text,
         sentences=map(_sentence, result.sentences),
         finish_reason=_finish_reason(all(hypothesis.complete for hypothesis in best)),
-        warnings=map(_warning, result.warnings),
+        warnings=map(warning, result.warnings),
         source_token_count=sum(sentence.source_token_count for sentence in result.sentences),
         target_token_count=sum(hypothesis.token_count for hypothesis in best),
         source_language=result.provenance.source_language,
         target_language=result.provenance.target_language,
         model=_version(result.provenance),
     )
+    if result.alignment:
+        alignment.fill(message.alignment, result.alignment)
+    return message
 
 
 def pair_score(result: results.PairScore) -> pb.PairScore:
@@ -38,11 +44,11 @@ def pair_score(result: results.PairScore) -> pb.PairScore:
         log_probability=sum(token.log_probability for token in result.tokens),
         tokens=(
             pb.TokenScore(
-                token=t.token, log_probability=t.log_probability, target_span=_span(t.target_span)
+                token=t.token, log_probability=t.log_probability, target_span=span(t.target_span)
             )
             for t in result.tokens
         ),
-        warnings=map(_warning, result.warnings),
+        warnings=map(warning, result.warnings),
         source_token_count=result.source_token_count,
         source_language=result.provenance.source_language,
         target_language=result.provenance.target_language,
@@ -50,30 +56,36 @@ def pair_score(result: results.PairScore) -> pb.PairScore:
     )
 
 
-def model(loaded: Model) -> model_pb2.Model:
-    manifest = loaded.manifest
-    return model_pb2.Model(
+def model(loaded: Model | AlignerModel) -> model_pb2.Model:
+    message = model_pb2.Model(
         name=loaded.name,
         digest=loaded.digest,
-        family=manifest.family,
-        languages=(
-            model_pb2.LanguageGroup(source_languages=[*g.sources], target_languages=[*g.targets])
-            for g in manifest.languages
-        ),
+        family=loaded.manifest.family,
         device=loaded.device,
         precision=loaded.precision,
-        max_source_tokens=manifest.limits.source_tokens,
-        max_target_tokens=loaded.longest_target,
-        default_beam_size=manifest.decoding.beam_size,
-        checkpoint=manifest.origin.source,
-        license=manifest.origin.license,
+        checkpoint=loaded.manifest.origin.source,
+        license=loaded.manifest.origin.license,
     )
+    if isinstance(loaded, AlignerModel):
+        message.alignment_method = alignment.method(loaded.method)
+        if loaded.languages:
+            source, target = loaded.languages
+            message.alignment_languages.add(source_languages=[source], target_languages=[target])
+        return message
+    for group in loaded.manifest.languages:
+        message.languages.add(source_languages=[*group.sources], target_languages=[*group.targets])
+    message.max_source_tokens = loaded.manifest.limits.source_tokens
+    message.max_target_tokens = loaded.longest_target
+    message.default_beam_size = loaded.manifest.decoding.beam_size
+    message.alignment_method = alignment.method(results.Method.ATTENTION)
+    message.alignment_languages.extend(message.languages)
+    return message
 
 
 def _sentence(sentence: results.Sentence) -> pb.Sentence:
     return pb.Sentence(
-        source_span=_span(sentence.source_span),
-        target_span=_span(sentence.target_span),
+        source_span=span(sentence.source_span),
+        target_span=span(sentence.target_span),
         hypotheses=(
             pb.Hypothesis(
                 text=h.text,
@@ -89,18 +101,6 @@ def _sentence(sentence: results.Sentence) -> pb.Sentence:
 
 def _finish_reason(complete: bool) -> pb.FinishReason.ValueType:
     return pb.FINISH_REASON_COMPLETE if complete else pb.FINISH_REASON_LENGTH_LIMIT
-
-
-def _warning(warning: results.ResultWarning) -> common_pb2.Warning:
-    return common_pb2.Warning(
-        code=common_pb2.WarningCode.Value(f"WARNING_CODE_{warning.code.name}"),
-        message=warning.message,
-        source_span=_span(warning.source_span) if warning.source_span else None,
-    )
-
-
-def _span(span: results.Span) -> common_pb2.Span:
-    return common_pb2.Span(start=span[0], end=span[1])
 
 
 def _version(provenance: results.Provenance) -> common_pb2.ModelVersion:

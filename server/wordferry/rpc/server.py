@@ -9,12 +9,12 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from wordferry.catalog import Catalog
 from wordferry.errors import SetupError
-from wordferry.rpc.services import ModelService, TranslationService
-from wordferry.translator import Translator
-from wordferry.v1 import model_pb2_grpc, translation_pb2_grpc
+from wordferry.rpc.services import AlignmentService, ModelService, TranslationService
+from wordferry.v1 import alignment_pb2_grpc, model_pb2_grpc, translation_pb2_grpc
 
-_SERVICES = ("wordferry.v1.TranslationService", "wordferry.v1.ModelService")
+_SERVICES = [f"wordferry.v1.{name}Service" for name in ("Translation", "Alignment", "Model")]
 _GRACE_SECONDS = 20.0
 _OPTIONS = [("grpc.so_reuseport", 0)]  # by default, a second server would share a used port
 
@@ -42,14 +42,15 @@ def check_address(host: str, port: int) -> None:
 
 
 @asynccontextmanager
-async def serving(translator: Translator, host: str, port: int) -> AsyncIterator[str]:
+async def serving(catalog: Catalog, host: str, port: int) -> AsyncIterator[str]:
     """Serves for the length of the block, which gets the address. Calls in flight then finish."""
-    await translator.warm_up()
+    await catalog.warm_up()
     server = grpc.aio.server(options=_OPTIONS)
     translation_pb2_grpc.add_TranslationServiceServicer_to_server(
-        TranslationService(translator), server
+        TranslationService(catalog), server
     )
-    model_pb2_grpc.add_ModelServiceServicer_to_server(ModelService(translator), server)
+    alignment_pb2_grpc.add_AlignmentServiceServicer_to_server(AlignmentService(catalog), server)
+    model_pb2_grpc.add_ModelServiceServicer_to_server(ModelService(catalog), server)
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     for service in _SERVICES:

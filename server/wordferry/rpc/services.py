@@ -1,55 +1,58 @@
 """The RPC handlers. gRPC cancels a handler when its call is cancelled or its deadline passes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 
+from wordferry.aligner import Plan
+from wordferry.batch import compute
+from wordferry.catalog import Catalog
 from wordferry.errors import WordferryError
-from wordferry.rpc import convert
+from wordferry.results import Translation
+from wordferry.routing import Direction, find_route
+from wordferry.rpc import alignment, convert
 from wordferry.rpc.status import Context, item_error, reporting
-from wordferry.translator import Translator
-from wordferry.v1 import model_pb2, model_pb2_grpc, translation_pb2_grpc
+from wordferry.v1 import (
+    alignment_pb2,
+    alignment_pb2_grpc,
+    model_pb2,
+    model_pb2_grpc,
+    translation_pb2_grpc,
+)
 from wordferry.v1 import translation_pb2 as pb
 
 
 class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
-    def __init__(self, translator: Translator) -> None:
-        self._translator = translator
+    def __init__(self, catalog: Catalog) -> None:
+        self._translator = catalog.translator
+        self._aligner = catalog.aligner
 
     async def Translate(
         self, request: pb.TranslateRequest, context: Context
     ) -> pb.TranslateResponse:
         async with reporting(context):
-            [result] = await self._translator.translate(
-                [(request.text, request.target_prefix)],
-                convert.direction(request),
-                convert.options(request),
-            )
-            if isinstance(result, WordferryError):
-                raise result
-            return pb.TranslateResponse(translation=convert.translation(result))
+            [result] = await self._translate([(request.text, request.target_prefix)], request)
+            return pb.TranslateResponse(translation=_only(result))
 
     async def BatchTranslate(
         self, request: pb.BatchTranslateRequest, context: Context
     ) -> pb.BatchTranslateResponse:
         async with reporting(context):
-            results = await self._translator.translate(
-                [(item.text, item.target_prefix) for item in request.items],
-                convert.direction(request),
-                convert.options(request),
+            items = [(item.text, item.target_prefix) for item in request.items]
+            results = await self._translate(items, request)
+            converted = (
+                pb.BatchResult(error=item_error(result))
+                if isinstance(result, WordferryError)
+                else pb.BatchResult(translation=convert.translation(result))
+                for result in results
             )
-            return pb.BatchTranslateResponse(
-                results=(
-                    pb.BatchResult(error=item_error(result))
-                    if isinstance(result, WordferryError)
-                    else pb.BatchResult(translation=convert.translation(result))
-                    for result in results
-                )
-            )
+            size = request.ByteSize() if request.HasField("alignment") else 0
+            return await compute(lambda: pb.BatchTranslateResponse(results=converted), size)
 
     async def StreamTranslate(
         self, request: pb.StreamTranslateRequest, context: Context
     ) -> AsyncIterator[pb.StreamTranslateResponse]:
         async with reporting(context):
+            plan = self._alignment_plan(request)
             stream = self._translator.stream(
                 request.text,
                 request.target_prefix,
@@ -58,7 +61,9 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
             )
             async with aclosing(stream):
                 async for piece, result in stream:
-                    whole = convert.translation(result) if result else None
+                    done = await plan.add_to([request.text], [result]) if result and plan else []
+                    final = done[0] if done else result
+                    whole = _only(final) if final else None
                     yield pb.StreamTranslateResponse(piece=piece, translation=whole)
 
     async def Score(self, request: pb.ScoreRequest, context: Context) -> pb.ScoreResponse:
@@ -75,12 +80,48 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
                 )
             )
 
+    async def _translate(
+        self, items: Sequence[tuple[str, str]], request: convert.Request
+    ) -> list[Translation | WordferryError]:
+        plan = self._alignment_plan(request)
+        direction, options = convert.direction(request), convert.options(request)
+        results = await self._translator.translate(items, direction, options)
+        return await plan.add_to([text for text, _ in items], results) if plan else results
+
+    def _alignment_plan(self, request: convert.Request) -> Plan | None:
+        """Refuses an alignment that cannot be made before anything is translated."""
+        if not request.HasField("alignment"):
+            return None
+        route = find_route(self._translator.models, convert.direction(request))
+        direction = Direction(route.source_tag, route.target_tag, route.model.name)
+        return self._aligner.plan(direction, alignment.options(request.alignment, "alignment"))
+
+
+def _only(result: Translation | WordferryError) -> pb.Translation:
+    if isinstance(result, WordferryError):
+        raise result
+    return convert.translation(result)
+
+
+class AlignmentService(alignment_pb2_grpc.AlignmentServiceServicer):
+    def __init__(self, catalog: Catalog) -> None:
+        self._aligner = catalog.aligner
+
+    async def Align(
+        self, request: alignment_pb2.AlignRequest, context: Context
+    ) -> alignment_pb2.AlignResponse:
+        async with reporting(context):
+            direction = Direction(request.source_language, request.target_language)
+            plan = self._aligner.plan(direction, alignment.options(request.options, "options"))
+            results = await plan.align(alignment.pairs(request))
+            return await compute(lambda: alignment.response(results), request.ByteSize())
+
 
 class ModelService(model_pb2_grpc.ModelServiceServicer):
-    def __init__(self, translator: Translator) -> None:
-        self._translator = translator
+    def __init__(self, catalog: Catalog) -> None:
+        self._models = catalog.models
 
     async def ListModels(
         self, request: model_pb2.ListModelsRequest, context: Context
     ) -> model_pb2.ListModelsResponse:
-        return model_pb2.ListModelsResponse(models=map(convert.model, self._translator.models))
+        return model_pb2.ListModelsResponse(models=map(convert.model, self._models))

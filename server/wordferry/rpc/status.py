@@ -19,6 +19,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 _CODES = [
     (errors.UnknownModelError, grpc.StatusCode.NOT_FOUND),
     (errors.UnknownLanguagePairError, grpc.StatusCode.NOT_FOUND),
+    (errors.NoAlignerError, grpc.StatusCode.NOT_FOUND),
     (errors.CacheTooSmallError, grpc.StatusCode.RESOURCE_EXHAUSTED),
     (errors.InputError, grpc.StatusCode.INVALID_ARGUMENT),
     (errors.OverloadedError, grpc.StatusCode.UNAVAILABLE),

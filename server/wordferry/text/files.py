@@ -24,13 +24,22 @@ _MARKS = [  # UTF-32 first: its little-endian mark starts with UTF-16's
 ]
 
 
+def describe(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def is_stream(path: str) -> bool:
+    """Whether it can be read only once."""
+    return path == STANDARD_INPUT or (Path(path).exists() and not Path(path).is_file())
+
+
 def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
     """Yields each line without its ending, as soon as it has arrived.
 
     gzip and a byte-order mark are detected. Lines end at LF or CRLF, so that they are numbered as
     other tools number them, or at CR in a file that has no LF.
     """
-    name = "standard input" if path == STANDARD_INPUT else path
+    name = describe(path)
     try:
         with ExitStack() as stack:
             # A reader of our own: the interpreter aborts if it exits while sys.stdin is being read.

@@ -35,6 +35,10 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """The model wrote a token that stands for no text, so a letter or a word is
     missing from the translation.
     """
+    WARNING_CODE_WINDOWED: _WarningCode.ValueType  # 4
+    """A pair was longer than the model's window and was aligned in overlapping
+    parts. Words that moved very far may have lost their links.
+    """
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -52,6 +56,10 @@ not see them as they were written.
 WARNING_CODE_UNKNOWN_OUTPUT: WarningCode.ValueType  # 3
 """The model wrote a token that stands for no text, so a letter or a word is
 missing from the translation.
+"""
+WARNING_CODE_WINDOWED: WarningCode.ValueType  # 4
+"""A pair was longer than the model's window and was aligned in overlapping
+parts. Words that moved very far may have lost their links.
 """
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
@@ -120,6 +128,7 @@ class Warning(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     SOURCE_SPAN_FIELD_NUMBER: _builtins.int
+    TARGET_SPAN_FIELD_NUMBER: _builtins.int
     code: Global___WarningCode.ValueType
     """The kind of warning, for programs."""
     message: _builtins.str
@@ -128,16 +137,21 @@ class Warning(_message.Message):
     def source_span(self) -> Global___Span:
         """The part of the source text that it concerns, if it concerns one."""
 
+    @_builtins.property
+    def target_span(self) -> Global___Span:
+        """The part of an aligned target text that it concerns, if it concerns one."""
+
     def __init__(
         self,
         *,
         code: Global___WarningCode.ValueType = ...,
         message: _builtins.str = ...,
         source_span: Global___Span | None = ...,
+        target_span: Global___Span | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source_span", b"source_span"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "source_span", b"source_span"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

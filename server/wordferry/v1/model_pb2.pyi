@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from wordferry.v1 import alignment_pb2 as _alignment_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -78,18 +79,22 @@ class Model(_message.Message):
     DEFAULT_BEAM_SIZE_FIELD_NUMBER: _builtins.int
     CHECKPOINT_FIELD_NUMBER: _builtins.int
     LICENSE_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_METHOD_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_LANGUAGES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that requests use to select it."""
     digest: _builtins.str
     """The same value as ModelVersion.digest in its results."""
     family: _builtins.str
-    """The kind of model, such as "transformer"."""
+    """The kind of model, such as "transformer", "embedding" or "statistical"."""
     device: _builtins.str
     """Where it runs: "cpu" or "cuda"."""
     precision: _builtins.str
-    """The graphs in use: "int8", "fp32" or "fp16"."""
+    """The graphs in use: "int8", "fp32" or "fp16". Empty if it has none."""
     max_source_tokens: _builtins.int
-    """The most tokens in one sentence, with the model's own prompt and end token."""
+    """The most tokens in one sentence, with the model's own prompt and end token.
+    This and the next two are 0 if it only aligns.
+    """
     max_target_tokens: _builtins.int
     """The highest DecodingOptions.max_length."""
     default_beam_size: _builtins.int
@@ -98,9 +103,15 @@ class Model(_message.Message):
     """The name of the checkpoint that it was exported from."""
     license: _builtins.str
     """The checkpoint's licence as its model card states it. Empty if unstated."""
+    alignment_method: _alignment_pb2.AlignmentMethod.ValueType
+    """The method by which it aligns words."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
-        """The language pairs that it translates."""
+        """The language pairs that it translates. None if it only aligns."""
+
+    @_builtins.property
+    def alignment_languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
+        """The pairs that it aligns, each in both directions. None means any pair."""
 
     def __init__(
         self,
@@ -116,10 +127,12 @@ class Model(_message.Message):
         default_beam_size: _builtins.int = ...,
         checkpoint: _builtins.str = ...,
         license: _builtins.str = ...,
+        alignment_method: _alignment_pb2.AlignmentMethod.ValueType = ...,
+        alignment_languages: _abc.Iterable[Global___LanguageGroup] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

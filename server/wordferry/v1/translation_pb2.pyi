@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from wordferry.v1 import alignment_pb2 as _alignment_pb2
 from wordferry.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -122,6 +123,7 @@ class TranslateRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Blank text comes back unchanged."""
     source_language: _builtins.str
@@ -142,6 +144,10 @@ class TranslateRequest(_message.Message):
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
 
+    @_builtins.property
+    def alignment(self) -> _alignment_pb2.AlignmentOptions:
+        """If set, even to an empty message, the translation also has an alignment."""
+
     def __init__(
         self,
         *,
@@ -151,10 +157,11 @@ class TranslateRequest(_message.Message):
         model: _builtins.str = ...,
         options: Global___DecodingOptions | None = ...,
         target_prefix: _builtins.str = ...,
+        alignment: _alignment_pb2.AlignmentOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -195,6 +202,7 @@ class BatchTranslateRequest(_message.Message):
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag. It may be left empty if only
     one source language leads to the target language.
@@ -213,6 +221,10 @@ class BatchTranslateRequest(_message.Message):
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
 
+    @_builtins.property
+    def alignment(self) -> _alignment_pb2.AlignmentOptions:
+        """If set, even to an empty message, each translation also has an alignment."""
+
     def __init__(
         self,
         *,
@@ -221,10 +233,11 @@ class BatchTranslateRequest(_message.Message):
         target_language: _builtins.str = ...,
         model: _builtins.str = ...,
         options: Global___DecodingOptions | None = ...,
+        alignment: _alignment_pb2.AlignmentOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "items", b"items", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,6 +339,7 @@ class StreamTranslateRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Blank text comes back unchanged."""
     source_language: _builtins.str
@@ -346,6 +360,10 @@ class StreamTranslateRequest(_message.Message):
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
 
+    @_builtins.property
+    def alignment(self) -> _alignment_pb2.AlignmentOptions:
+        """If set, even to an empty message, the translation also has an alignment."""
+
     def __init__(
         self,
         *,
@@ -355,10 +373,11 @@ class StreamTranslateRequest(_message.Message):
         model: _builtins.str = ...,
         options: Global___DecodingOptions | None = ...,
         target_prefix: _builtins.str = ...,
+        alignment: _alignment_pb2.AlignmentOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -407,6 +426,7 @@ class Translation(_message.Message):
     SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The translated text."""
     finish_reason: Global___FinishReason.ValueType
@@ -431,6 +451,12 @@ class Translation(_message.Message):
     def model(self) -> _common_pb2.ModelVersion:
         """The model that translated."""
 
+    @_builtins.property
+    def alignment(self) -> _alignment_pb2.Alignment:
+        """On request, what Align gives for the request's text and this one. Attention
+        comes from the model that translated, unless the options name others.
+        """
+
     def __init__(
         self,
         *,
@@ -443,10 +469,11 @@ class Translation(_message.Message):
         source_language: _builtins.str = ...,
         target_language: _builtins.str = ...,
         model: _common_pb2.ModelVersion | None = ...,
+        alignment: _alignment_pb2.Alignment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["finish_reason", b"finish_reason", "model", b"model", "sentences", b"sentences", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "finish_reason", b"finish_reason", "model", b"model", "sentences", b"sentences", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,138 @@
+"""Reads every head's attention out of a bundle's own graphs, for one sentence.
+
+The served graphs return only cross-attention, so this runs copies that also return the weights of
+each attention operator. It needs no PyTorch model, and shows what the served precision computes.
+"""
+
+import asyncio
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from wordferry.align.attention import decode
+from wordferry.backend import Decoded, Job
+from wordferry.bundle import Bundle
+from wordferry.engine.device import Device
+from wordferry.engine.graph import Array
+from wordferry.engine.step import Budget
+from wordferry.errors import InvalidFieldError, WordferryError
+from wordferry.manifest import Manifest, Variant
+from wordferry.model import load_model
+from wordferry.options import Options, resolve
+from wordferry.results import ResultWarning
+from wordferry.routing import Direction, Route, find_route
+from wordferry.tasks import ScoringTask, TranslationTask
+from wordferry.tokenizer import Tokenizer
+
+_AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
+
+
+@dataclass(frozen=True, slots=True)
+class AttentionMaps:
+    """Each array is [layer, head, query, key]. A decoder's query is the token that it reads."""
+
+    translation: str
+    source_tokens: list[str]
+    target_tokens: list[str]
+    encoder: Array
+    decoder: Array
+    cross: Array
+    warnings: tuple[ResultWarning, ...]
+
+
+class _Recorder(Device):
+    """The CPU, which keeps the attention weights of each run of a graph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: list[list[Array]] = []
+        self._added: dict[Any, list[str]] = {}
+
+    def open(self, graph: Path) -> Any:
+        model = ir.external_data.load_to_model(ir.load(graph))
+        names = []
+        for node in model.graph:
+            if node.op_type == "GroupQueryAttention":
+                node.attributes.add(ir.AttrInt64("qk_output", _AFTER_SOFTMAX))
+                node.resize_outputs(4)
+                for index, value in enumerate(node.outputs):
+                    value.name = value.name or f"{node.name}.{index}"
+                model.graph.outputs.append(node.outputs[3])
+                names.append(f"{node.name}.3")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            ir.save(model, Path(folder, graph.name), external_data="weights.bin")
+            session = super().open(Path(folder, graph.name))
+        self._added[session] = names
+        return session
+
+    def run(self, session: Any, binding: Any) -> None:
+        names = self._added[session]
+        for name in names:
+            binding.bind_output(name)
+        super().run(session, binding)
+        if names:
+            values = list(binding.get_outputs())[-len(names) :]  # in the order of binding
+            self.runs.append([value.numpy()[0].astype(np.float32) for value in values])
+
+
+def attention_maps(
+    bundle: Bundle[Manifest], variant: Variant, direction: Direction, text: str, target: str | None
+) -> AttentionMaps:
+    """Without a `target`, the model's own translation is used."""
+    recorder = _Recorder()
+    model = load_model(bundle.manifest.name, bundle, variant, recorder, Budget(), 1)
+    with closing(model.backend):
+        route = find_route([model], direction)
+        if not text.strip():
+            raise InvalidFieldError("TEXT", "is blank.")
+        warnings: tuple[ResultWarning, ...] = ()
+        if target is None:
+            settings = resolve(Options(), model.manifest.decoding, model.longest_target)
+            translating = TranslationTask(route, text, "", settings)
+            translation = translating.result(
+                [_run(route, translating.job)] if translating.job else []
+            )
+            target, warnings = translation.text, translation.warnings
+            recorder.runs.clear()
+        scoring = ScoringTask(route, text, target)
+        job = scoring.job
+        assert job is not None
+        warnings += scoring.result([_run(route, job)]).warnings
+    fed = (model.manifest.decoding.start_token, *job.forced, *job.prefix[:-1])
+    encoder, *steps = recorder.runs
+    shape = (model.manifest.cache.layers, model.manifest.cache.heads, len(fed))
+    size = len(job.source)
+    decoder, cross = np.zeros((*shape, len(fed))), np.zeros((*shape, size))
+    for position, weights in enumerate(steps):  # the two kinds alternate, layer by layer
+        decoder[:, :, position, : position + 1] = np.array(weights[::2])[:, :, 0, : position + 1]
+        cross[:, :, position] = np.array(weights[1::2])[:, :, 0, :size]
+    end = model.manifest.decoding.end_token
+    return AttentionMaps(
+        target,
+        [_label(model.source_tokenizer, token, end) for token in job.source],
+        ["<start>", *(_label(model.target_tokenizer, token, end) for token in fed[1:])],
+        np.array(encoder)[:, :, :size, :size],
+        decoder,
+        cross,
+        tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _run(route: Route, job: Job) -> Decoded:
+    async def collect() -> list[Decoded | WordferryError]:
+        return [outcome async for _, outcome in decode(route, [job])]
+
+    [outcome] = asyncio.run(collect())
+    if isinstance(outcome, WordferryError):
+        raise outcome
+    return outcome
+
+
+def _label(tokenizer: Tokenizer, token: int, end: int) -> str:
+    names = {tokenizer.unknown: "<unk>", end: "</s>"}
+    return tokenizer.piece(token) or names.get(token, f"<{token}>")

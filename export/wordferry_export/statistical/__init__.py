@@ -1,0 +1,1 @@
+"""Trains the statistical models. Nothing here needs PyTorch."""

@@ -1,0 +1,1 @@
+"""Word alignment: the methods, and what turns their probabilities into links."""

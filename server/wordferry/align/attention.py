@@ -1,0 +1,131 @@
+"""Aligns by taking a translation model through the target, and watching where it looks."""
+
+import math
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wordferry.align.posteriors import Pair, Posteriors
+from wordferry.align.tokens import Tokens, to_words
+from wordferry.align.windowed import align_in_parts, window_around
+from wordferry.backend import Decoded, Finished, Job
+from wordferry.engine.graph import Array
+from wordferry.errors import WordferryError
+from wordferry.manifest import AlignmentHead
+from wordferry.results import Segment
+from wordferry.routing import Route
+from wordferry.tokenizer import Tokenizer
+
+_NULL = 0.05  # attention below this is more likely no link at all
+_RUN_BONUS = 1.0  # in nats, for a link that continues a diagonal run
+
+Heads = Sequence[AlignmentHead]
+
+
+class AttentionAligner:
+    """A WordAligner whose jobs share the model's queue and batch with translations."""
+
+    def __init__(self, route: Route, heads: Callable[[], Awaitable[Heads]]) -> None:
+        self._route = route
+        self._heads = heads
+
+    async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
+        make_task = partial(_Task, self._route, await self._heads())
+        return await align_in_parts(pairs, make_task, partial(decode, self._route))
+
+
+async def decode(
+    route: Route, jobs: Sequence[Job]
+) -> AsyncGenerator[tuple[int, Decoded | WordferryError], None]:
+    """Yields each job's index and best hypothesis."""
+    async with aclosing(route.model.backend.decode(jobs)) as updates:
+        async for update in updates:
+            assert isinstance(update, Finished)
+            outcome = update.outcome
+            yield update.index, outcome if isinstance(outcome, WordferryError) else outcome[0]
+
+
+def sentence_attention(route: Route, decoded: Decoded) -> Array:
+    """[step, head, source token], without the prompt and the control tokens around the source."""
+    attention = np.stack(decoded.attention)
+    start = len(route.target.prompt) + len(route.source.before)
+    return attention[:, :, start : attention.shape[2] - len(route.source.after)]
+
+
+class _Task:
+    def __init__(self, route: Route, heads: Heads, pair: Pair) -> None:
+        self._route = route
+        model = route.model
+        self._source = _tokens(model.source_tokenizer, pair[0])
+        self._target = _tokens(model.target_tokenizer, pair[1])
+        self._weights = np.array([head.weight for head in heads], np.float32)
+        self._weights /= self._weights.sum()
+        self._reading = np.array([head.step == "input" for head in heads])
+        self._windows = _windows(
+            len(self._source.ids),
+            len(self._target.ids),
+            model.manifest.limits.source_tokens - len(route.framed(())),
+            model.longest_target - 1,
+        )
+        watched = tuple((head.layer, head.head) for head in heads)
+        self.parts = [
+            replace(route.forced_job(self._source.ids[rows], self._target.ids[read]), heads=watched)
+            for rows, read, _ in self._windows
+        ]
+
+    def result(self, answers: Sequence[Decoded]) -> Posteriors:
+        looks = np.zeros((len(self._source.ids), len(self._target.ids)), np.float32)
+        for (rows, read, kept), decoded in zip(self._windows, answers, strict=True):
+            steps = sentence_attention(self._route, decoded)
+            # The step that writes a token comes just before the one that reads it.
+            by_token = np.where(self._reading[:, None], steps[1:], steps[:-1])
+            mixed = np.einsum("ths,h->st", by_token, self._weights)
+            looks[rows, kept] = mixed[:, kept.start - read.start : kept.stop - read.start]
+        weights = _favour_runs(np.square(looks, out=looks))  # a mean of heads is too flat
+        sides = (self._source, self._target)
+        return to_words(weights, _NULL**2, *sides, self._route.model.name, len(answers) > 1)
+
+
+def _tokens(tokenizer: Tokenizer, side: Segment) -> Tokens:
+    ids = tokenizer.encode(side.text)
+    return Tokens(side, ids, tokenizer.spans(side.text), tokenizer.lost(side.text, ids))
+
+
+def _windows(
+    sources: int, targets: int, most_sources: int, most_targets: int
+) -> list[tuple[slice, slice, slice]]:
+    """For each job: its source tokens, its target tokens, and those that it answers for.
+
+    A long pair is cut along its diagonal. Each part has twice the target that it answers for, to
+    find its place in, and twice the source of that, since the two sides drift apart.
+    """
+    if not sources or not targets:
+        return []
+    if sources <= most_sources and targets <= most_targets:
+        return [(slice(0, sources), slice(0, targets), slice(0, targets))]
+    count = min(targets, math.ceil(max(4 * sources / most_sources, 3 * targets / most_targets)))
+    windows = []
+    for part in range(count):
+        start, end = part * targets // count, (part + 1) * targets // count
+        rows = window_around(
+            start * sources // targets, end * sources // targets, sources, most_sources
+        )
+        read = window_around(start, end, targets, min(2 * (end - start), most_targets))
+        windows.append((rows, read, slice(start, end)))
+    return windows
+
+
+def _favour_runs(weights: Array) -> Array:
+    """Tells repeated words apart by whether their neighbours are linked too."""
+    tiny = np.float32(1e-20)
+    mutual = np.zeros((weights.shape[0] + 2, weights.shape[1] + 2), np.float32)
+    mutual[0, 0] = mutual[-1, -1] = 1  # the sentences start and end together
+    mutual[1:-1, 1:-1] = weights / (weights.sum(axis=0) + tiny)
+    mutual[1:-1, 1:-1] *= weights / (weights.sum(axis=1, keepdims=True) + tiny)
+    bonus = mutual[:-2, :-2] + mutual[2:, 2:]
+    bonus *= _RUN_BONUS
+    weights *= np.exp(bonus, out=bonus)
+    return weights

@@ -1,0 +1,134 @@
+"""Finds the models that align a request's languages."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from wordferry.align.attention import AttentionAligner, Heads
+from wordferry.align.heads import choose_heads
+from wordferry.align.models import AlignerModel
+from wordferry.align.posteriors import Pair, Posteriors, WordAligner
+from wordferry.errors import (
+    InvalidFieldError,
+    NoAlignerError,
+    UnknownLanguagePairError,
+    UnknownModelError,
+    WordferryError,
+    quoted,
+    summarize,
+)
+from wordferry.languages import distance
+from wordferry.model import Model
+from wordferry.results import AlignerVersion, Method
+from wordferry.routing import Direction, describe_pairs, find_route, language_tag
+
+_ADVICE = {
+    Method.ATTENTION: "a model that translates them, in either direction",
+    Method.EMBEDDING: "an encoder such as google-bert/bert-base-multilingual-cased",
+    Method.STATISTICAL: "a bundle from `wordferry train aligner`",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Chosen:
+    """A WordAligner for the request's direction, whichever its model has."""
+
+    version: AlignerVersion
+    aligner: WordAligner
+    swapped: bool = False
+
+    async def align(self, pairs: Sequence[Pair]) -> Sequence[Posteriors | WordferryError]:
+        if not self.swapped:
+            return await self.aligner.align(pairs)
+        results = await self.aligner.align([(target, source) for source, target in pairs])
+        return [r.swapped() if isinstance(r, Posteriors) else r for r in results]
+
+
+class Chooser:
+    def __init__(self, translating: Sequence[Model], aligning: Sequence[AlignerModel]) -> None:
+        self._translating = translating
+        self._aligning = aligning
+        self._heads: dict[str, asyncio.Task[Heads]] = {}
+
+    def choose(self, direction: Direction, method: Method, names: Sequence[str]) -> list[Chosen]:
+        """One model for each method that is wanted and has any. `direction.model` is preferred."""
+        source = language_tag("source_language", direction.source) if direction.source else ""
+        target = language_tag("target_language", direction.target) if direction.target else ""
+        self._check_names(names)
+        wanted = [m for m in _ADVICE if method in (m, Method.COMBINED)]
+        translating = [m for m in self._translating if not names or m.name in names]
+        translating.sort(key=lambda model: model.name != direction.model)
+        aligning = [m for m in self._aligning if not names or m.name in names]
+        embedding, statistical = (
+            [model for model in aligning if model.method is kind and kind in wanted]
+            for kind in (Method.EMBEDDING, Method.STATISTICAL)
+        )
+        chosen = [Chosen(_version(model), model.aligner) for model in embedding[:1]]
+        if target and Method.ATTENTION in wanted:
+            chosen = self._attention(translating, source, target) + chosen
+        if target or (not chosen and len(statistical) == 1):
+            chosen += _statistical(statistical, source, target)
+        if chosen:
+            return chosen
+        if not target and (len(statistical) > 1 or (translating and Method.ATTENTION in wanted)):
+            raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
+        raise self._no_aligner(source, target, wanted, names)
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        loaded = [m.name for m in self._translating] + [m.name for m in self._aligning]
+        for name in names:
+            if name not in loaded:
+                raise UnknownModelError(
+                    f"No loaded model is named {quoted(name)}. Loaded: {summarize(loaded)}."
+                )
+
+    def _attention(self, models: Sequence[Model], source: str, target: str) -> list[Chosen]:
+        for swapped, languages in enumerate(
+            [(source, target), (target, source)][: 1 + bool(source)]
+        ):
+            try:
+                route = find_route(models, Direction(*languages))
+            except UnknownLanguagePairError:
+                continue
+            version = AlignerVersion(Method.ATTENTION, route.model.name, route.model.digest)
+            aligner = AttentionAligner(route, partial(self._heads_of, route.model))
+            return [Chosen(version, aligner, bool(swapped))]
+        return []
+
+    async def _heads_of(self, model: Model) -> Heads:
+        """A bundle of format 1 names no heads, so its first alignment has to find them."""
+        if model.manifest.alignment_heads:
+            return model.manifest.alignment_heads
+        task = self._heads.get(model.name)
+        if task is None or (task.done() and (task.cancelled() or task.exception())):
+            task = self._heads[model.name] = asyncio.create_task(choose_heads(model))
+        return await asyncio.shield(task)
+
+    def _no_aligner(
+        self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]
+    ) -> NoAlignerError:
+        loaded = [f"attention for {describe_pairs(self._translating)}"] * bool(self._translating)
+        for model in self._aligning:
+            pair = f" for {'→'.join(model.languages)}" if model.languages else ""
+            loaded.append(f"{model.method.name.lower()}{pair}")
+        who = "None of the named models" if names else "No loaded model"
+        how = f" by the {wanted[0].name.lower()} method" if len(wanted) == 1 else ""
+        what = f"{source or '?'}→{target}" if target else "words"
+        return NoAlignerError(
+            f"{who} aligns {what}{how}. Loaded: {'; '.join(loaded)}. Serve "
+            f"{', or '.join(_ADVICE[method] for method in wanted)}."
+        )
+
+
+def _statistical(models: Sequence[AlignerModel], source: str, target: str) -> list[Chosen]:
+    for model in models:
+        for swapped, asked in enumerate([(source, target), (target, source)]):
+            pairs = zip(asked, model.languages or (), strict=False)
+            if all(not tag or distance(tag, trained) is not None for tag, trained in pairs):
+                return [Chosen(_version(model), model.aligner, bool(swapped))]
+    return []
+
+
+def _version(model: AlignerModel) -> AlignerVersion:
+    return AlignerVersion(model.method, model.name, model.digest)

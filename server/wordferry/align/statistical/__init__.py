@@ -1,0 +1,1 @@
+"""The models that EM trains. Training and serving both run these loops."""

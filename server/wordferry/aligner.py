@@ -1,0 +1,148 @@
+"""Sentence pairs in, links out: runs a call on each of its methods, and merges their answers."""
+
+import asyncio
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wordferry.align.choice import Chooser, Chosen
+from wordferry.align.models import AlignerModel
+from wordferry.align.posteriors import Pair, Posteriors, mean
+from wordferry.align.symmetrize import Symmetrization, symmetrize
+from wordferry.batch import check_batch, compute
+from wordferry.errors import BatchTooLargeError, InputError, WordferryError
+from wordferry.model import Model
+from wordferry.results import Alignment, Method, Translation
+from wordferry.routing import Direction
+from wordferry.text.words import segment
+
+MAX_SOFT_CELLS = 1 << 25  # in one answer: 128 MiB
+_CELLS_AT_ONCE = 1 << 23  # bounds the memory of a call with many long pairs
+
+Side = tuple[str, Sequence[str]]  # a text and the caller's own words; either may be empty
+
+
+@dataclass(frozen=True, slots=True)
+class AlignOptions:
+    method: Method = Method.COMBINED
+    symmetrization: Symmetrization = Symmetrization.AVERAGE
+    threshold: float | None = None
+    soft_matrix: bool = False
+    models: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A call's aligners and options, which have been checked."""
+
+    chosen: Sequence[Chosen]
+    options: AlignOptions
+
+    async def align(self, items: Sequence[tuple[Side, Side]]) -> list[Alignment | WordferryError]:
+        """A pair that fails gets an error in its place."""
+        check_batch(len(items))
+        size = sum(len(text) + 8 * len(words) + 1 for item in items for text, words in item)
+        prepared = await compute(lambda: [_prepare(*item) for item in items], size)
+        pairs = [pair for pair in prepared if not isinstance(pair, WordferryError)]
+        if self.options.soft_matrix and (cells := sum(map(_cells, pairs))) > MAX_SOFT_CELLS:
+            raise BatchTooLargeError(
+                f"The soft matrices would have {cells:,} cells and the limit is "
+                f"{MAX_SOFT_CELLS:,}. Split the batch."
+            )
+        results = iter([result for run in _runs(pairs) for result in await self._align(run)])
+        return [pair if isinstance(pair, WordferryError) else next(results) for pair in prepared]
+
+    async def add_to(
+        self, texts: Sequence[str], translations: Sequence[Translation | WordferryError]
+    ) -> list[Translation | WordferryError]:
+        """Gives each translation the alignment to its text."""
+        pairs = zip(texts, translations, strict=True)
+        items = [((text, ()), (t.text, ())) for text, t in pairs if isinstance(t, Translation)]
+        alignments = iter(await self.align(items))
+        results = list(translations)
+        for index, translation in enumerate(translations):
+            if isinstance(translation, Translation):
+                found = next(alignments)
+                results[index] = (
+                    replace(translation, alignment=found) if isinstance(found, Alignment) else found
+                )
+        return results
+
+    async def _align(self, pairs: Sequence[Pair]) -> list[Alignment | WordferryError]:
+        filled = [pair for pair in pairs if _cells(pair)]
+        tasks = [asyncio.create_task(chosen.align(filled)) for chosen in self.chosen if filled]
+        try:
+            opinions = zip(*await asyncio.gather(*tasks), strict=True)
+        finally:
+            for task in tasks:  # if one was refused, the others need not run
+                task.cancel()
+
+        def finish() -> list[Alignment | WordferryError]:
+            return [self._result(pair, next(opinions) if _cells(pair) else ()) for pair in pairs]
+
+        return await compute(finish, sum(len(side.text) + 50 for pair in pairs for side in pair))
+
+    def _result(
+        self, pair: Pair, opinions: Sequence[Posteriors | WordferryError]
+    ) -> Alignment | WordferryError:
+        aligners = tuple(chosen.version for chosen in self.chosen)
+        found = []
+        for opinion in opinions:
+            if isinstance(opinion, WordferryError):
+                return opinion
+            found.append(opinion)
+        if not found:
+            return Alignment(*pair, (), (), (), aligners)
+        merged = mean(found)
+        confidence = np.minimum(merged.confidence(), 1, dtype=np.float32)
+        linked = symmetrize(merged, self.options.symmetrization, self.options.threshold)
+        sources, targets = (indices.tolist() for indices in linked.nonzero())
+        links = list(zip(sources, targets, confidence[linked].tolist(), strict=True))
+        soft = array("f", confidence.tobytes()) if self.options.soft_matrix else ()
+        return Alignment(*pair, links, soft, merged.warnings, aligners)
+
+
+class Aligner:
+    def __init__(self, translating: Sequence[Model], aligning: Sequence[AlignerModel]) -> None:
+        self.models = tuple(aligning)
+        self._chooser = Chooser(translating, aligning)
+
+    def plan(self, direction: Direction, options: AlignOptions) -> Plan:
+        return Plan(self._chooser.choose(direction, options.method, options.models), options)
+
+    async def warm_up(self) -> None:
+        """Aligns with each model once, so that one which cannot run fails before any call."""
+        pair = (segment("source", "a"), segment("target", "a"))
+        for model in self.models:
+            [result] = await model.aligner.align([pair])
+            if isinstance(result, WordferryError):
+                raise WordferryError(f"{model.name} cannot run: {result}")
+
+    def close(self) -> None:
+        for model in self.models:
+            model.close()
+
+
+def _prepare(source: Side, target: Side) -> Pair | WordferryError:
+    try:
+        return segment("source", *source), segment("target", *target)
+    except InputError as error:
+        return error.with_traceback(None)
+
+
+def _cells(pair: Pair) -> int:
+    return len(pair[0].spans) * len(pair[1].spans)
+
+
+def _runs(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
+    run: list[Pair] = []
+    cells = 0
+    for pair in pairs:
+        if run and cells + _cells(pair) > _CELLS_AT_ONCE:
+            yield run
+            run, cells = [], 0
+        run.append(pair)
+        cells += _cells(pair)
+    yield run

@@ -1,0 +1,24 @@
+"""What every call with many items shares: a limit on them, and keeping the event loop free."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from wordferry.errors import BatchTooLargeError
+
+MAX_BATCH_ITEMS = 4096
+_INLINE_CHARACTERS = 4000
+
+_T = TypeVar("_T")
+
+
+def check_batch(items: int) -> None:
+    if items > MAX_BATCH_ITEMS:
+        raise BatchTooLargeError(
+            f"The batch has {items:,} items and the limit is {MAX_BATCH_ITEMS:,}. Split it."
+        )
+
+
+async def compute(work: Callable[[], _T], characters: int) -> _T:
+    """Works on much text on a thread, to keep other calls moving."""
+    return work() if characters <= _INLINE_CHARACTERS else await asyncio.to_thread(work)

@@ -1,0 +1,51 @@
+"""`wordferry lexicon`: prints the word translations that a statistical aligner has learned."""
+
+import argparse
+from pathlib import Path
+
+from wordferry.cli import flags
+from wordferry.errors import InputError
+
+
+def add_to(add_parser: flags.AddParser) -> None:
+    parser = add_parser(
+        "lexicon",
+        help="print a trained aligner's lexicon as TSV",
+        description="Prints a word, a translation and its probability on each line, with tabs.",
+    )
+    add = parser.add_argument
+    add("bundle", type=Path, metavar="DIR", help="a bundle from `wordferry train aligner`")
+    add(
+        "--direction",
+        choices=("forward", "reverse", "average"),
+        default="forward",
+        help="P(target | source), P(source | target) with the target word first, or their mean "
+        "(default: %(default)s)",
+    )
+    add(
+        "--min-probability",
+        type=flags.real(0, 1),
+        default=0.001,
+        metavar="P",
+        help="leave out less likely translations (default: %(default)s)",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wordferry.align.statistical.model import load_parameters
+    from wordferry.bundle import explaining, open_bundle
+    from wordferry.manifest import StatisticalManifest
+    from wordferry_export.statistical.dictionary import entries
+
+    bundle = open_bundle(args.bundle)
+    if not isinstance(bundle.manifest, StatisticalManifest):
+        raise InputError(
+            f"{args.bundle} holds a model of the family {bundle.manifest.family}, which has no "
+            "lexicon. Make one with `wordferry train aligner`."
+        )
+    with explaining(bundle):
+        parameters = load_parameters(bundle)
+    for word, translation, probability in entries(parameters, args.direction, args.min_probability):
+        print(f"{word}\t{translation}\t{probability:.7g}")
+    return 0

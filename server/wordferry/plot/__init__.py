@@ -1,0 +1,1 @@
+"""Draws alignments and attention, with Matplotlib."""

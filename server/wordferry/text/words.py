@@ -1,0 +1,48 @@
+"""Finds the words of a text."""
+
+from collections.abc import Sequence
+
+import regex
+
+from wordferry.errors import InputTooLongError, InvalidFieldError, quoted
+from wordferry.results import Segment, Span
+from wordferry.text.corpus import MAX_WORDS
+
+MAX_CHARACTERS = 1 << 16
+
+# From one of Unicode's default word boundaries (UAX #29) to the next.
+_WORD = regex.compile(r"[^\s\u200b\ufeff].*?(?:\b|(?=\s)|\Z)", regex.WORD | regex.DOTALL)
+
+
+def segment(side: str, text: str, words: Sequence[str] = ()) -> Segment:
+    """Splits the text, or finds the caller's own words in it. `side` names it in errors."""
+    text = text or " ".join(words)
+    _check_length(side, len(text), MAX_CHARACTERS, "characters")
+    _check_length(side, len(words), MAX_WORDS, "words")
+    spans = _locate(side, text, words) if words else [w.span() for w in _WORD.finditer(text)]
+    _check_length(side, len(spans), MAX_WORDS, "words")
+    return Segment(text, spans)
+
+
+def _locate(side: str, text: str, words: Sequence[str]) -> list[Span]:
+    spans, end = [], 0
+    for index, word in enumerate(words):
+        if not word:
+            raise InvalidFieldError(f"{side}.words[{index}]", "is empty.")
+        if (start := text.find(word, end)) < 0:
+            raise InvalidFieldError(
+                f"{side}.words[{index}]",
+                f"is {quoted(word)}, which the text does not have after offset {end}. Leave the "
+                "text empty if the words were changed.",
+            )
+        end = start + len(word)
+        spans.append((start, end))
+    return spans
+
+
+def _check_length(side: str, length: int, limit: int, unit: str) -> None:
+    if length > limit:
+        raise InputTooLongError(
+            f"The {side} has {length:,} {unit} and the limit is {limit:,}. Align it in sentences "
+            "or paragraphs."
+        )
