@@ -10,9 +10,10 @@ DATA ?= data
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
+BENCHMARKS := $(addprefix bench-,quality footprint alignment statistical)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup serve demo test lint check-proto proto test-interop bench bench-quality bench-footprint
+.PHONY: setup serve demo test lint check-proto proto test-interop bench $(BENCHMARKS)
 
 setup: $(VENV)/.runtime-$(RUNTIME)
 
@@ -71,5 +72,5 @@ $(VENV)/cuda-provider/.installed: $(VENV)/.runtime-$(RUNTIME)
 bench: $(VENV)/.extra-bench
 	$(BENCH).speed $(DATA)
 
-bench-quality bench-footprint: bench-%: $(VENV)/.extra-bench
+$(BENCHMARKS): bench-%: $(VENV)/.extra-bench
 	$(BENCH).$* $(DATA)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import checkpoints
+from support import checkpoints, encoders
+from support.parallel import pairs_file, toy_corpus
 from support.processes import wordferry
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,7 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-PRECISIONS = {"t5": ["int8", "fp32", "fp16"], "marian": ["int8", "fp32", "fp16"]}
+PRECISIONS = {kind: ["int8", "fp32", "fp16"] for kind in ("t5", "marian", "bert")}
 
 
 def pytest_addoption(parser):
@@ -28,7 +29,7 @@ def checkpoint_of(tmp_path_factory):
     def make(kind):
         folder = tmp_path_factory.mktemp("checkpoint") / kind
         folder.mkdir()
-        return checkpoints.BUILDERS[kind](folder)
+        return (checkpoints.BUILDERS | encoders.BUILDERS)[kind](folder)
 
     return make
 
@@ -38,7 +39,8 @@ def bundle_of(checkpoint_of, tmp_path_factory):
     @cache
     def make(kind):
         out = tmp_path_factory.mktemp("bundle") / kind
-        return checkpoints.export(checkpoint_of(kind), out, PRECISIONS.get(kind, ["fp32"]))
+        family = encoders if kind in encoders.BUILDERS else checkpoints
+        return family.export(checkpoint_of(kind), out, PRECISIONS.get(kind, ["fp32"]))
 
     return make
 
@@ -55,5 +57,25 @@ def user_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def t5_small(user_cache):
     """The folder of the real t5-small's int8 bundle."""
-    [manifest] = user_cache["WORDFERRY_CACHE"].glob("*/manifest.json")
+    [manifest] = user_cache["WORDFERRY_CACHE"].glob("*t5-small*/manifest.json")
     return manifest.parent
+
+
+@pytest.fixture(scope="session")
+def multilingual_bert(user_cache):
+    """The folder of the real default encoder's int8 bundle."""
+    first = wordferry("align", "the house ||| la maison", env=user_cache)
+    assert (first.returncode, first.stdout) == (0, "0-0 1-1\n"), first.stderr
+    [manifest] = user_cache["WORDFERRY_CACHE"].glob("*bert*/manifest.json")
+    return manifest.parent
+
+
+@pytest.fixture(scope="session")
+def toy_aligner(tmp_path_factory):
+    """The folder of a statistical bundle for the toy language."""
+    folder = tmp_path_factory.mktemp("aligner")
+    corpus = pairs_file(folder / "pairs", toy_corpus(400))
+    flags = ["-i", corpus, "--from", "en", "--to", "eo", "--out", folder / "toy"]
+    done = wordferry("train", "aligner", *flags)
+    assert done.returncode == 0, done.stderr
+    return folder / "toy"

@@ -11,6 +11,7 @@ import torch
 from wordferry.align.embedding import Encoder
 from wordferry.bundle import Bundle, file_digests, open_bundle, write_manifest
 from wordferry.engine.device import Device
+from wordferry.engine.graph import Graph
 from wordferry.manifest import EmbeddingManifest, EncoderVariant, Origin, Precision
 from wordferry_export.checkpoint import EncoderCheckpoint
 from wordferry_export.variant import check_head_size, write_encoder_variant
@@ -62,7 +63,9 @@ def _verify(
     generator, model, frame = random.Random(0), checkpoint.model, checkpoint.frame
     tokens = range(model.config.source_vocabulary)
     windows = [generator.choices(tokens, k=min(k, bundle.manifest.window)) for k in _LENGTHS]
-    encoded = Encoder(bundle, variant, Device()).encode(windows)
+    encoded = Encoder(Graph(Device(), bundle.folder / variant.encoder), bundle.manifest).encode(
+        windows
+    )
     cosines = []
     for window, found in zip(windows, encoded, strict=True):
         framed = torch.tensor([[*frame.before, *window, *frame.after]])

@@ -21,9 +21,9 @@ PROMPT = "translate English to German: "
 FILES = ("newstest2019-src.eng.txt", "newstest2019-ref.deu.txt")
 
 
-def parser(description):
+def parser(description, files=FILES):
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("data", type=Path, help=f"a folder with NTREX's {' and '.join(FILES)}")
+    made.add_argument("data", type=Path, help=f"a folder with {', '.join(files)}")
     made.add_argument("--work", type=Path, default=Path("build/bench"), help="for exported models")
     return made
 
@@ -42,10 +42,10 @@ def spread(items, count):
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def export(work, precision):
+def export(work, precision, model=MODEL):
     """A fresh bundle, so that a run measures the code as it is now."""
-    out = work / precision
-    arguments = ["export", MODEL, "--out", out, "--precision", precision, "--force"]
+    out = work / f"{model.rpartition('/')[2]}-{precision}"
+    arguments = ["export", model, "--out", out, "--precision", precision, "--force"]
     subprocess.run([*COMMAND, *arguments], check=True)
     return out
 

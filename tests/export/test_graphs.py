@@ -50,13 +50,15 @@ def test_cross_attention_on_request_matches_transformers(checkpoint_of, bundle_o
     )
     inputs = {"input_ids": torch.tensor([source]), "decoder_input_ids": torch.tensor([fed])}
     expected = torch.cat(model(**inputs, output_attentions=True).cross_attentions).detach()
+    heads = [(1, 1), (0, 0), (1, 0)]
+    expected = torch.stack([expected[head] for head in heads])
     runner = runner_for(bundle_of(kind), "fp32")
     runner.admit([Arrival(0, source * 3, Demand(1, 18, 3)), Arrival(1, source, Demand(1, 6, 3))])
     for position, token in enumerate(fed):
-        other, scores = runner.step({0: Feed([3], [0]), 1: Feed([token], [0], attention=True)})
+        other, scores = runner.step({0: Feed([3], [0]), 1: Feed([token], [0], heads=heads)})
         assert other.attention is None
         torch.testing.assert_close(
-            torch.tensor(scores.attention), expected[:, :, position], atol=1e-4, rtol=0
+            torch.tensor(scores.attention), expected[:, position], atol=1e-4, rtol=0
         )
 
 

@@ -9,8 +9,10 @@ import sys
 from pathlib import Path
 
 from support.engines import runner_for
+from wordferry.align.embedding import Encoder
 from wordferry.bundle import open_bundle
 from wordferry.engine.device import CudaDevice
+from wordferry.engine.graph import Graph
 from wordferry.engine.runtime import ort
 from wordferry.engine.step import Arrival, Demand, Feed
 
@@ -50,9 +52,14 @@ def exercise(runner):
 
 
 ort.SessionOptions = recording_options
-runner = runner_for(open_bundle(Path(sys.argv[1])), sys.argv[2], device=Recording())
-counter("largest_copy").value = 0
-if sys.argv[2] == "fp16":
-    exercise(runner)
+bundle, precision = open_bundle(Path(sys.argv[1])), sys.argv[2]
+if bundle.manifest.family == "embedding":
+    graph = Graph(Recording(), bundle.folder / precision / "encoder.onnx")
+    Encoder(graph.twin(), bundle.manifest).encode([[5], [6, 7, 8] * 9])
+else:
+    runner = runner_for(bundle, precision, device=Recording())
+    counter("largest_copy").value = 0
+    if precision == "fp16":
+        exercise(runner)
 counts = {name: counter(name).value for name in ("launches", "invalid_launches", "largest_copy")}
 print(json.dumps({"placed": placed, **counts}))

@@ -87,6 +87,13 @@ def test_every_node_has_a_cuda_kernel_and_the_cache_is_never_copied(
     assert 0 < report["largest_copy"] < Budget().source_slots * cache.heads * cache.head_size * 2
 
 
+def test_every_node_of_an_embedding_graph_has_a_cuda_kernel(stand_in, bundle_of):
+    report = drive(stand_in, bundle_of("bert"), "fp16")
+    assert tensor_work_on_the_cpu(bundle_of("bert"), "fp16", report) == []
+    assert report["launches"] > 50
+    assert report["invalid_launches"] == 0
+
+
 def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, bundle_of):
     report = drive(stand_in, bundle_of("t5"), "int8")
     assert "MatMulIntegerToFloat" in tensor_work_on_the_cpu(bundle_of("t5"), "int8", report)

@@ -10,7 +10,9 @@ from support.processes import output, serve, wordferry
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_wheel_is_a_client_alone_and_a_server_without_torch(t5_small, tmp_path):
+def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
+    t5_small, multilingual_bert, tmp_path
+):
     output(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("*.whl")
     top = {
@@ -25,15 +27,22 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(t5_small, tmp_pa
         arguments = ["--server", server.address, "--to", "de", "Peter slept early."]
         return wordferry("translate", *arguments, command=command, cwd=tmp_path).stdout
 
+    def align(*arguments):
+        pair = "the red house ||| la maison rouge"
+        return wordferry("align", *arguments, pair, command=command, cwd=tmp_path).stdout
+
     output(*install, wheel)
     assert "numpy" not in output(pip, "freeze")
     with serve(t5_small) as server:
         assert translate(server) == "Peter schlief früh.\n"
+        assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"
 
     output(*install, f"{wheel}[cpu]")
     assert "torch" not in output(pip, "freeze")
     with serve(t5_small, command=command) as server:
         assert translate(server) == "Peter schlief früh.\n"
+    assert align("--model", multilingual_bert) == "0-0 1-2 2-1\n"
+    assert align("--method", "statistical") == "0-0 1-1 2-2\n"  # one pair teaches only the order
 
 
 def test_grpcurl_translates_through_reflection(t5_small):

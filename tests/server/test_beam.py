@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from wordferry.backend import Job
 from wordferry.engine.beam import Search, worst_demand
-from wordferry.engine.step import Scores
+from wordferry.engine.step import Budget, Scores
 from wordferry.errors import WordferryError
 from wordferry.manifest import Decoding
 
@@ -92,7 +92,7 @@ def test_every_hypothesis_keeps_to_the_job(seed, beam_size, prefix, min_length, 
     )
     found, settled, rows = search(job, seed, 6)
     assert len(found) == beam_size
-    assert rows <= worst_demand(job).target_slots
+    assert rows <= worst_demand(job, Budget()).target_slots
     assert [h.score for h in found] == sorted((h.score for h in found), reverse=True)
     for hypothesis in found:
         tokens = hypothesis.tokens

@@ -52,6 +52,10 @@ def listing(name):
         (lambda f: (f / "source.spm").unlink(), "source.spm is missing"),
         (lambda f: flip_a_bit(f / "int8" / "weights.bin"), "weights.bin does not match its digest"),
         (manifest(limits={"source_tokens": 0}), r"limits\.source_tokens"),
+        (
+            manifest(alignment_heads=[{"layer": 2, "head": 0, "step": "input", "weight": 1}]),
+            "no head 0 in layer 2",
+        ),
         (manifest(files={}), "has no digest for"),
         (listing("../other"), "outside the bundle"),
         (manifest(format_version=3, limits="changed"), "newer Wordferry: it has format version 3"),

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from wordferry.align.path import mutual, near_path
 from wordferry.align.posteriors import Pair, Posteriors
 from wordferry.align.tokens import Tokens, to_words
 from wordferry.align.windowed import align_in_parts, window_around
@@ -21,6 +22,9 @@ from wordferry.tokenizer import Tokenizer
 
 _NULL = 0.05  # attention below this is more likely no link at all
 _RUN_BONUS = 1.0  # in nats, for a link that continues a diagonal run
+# Models that were trained on sentences lose their place in more tokens than this. The window
+# grows a little with the text, since a longer one strays further from the diagonal.
+_WINDOW, _WINDOW_GROWTH = 192, 1 / 32
 
 Heads = Sequence[AlignmentHead]
 
@@ -64,11 +68,12 @@ class _Task:
         self._weights = np.array([head.weight for head in heads], np.float32)
         self._weights /= self._weights.sum()
         self._reading = np.array([head.step == "input" for head in heads])
+        lengths = (len(self._source.ids), len(self._target.ids))
+        window = _WINDOW + int(max(lengths) * _WINDOW_GROWTH)
         self._windows = _windows(
-            len(self._source.ids),
-            len(self._target.ids),
-            model.manifest.limits.source_tokens - len(route.framed(())),
-            model.longest_target - 1,
+            *lengths,
+            min(window, model.manifest.limits.source_tokens - len(route.framed(()))),
+            min(window, model.longest_target - 1),
         )
         watched = tuple((head.layer, head.head) for head in heads)
         self.parts = [
@@ -85,6 +90,7 @@ class _Task:
             mixed = np.einsum("ths,h->st", by_token, self._weights)
             looks[rows, kept] = mixed[:, kept.start - read.start : kept.stop - read.start]
         weights = _favour_runs(np.square(looks, out=looks))  # a mean of heads is too flat
+        weights = near_path(weights, _NULL**2)
         sides = (self._source, self._target)
         return to_words(weights, _NULL**2, *sides, self._route.model.name, len(answers) > 1)
 
@@ -100,7 +106,7 @@ def _windows(
     """For each job: its source tokens, its target tokens, and those that it answers for.
 
     A long pair is cut along its diagonal. Each part has twice the target that it answers for, to
-    find its place in, and twice the source of that, since the two sides drift apart.
+    find its place in, and more source than that, since the two sides drift apart.
     """
     if not sources or not targets:
         return []
@@ -120,12 +126,9 @@ def _windows(
 
 def _favour_runs(weights: Array) -> Array:
     """Tells repeated words apart by whether their neighbours are linked too."""
-    tiny = np.float32(1e-20)
-    mutual = np.zeros((weights.shape[0] + 2, weights.shape[1] + 2), np.float32)
-    mutual[0, 0] = mutual[-1, -1] = 1  # the sentences start and end together
-    mutual[1:-1, 1:-1] = weights / (weights.sum(axis=0) + tiny)
-    mutual[1:-1, 1:-1] *= weights / (weights.sum(axis=1, keepdims=True) + tiny)
-    bonus = mutual[:-2, :-2] + mutual[2:, 2:]
+    linked = np.pad(mutual(weights, 1e-12), 1)
+    linked[0, 0] = linked[-1, -1] = 1  # the sentences start and end together
+    bonus = linked[:-2, :-2] + linked[2:, 2:]
     bonus *= _RUN_BONUS
     weights *= np.exp(bonus, out=bonus)
     return weights

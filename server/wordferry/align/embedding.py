@@ -1,13 +1,13 @@
 """Aligns the words whose vectors in a multilingual encoder are most alike."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import accumulate, pairwise, zip_longest
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tokenizers import Tokenizer
 
+from wordferry.align.path import near_path
 from wordferry.align.posteriors import Pair, Posteriors
 from wordferry.align.tokens import Tokens, to_words
 from wordferry.align.windowed import align_in_parts, window_around
@@ -15,18 +15,18 @@ from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
 from wordferry.engine.grid import pack
-from wordferry.engine.step import Budget
 from wordferry.engine.worker import Work, Worker
 from wordferry.errors import WordferryError
 from wordferry.manifest import EmbeddingManifest, EncoderVariant
 from wordferry.results import Segment
 
-_BUDGET = Budget(rows=32, encoded_tokens=768)  # pairs and tokens in one pass
-_SHARPNESS = 20.0  # nats for each unit of cosine
+_BATCH_TOKENS = 192  # more no longer fit the processor's cache, and run slower
+_GPU_BATCH_TOKENS = 2048
+_SHARPNESS = 25.0  # nats for each unit of cosine
 _NULL_COSINE = 0.15
 _NULL = 0.01  # against weights that have been balanced
 _DIAGONAL_PULL = 0.05  # the cosine lost from the diagonal to the far corner; it breaks ties
-_DRIFT_TOKENS, _DRIFT_PULL = 64, 0.001  # and for each token past this many from the diagonal
+_DRIFT_TOKENS, _DRIFT_PULL = 16, 0.002  # and for each token past this many from the diagonal
 
 Windows = Sequence[Sequence[int]]
 
@@ -34,12 +34,10 @@ Windows = Sequence[Sequence[int]]
 class Encoder:
     """Gives each token of each window a vector of length 1."""
 
-    def __init__(
-        self, bundle: Bundle[EmbeddingManifest], variant: EncoderVariant, device: Device
-    ) -> None:
-        self._graph = Graph(device, bundle.folder / variant.encoder)
-        self._frame = bundle.manifest.frame
-        self._width = bundle.manifest.width
+    def __init__(self, graph: Graph, manifest: EmbeddingManifest) -> None:
+        self._graph = graph
+        self._frame = manifest.frame
+        self._width = manifest.width
 
     def encode(self, windows: Windows) -> list[Array]:
         before, after = self._frame.before, self._frame.after
@@ -71,7 +69,11 @@ class EmbeddingAligner:
         self._manifest = bundle.manifest
         self._tokenizer = Tokenizer.from_file(str(bundle.folder / bundle.manifest.tokenizer))
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the text is text
-        self._worker = Worker(partial(Encoder, bundle, variant, device), _BUDGET, queue_limit)
+        # A batch for each core scales better than a batch shared between them.
+        graph = Graph(device.single_threaded(), bundle.folder / variant.encoder)
+        encoders = [Encoder(graph.twin(), bundle.manifest) for _ in range(device.threads)]
+        batch_tokens = _BATCH_TOKENS if device.name == "cpu" else _GPU_BATCH_TOKENS
+        self._worker = Worker(encoders, batch_tokens, queue_limit)
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
         def make_task(pair: Pair) -> _Task:
@@ -114,7 +116,7 @@ class _Task:
                 np.concatenate([a[end][kept] for a, (_, kept) in zip(answers, cuts, strict=False)])
                 for end, cuts in zip((0, -1), self._windows, strict=True)
             )
-            weights = _weights(source @ target.T)
+            weights = near_path(_weights(source @ target.T), _NULL)
         return to_words(weights, _NULL, *self._sides, self._model, len(answers) > 1)
 
 

@@ -27,40 +27,23 @@ class Tokens:
                 "sentences or paragraphs."
             )
 
-    def _overlaps(self) -> tuple[Array, Array, Array]:
-        """The words that have tokens, all their tokens word by word, and how many each has.
-
-        A token can be part of several words, as `."` is. One that is only a space is in none.
-        """
-        words, tokens = np.array(self.segment.spans), np.array(self.spans).reshape(-1, 2)
-        firsts = np.searchsorted(np.maximum.accumulate(tokens[:, 1]), words[:, 0], side="right")
-        counts = np.searchsorted(tokens[:, 0], words[:, 1]) - firsts
-        covered = np.flatnonzero(counts > 0)
-        firsts, counts = firsts[covered], counts[covered]
-        listed = np.arange(counts.sum()) + np.repeat(firsts - (counts.cumsum() - counts), counts)
-        return covered, listed, counts
-
 
 def to_words(
     weights: Array, null: float, source: Tokens, target: Tokens, model: str, windowed: bool
 ) -> Posteriors:
     """Makes distributions of the weights [source token, target token], with `null` for no word.
 
-    A word's distribution is the mean of its tokens', and its probability is the sum of theirs.
+    A pair of words has the sum of its tokens' weights.
     """
-    forward = np.zeros((len(source.segment.spans), len(target.segment.spans)), np.float32)
-    reverse = forward.copy()
-    source_words, rows, source_counts = source._overlaps()
-    target_words, columns, target_counts = target._overlaps()
+    pooled = np.zeros((len(source.segment.spans), len(target.segment.spans)), np.float32)
+    source_words, rows, row_starts = _overlaps(source)
+    target_words, columns, column_starts = _overlaps(target)
     if len(rows) and len(columns):
-        for into, axis, counts in (
-            (forward, 0, target_counts),
-            (reverse, 1, source_counts[:, None]),
-        ):
-            shares = weights / (weights.sum(axis=axis, keepdims=True) + np.float32(null))
-            shares = np.add.reduceat(shares[rows], source_counts.cumsum() - source_counts, axis=0)
-            shares = np.add.reduceat(shares[:, columns], target_counts.cumsum() - target_counts, 1)
-            into[np.ix_(source_words, target_words)] = np.minimum(shares / counts, 1)
+        by_source = np.add.reduceat(weights[rows], row_starts, axis=0)
+        cells = np.ix_(source_words, target_words)
+        pooled[cells] = np.add.reduceat(by_source[:, columns], column_starts, axis=1)
+    forward = pooled / (pooled.sum(axis=0) + np.float32(null))
+    reverse = pooled / (pooled.sum(axis=1, keepdims=True) + np.float32(null))
     warnings = [
         ResultWarning(
             WarningCode.UNKNOWN_INPUT,
@@ -72,6 +55,20 @@ def to_words(
         for span in side.unreadable
     ]
     if windowed:
-        message = f"The pair is longer than {model} reads at once, so it was aligned in parts."
+        message = f"The pair is too long for {model} to align at once, so it went in parts."
         warnings.append(ResultWarning(WarningCode.WINDOWED, message))
     return Posteriors(forward, reverse, tuple(warnings))
+
+
+def _overlaps(side: Tokens) -> tuple[Array, Array, Array]:
+    """The words that have tokens, all their tokens word by word, and where each word's start.
+
+    A token can be part of several words, as `."` is. One that is only a space is in none.
+    """
+    words, tokens = np.array(side.segment.spans), np.array(side.spans).reshape(-1, 2)
+    firsts = np.searchsorted(np.maximum.accumulate(tokens[:, 1]), words[:, 0], side="right")
+    counts = np.searchsorted(tokens[:, 0], words[:, 1]) - firsts
+    covered = np.flatnonzero(counts > 0)
+    firsts, counts = firsts[covered], counts[covered]
+    starts = counts.cumsum() - counts
+    return covered, np.arange(counts.sum()) + np.repeat(firsts - starts, counts), starts

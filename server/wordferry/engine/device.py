@@ -1,5 +1,6 @@
 """Where graphs run and buffers live: the CPU or a CUDA GPU."""
 
+import copy
 import ctypes
 import io
 import logging
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Device:
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or available_cores()
+
+    def single_threaded(self) -> Self:
+        device = copy.copy(self)
+        device.threads = 1
+        return device
 
     def allocate(self, size: int) -> Buffer:
         # Unlike the heap, a mapping costs nothing until it is touched and is really given back.

@@ -1,5 +1,6 @@
 """Runs one ONNX graph on a device, with host arrays and device buffers bound to it."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,12 @@ class Graph:
         self._session = device.open(path)
         self._binding = self._session.io_binding()
         self._outputs = {output.name for output in self._session.get_outputs()}
+
+    def twin(self) -> "Graph":
+        """The same session with bindings of its own, for another thread."""
+        other = copy.copy(self)
+        other._binding = self._session.io_binding()
+        return other
 
     def bind(
         self, buffers: Iterable[tuple[str, Buffer]], dtype: np.dtype[Any], shape: tuple[int, ...]

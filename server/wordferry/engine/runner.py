@@ -108,6 +108,9 @@ class TransformerRunner:
         width = max(MIN_WIDTH, int(widths.max()))
         source_end, target_end = source_used + widths, target_used + widths
         source_total = max(width, int(source_end.max()))
+        if any(feed.heads for feed in batch):
+            # The last few slots of a ragged length would be rounded differently from the rest.
+            source_total = min(-(-source_total // 16) * 16, cache.source.capacity)
         target_total = max(width, int(target_end.max()))
 
         distances = cache.distances[lane, parent, :target_total]

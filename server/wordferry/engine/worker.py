@@ -1,4 +1,4 @@
-"""The thread of a model that answers in one pass, with the same queue as a decoder's."""
+"""The threads of a model that answers in one pass, with the same queue as a decoder's."""
 
 import itertools
 import logging
@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -28,31 +27,32 @@ Pass = Callable[[Sequence[_Item]], Sequence[_Result]]
 @dataclass(frozen=True, slots=True)
 class Work(Generic[_Item]):
     item: _Item
-    cost: int  # counts against Budget.encoded_tokens
+    cost: int  # a batch takes items until it would pass the worker's `batch_cost`
     rank: int  # a call's items run from the highest, and equal ones in the given order
 
 
 class Worker(Generic[_Item, _Result]):
     """Runs items from all calls in batches, at a lower priority than translation.
 
-    `load` runs on the worker's thread, so that any threads it starts inherit that priority.
+    Each of `passes` has a thread, and takes the next batch when it has finished one.
     """
 
     def __init__(
-        self, load: Callable[[], Pass[_Item, _Result]], budget: Budget, queue_limit: int
+        self, passes: Sequence[Pass[_Item, _Result]], batch_cost: int, queue_limit: int
     ) -> None:
         self._keys = itertools.count()
         self._changed = threading.Condition()  # guards the three below
+        budget = Budget(rows=sys.maxsize, encoded_tokens=batch_cost)
         self._scheduler = Scheduler(budget, lambda demands: True, queue_limit)
         self._wanted: dict[int, tuple[Mailbox[tuple[int, _Result | WordferryError]], int, _Item]]
         self._wanted = {}
         self._closed = False
-        loaded: Future[None] = Future()
-        self._thread = threading.Thread(
-            target=self._serve, args=(load, loaded), name="wordferry-worker", daemon=True
-        )
-        self._thread.start()
-        loaded.result()
+        self._threads = [
+            threading.Thread(target=self._serve, args=(run,), name="wordferry-worker", daemon=True)
+            for run in passes
+        ]
+        for thread in self._threads:
+            thread.start()
 
     async def run(
         self, works: Sequence[Work[_Item]]
@@ -67,7 +67,7 @@ class Worker(Generic[_Item, _Result]):
                 self._scheduler.add(call, arrivals)
                 for index, (arrival, work) in enumerate(zip(arrivals, works, strict=True)):
                     self._wanted[arrival.key] = (call, index, work.item)
-                self._changed.notify()
+                self._changed.notify_all()
         try:
             for _ in works:
                 yield await call.updates.get()
@@ -79,19 +79,17 @@ class Worker(Generic[_Item, _Result]):
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            self._changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+        with self._changed:
+            for call, index, _ in self._wanted.values():
+                call.send((index, ShuttingDownError()))
 
-    def _serve(self, load: Callable[[], Pass[_Item, _Result]], loaded: Future[None]) -> None:
+    def _serve(self, run_pass: Pass[_Item, _Result]) -> None:
         if sys.platform == "linux":  # elsewhere it would slow the whole process
             with suppress(OSError):
                 os.nice(_NICENESS)
-        try:
-            run_pass = load()
-        except Exception as error:
-            loaded.set_exception(error)
-            return
-        loaded.set_result(None)
         while batch := self._next_batch():
             outcomes: Sequence[_Result | WordferryError]
             try:
@@ -102,14 +100,14 @@ class Worker(Generic[_Item, _Result]):
                 outcomes = [failure] * len(batch)
             self._deliver(dict(zip(batch, outcomes, strict=True)))
             del batch, outcomes  # they may be large, and the wait long
-        for call, index, _ in list(self._wanted.values()):
-            call.send((index, ShuttingDownError()))
 
     def _next_batch(self) -> dict[int, _Item]:
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._wanted)
-            arrivals = [] if self._closed else self._scheduler.admit()
-            return {arrival.key: self._wanted[arrival.key][2] for arrival in arrivals}
+            while not self._closed:
+                if arrivals := self._scheduler.admit():
+                    return {arrival.key: self._wanted[arrival.key][2] for arrival in arrivals}
+                self._changed.wait()
+            return {}
 
     def _deliver(self, outcomes: dict[int, _Result | WordferryError]) -> None:
         with self._changed:

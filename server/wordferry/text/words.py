@@ -16,15 +16,16 @@ _WORD = regex.compile(r"[^\s\u200b\ufeff].*?(?:\b|(?=\s)|\Z)", regex.WORD | rege
 
 def segment(side: str, text: str, words: Sequence[str] = ()) -> Segment:
     """Splits the text, or finds the caller's own words in it. `side` names it in errors."""
+    gap = 0 if text else 1  # a word may itself be a space
     text = text or " ".join(words)
     _check_length(side, len(text), MAX_CHARACTERS, "characters")
     _check_length(side, len(words), MAX_WORDS, "words")
-    spans = _locate(side, text, words) if words else [w.span() for w in _WORD.finditer(text)]
+    spans = _locate(side, text, words, gap) if words else [w.span() for w in _WORD.finditer(text)]
     _check_length(side, len(spans), MAX_WORDS, "words")
     return Segment(text, spans)
 
 
-def _locate(side: str, text: str, words: Sequence[str]) -> list[Span]:
+def _locate(side: str, text: str, words: Sequence[str], gap: int) -> list[Span]:
     spans, end = [], 0
     for index, word in enumerate(words):
         if not word:
@@ -35,8 +36,8 @@ def _locate(side: str, text: str, words: Sequence[str]) -> list[Span]:
                 f"is {quoted(word)}, which the text does not have after offset {end}. Leave the "
                 "text empty if the words were changed.",
             )
-        end = start + len(word)
-        spans.append((start, end))
+        spans.append((start, start + len(word)))
+        end = start + len(word) + gap
     return spans
 
 

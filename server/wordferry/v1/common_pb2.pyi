@@ -36,7 +36,7 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     missing from the translation.
     """
     WARNING_CODE_WINDOWED: _WarningCode.ValueType  # 4
-    """A pair was longer than the model's window and was aligned in overlapping
+    """A pair was too long for the model at once and was aligned in overlapping
     parts. Words that moved very far may have lost their links.
     """
 
@@ -58,7 +58,7 @@ WARNING_CODE_UNKNOWN_OUTPUT: WarningCode.ValueType  # 3
 missing from the translation.
 """
 WARNING_CODE_WINDOWED: WarningCode.ValueType  # 4
-"""A pair was longer than the model's window and was aligned in overlapping
+"""A pair was too long for the model at once and was aligned in overlapping
 parts. Words that moved very far may have lost their links.
 """
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015

@@ -12,12 +12,12 @@ from wordferry.align.statistical.lexicon import Lexicon, Stems
 from wordferry.align.statistical.links import Block, Inferred, infer_block
 from wordferry.align.statistical.parameters import Parameters
 from wordferry.bundle import Bundle
-from wordferry.engine.step import Budget
 from wordferry.engine.worker import Work, Worker
 from wordferry.errors import WordferryError
 from wordferry.manifest import StatisticalManifest
 
-_BUDGET = Budget(rows=64, encoded_tokens=1 << 16)  # pairs and cells in one pass
+_BATCH_CELLS = 1 << 14
+_PAIR_CELLS = 256  # what a pair costs beside its cells
 
 
 class StatisticalModel:
@@ -67,10 +67,10 @@ class StatisticalAligner:
 
     def __init__(self, bundle: Bundle[StatisticalManifest], queue_limit: int) -> None:
         model = StatisticalModel(load_parameters(bundle), bundle.manifest.folded)
-        self._worker = Worker(lambda: model, _BUDGET, queue_limit)
+        self._worker = Worker([model], _BATCH_CELLS, queue_limit)
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
-        works = [Work(pair, len(pair[0].spans) * len(pair[1].spans), 0) for pair in pairs]
+        works = [Work((a, b), len(a.spans) * len(b.spans) + _PAIR_CELLS, 0) for a, b in pairs]
         async with aclosing(self._worker.run(works)) as updates:
             results = {index: outcome async for index, outcome in updates}
         return [results[index] for index in range(len(pairs))]

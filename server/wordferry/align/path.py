@@ -1,0 +1,45 @@
+"""Keeps the links of a long pair near the path that its confident links trace.
+
+In a paragraph, a common word has many likely partners, and only one is in the right sentence.
+"""
+
+import numpy as np
+
+from wordferry.engine.graph import Array
+
+_SHORT = 64  # tokens; a pair this short is left alone
+_RADIUS = 8  # tokens
+_ROUNDS = 2
+_OFF_PATH = 0.01
+
+
+def mutual(weights: Array, null: float) -> Array:
+    """The product of a link's two probabilities."""
+    product: Array = weights / (weights.sum(axis=0) + np.float32(null))
+    product *= weights
+    product /= weights.sum(axis=1, keepdims=True) + np.float32(null)
+    return product
+
+
+def near_path(weights: Array, null: float) -> Array:
+    focused = weights
+    for _ in range(_ROUNDS if max(weights.shape) > _SHORT else 0):
+        density = mutual(focused, null)
+        for _ in range(4):  # twice along each axis
+            density = _blur(density).T
+        np.maximum(density, 1e-6, out=density)
+        by_row, by_column = density.max(axis=1, keepdims=True), density.max(axis=0)
+        density /= np.sqrt(by_row)
+        density /= np.sqrt(by_column)
+        density += _OFF_PATH
+        focused = np.square(density, out=density)
+        focused *= weights
+    return focused
+
+
+def _blur(matrix: Array) -> Array:
+    """Sums each row's cells within the radius."""
+    sums = np.pad(matrix, [(0, 0), (_RADIUS + 1, _RADIUS)])
+    np.cumsum(sums, axis=1, out=sums)
+    blurred: Array = sums[:, 2 * _RADIUS + 1 :] - sums[:, : -2 * _RADIUS - 1]
+    return blurred
