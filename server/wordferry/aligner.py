@@ -11,7 +11,7 @@ from wordferry.align.choice import Chooser, Chosen
 from wordferry.align.models import AlignerModel
 from wordferry.align.posteriors import Pair, Posteriors, mean
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.batch import check_batch, compute
+from wordferry.batch import check_batch, compute, compute_cells
 from wordferry.errors import BatchTooLargeError, InputError, WordferryError
 from wordferry.model import Model
 from wordferry.results import Alignment, Method, Translation
@@ -19,6 +19,7 @@ from wordferry.routing import Direction
 from wordferry.text.words import segment
 
 MAX_SOFT_CELLS = 1 << 25  # in one answer: 128 MiB
+MAX_LINKS = 1 << 22  # that a low threshold could let through, in one answer
 _CELLS_AT_ONCE = 1 << 23  # bounds the memory of a call with many long pairs
 
 Side = tuple[str, Sequence[str]]  # a text and the caller's own words; either may be empty
@@ -46,11 +47,7 @@ class Plan:
         size = sum(len(text) + 8 * len(words) + 1 for item in items for text, words in item)
         prepared = await compute(lambda: [_prepare(*item) for item in items], size)
         pairs = [pair for pair in prepared if not isinstance(pair, WordferryError)]
-        if self.options.soft_matrix and (cells := sum(map(_cells, pairs))) > MAX_SOFT_CELLS:
-            raise BatchTooLargeError(
-                f"The soft matrices would have {cells:,} cells and the limit is "
-                f"{MAX_SOFT_CELLS:,}. Split the batch."
-            )
+        self._check_size(pairs)
         results = iter([result for run in _runs(pairs) for result in await self._align(run)])
         return [pair if isinstance(pair, WordferryError) else next(results) for pair in prepared]
 
@@ -70,6 +67,23 @@ class Plan:
                 )
         return results
 
+    def _check_size(self, pairs: Sequence[Pair]) -> None:
+        if self.options.soft_matrix and (cells := sum(map(_cells, pairs))) > MAX_SOFT_CELLS:
+            raise BatchTooLargeError(
+                f"The soft matrices would have {cells:,} cells and the limit is "
+                f"{MAX_SOFT_CELLS:,}. Split the batch."
+            )
+        threshold = self.options.threshold
+        if threshold is not None and self.options.symmetrization is Symmetrization.AVERAGE:
+            # A pair's confidences sum to at most half its number of words.
+            per_word = 0.5 / max(threshold, 1e-9)
+            links = sum(min(_cells(p), per_word * sum(len(s.spans) for s in p)) for p in pairs)
+            if links > MAX_LINKS:
+                raise BatchTooLargeError(
+                    f"A threshold of {threshold:g} could give {links:,.0f} links and the limit is "
+                    f"{MAX_LINKS:,}. Split the batch, or ask for the soft matrix instead."
+                )
+
     async def _align(self, pairs: Sequence[Pair]) -> list[Alignment | WordferryError]:
         filled = [pair for pair in pairs if _cells(pair)]
         tasks = [asyncio.create_task(chosen.align(filled)) for chosen in self.chosen if filled]
@@ -82,7 +96,7 @@ class Plan:
         def finish() -> list[Alignment | WordferryError]:
             return [self._result(pair, next(opinions) if _cells(pair) else ()) for pair in pairs]
 
-        return await compute(finish, sum(len(side.text) + 50 for pair in pairs for side in pair))
+        return await compute_cells(finish, sum(_cells(pair) + 200 for pair in pairs))
 
     def _result(
         self, pair: Pair, opinions: Sequence[Posteriors | WordferryError]

@@ -16,7 +16,7 @@ from wordferry_client import Client
 
 BERT, ROBERTA = "google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base"
 LAYERS = 8
-SYMMETRIZATIONS = ("average", "intersection", "grow-diag-final-and", "forward", "reverse", "union")
+SYMMETRIZATIONS = ("average", "intersection", "grow-diag-final-and")
 SPEED_PAIRS, PAIRS_IN_A_TURN = 400, 200
 
 

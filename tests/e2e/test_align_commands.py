@@ -71,6 +71,29 @@ def test_the_default_needs_no_server_and_no_languages(user_cache):
     assert [aligner["method"][17:] for aligner in result["aligners"]] == ["ATTENTION", "EMBEDDING"]
 
 
+def test_named_models_are_combined_and_an_unused_one_is_reported(
+    t5_small, multilingual_bert, toy_aligner
+):
+    models = [flag for m in (t5_small, multilingual_bert, toy_aligner) for flag in ("--model", m)]
+    done = wordferry("align", "a ||| b", "--json", *models)
+    [result] = map(json.loads, lines(done))
+    assert [aligner["method"][17:] for aligner in result["aligners"]] == [
+        "EMBEDDING",
+        "STATISTICAL",
+    ]
+    assert "t5-small is not used" in done.stderr
+
+
+def test_unspaced_text_is_trained_on_as_it_is_aligned():
+    pairs = toy_corpus(300, dictionary={f"w{n}x": chr(0x4E00 + n) for n in range(30)})
+    text = "".join(f"{' '.join(source)} ||| {''.join(target)}\n" for source, target, _ in pairs)
+    done = wordferry("align", "--method", "statistical", "--raw", "--json", stdin=text)
+    found = [json.loads(line)["links"] for line in lines(done)]
+    assert [{(k["source_index"], k["target_index"]) for k in links} for links in found] == [
+        links for _, _, links in pairs
+    ]
+
+
 def test_json_has_offsets_and_a_failed_line_keeps_its_place(align):
     done = align(
         "--json", "--soft", stdin=f" a  house. ||| une maison.\n{'a ' * 5000}||| b\nc ||| c"

@@ -12,6 +12,7 @@ from grpc import StatusCode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.checkpoints import edit_json
 from support.parallel import links_of, toy_corpus
 from support.processes import serve, wordferry
 from wordferry.v1 import alignment_pb2, alignment_pb2_grpc
@@ -110,6 +111,16 @@ def test_combined_is_the_mean_of_the_methods_that_take_the_languages(client):
     assert not client.align("a", "b").soft_matrix
 
 
+def test_an_aligner_without_languages_is_used_only_when_asked_for(t5_small, toy_aligner, tmp_path):
+    untagged = shutil.copytree(toy_aligner, tmp_path / "untagged")
+    edit_json(untagged / "manifest.json", name="untagged", languages=None)
+    with serve(untagged, toy_aligner, t5_small) as server, Client(server.address) as client:
+        assert used(client.align("a", "b", to="de")) == [T5]
+        assert used(client.align("a", "b", to="eo")) == ["toy"]
+        assert used(client.align("a", "b", to="de", method="statistical")) == ["untagged"]
+        assert used(client.align("a", "b", to="de", model=[T5, "untagged"])) == [T5, "untagged"]
+
+
 def test_the_options_choose_the_links(client):
     def links(**options):
         return links_of(client.align("I do not know", "Je ne sais pas", **options))
@@ -150,7 +161,13 @@ def test_a_long_pair_is_windowed_and_not_cut(client, method):
 
 @pytest.mark.parametrize("method", LANGUAGES)
 def test_a_bad_pair_fails_alone_and_an_empty_side_has_no_links(client, method):
-    pairs = [("", "a"), (["a", ""], "b"), ("a " * 5000, "b"), (["\u200b"], "b"), ("Paris", "Paris")]
+    pairs = [
+        ("", "a"),
+        (["a", ""], "b"),
+        ("a " * 5000, "b"),
+        (["\u200b"], "b " * 99),
+        ("Paris", "Paris"),
+    ]
     empty, bad, long, _, good = client.align_batch(pairs, method=method, **LANGUAGES[method])
     assert (list(empty.links), len(empty.target_words)) == ([], 1)
     assert (bad.code, bad.reason) == (StatusCode.INVALID_ARGUMENT, "INVALID_FIELD")
@@ -214,6 +231,8 @@ def test_limits_on_a_call_are_refused_at_once(client, address):
         with pytest.raises(ServerError, match="Split") as raised:
             client.align_batch(pairs, soft_matrix=True, timeout=60)
         assert raised.value.reason == "BATCH_TOO_LARGE"
+    with pytest.raises(ServerError, match="threshold of 0 could give 16,000,000 links"):
+        client.align("a " * 4000, "a " * 4000, threshold=0, timeout=60)
     with pytest.raises(ServerError, match="No loaded model aligns en→de by the statistical"):
         client.translate("a", to="de", align={"method": "statistical"})
     with grpc.insecure_channel(address) as channel, pytest.raises(grpc.RpcError) as raised:
@@ -268,7 +287,7 @@ def test_a_cached_bundle_of_format_1_is_served_and_aligns_alike(client, t5_small
     assert manifest.pop("alignment_heads")
     (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 1}))
     options = {"to": "fr", "method": "attention", "soft_matrix": True}
-    with serve("--device", "cpu", env={"WORDFERRY_CACHE": tmp_path}) as server:
+    with serve("--device", "cpu", "--max-queue", 100, env={"WORDFERRY_CACHE": tmp_path}) as server:
         with Client(server.address) as old:
             assert old.translate("Peter slept early.", to="de").text == "Peter schlief früh."
             with pytest.raises(ServerError):  # giving up does not stop the search for heads

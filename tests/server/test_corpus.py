@@ -101,6 +101,17 @@ def test_a_gold_link_out_of_range_is_reported_and_skipped(write):
     assert "2-2 is out of range for 2 and 1 words" in problem
 
 
+def test_gold_that_fits_either_base_has_no_zero_and_so_counts_from_one(write):
+    predicted = [Predicted(None, 3, 3, {(0, 0), (1, 1)})]
+    gold = Gold(write("gold", "1-1 2-2\n"), None)
+    assert (gold.score(predicted, None).error_rate, gold.score(predicted, 0).error_rate) == (0, 0.5)
+
+
+def test_rows_leave_the_pairs_that_they_do_not_name_unscored(write):
+    scores = Gold(write("gold", "2 2 1\n"), None).score(PREDICTED, None)
+    assert (scores.pairs, scores.error_rate) == (1, 0)
+
+
 def test_rows_name_pairs_by_the_inputs_own_numbers(write):
     scores = Gold(write("gold", "26 1 1\n1 1 1\n"), None).score(
         [Predicted(26, 1, 1, {(0, 0)})], None

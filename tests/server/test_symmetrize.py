@@ -67,15 +67,25 @@ def test_the_threshold_applies_to_the_mean_of_both_directions():
 
 
 @given(posteriors())
-def test_growing_stays_within_the_union_and_stops_only_when_it_must(both):
-    grown, union = links(both, "GROW_DIAG_FINAL_AND"), links(both, "UNION")
-    agreed = links(both, "INTERSECTION")
-    assert agreed <= grown <= union
-    sources, targets = {i for i, _ in grown}, {j for _, j in grown}
-    for i, j in union - grown:
-        assert i in sources or j in targets
-        if any(max(abs(i - a), abs(j - b)) == 1 for a, b in agreed):
-            assert (i in sources, j in targets) == (True, True)
+def test_growing_equals_scanning_the_grid_until_nothing_changes(both):
+    forward, reverse = links(both, "FORWARD"), links(both, "REVERSE")
+    grown, before = forward & reverse, None
+
+    def free(i, j):
+        return [all(link[side] != index for link in grown) for side, index in enumerate((i, j))]
+
+    while grown != before:
+        before = set(grown)
+        for source, target in np.ndindex(both.forward.shape):
+            around = [(-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)]
+            for down, right in around if (source, target) in grown else ():
+                cell = (source + down, target + right)
+                if cell in forward | reverse and any(free(*cell)):
+                    grown.add(cell)
+    for cell in sorted(forward) + sorted(reverse):
+        if all(free(*cell)):
+            grown.add(cell)
+    assert links(both, "GROW_DIAG_FINAL_AND") == grown
 
 
 @given(posteriors(), st.sampled_from(["INTERSECTION", "UNION", "AVERAGE"]))

@@ -51,8 +51,8 @@ def test_the_callers_words_are_found_in_the_callers_text():
     [
         ("a b", ["b", "a"], InvalidFieldError, r"target\.words\[1\] is 'a', which the text"),
         ("", ["a", ""], InvalidFieldError, r"target\.words\[1\] is empty"),
-        ("a " * 4097, [], InputTooLongError, "4,097 words"),
-        ("a" * 70_000, [], InputTooLongError, "70,000 characters"),
+        ("a " * 4097, [], InputTooLongError, "more than 4,096 words"),
+        ("a" * 70_000, [], InputTooLongError, "more than 65,536 characters"),
     ],
 )
 def test_a_bad_side_is_refused_by_name(text, words, kind, message):

@@ -69,6 +69,7 @@ class _Task:
         self._weights /= self._weights.sum()
         self._reading = np.array([head.step == "input" for head in heads])
         lengths = (len(self._source.ids), len(self._target.ids))
+        self.cells = math.prod(lengths)
         window = _WINDOW + int(max(lengths) * _WINDOW_GROWTH)
         self._windows = _windows(
             *lengths,

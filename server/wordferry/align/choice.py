@@ -67,8 +67,12 @@ class Chooser:
         chosen = [Chosen(_version(model), model.aligner) for model in embedding[:1]]
         if target and Method.ATTENTION in wanted:
             chosen = self._attention(translating, source, target) + chosen
-        if target or (not chosen and len(statistical) == 1):
-            chosen += _statistical(statistical, source, target)
+        tagged = [model for model in statistical if model.languages]
+        if target and (found := _statistical(tagged, source, target)):
+            chosen += found
+        elif names or not chosen:  # nothing shows that it suits these languages, so only as asked
+            others = [model for model in statistical if not (target and model.languages)]
+            chosen += _statistical(others, source, target) if len(others) == 1 else []
         if chosen:
             return chosen
         if not target and (len(statistical) > 1 or (translating and Method.ATTENTION in wanted)):

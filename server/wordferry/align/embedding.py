@@ -22,7 +22,9 @@ from wordferry.results import Segment
 
 _BATCH_TOKENS = 192  # more no longer fit the processor's cache, and run slower
 _GPU_BATCH_TOKENS = 2048
-_SHARPNESS = 25.0  # nats for each unit of cosine
+# Nats for each unit of cosine. The best matches of distant languages stand out less, so it is
+# _SHARPENING over the square of their mean cosine, within these bounds.
+_SHARPENING, _SOFTEST, _SHARPEST = 10.0, 25.0, 50.0
 _NULL_COSINE = 0.15
 _NULL = 0.01  # against weights that have been balanced
 _DIAGONAL_PULL = 0.05  # the cosine lost from the diagonal to the far corner; it breaks ties
@@ -99,6 +101,7 @@ class _Task:
     def __init__(self, source: Tokens, target: Tokens, window: int, model: str) -> None:
         self._sides = (source, target)
         self._model = model
+        self.cells = len(source.ids) * len(target.ids)
         filled = bool(source.ids and target.ids)
         self._windows = [_windows(len(side.ids), window) if filled else [] for side in self._sides]
         read = [
@@ -132,6 +135,7 @@ def _windows(length: int, size: int) -> list[tuple[slice, slice]]:
 
 def _weights(cosines: Array) -> Array:
     """Works in place, since a long pair's matrix is large."""
+    best = float(cosines.max(axis=0).mean() + cosines.max(axis=1).mean()) / 2
     rows, columns = ((np.arange(n, dtype=np.float32) + 0.5) / n for n in cosines.shape)
     distances = np.abs(rows[:, None] - columns)
     cosines -= _DIAGONAL_PULL * distances
@@ -139,7 +143,7 @@ def _weights(cosines: Array) -> Array:
         distances -= _DRIFT_TOKENS / longest
         cosines -= np.clip(distances * (longest * _DRIFT_PULL), 0, 1, out=distances)
     cosines -= _NULL_COSINE
-    cosines *= _SHARPNESS
+    cosines *= min(max(_SHARPENING / max(best, 0.01) ** 2, _SOFTEST), _SHARPEST)
     weights: Array = np.exp(cosines, out=cosines)
     # One round of balancing, so that a token which resembles many does not take them all.
     by_row, by_column = weights.sum(axis=1, keepdims=True), weights.sum(axis=0)

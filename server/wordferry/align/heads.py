@@ -14,7 +14,7 @@ import numpy as np
 
 from wordferry.align.attention import decode, sentence_attention
 from wordferry.backend import Decoded, Job
-from wordferry.errors import WordferryError
+from wordferry.errors import BatchTooLargeError, WordferryError
 from wordferry.manifest import AlignmentHead
 from wordferry.model import Model
 from wordferry.routing import Route
@@ -82,7 +82,11 @@ def _routes(model: Model) -> list[Route]:
 
 
 async def _decode_all(route: Route, jobs: Sequence[Job]) -> list[Decoded]:
-    results = {index: outcome async for index, outcome in decode(route, jobs)}
+    try:
+        results = {index: outcome async for index, outcome in decode(route, jobs)}
+    except BatchTooLargeError:  # the server has a short queue
+        half = len(jobs) // 2
+        return await _decode_all(route, jobs[:half]) + await _decode_all(route, jobs[half:])
     decoded = []
     for _, outcome in sorted(results.items()):
         if isinstance(outcome, WordferryError):

@@ -23,7 +23,7 @@ def mutual(weights: Array, null: float) -> Array:
 
 def near_path(weights: Array, null: float) -> Array:
     focused = weights
-    for _ in range(_ROUNDS if max(weights.shape) > _SHORT else 0):
+    for _ in range(_ROUNDS if weights.size and max(weights.shape) > _SHORT else 0):
         density = mutual(focused, null)
         for _ in range(4):  # twice along each axis
             density = _blur(density).T

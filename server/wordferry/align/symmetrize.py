@@ -1,5 +1,6 @@
 """Turns the two directions' probabilities into links."""
 
+import heapq
 from enum import Enum, auto
 
 import numpy as np
@@ -58,13 +59,15 @@ def _grow_diag_final_and(forward: Array, reverse: Array) -> Array:
         sources.add(i)
         targets.add(j)
 
-    # A neighbour that is refused once stays refused, so each link is visited only once.
-    frontier = _cells(links)
-    for source, target in frontier:
-        for i, j in ((source + down, target + right) for down, right in _NEIGHBOURS):
+    # The heuristic scans the grid again and again. A neighbour that is refused once stays refused,
+    # so each link needs only the first scan that reaches it.
+    unvisited = [(0, cell) for cell in _cells(links)]
+    while unvisited:
+        scan, cell = heapq.heappop(unvisited)
+        for i, j in ((cell[0] + down, cell[1] + right) for down, right in _NEIGHBOURS):
             if (i, j) in candidates and (i not in sources or j not in targets):
                 add(i, j)
-                frontier.append((i, j))
+                heapq.heappush(unvisited, (scan + ((i, j) < cell), (i, j)))
     for i, j in _cells(forward) + _cells(reverse):
         if i not in sources and j not in targets:
             add(i, j)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from wordferry.align.posteriors import Pair, Posteriors
-from wordferry.batch import compute
+from wordferry.batch import compute, compute_cells
 from wordferry.errors import InputError, WordferryError
 
 _Part = TypeVar("_Part")
@@ -17,6 +17,8 @@ _AnswerIn = TypeVar("_AnswerIn", contravariant=True)
 
 class Task(Protocol[_PartOut, _AnswerIn]):
     """One pair. Making it raises an InputError if the pair cannot be aligned."""
+
+    cells: int  # source tokens × target tokens
 
     @property
     def parts(self) -> Sequence[_PartOut]: ...
@@ -30,7 +32,6 @@ async def align_in_parts(
     run: Callable[[list[_Part]], AsyncGenerator[tuple[int, _Answer | WordferryError], None]],
 ) -> list[Posteriors | WordferryError]:
     """Finishes each pair as its last part arrives, so that few answers are held at once."""
-    sizes = [len(source.text) + len(target.text) for source, target in pairs]
     results: dict[int, Posteriors | WordferryError] = {}
     tasks: dict[int, Task[_Part, _Answer]] = {}
 
@@ -46,7 +47,7 @@ async def align_in_parts(
             else:
                 results[index] = task.result([])
 
-    await compute(prepare, sum(sizes))
+    await compute(prepare, sum(len(source.text) + len(target.text) for source, target in pairs))
     places = [(index, part) for index, task in tasks.items() for part in range(len(task.parts))]
     answers: dict[int, dict[int, _Answer]] = {index: {} for index in tasks}
     async with aclosing(run([tasks[index].parts[part] for index, part in places])) as updates:
@@ -59,8 +60,8 @@ async def align_in_parts(
                 answers[index][part] = answer
                 if len(answers[index]) == len(tasks[index].parts):
                     ordered = [answer for _, answer in sorted(answers.pop(index).items())]
-                    finish = partial(tasks.pop(index).result, ordered)
-                    results[index] = await compute(finish, sizes[index])
+                    task = tasks.pop(index)
+                    results[index] = await compute_cells(partial(task.result, ordered), task.cells)
     return [results[index] for index in range(len(pairs))]
 
 

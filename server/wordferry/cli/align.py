@@ -1,6 +1,7 @@
 """`wordferry align`: links the words of sentence pairs."""
 
 import argparse
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,8 @@ from wordferry.text.corpus import TextPair, parse_pair, split_words
 from wordferry.text.files import is_stream
 from wordferry_client import Alignment, AlignOptions, Client, Segment, ServerError
 from wordferry_client._alignment import Method, Symmetrization
+
+logger = logging.getLogger(__name__)
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -84,6 +87,7 @@ def run(args: argparse.Namespace) -> int:
 
             if not args.json and not args.plot:
                 self_trained.print_links(read, report, args)
+                report.score()
                 return report.finish()
             models = [stack.enter_context(self_trained.temporary_bundle(read, args))]
         _align_on(stack.enter_context(connect(args.server, models, args)), read(), report, args)
@@ -125,11 +129,14 @@ def _default_models(args: argparse.Namespace) -> list[str]:
 def _align_on(
     client: Client, pairs: Iterator[TextPair], report: Report, args: argparse.Namespace
 ) -> None:
+    names = args.model or []
+    if names and not args.server:
+        names = [model.name for model in client.list_models()]
     options = AlignOptions(
         method=args.method,
         symmetrization=args.symmetrize,
         threshold=args.threshold,
-        model=args.model if args.server else None,
+        model=names,
     )
 
     refused = too_long(f"more than {MAX_LINE_BYTES // 3:,} bytes")
@@ -149,9 +156,19 @@ def _align_on(
         """The batch must also keep its soft matrices within the server's limit."""
         return _bytes(pair) + (len(pair.source) * len(pair.target) // 16 if args.soft else 0)
 
-    call([], soft=False)  # a bad option fails before any input is read
+    [probe] = call([TextPair("", "")], soft=False)  # a bad option fails before any input is read
+    used = (
+        [aligner.model.name for aligner in probe.aligners] if isinstance(probe, Alignment) else []
+    )
+    for name in names:
+        if name not in used:
+            logger.warning(
+                "%s is not used: each method takes one model, which must suit --from and --to.",
+                name,
+            )
     for batch in batches(pairs, weight):
         report.add_results(batch, call(batch, args.soft))
+    report.score()
     report.plot(lambda pair: call([pair], soft=True)[0])
 
 

@@ -89,6 +89,8 @@ class Report:
 
         if not self._plotted:
             raise InputError("There is nothing to plot: no chosen pair has words on both sides.")
+        for line in sorted({*(self._args.plot_lines or ())} - {*self._plotted}):
+            logger.warning("line %d is not drawn, since it failed or has an empty side.", line)
         panels = []
         for line, pair in self._plotted.items():
             if isinstance(result := align_softly(pair), ServerError):
@@ -98,7 +100,8 @@ class Report:
         more = f", {len(panels):,} of {self._line:,} lines; --plot-lines chooses them"
         logger.info("Wrote %s%s.", self._args.plot, more if len(panels) < self._line else "")
 
-    def finish(self) -> int:
+    def score(self) -> None:
+        """Call it after the last pair."""
         self._progress.close()
         sys.stdout.flush()
         self._check_length(self._line, self._last_filled)
@@ -114,6 +117,8 @@ class Report:
                 f"({scores.pairs:,} pairs, gold counted from {scores.base})",
                 file=sys.stderr,
             )
+
+    def finish(self) -> int:
         self._failures.check(self._line, "have no links")
         return 0
 

@@ -19,7 +19,7 @@ Read = Callable[[], Iterator[TextPair]]
 
 def print_links(read: Read, report: Report, args: argparse.Namespace) -> None:
     """Aligns the arrays that it trained on, which is many times faster than a server's messages."""
-    corpus = load_corpus(read(), fold=True)
+    corpus = load_corpus(read(), fold=True, raw=False)
     how = Symmetrization[(args.symmetrize or "average").upper().replace("-", "_")]
     aligned = align_corpus(corpus, train(corpus, Schedule(), args.threads), args.threads)
     for pair, posteriors in zip(read(), aligned, strict=True):
@@ -33,7 +33,7 @@ def print_links(read: Read, report: Report, args: argparse.Namespace) -> None:
 @contextmanager
 def temporary_bundle(read: Read, args: argparse.Namespace) -> Iterator[str]:
     """For output that needs whole results."""
-    parameters = train(load_corpus(read(), fold=True), Schedule(), args.threads)
+    parameters = train(load_corpus(read(), fold=True, raw=args.raw), Schedule(), args.threads)
     with tempfile.TemporaryDirectory() as folder:
         write_statistical_bundle(parameters, Schedule(), Path(folder), "input", None, folded=True)
         yield folder

@@ -47,6 +47,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         em(flag, type=flags.integer(least, 1000), metavar="N", help=f"iterations of {name}")
     em("--no-null", action="store_true", help="link every word, with no NULL word")
     em("--no-agreement", action="store_true", help="train the two directions apart")
+    em("--raw", action="store_true", help="split words as Align splits raw text, not at spaces")
     em("--exact-words", action="store_true", help="tell House, house and house. apart")
     em(
         "--teaching",
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     fold = not args.exact_words
     with staged(args.out, replace=args.force) as staging:
         held_out = _held_out(args)
-        corpus = load_corpus(read_corpus(args), fold)
+        corpus = load_corpus(read_corpus(args), fold, args.raw)
         if not len(corpus.source.tokens):
             raise InputError("The corpus has no pair with words on both sides to train on.")
         parameters = train(corpus, schedule, args.threads, deadline)
@@ -94,21 +95,26 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def load_corpus(pairs: Iterable[TextPair], fold: bool) -> "Corpus":
+def load_corpus(pairs: Iterable[TextPair], fold: bool, raw: bool) -> "Corpus":
     """A pair that cannot be trained on keeps its place, as an empty one."""
     from wordferry_export.statistical.corpus import encode_corpus
 
-    corpus = encode_corpus(_words(pairs), fold)
+    corpus = encode_corpus(_words(pairs, raw), fold)
     sizes = [len(vocabulary.words) for vocabulary in corpus.vocabularies]
     counts = (f"{count:,}" for count in (len(corpus), *sizes))
     logger.info("Read %s pairs, with %s source and %s target words.", *counts)
     return corpus
 
 
-def _words(pairs: Iterable[TextPair]) -> Iterator[Words]:
+def _words(pairs: Iterable[TextPair], raw: bool) -> Iterator[Words]:
+    from wordferry.text.words import word_spans
+
+    def split(text: str) -> list[str]:
+        return [text[start:end] for start, end in word_spans(text)] if raw else split_words(text)
+
     empty = long = 0
     for pair in pairs:
-        source, target = split_words(pair.source), split_words(pair.target)
+        source, target = split(pair.source), split(pair.target)
         too_long = max(len(source), len(target)) > MAX_WORDS
         long += too_long
         empty += not (too_long or (source and target))
@@ -121,7 +127,7 @@ def _words(pairs: Iterable[TextPair]) -> Iterator[Words]:
 def _held_out(args: argparse.Namespace) -> list[Words]:
     if not args.dev_source:
         return []
-    pairs = _words(read_parallel(args.dev_source, args.dev_target, args.encoding))
+    pairs = _words(read_parallel(args.dev_source, args.dev_target, args.encoding), args.raw)
     if not (filled := [words for words in pairs if all(words)]):
         raise InputError("The development files have no pair with words on both sides.")
     return filled

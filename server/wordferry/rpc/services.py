@@ -7,7 +7,7 @@ from wordferry.aligner import Plan
 from wordferry.batch import compute
 from wordferry.catalog import Catalog
 from wordferry.errors import WordferryError
-from wordferry.results import Translation
+from wordferry.results import Alignment, Translation
 from wordferry.routing import Direction, find_route
 from wordferry.rpc import alignment, convert
 from wordferry.rpc.status import Context, item_error, reporting
@@ -114,7 +114,9 @@ class AlignmentService(alignment_pb2_grpc.AlignmentServiceServicer):
             direction = Direction(request.source_language, request.target_language)
             plan = self._aligner.plan(direction, alignment.options(request.options, "options"))
             results = await plan.align(alignment.pairs(request))
-            return await compute(lambda: alignment.response(results), request.ByteSize())
+            found = [result for result in results if isinstance(result, Alignment)]
+            size = request.ByteSize() + sum(len(a.links) + len(a.soft_matrix) // 16 for a in found)
+            return await compute(lambda: alignment.response(results), size)
 
 
 class ModelService(model_pb2_grpc.ModelServiceServicer):

@@ -75,7 +75,10 @@ class Gold:
             )
 
     def score(self, predicted: Sequence[Predicted], base: int | None) -> Scores:
-        """Takes the pairs from `start` on. An unknown base is the one that more links fit."""
+        """Takes the pairs from `start` on. An unknown base is the one that more links fit.
+
+        If both fit, no index is 0, so it is 1. Of the second format, only named pairs are scored.
+        """
         numbers = range(1, len(predicted) + 1)
         pairs = {
             pair.number if self._by_rows and pair.number is not None else number: pair
@@ -83,7 +86,8 @@ class Gold:
         }
         if self._by_rows:
             base = 1 if base is None else base
-        bases = (0, 1) if base is None else (base,)
+            pairs = {number: pair for number, pair in pairs.items() if number in self._links}
+        bases = (1, 0) if base is None else (base,)
         return min((self._score(pairs, b) for b in bases), key=lambda scores: len(scores.skipped))
 
     def _score(self, pairs: dict[int, Predicted], base: int) -> Scores:

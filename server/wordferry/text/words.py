@@ -1,6 +1,7 @@
 """Finds the words of a text."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import regex
 
@@ -20,9 +21,14 @@ def segment(side: str, text: str, words: Sequence[str] = ()) -> Segment:
     text = text or " ".join(words)
     _check_length(side, len(text), MAX_CHARACTERS, "characters")
     _check_length(side, len(words), MAX_WORDS, "words")
-    spans = _locate(side, text, words, gap) if words else [w.span() for w in _WORD.finditer(text)]
+    spans = _locate(side, text, words, gap) if words else word_spans(text)
     _check_length(side, len(spans), MAX_WORDS, "words")
     return Segment(text, spans)
+
+
+def word_spans(text: str) -> list[Span]:
+    """Stops once there are too many; a run of flag emoji takes quadratic time."""
+    return [word.span() for word in islice(_WORD.finditer(text), MAX_WORDS + 1)]
 
 
 def _locate(side: str, text: str, words: Sequence[str], gap: int) -> list[Span]:
@@ -44,6 +50,5 @@ def _locate(side: str, text: str, words: Sequence[str], gap: int) -> list[Span]:
 def _check_length(side: str, length: int, limit: int, unit: str) -> None:
     if length > limit:
         raise InputTooLongError(
-            f"The {side} has {length:,} {unit} and the limit is {limit:,}. Align it in sentences "
-            "or paragraphs."
+            f"The {side} has more than {limit:,} {unit}. Align it in sentences or paragraphs."
         )

@@ -73,7 +73,7 @@ class _SymmetrizationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Symmet
     SYMMETRIZATION_UNION: _Symmetrization.ValueType  # 4
     """The links that are forward or reverse."""
     SYMMETRIZATION_GROW_DIAG_FINAL_AND: _Symmetrization.ValueType  # 5
-    """The intersection, grown into the union as Moses does it."""
+    """The intersection, grown into the union by the heuristic of that name."""
     SYMMETRIZATION_AVERAGE: _Symmetrization.ValueType  # 6
     """Every link whose confidence is above the threshold."""
 
@@ -94,7 +94,7 @@ SYMMETRIZATION_INTERSECTION: Symmetrization.ValueType  # 3
 SYMMETRIZATION_UNION: Symmetrization.ValueType  # 4
 """The links that are forward or reverse."""
 SYMMETRIZATION_GROW_DIAG_FINAL_AND: Symmetrization.ValueType  # 5
-"""The intersection, grown into the union as Moses does it."""
+"""The intersection, grown into the union by the heuristic of that name."""
 SYMMETRIZATION_AVERAGE: Symmetrization.ValueType  # 6
 """Every link whose confidence is above the threshold."""
 Global___Symmetrization: _TypeAlias = Symmetrization  # noqa: Y015
@@ -161,7 +161,8 @@ class AlignRequest(_message.Message):
     """
     target_language: _builtins.str
     """The language of the target sides, as a BCP 47 tag. Attention needs it.
-    Without it, a statistical model is used only if no other model could be.
+    Without it, a statistical model is used only if it is named or no other
+    model could be.
     """
     @_builtins.property
     def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___SentencePair]:

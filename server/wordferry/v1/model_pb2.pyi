@@ -111,7 +111,9 @@ class Model(_message.Message):
 
     @_builtins.property
     def alignment_languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
-        """The pairs that it aligns, each in both directions. None means any pair."""
+        """The pairs that it aligns, each in both directions. None for an encoder,
+        which takes any, and for a statistical model that was not told them.
+        """
 
     def __init__(
         self,
