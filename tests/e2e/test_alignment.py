@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -173,6 +174,17 @@ def test_a_bad_pair_fails_alone_and_an_empty_side_has_no_links(client, method):
     assert (bad.code, bad.reason) == (StatusCode.INVALID_ARGUMENT, "INVALID_FIELD")
     assert long.reason == "INPUT_TOO_LONG"
     assert links_of(good) == {(0, 0)}
+
+
+@pytest.mark.parametrize("method", LANGUAGES)
+def test_combining_marks_read_like_composed_letters(client, method):
+    options = {"method": method, "soft_matrix": True, **LANGUAGES[method]}
+    composed, apart = (
+        client.align("the summer coffee", unicodedata.normalize(form, "le café en été"), **options)
+        for form in ("NFC", "NFD")
+    )
+    assert (apart.soft_matrix, apart.warnings) == (composed.soft_matrix, [])
+    assert (apart.target_words[3].span.start, apart.target_words[3].span.end) == (12, 17)
 
 
 def test_an_encoders_control_token_is_text(client):

@@ -4,7 +4,7 @@ import json
 import random
 
 import torch
-from tokenizers import BertWordPieceTokenizer, Tokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer, normalizers
 
 from wordferry.errors import CheckpointError
 from wordferry.manifest import SourceLanguage
@@ -52,6 +52,9 @@ def _tokenizer(folder: Folder) -> Tokenizer:
         tokenizer = Tokenizer.from_str(content)
     except Exception as error:  # it raises nothing more specific
         raise folder.unreadable(f"tokenizer.json is not a tokenizer ({error})") from None
+    # Cased BERT knows "é" and not "e" with a combining accent.
+    steps = [normalizers.NFC(), *([tokenizer.normalizer] if tokenizer.normalizer else [])]
+    tokenizer.normalizer = normalizers.Sequence(steps)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
