@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 # Bundles or names for `make serve`; the default is t5-small.
 MODEL ?=
-# A folder of public data, for the benchmarks; docs/performance.md says what it holds.
+# A folder of public data, for the benchmarks; their pages in docs/ say what it holds.
 DATA ?= data
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
