@@ -75,7 +75,7 @@ def test_an_unreadable_file_is_refused_with_its_cause(read, content, encoding, m
 
 def test_batches_keep_every_line_and_stay_small():
     lines = [str(n) for n in range(700)] + ["x" * (MAX_LINE_BYTES // 2)] * 9
-    grouped = list(batches(iter(lines)))
+    grouped = list(batches(iter(lines), len))
     assert [line for batch in grouped for line in batch] == lines
     assert all(len(batch) <= 256 and len("".join(batch)) < 2 * MAX_LINE_BYTES for batch in grouped)
 
@@ -85,7 +85,7 @@ def test_the_lines_before_a_reading_error_are_delivered():
         yield "good"
         raise InputError("bad")
 
-    grouped = batches(lines())
+    grouped = batches(lines(), len)
     assert next(grouped) == ["good"]
     with pytest.raises(InputError, match="bad"):
         next(grouped)
