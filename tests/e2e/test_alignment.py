@@ -268,8 +268,8 @@ def test_models_say_how_they_align(client, address):
 def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(
     t5_small, multilingual_bert, method
 ):
-    repeats = 15 if method == "attention" else 50  # as long as fits one window
-    slow = [(ENGLISH * repeats, FRENCH * repeats)] * 500  # minutes of work
+    # Minutes of work. Longer pairs would be windowed, or would join the queue a few at a time.
+    slow = [(ENGLISH * 15, FRENCH * 15)] * 500
     options = {"method": method, **LANGUAGES[method]}
 
     async def reason(client):
