@@ -14,18 +14,17 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from wordferry.align.attention import decode
-from wordferry.backend import Decoded, Job
+from wordferry.align.attention import decode_all
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
 from wordferry.engine.step import Budget
-from wordferry.errors import InvalidFieldError, WordferryError
+from wordferry.errors import InvalidFieldError
 from wordferry.manifest import Manifest, Variant
 from wordferry.model import load_model
 from wordferry.options import Options, resolve
 from wordferry.results import ResultWarning
-from wordferry.routing import Direction, Route, find_route
+from wordferry.routing import Direction, find_route
 from wordferry.tasks import ScoringTask, TranslationTask
 from wordferry.tokenizer import Tokenizer
 
@@ -94,15 +93,14 @@ def attention_maps(
         if target is None:
             settings = resolve(Options(), model.manifest.decoding, model.longest_target)
             translating = TranslationTask(route, text, "", settings)
-            translation = translating.result(
-                [_run(route, translating.job)] if translating.job else []
-            )
+            jobs = [translating.job] if translating.job else []
+            translation = translating.result(asyncio.run(decode_all(model.backend, jobs)))
             target, warnings = translation.text, translation.warnings
             recorder.runs.clear()
         scoring = ScoringTask(route, text, target)
         job = scoring.job
         assert job is not None
-        warnings += scoring.result([_run(route, job)]).warnings
+        warnings += scoring.result(asyncio.run(decode_all(model.backend, [job]))).warnings
     fed = (model.manifest.decoding.start_token, *job.forced, *job.prefix[:-1])
     encoder, *steps = recorder.runs
     shape = (model.manifest.cache.layers, model.manifest.cache.heads, len(fed))
@@ -121,16 +119,6 @@ def attention_maps(
         cross,
         tuple(dict.fromkeys(warnings)),
     )
-
-
-def _run(route: Route, job: Job) -> Decoded:
-    async def collect() -> list[Decoded | WordferryError]:
-        return [outcome async for _, outcome in decode(route, [job])]
-
-    [outcome] = asyncio.run(collect())
-    if isinstance(outcome, WordferryError):
-        raise outcome
-    return outcome
 
 
 def _label(tokenizer: Tokenizer, token: int, end: int) -> str:

@@ -5,6 +5,7 @@ from typing import Literal, TypedDict, get_args
 
 from wordferry.v1 import alignment_pb2 as pb
 from wordferry_client._errors import ServerError, from_item
+from wordferry_client._keywords import check_keywords
 
 Method = Literal["attention", "embedding", "statistical", "combined"]
 Symmetrization = Literal[
@@ -24,9 +25,7 @@ class AlignOptions(TypedDict, total=False):
 
 
 def alignment_options(options: AlignOptions) -> pb.AlignmentOptions:
-    if unknown := options.keys() - AlignOptions.__optional_keys__:
-        known = ", ".join(AlignOptions.__annotations__)
-        raise TypeError(f"Unknown option {min(unknown)!r}. The options are {known}.")
+    check_keywords(options, AlignOptions)
     model = options.get("model") or ()
     method = _constant(options.get("method"), get_args(Method))
     how = _constant(options.get("symmetrization"), get_args(Symmetrization))

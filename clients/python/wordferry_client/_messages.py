@@ -8,6 +8,7 @@ from wordferry.v1.alignment_pb2 import AlignmentOptions
 from wordferry.v1.common_pb2 import Span
 from wordferry_client._alignment import AlignOptions, alignment_options
 from wordferry_client._errors import ServerError, from_item
+from wordferry_client._keywords import check_keywords
 
 DEFAULT_ADDRESS = "localhost:50051"
 CHANNEL_OPTIONS = {"grpc.max_receive_message_length": -1}  # a large n-best batch passes 4 MiB
@@ -101,9 +102,7 @@ def _alignment(options: TranslateOptions) -> AlignmentOptions | None:
 
 
 def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
-    if unknown := options.keys() - TranslateOptions.__optional_keys__:
-        known = ", ".join(TranslateOptions.__annotations__)
-        raise TypeError(f"Unknown option {min(unknown)!r}. The options are {known}.")
+    check_keywords(options, TranslateOptions)
     return pb.DecodingOptions(
         beam_size=options.get("beam"),
         n_best=options.get("n_best"),

@@ -35,9 +35,10 @@ def load(folder: Folder, layers: int | None) -> EncoderCheckpoint:
     model = _model(folder, layers or max(1, round(available * 2 / 3))).eval()
     frame = _frame(tokenizer)
     _centre(model, frame, size)
-    table = json.loads(tokenizer.to_str())["model"]
+    stored = tokenizer.to_str()
+    table = json.loads(stored)["model"]
     unknown = table["unk_id"] if "unk_id" in table else tokenizer.token_to_id(table["unk_token"])
-    return EncoderCheckpoint(model, tokenizer.to_str(), unknown, frame)
+    return EncoderCheckpoint(model, stored, unknown, frame)
 
 
 def _tokenizer(folder: Folder) -> Tokenizer:

@@ -33,9 +33,8 @@ class Model1:
         given_spreads: bool,
         threads: int | None,
     ) -> None:
-        self.null_word = int(given.tokens.max()) + 1
         if null:
-            given = _with_word(given, self.null_word)
+            given = _with_word(given, int(given.tokens.max()) + 1)
         rows, self._columns = (given, generated) if given_spreads else (generated, given)
         self._given_spreads = given_spreads
         self._threads = threads

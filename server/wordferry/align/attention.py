@@ -12,9 +12,9 @@ from wordferry.align.path import mutual, near_path
 from wordferry.align.posteriors import Pair, Posteriors
 from wordferry.align.tokens import Tokens, to_words
 from wordferry.align.windowed import align_in_parts, window_around
-from wordferry.backend import Decoded, Finished, Job
+from wordferry.backend import Backend, Decoded, Finished, Job
 from wordferry.engine.graph import Array
-from wordferry.errors import WordferryError
+from wordferry.errors import BatchTooLargeError, WordferryError
 from wordferry.manifest import AlignmentHead
 from wordferry.results import Segment
 from wordferry.routing import Route
@@ -38,18 +38,33 @@ class AttentionAligner:
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
         make_task = partial(_Task, self._route, await self._heads())
-        return await align_in_parts(pairs, make_task, partial(decode, self._route))
+        return await align_in_parts(pairs, make_task, partial(_decode, self._route.model.backend))
 
 
-async def decode(
-    route: Route, jobs: Sequence[Job]
+async def _decode(
+    backend: Backend, jobs: Sequence[Job]
 ) -> AsyncGenerator[tuple[int, Decoded | WordferryError], None]:
     """Yields each job's index and best hypothesis."""
-    async with aclosing(route.model.backend.decode(jobs)) as updates:
+    async with aclosing(backend.decode(jobs)) as updates:
         async for update in updates:
             assert isinstance(update, Finished)
             outcome = update.outcome
             yield update.index, outcome if isinstance(outcome, WordferryError) else outcome[0]
+
+
+async def decode_all(backend: Backend, jobs: Sequence[Job]) -> list[Decoded]:
+    """Each job's best hypothesis, in order. Raises if any job fails."""
+    try:
+        results = {index: outcome async for index, outcome in _decode(backend, jobs)}
+    except BatchTooLargeError:  # the server has a short queue
+        half = len(jobs) // 2
+        return await decode_all(backend, jobs[:half]) + await decode_all(backend, jobs[half:])
+    decoded = []
+    for _, outcome in sorted(results.items()):
+        if isinstance(outcome, WordferryError):
+            raise outcome
+        decoded.append(outcome)
+    return decoded
 
 
 def sentence_attention(route: Route, decoded: Decoded) -> Array:

@@ -5,16 +5,14 @@ target token depended on it, and a good head is one that looked from that token 
 """
 
 import random
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Literal
 
 import numpy as np
 
-from wordferry.align.attention import decode, sentence_attention
-from wordferry.backend import Decoded, Job
-from wordferry.errors import BatchTooLargeError, WordferryError
+from wordferry.align.attention import decode_all, sentence_attention
+from wordferry.backend import Job
 from wordferry.manifest import AlignmentHead
 from wordferry.model import Model
 from wordferry.routing import Route
@@ -33,8 +31,8 @@ async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     routes = generator.choices(_routes(model), k=_SENTENCES)
     sources = [generator.choices(vocabulary, k=_WORDS) for _ in routes]
     longest = min(3 * _WORDS, model.longest_target - 1)
-    translations = await _decode_all(
-        routes[0],
+    translations = await decode_all(
+        model.backend,
         [
             Job(source=route.framed(source), forced=route.control_tokens(), max_length=longest)
             for route, source in zip(routes, sources, strict=True)
@@ -48,7 +46,7 @@ async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
         for word in range(_WORDS):
             changed = [*source[:word], generator.choice(vocabulary), *source[word + 1 :]]
             jobs.append(route.forced_job(changed, target))
-    answers = iter(await _decode_all(routes[0], jobs))
+    answers = iter(await decode_all(model.backend, jobs))
 
     found = np.full((len(_STEPS), len(everywhere)), 1e-6)  # the attention that each head gave
     for route in routes:
@@ -79,17 +77,3 @@ def _routes(model: Model) -> list[Route]:
         for source in (["en"] if "en" in group.sources else group.sources)
         for target in group.targets
     ]
-
-
-async def _decode_all(route: Route, jobs: Sequence[Job]) -> list[Decoded]:
-    try:
-        results = {index: outcome async for index, outcome in decode(route, jobs)}
-    except BatchTooLargeError:  # the server has a short queue
-        half = len(jobs) // 2
-        return await _decode_all(route, jobs[:half]) + await _decode_all(route, jobs[half:])
-    decoded = []
-    for _, outcome in sorted(results.items()):
-        if isinstance(outcome, WordferryError):
-            raise outcome
-        decoded.append(outcome)
-    return decoded

@@ -12,6 +12,7 @@ from wordferry.errors import InputError
 
 if TYPE_CHECKING:
     from wordferry_export.importers.folder import Folder
+    from wordferry_export.importers.languages import LanguageChoice
 
 logger = logging.getLogger(__name__)
 
@@ -53,11 +54,13 @@ def run(args: argparse.Namespace) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from wordferry_export.importers.folder import Folder
+    from wordferry_export.importers.languages import LanguageChoice
     from wordferry_export.staging import BundleExistsError, staged
 
+    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
     try:
         with staged(args.out, replace=args.force) as staging:
-            _export(Folder(args.source, args.revision), staging, args)
+            _export(Folder(args.source, args.revision), choice, staging, args)
     except BundleExistsError:
         if not args.keep:
             raise
@@ -67,18 +70,18 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _export(folder: "Folder", staging: Path, args: argparse.Namespace) -> None:
+def _export(
+    folder: "Folder", choice: "LanguageChoice", staging: Path, args: argparse.Namespace
+) -> None:
     from wordferry_export.bundle import write_bundle
     from wordferry_export.embedding import write_embedding_bundle
-    from wordferry_export.importers.languages import LanguageChoice
     from wordferry_export.importers.registry import import_checkpoint, import_encoder, is_encoder
 
-    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
     precisions = list(dict.fromkeys(args.precision or ["int8"]))
     what = (staging, args.name or folder.name, folder.origin(), precisions)
     announcement = f"Exporting {folder.name} to {' and '.join(precisions)} graphs."
     if is_encoder(folder):
-        if choice != LanguageChoice():
+        if choice.sources or choice.targets or choice.prompt is not None:
             raise InputError(
                 f"{folder.name} aligns any languages; leave out --from, --to and --prompt."
             )

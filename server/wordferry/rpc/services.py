@@ -61,9 +61,11 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
             )
             async with aclosing(stream):
                 async for piece, result in stream:
-                    done = await plan.add_to([request.text], [result]) if result and plan else []
-                    final = done[0] if done else result
-                    whole = _only(final) if final else None
+                    whole = None
+                    if result and plan:
+                        whole = _only(*await plan.add_to([request.text], [result]))
+                    elif result:
+                        whole = convert.translation(result)
                     yield pb.StreamTranslateResponse(piece=piece, translation=whole)
 
     async def Score(self, request: pb.ScoreRequest, context: Context) -> pb.ScoreResponse:
