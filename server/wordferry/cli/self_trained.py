@@ -18,7 +18,7 @@ Read = Callable[[], Iterator[TextPair]]
 
 
 def print_links(read: Read, report: Report, args: argparse.Namespace) -> None:
-    """Aligns the arrays that it trained on, which is many times faster than a server's messages."""
+    """Aligns the arrays that it trained on, with no server and no messages to build."""
     corpus = load_corpus(read(), fold=True, raw=False)
     how = Symmetrization[(args.symmetrize or "average").upper().replace("-", "_")]
     aligned = align_corpus(corpus, train(corpus, Schedule(), args.threads), args.threads)

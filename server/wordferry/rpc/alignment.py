@@ -43,7 +43,7 @@ def response(outcomes: list[results.Alignment | WordferryError]) -> pb.AlignResp
 
 
 def fill(message: pb.Alignment, result: results.Alignment) -> None:
-    """Sets fields in place, which is several times faster than nesting constructors."""
+    """Sets fields in place, since a nested constructor's message is made and then copied."""
     for words, side in (
         (message.source_words, result.source),
         (message.target_words, result.target),
