@@ -14,19 +14,20 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from wordferry.align.attention import decode_all
+from wordferry.align.heads import HeadFinder
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
 from wordferry.engine.step import Budget
-from wordferry.errors import InvalidFieldError
+from wordferry.errors import InvalidFieldError, WordferryError
 from wordferry.manifest import Manifest, Variant
 from wordferry.model import load_model
-from wordferry.options import Options, resolve
+from wordferry.options import Options
 from wordferry.results import ResultWarning
 from wordferry.routing import Direction, find_route
-from wordferry.tasks import ScoringTask, TranslationTask
 from wordferry.tokenizer import Tokenizer
+from wordferry.translation.request import TextOptions
+from wordferry.translator import Translator
 
 _AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
 
@@ -90,17 +91,21 @@ def attention_maps(
         if not text.strip():
             raise InvalidFieldError("TEXT", "is blank.")
         warnings: tuple[ResultWarning, ...] = ()
+        translator = Translator([model], HeadFinder())
         if target is None:
-            settings = resolve(Options(), model.manifest.decoding, model.longest_target)
-            translating = TranslationTask(route, text, "", settings)
-            jobs = [translating.job] if translating.job else []
-            translation = translating.result(asyncio.run(decode_all(model.backend, jobs)))
-            target, warnings = translation.text, translation.warnings
+            raw = TextOptions(raw=True)
+            [result] = asyncio.run(translator.translate([(text, "")], direction, Options(), raw))
+            if isinstance(result, WordferryError):
+                raise result
+            target, warnings = result.text, result.warnings
             recorder.runs.clear()
-        scoring = ScoringTask(route, text, target)
-        job = scoring.job
-        assert job is not None
-        warnings += scoring.result(asyncio.run(decode_all(model.backend, [job]))).warnings
+        [score] = asyncio.run(translator.score([(text, target)], direction))
+        if isinstance(score, WordferryError):
+            raise score
+        warnings += score.warnings
+    job = route.forced_job(
+        model.source_tokenizer.encode(text), model.target_tokenizer.encode(target)
+    )
     fed = (model.manifest.decoding.start_token, *job.forced, *job.prefix[:-1])
     encoder, *steps = recorder.runs
     shape = (model.manifest.cache.layers, model.manifest.cache.heads, len(fed))

@@ -3,18 +3,19 @@
 import asyncio
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wordferry.align.choice import Chooser, Chosen
+from wordferry.align.heads import HeadFinder
 from wordferry.align.models import AlignerModel
 from wordferry.align.posteriors import Pair, Posteriors, mean
 from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.batch import check_batch, compute, compute_cells
 from wordferry.errors import BatchTooLargeError, InputError, WordferryError
 from wordferry.model import Model
-from wordferry.results import Alignment, Method, Translation
+from wordferry.results import Alignment, Method
 from wordferry.routing import Direction
 from wordferry.text.words import segment
 
@@ -50,22 +51,6 @@ class Plan:
         self._check_size(pairs)
         results = iter([result for run in _runs(pairs) for result in await self._align(run)])
         return [pair if isinstance(pair, WordferryError) else next(results) for pair in prepared]
-
-    async def add_to(
-        self, texts: Sequence[str], translations: Sequence[Translation | WordferryError]
-    ) -> list[Translation | WordferryError]:
-        """Gives each translation the alignment to its text."""
-        pairs = zip(texts, translations, strict=True)
-        items = [((text, ()), (t.text, ())) for text, t in pairs if isinstance(t, Translation)]
-        alignments = iter(await self.align(items))
-        results = list(translations)
-        for index, translation in enumerate(translations):
-            if isinstance(translation, Translation):
-                found = next(alignments)
-                results[index] = (
-                    replace(translation, alignment=found) if isinstance(found, Alignment) else found
-                )
-        return results
 
     def _check_size(self, pairs: Sequence[Pair]) -> None:
         if self.options.soft_matrix and (cells := sum(map(_cells, pairs))) > MAX_SOFT_CELLS:
@@ -119,9 +104,11 @@ class Plan:
 
 
 class Aligner:
-    def __init__(self, translating: Sequence[Model], aligning: Sequence[AlignerModel]) -> None:
+    def __init__(
+        self, translating: Sequence[Model], aligning: Sequence[AlignerModel], heads: HeadFinder
+    ) -> None:
         self.models = tuple(aligning)
-        self._chooser = Chooser(translating, aligning)
+        self._chooser = Chooser(translating, aligning, heads)
 
     def plan(self, direction: Direction, options: AlignOptions) -> Plan:
         return Plan(self._chooser.choose(direction, options.method, options.models), options)

@@ -9,6 +9,17 @@ from wordferry.errors import WordferryError
 MAX_BEAM_SIZE = 16
 
 
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """Whole words that a translation must have."""
+
+    text: str  # as `tokens` spell it
+    tokens: tuple[int, ...]
+    least: int = 1  # times
+    most: int = 1
+    ordered: bool = False  # such phrases come once each, in the job's order
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """One sentence to decode. Lengths count the prefix and the end token, but not `forced`."""
@@ -23,6 +34,9 @@ class Job:
     length_penalty: float = 1.0
     stream: bool = False
     heads: tuple[tuple[int, int], ...] = ()  # (layer, head): attention to return for the prefix
+    phrases: tuple[Phrase, ...] = ()
+    most_copies: int = 0  # of one run of tokens, back to back; 0 lets the model loop
+    rank: int = 0  # a call's jobs start from the lowest
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +46,13 @@ class Decoded:
     tokens: tuple[int, ...]  # with the end token, if it has one
     log_probabilities: tuple[float, ...]  # one for each token
     score: float
-    complete: bool  # False if the length limit ended it
+    complete: bool  # False if the length limit or a loop ended it
     # For each token of the prefix, at the step that scores it: an array [head, source token].
     attention: Sequence[Any] = ()
+    looped: bool = False
+
+
+Outcome = tuple[Decoded, ...] | WordferryError  # best first
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +68,21 @@ class Finished:
     """The last word on a job."""
 
     index: int
-    outcome: tuple[Decoded, ...] | WordferryError  # best first
+    outcome: Outcome
+
+
+Updates = AsyncGenerator[Progress | Finished, Sequence[Job] | None]
 
 
 class Backend(Protocol):
-    def decode(self, jobs: Sequence[Job]) -> AsyncGenerator[Progress | Finished, None]:
-        """Runs one call's jobs, in any order. Closing the generator cancels what is left."""
+    queue_limit: int  # the most jobs that a call may start with
+
+    def decode(self, jobs: Sequence[Job]) -> Updates:
+        """Runs one call's jobs, in any order. Closing the generator cancels what is left.
+
+        Jobs that are sent into the generator join the call, are numbered on from the others, and
+        are never refused for overload.
+        """
 
     def close(self) -> None:
         """Stops the backend; unfinished jobs fail."""

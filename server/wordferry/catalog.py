@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wordferry.align.heads import HeadFinder
 from wordferry.align.models import AlignerModel
 from wordferry.aligner import Aligner
 from wordferry.model import Model
@@ -11,9 +12,10 @@ from wordferry.translator import Translator
 class Catalog:
     def __init__(self, models: Sequence[Model | AlignerModel]) -> None:
         self.models = tuple(models)
-        self.translator = Translator([model for model in models if isinstance(model, Model)])
+        heads = HeadFinder()
+        self.translator = Translator([model for model in models if isinstance(model, Model)], heads)
         aligning = [model for model in models if isinstance(model, AlignerModel)]
-        self.aligner = Aligner(self.translator.models, aligning)
+        self.aligner = Aligner(self.translator.models, aligning, heads)
 
     async def warm_up(self) -> None:
         await self.translator.warm_up()

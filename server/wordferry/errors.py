@@ -38,6 +38,18 @@ class BatchTooLargeError(InputError):
     reason = "BATCH_TOO_LARGE"
 
 
+class GlossaryTooLargeError(InputError):
+    reason = "GLOSSARY_TOO_LARGE"
+
+
+class MarkupError(InputError):
+    reason = "INVALID_MARKUP"
+
+
+class NestingTooDeepError(InputError):
+    reason = "NESTING_TOO_DEEP"
+
+
 class CacheTooSmallError(InputError):
     reason = "CACHE_TOO_SMALL"
 

@@ -47,6 +47,12 @@ def distance(wanted: str, offered: str) -> int | None:
     return relative + 7 if bare else None
 
 
+@lru_cache(maxsize=1024)
+def script(tag: str) -> str | None:
+    """The script that a language is normally written in, such as "Latn"."""
+    return _script(Language.get(tag))
+
+
 def _spoken(tag: Language) -> str:
     """One name for a macrolanguage and the member that it normally means, such as zh and cmn."""
     language = tag.prefer_macrolanguage().language or ""

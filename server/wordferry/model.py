@@ -39,7 +39,7 @@ def load_model(
         if manifest.target_vocabulary != manifest.source_vocabulary:
             target = Tokenizer.load(bundle.folder, manifest.target_vocabulary)
         runner = TransformerRunner(bundle, variant, device, budget)
-    engine = Engine(runner, manifest.decoding, budget, queue_limit)
+    engine = Engine(runner, manifest.decoding, budget, queue_limit, target.spellings())
     forced = max(len(t.forced) for group in manifest.languages for t in group.targets.values())
     longest = manifest.limits.target_tokens - forced
     return Model(

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from wordferry.errors import quoted
+
 Span = tuple[int, int]  # half-open, in code points
 
 
@@ -12,6 +14,19 @@ class WarningCode(Enum):
     UNKNOWN_INPUT = auto()
     UNKNOWN_OUTPUT = auto()
     WINDOWED = auto()
+    SENTENCE_SPLIT = auto()
+    REPETITION = auto()
+    NUMBER_MISSING = auto()
+    TOO_SHORT = auto()
+    TOO_LONG = auto()
+    UNTRANSLATED = auto()
+    PLACEMENT_GUESSED = auto()
+
+
+class FinishReason(Enum):
+    COMPLETE = auto()
+    LENGTH_LIMIT = auto()
+    REPETITION = auto()
 
 
 class Method(Enum):
@@ -29,6 +44,11 @@ class ResultWarning:
     target_span: Span | None = None
 
 
+def unread(text: str, span: Span) -> ResultWarning:
+    message = f"The model cannot read {quoted(text[slice(*span)])}, so check the result there."
+    return ResultWarning(WarningCode.UNKNOWN_INPUT, message, span)
+
+
 @dataclass(frozen=True, slots=True)
 class Provenance:
     model: str
@@ -43,7 +63,7 @@ class Hypothesis:
     score: float
     log_probability: float
     token_count: int
-    complete: bool
+    finish_reason: FinishReason
 
 
 @dataclass(frozen=True, slots=True)

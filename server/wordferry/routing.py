@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from wordferry.backend import Job
 from wordferry.errors import (
+    InputTooLongError,
     InvalidFieldError,
     UnknownLanguagePairError,
     UnknownModelError,
@@ -15,6 +16,7 @@ from wordferry.errors import (
 from wordferry.languages import closest, distance, normalize
 from wordferry.manifest import SourceLanguage, TargetLanguage
 from wordferry.model import Model
+from wordferry.results import Provenance
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,17 @@ class Route:
     target_tag: str
     source: SourceLanguage
     target: TargetLanguage
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(self.model.name, self.model.digest, self.source_tag, self.target_tag)
+
+    def check_length(self, what: str, tokens: int, limit: int, advice: str) -> None:
+        if tokens > limit:
+            raise InputTooLongError(
+                f"The {what} has {tokens:,} tokens and {self.model.name} takes at most {limit:,}. "
+                + advice
+            )
 
     def framed(self, tokens: Sequence[int]) -> tuple[int, ...]:
         """A sentence as the encoder reads it."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from sentencepiece import SentencePieceProcessor
 
 from wordferry.manifest import VocabularyFiles
+from wordferry.phrases import UNKNOWN
 
 WORD_START = "▁"
 # Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
@@ -34,6 +35,7 @@ class Tokenizer:
         self._pieces = pieces
         self._ids = {piece: token for token, piece in enumerate(pieces) if piece is not None}
         self._tight_punctuation = tight_punctuation
+        self._characters = set("".join(self._ids)) - {WORD_START}
         self.unknown = unknown
 
     @classmethod
@@ -69,6 +71,15 @@ class Tokenizer:
                 spans |= {found.span() for found in re.finditer(f"[{re.escape(dropped)}]+", text)}
         return sorted(spans)
 
+    def has(self, character: str) -> bool:
+        """Whether tokens convey a character, if only in its normal form."""
+        if character in self._characters or character == " ":
+            return True
+        return not self.lost(character, self.encode(character))
+
+    def small_letters(self) -> list[str]:
+        return sorted(filter(str.islower, self._characters))
+
     def common_words(self, count: int) -> list[int]:
         """The most frequent tokens that start a word; short ones only if there are few others."""
         pieces = map(self._processor.id_to_piece, range(len(self._processor)))  # by frequency
@@ -80,19 +91,26 @@ class Tokenizer:
         """How the vocabulary spells a token, or None if it stands for no text."""
         return self._pieces[token]
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        """The text of the tokens that have any."""
-        pieces = [piece for token in tokens if (piece := self._pieces[token]) is not None]
+    def spellings(self) -> list[str]:
+        """The text that each token adds to a translation, with its space."""
+        spellings = [(piece or "").replace(WORD_START, " ") for piece in self._pieces]
+        spellings[self.unknown] = UNKNOWN
+        return spellings
+
+    def decode(self, tokens: Sequence[int], unknown: str = "") -> str:
+        """The text of the tokens that have any, with `unknown` for each unknown token."""
+        spelled = (unknown if token == self.unknown else self._pieces[token] for token in tokens)
+        pieces = [piece for piece in spelled if piece]
         # SentencePiece leaves the marker in pieces that only the model's table has.
         text: str = self._processor.decode_pieces(pieces) if pieces else ""
         text = text.replace(WORD_START, " ").strip()
         return _LOOSE_PUNCTUATION.sub("", text) if self._tight_punctuation else text
 
-    def decode_whole_words(self, tokens: Sequence[int]) -> str:
+    def decode_whole_words(self, tokens: Sequence[int], unknown: str = "") -> str:
         """The part of `decode(tokens)` that no further token can change or extend."""
         for index in reversed(range(len(tokens))):
             if (self._pieces[tokens[index]] or "").startswith(WORD_START):
-                return self.decode(tokens[:index])
+                return self.decode(tokens[:index], unknown)
         return ""
 
     def _drops(self, character: str) -> bool:

@@ -1,71 +1,75 @@
-"""Requests in, results out: routes a call, and runs its texts on the model's backend."""
+"""Requests in, results out: routes a call, and runs its sentences on the model's backend."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar
 
-from wordferry.backend import Decoded, Finished, Job
+from wordferry.align.heads import HeadFinder
+from wordferry.backend import Finished, Job, Progress
 from wordferry.batch import check_batch, compute
-from wordferry.errors import InputError, InvalidFieldError, WordferryError
+from wordferry.errors import InvalidFieldError, WordferryError
 from wordferry.model import Model
-from wordferry.options import Options, Settings, resolve
+from wordferry.options import Options, resolve
 from wordferry.results import PairScore, Translation
-from wordferry.routing import Direction, Route, find_route
-from wordferry.tasks import ScoringTask, TranslationTask
-
-_Result = TypeVar("_Result", covariant=True)
-_T = TypeVar("_T")
-
-
-class _Task(Protocol[_Result]):
-    job: Job | None
-
-    def result(self, decoded: Sequence[Decoded]) -> _Result: ...
+from wordferry.routing import Direction, find_route
+from wordferry.scoring import score_pair
+from wordferry.steps import run_steps
+from wordferry.text.document import Format
+from wordferry.text.glossary import Glossary
+from wordferry.translation.call import Call
+from wordferry.translation.request import Request, TextOptions
 
 
 class Translator:
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, models: Sequence[Model], heads: HeadFinder) -> None:
         self.models = tuple(models)
+        self._heads = heads
 
     async def translate(
-        self, items: Sequence[tuple[str, str]], direction: Direction, options: Options
+        self,
+        items: Sequence[tuple[str, str]],
+        direction: Direction,
+        options: Options,
+        reading: TextOptions,
     ) -> list[Translation | WordferryError]:
         """Translates (text, target prefix) items. One that fails gets an error in its place."""
-        route, settings = self._plan(direction, options)
-        return await _run(route, items, partial(TranslationTask, route, settings=settings))
+        request = await self._request(direction, options, reading, stream=False)
+        check_batch(len(items))
+        call = await self._call(request, items)
+        async with aclosing(call.run()) as pieces:
+            async for _ in pieces:
+                pass
+        return await compute(call.results, call.characters)
+
+    async def stream(
+        self, text: str, prefix: str, direction: Direction, options: Options, reading: TextOptions
+    ) -> AsyncGenerator[tuple[str, Translation | None], None]:
+        """Yields pieces that join to the translation; the last comes with the whole result."""
+        request = await self._request(direction, options, reading, stream=True)
+        if request.settings.n_best > 1:
+            raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
+        call = await self._call(request, [(text, prefix)])
+        sent = 0
+        async with aclosing(call.run()) as pieces:
+            async for piece in pieces:
+                sent += len(piece)
+                yield piece, None
+        [result] = await compute(call.results, call.characters)
+        if isinstance(result, WordferryError):
+            raise result
+        yield result.text[sent:], result
 
     async def score(
         self, pairs: Sequence[tuple[str, str]], direction: Direction
     ) -> list[PairScore | WordferryError]:
         route = find_route(self.models, direction)
-        return await _run(route, pairs, partial(ScoringTask, route))
-
-    async def stream(
-        self, text: str, prefix: str, direction: Direction, options: Options
-    ) -> AsyncGenerator[tuple[str, Translation | None], None]:
-        """Yields pieces that join to the translation; the last comes with the whole result."""
-        route, settings = self._plan(direction, options)
-        if settings.n_best > 1:
-            raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
-        prepare = partial(TranslationTask, route, text, prefix, settings, stream=True)
-        task = await compute(prepare, len(text) + len(prefix))
-        if task.job is None:
-            yield text, task.result(())
-            return
-        sent = 0
-        async with aclosing(route.model.backend.decode([task.job])) as updates:
-            async for update in updates:
-                if not isinstance(update, Finished):
-                    words = task.settled_text(update.tokens)
-                    if len(words) > sent:
-                        yield words[sent:], None
-                        sent = len(words)
-                elif isinstance(update.outcome, WordferryError):
-                    raise update.outcome
-                else:
-                    result = task.result(update.outcome)
-                    yield result.text[sent:], result
+        check_batch(len(pairs))
+        works = enumerate(score_pair(route, *pair) for pair in pairs)
+        run = run_steps(route.model.backend, works, len(pairs), _characters(pairs))
+        async with aclosing(run) as updates:
+            results = {i: result async for i, result in updates if not isinstance(result, Progress)}
+        return [results[index] for index in range(len(pairs))]
 
     async def warm_up(self) -> None:
         """Decodes with each model once, so that one which cannot run fails before any call."""
@@ -79,39 +83,22 @@ class Translator:
         for model in self.models:
             model.backend.close()
 
-    def _plan(self, direction: Direction, options: Options) -> tuple[Route, Settings]:
+    async def _request(
+        self, direction: Direction, options: Options, reading: TextOptions, stream: bool
+    ) -> Request:
         route = find_route(self.models, direction)
-        return route, resolve(options, route.model.manifest.decoding, route.model.longest_target)
+        settings = resolve(options, route.model.manifest.decoding, route.model.longest_target)
+        if reading.raw and (reading.glossary or reading.format is not Format.TEXT):
+            raise InvalidFieldError("raw", "cannot be combined with markup or a glossary.")
+        glossary = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
+        return Request(route, settings, reading, glossary, stream)
+
+    async def _call(self, request: Request, texts: Sequence[tuple[str, str]]) -> Call:
+        call = await compute(partial(Call, request, texts), _characters(texts))
+        if call.has_marks:
+            call.request = replace(request, heads=await self._heads.heads_of(request.route.model))
+        return call
 
 
-async def _run(
-    route: Route, items: Sequence[tuple[str, str]], make_task: Callable[[str, str], _Task[_T]]
-) -> list[_T | WordferryError]:
-    check_batch(len(items))
-    results: dict[int, _T | WordferryError] = {}
-    pending: list[tuple[int, _Task[_T]]] = []
-    jobs: list[Job] = []
-
-    def prepare() -> None:
-        for index, item in enumerate(items):
-            try:
-                task = make_task(*item)
-            except InputError as error:
-                results[index] = error.with_traceback(None)  # its frames hold all the tokens
-                continue
-            if task.job is None:
-                results[index] = task.result(())
-            else:
-                pending.append((index, task))
-                jobs.append(task.job)
-
-    await compute(prepare, sum(len(first) + len(second) + 1 for first, second in items))
-    async with aclosing(route.model.backend.decode(jobs)) as updates:
-        async for update in updates:
-            if isinstance(update, Finished):
-                index, task = pending[update.index]
-                outcome = update.outcome
-                results[index] = (
-                    outcome if isinstance(outcome, WordferryError) else task.result(outcome)
-                )
-    return [results[index] for index in range(len(items))]
+def _characters(pairs: Sequence[tuple[str, str]]) -> int:
+    return sum(len(first) + len(second) + 1 for first, second in pairs)

@@ -12,6 +12,7 @@ import transformers
 
 from support.checkpoints import BUILDERS, edit_json, load, sentences
 from support.engines import decode, engine_for
+from wordferry.align.heads import HeadFinder
 from wordferry.backend import Job
 from wordferry.engine.device import Device
 from wordferry.engine.step import Budget
@@ -19,6 +20,7 @@ from wordferry.engine.variants import choose_variant
 from wordferry.model import load_model
 from wordferry.options import Options
 from wordferry.routing import Direction
+from wordferry.translation.request import TextOptions
 from wordferry.translator import Translator
 
 LENGTH = 20
@@ -131,11 +133,13 @@ def test_a_forced_first_word_is_part_of_the_text(checkpoint_of, bundle_of, tmp_p
     )
     variant = choose_variant(bundle, Device(1), "fp32")
     with closing(
-        Translator([load_model("m", bundle, variant, Device(1), Budget(), 9)])
+        Translator([load_model("m", bundle, variant, Device(1), Budget(), 9)], HeadFinder())
     ) as translator:
         options = Options(beam_size=1, max_length=LENGTH)
         [result] = asyncio.run(
-            translator.translate([("the dog", "")], Direction("", "de"), options)
+            translator.translate(
+                [("the dog", "")], Direction("", "de"), options, TextOptions(raw=True)
+            )
         )
     assert result.text.startswith("Peter")
     assert result.text == tokenizer.decode(output[0], skip_special_tokens=True).strip()

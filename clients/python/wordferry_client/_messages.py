@@ -1,7 +1,7 @@
 """Builds requests and unpacks responses, for both clients."""
 
-from collections.abc import Iterable
-from typing import TypedDict, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, TypeVar
 
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import AlignmentOptions
@@ -12,6 +12,8 @@ from wordferry_client._keywords import check_keywords
 
 DEFAULT_ADDRESS = "localhost:50051"
 CHANNEL_OPTIONS = {"grpc.max_receive_message_length": -1}  # a large n-best batch passes 4 MiB
+
+_FORMATS = {"text": pb.TEXT_FORMAT_TEXT, "html": pb.TEXT_FORMAT_HTML, "xml": pb.TEXT_FORMAT_XML}
 
 _Result = TypeVar("_Result")
 _Single = TypeVar("_Single", pb.TranslateRequest, pb.StreamTranslateRequest)
@@ -28,6 +30,10 @@ class TranslateOptions(TypedDict, total=False):
     min_length: int | None
     max_length: int | None
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
+    format: Literal["text", "html", "xml"] | None
+    glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
+    split: bool | None  # False takes a text, or each block of its markup, as one sentence
+    raw: bool | None  # True leaves the text to the model alone
 
 
 def slice_text(text: str, span: Span) -> str:
@@ -38,15 +44,7 @@ def slice_text(text: str, span: Span) -> str:
 def single_request(
     kind: type[_Single], text: str, to: str, prefix: str, options: TranslateOptions
 ) -> _Single:
-    return kind(
-        text=text,
-        target_prefix=prefix,
-        target_language=to,
-        source_language=options.get("source_language") or "",
-        model=options.get("model") or "",
-        options=_decoding(options),
-        alignment=_alignment(options),
-    )
+    return kind(text=text, target_prefix=prefix, **_shared_fields(to, options))
 
 
 def batch_request(
@@ -60,11 +58,7 @@ def batch_request(
         raise ValueError(f"There are {len(texts)} texts and {len(prefixes)} prefixes.")
     return pb.BatchTranslateRequest(
         items=[pb.BatchItem(text=t, target_prefix=p) for t, p in zip(texts, prefixes, strict=True)],
-        target_language=to,
-        source_language=options.get("source_language") or "",
-        model=options.get("model") or "",
-        options=_decoding(options),
-        alignment=_alignment(options),
+        **_shared_fields(to, options),
     )
 
 
@@ -94,6 +88,27 @@ def only(results: list[_Result | ServerError]) -> _Result:
     return result
 
 
+def _shared_fields(to: str, options: TranslateOptions) -> dict[str, Any]:
+    check_keywords(options, TranslateOptions)
+    name, glossary = options.get("format"), options.get("glossary") or ()
+    if name is not None and name not in _FORMATS:
+        raise ValueError(f"Unknown format {name!r}. The formats are {', '.join(_FORMATS)}.")
+    if isinstance(glossary, str):
+        raise TypeError("glossary takes a mapping or pairs of terms, not a file name or text.")
+    terms = glossary.items() if isinstance(glossary, Mapping) else glossary
+    return {
+        "target_language": to,
+        "source_language": options.get("source_language") or "",
+        "model": options.get("model") or "",
+        "options": _decoding(options),
+        "alignment": _alignment(options),
+        "format": _FORMATS[name] if name else None,
+        "glossary": [pb.GlossaryEntry(source=source, target=target) for source, target in terms],
+        "no_split": options.get("split") is False,
+        "raw": options.get("raw"),
+    }
+
+
 def _alignment(options: TranslateOptions) -> AlignmentOptions | None:
     wanted = options.get("align")
     if isinstance(wanted, dict):
@@ -102,7 +117,6 @@ def _alignment(options: TranslateOptions) -> AlignmentOptions | None:
 
 
 def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
-    check_keywords(options, TranslateOptions)
     return pb.DecodingOptions(
         beam_size=options.get("beam"),
         n_best=options.get("n_best"),

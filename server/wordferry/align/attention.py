@@ -37,7 +37,7 @@ class AttentionAligner:
         self._heads = heads
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
-        make_task = partial(_Task, self._route, await self._heads())
+        make_task = partial(AttentionTask, self._route, await self._heads())
         return await align_in_parts(pairs, make_task, partial(_decode, self._route.model.backend))
 
 
@@ -74,7 +74,9 @@ def sentence_attention(route: Route, decoded: Decoded) -> Array:
     return attention[:, :, start : attention.shape[2] - len(route.source.after)]
 
 
-class _Task:
+class AttentionTask:
+    """One pair, as jobs for the model and the links that their answers give."""
+
     def __init__(self, route: Route, heads: Heads, pair: Pair) -> None:
         self._route = route
         model = route.model

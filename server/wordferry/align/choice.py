@@ -1,12 +1,11 @@
 """Finds the models that align a request's languages."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from wordferry.align.attention import AttentionAligner, Heads
-from wordferry.align.heads import choose_heads
+from wordferry.align.attention import AttentionAligner
+from wordferry.align.heads import HeadFinder
 from wordferry.align.models import AlignerModel
 from wordferry.align.posteriors import Pair, Posteriors, WordAligner
 from wordferry.errors import (
@@ -46,10 +45,12 @@ class Chosen:
 
 
 class Chooser:
-    def __init__(self, translating: Sequence[Model], aligning: Sequence[AlignerModel]) -> None:
+    def __init__(
+        self, translating: Sequence[Model], aligning: Sequence[AlignerModel], heads: HeadFinder
+    ) -> None:
         self._translating = translating
         self._aligning = aligning
-        self._heads: dict[str, asyncio.Task[Heads]] = {}
+        self._heads = heads
 
     def choose(self, direction: Direction, method: Method, names: Sequence[str]) -> list[Chosen]:
         """One model for each method that is wanted and has any. `direction.model` is preferred."""
@@ -96,18 +97,9 @@ class Chooser:
             except UnknownLanguagePairError:
                 continue
             version = AlignerVersion(Method.ATTENTION, route.model.name, route.model.digest)
-            aligner = AttentionAligner(route, partial(self._heads_of, route.model))
+            aligner = AttentionAligner(route, partial(self._heads.heads_of, route.model))
             return [Chosen(version, aligner, bool(swapped))]
         return []
-
-    async def _heads_of(self, model: Model) -> Heads:
-        """A bundle of format 1 names no heads, so its first alignment has to find them."""
-        if model.manifest.alignment_heads:
-            return model.manifest.alignment_heads
-        task = self._heads.get(model.name)
-        if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = self._heads[model.name] = asyncio.create_task(choose_heads(model))
-        return await asyncio.shield(task)
 
     def _no_aligner(
         self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]

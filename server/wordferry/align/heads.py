@@ -4,6 +4,7 @@ The model translates strings of its own common words. Replacing one source word 
 target token depended on it, and a good head is one that looked from that token to that word.
 """
 
+import asyncio
 import random
 from dataclasses import replace
 from itertools import product
@@ -11,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from wordferry.align.attention import decode_all, sentence_attention
+from wordferry.align.attention import Heads, decode_all, sentence_attention
 from wordferry.backend import Job
 from wordferry.manifest import AlignmentHead
 from wordferry.model import Model
@@ -21,6 +22,21 @@ _SENTENCES, _WORDS, _VOCABULARY = 24, 6, 1000
 _LEAST_DROP = 2.0  # in nats
 _KEPT = 10
 _STEPS: tuple[Literal["output", "input"], ...] = ("output", "input")
+
+
+class HeadFinder:
+    """A bundle of format 1 names no heads, so the first call that needs them has to find them."""
+
+    def __init__(self) -> None:
+        self._searches: dict[str, asyncio.Task[Heads]] = {}
+
+    async def heads_of(self, model: Model) -> Heads:
+        if model.manifest.alignment_heads:
+            return model.manifest.alignment_heads
+        task = self._searches.get(model.name)
+        if task is None or (task.done() and (task.cancelled() or task.exception())):
+            task = self._searches[model.name] = asyncio.create_task(choose_heads(model))
+        return await asyncio.shield(task)
 
 
 async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:

@@ -13,16 +13,25 @@ _LINGER_SECONDS = 0.02
 _Line = TypeVar("_Line")
 
 
-def batches(lines: Iterator[_Line], bytes_of: Callable[[_Line], int]) -> Iterator[list[_Line]]:
+def batches(
+    lines: Iterator[_Line], bytes_of: Callable[[_Line], int], full: int = MAX_LINE_BYTES
+) -> Iterator[list[_Line]]:
     """Yields the lines that have arrived, in order. A reading error comes after those before it.
 
-    A batch ends once it holds MAX_LINE_BYTES, so that it stays below gRPC's limit of 4 MiB.
+    A batch ends once it holds `full` bytes, so that it stays below gRPC's limit of 4 MiB.
     """
     arrived: queue.Queue[_Line | Exception | None] = queue.Queue(_BATCH_LINES)
+    room = threading.Condition()
+    waiting = 0  # bytes in the queue
 
     def read() -> None:
+        nonlocal waiting
         try:
             for line in lines:
+                with room:
+                    while waiting >= 2 * full:
+                        room.wait()
+                    waiting += bytes_of(line)
                 arrived.put(line)
         except Exception as error:
             arrived.put(error)
@@ -36,13 +45,16 @@ def batches(lines: Iterator[_Line], bytes_of: Callable[[_Line], int]) -> Iterato
         try:
             item = arrived.get(timeout=_LINGER_SECONDS if batch else None)
         except queue.Empty:
-            size = MAX_LINE_BYTES
+            size = full
         else:
             if item is None or isinstance(item, Exception):
                 break
             batch.append(item)
-            size += bytes_of(item)
-        if len(batch) == _BATCH_LINES or size >= MAX_LINE_BYTES:
+            size += (taken := bytes_of(item))
+            with room:
+                waiting -= taken
+                room.notify()
+        if len(batch) == _BATCH_LINES or size >= full:
             yield batch
             batch, size = [], 0
     if batch:

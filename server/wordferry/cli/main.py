@@ -16,7 +16,7 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _EXTRAS = {
     "cpu": (
         *("filelock", "grpc_health", "grpc_reflection", "langcodes", "msgspec", "numba", "numpy"),
-        *("regex", "sentencepiece", "threadpoolctl", "tokenizers"),
+        *("regex", "sentencepiece", "sentencex", "threadpoolctl", "tokenizers", "turbohtml"),
     ),
     "cpu,export": (
         *("huggingface_hub", "onnx", "onnx_ir", "onnxscript", "safetensors", "torch", "yaml"),

@@ -45,11 +45,12 @@ class Failures:
     """The lines that failed while the others went on."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._count = self._last = 0
         self._callers_fault = True
 
     def add(self, line: int, error: ServerError) -> None:
-        self._count += 1
+        self._count += line != self._last  # a long line is sent in parts
+        self._last = line
         self._callers_fault &= is_callers_fault(error)
         logger.error("line %d: error: %s", line, error)
 
@@ -59,9 +60,9 @@ class Failures:
             raise kind(f"{self._count:,} of {lines:,} lines failed and {outcome}.")
 
 
-def too_long(problem: str) -> ServerError:
+def too_long(problem: str, advice: str = "Put one sentence on each line.") -> ServerError:
     """For a line that is refused before it is sent."""
-    message = f"The line has {problem}. Put one sentence on each line."
+    message = f"The text has {problem}. {advice}"
     return ServerError(grpc.StatusCode.INVALID_ARGUMENT, InputTooLongError.reason, message)
 
 

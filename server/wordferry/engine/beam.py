@@ -9,20 +9,21 @@ from wordferry.backend import Decoded, Job
 from wordferry.engine.step import Budget, Demand, Feed, Scores
 from wordferry.errors import WordferryError
 from wordferry.manifest import Decoding
+from wordferry.repetition import loops
 
 _UNSHARED_TOKENS = 32
 _OBSERVED_ROWS = 8  # what returning a row's attention adds to a step, in rows
 
 
 @dataclass(slots=True)
-class _Beam:
+class Beam:
     tokens: tuple[int, ...] = ()
     log_probabilities: tuple[float, ...] = ()
     total: float = 0.0
     parent: int = 0  # its row at the previous step
 
-    def extended(self, row: int, token: int, log_probability: float) -> "_Beam":
-        return _Beam(
+    def extended(self, row: int, token: int, log_probability: float) -> "Beam":
+        return Beam(
             (*self.tokens, token),
             (*self.log_probabilities, log_probability),
             self.total + log_probability,
@@ -56,7 +57,7 @@ class Search:
         self._decoding = decoding
         self._opening = (decoding.start_token, *job.forced)
         self._opened = 1  # opening tokens that have been, or are about to be, fed
-        self._live = [_Beam()]
+        self._live = [Beam()]
         self._finished: list[Decoded] = []
         self._attention: list[Any] = []
         # A beam of one stops when its best token ends it, so it has no use for a second.
@@ -105,7 +106,22 @@ class Search:
         elif length + 1 == self._job.max_length and self._decoding.end_at_limit:
             self._end_all(scores)
         else:
-            self._keep(self._ranked(scores))
+            self._choose(scores)
+
+    @property
+    def _searching(self) -> bool:
+        """Whether the next token is the model's to choose."""
+        opened = self._opened == len(self._opening)
+        return opened and len(self._live[0].tokens) >= len(self._job.prefix)
+
+    def _choose(self, scores: Scores) -> None:
+        self._keep(self._ranked(scores))
+
+    def _loops(self, beam: Beam) -> bool:
+        allowed, given = self._job.most_copies, len(self._job.prefix)
+        if not allowed or len(beam.tokens) <= max(given, self._job.min_length):
+            return False
+        return loops(beam.tokens[given:], allowed)
 
     def _banned(self, length: int) -> list[tuple[int, int]]:
         everywhere = list(self._decoding.suppressed_first) if length == 0 else []
@@ -140,17 +156,21 @@ class Search:
     def _keep(self, ranked: list[tuple[int, int, float]]) -> None:
         size = self._job.beam_size
         at_limit = len(self._live[0].tokens) + 1 == self._job.max_length
-        live: list[_Beam] = []
+        live: list[Beam] = []
         for rank, (row, token, log_probability) in enumerate(ranked):
             ends = token == self._decoding.end_token
             if ends or at_limit:
                 if rank < size:
                     self._finish(self._live[row].extended(row, token, log_probability), ends)
             elif len(live) < size:
-                live.append(self._live[row].extended(row, token, log_probability))
+                beam = self._live[row].extended(row, token, log_probability)
+                if not self._loops(beam):
+                    live.append(beam)
+                elif rank == 0:
+                    self._finish(self._live[row], complete=False, looped=True)
         self._live = live if live and self._could_improve(live[0]) else []
 
-    def _could_improve(self, best: _Beam) -> bool:
+    def _could_improve(self, best: Beam) -> bool:
         """Assumes that a hypothesis scores no better once it is longer."""
         if len(self._finished) < self._job.beam_size:
             return True
@@ -163,7 +183,7 @@ class Search:
             self._finish(beam.extended(row, end, 0.0), complete=scores.tokens[row][0] == end)
         self._live = []
 
-    def _finish(self, beam: _Beam, complete: bool) -> None:
+    def _finish(self, beam: Beam, complete: bool, looped: bool = False) -> None:
         self._finished.append(
             Decoded(
                 beam.tokens,
@@ -171,10 +191,11 @@ class Search:
                 self._score(beam),
                 complete,
                 tuple(self._attention),
+                looped,
             )
         )
         self._finished.sort(key=lambda hypothesis: hypothesis.score, reverse=True)
         del self._finished[self._job.beam_size :]
 
-    def _score(self, beam: _Beam) -> float:
+    def _score(self, beam: Beam) -> float:
         return beam.total / math.pow(len(beam.tokens), self._job.length_penalty)

@@ -3,11 +3,12 @@
 import itertools
 import logging
 import threading
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from wordferry.backend import Finished, Job, Progress
+from wordferry.backend import Finished, Job, Progress, Updates
 from wordferry.engine.beam import Search, likely_demand, worst_demand
+from wordferry.engine.constrained import ConstrainedSearch
 from wordferry.engine.mailbox import Mailbox
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Scores, StepModel
@@ -31,11 +32,21 @@ class _Sentence:
 
 
 class Engine:
-    """A Backend that batches continuously: sentences join and leave at every step."""
+    """A Backend that batches continuously: sentences join and leave at every step.
+
+    Only jobs with phrases need `spellings`, the text that each token adds.
+    """
 
     def __init__(
-        self, model: StepModel, decoding: Decoding, budget: Budget, queue_limit: int
+        self,
+        model: StepModel,
+        decoding: Decoding,
+        budget: Budget,
+        queue_limit: int,
+        spellings: Sequence[str] = (),
     ) -> None:
+        self.queue_limit = queue_limit
+        self._spellings = spellings
         self._model = model
         self._decoding = decoding
         self._budget = budget
@@ -48,15 +59,17 @@ class Engine:
         self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
         self._thread.start()
 
-    async def decode(self, jobs: Sequence[Job]) -> AsyncGenerator[Progress | Finished, None]:
+    async def decode(self, jobs: Sequence[Job]) -> Updates:
         call = _Call()
-        self._submit(call, jobs)
+        self._submit(call, jobs, 0, self._scheduler.add)
         try:
-            unfinished = len(jobs)
-            while unfinished:
+            submitted, finished = len(jobs), 0
+            while finished < submitted:
                 update = await call.updates.get()
-                unfinished -= isinstance(update, Finished)
-                yield update
+                finished += isinstance(update, Finished)
+                if more := (yield update):
+                    self._submit(call, more, submitted, self._scheduler.extend)
+                    submitted += len(more)
         finally:
             with self._changed:
                 for key in self._scheduler.cancel(call):
@@ -68,10 +81,17 @@ class Engine:
             self._changed.notify()
         self._thread.join()
 
-    def _submit(self, call: _Call, jobs: Sequence[Job]) -> None:
+    def _submit(
+        self,
+        call: _Call,
+        jobs: Sequence[Job],
+        first: int,
+        queue: Callable[[Hashable, Sequence[Arrival]], None],
+    ) -> None:
         sentences, arrivals = {}, []
-        for index, job in enumerate(jobs):
-            arrival = Arrival(next(self._keys), job.source, likely_demand(job, self._budget))
+        for index, job in enumerate(jobs, first):
+            demand = likely_demand(job, self._budget)
+            arrival = Arrival(next(self._keys), job.source, demand, job.rank)
             if self._scheduler.fits([worst_demand(job, self._budget)]):
                 sentences[arrival.key] = _Sentence(call, index, job)
                 arrivals.append(arrival)
@@ -81,7 +101,7 @@ class Engine:
             if self._closed:
                 raise ShuttingDownError()
             if arrivals:
-                self._scheduler.add(call, arrivals)
+                queue(call, arrivals)
                 self._sentences.update(sentences)
                 self._changed.notify()
 
@@ -116,7 +136,11 @@ class Engine:
             arrivals = self._scheduler.admit()
             for arrival in arrivals:
                 job = self._sentences[arrival.key].job
-                self._searches[arrival.key] = Search(job, self._decoding)
+                self._searches[arrival.key] = (
+                    ConstrainedSearch(job, self._decoding, self._spellings)
+                    if job.phrases
+                    else Search(job, self._decoding)
+                )
         if arrivals:
             self._model.admit(arrivals)
 

@@ -1,6 +1,7 @@
 """Decides which waiting sentences join the next decoding step."""
 
-from collections import deque
+import heapq
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from wordferry.errors import BatchTooLargeError, OverloadedError
 
 @dataclass(slots=True)
 class _Call:
-    waiting: deque[Arrival]
+    waiting: list[tuple[float, int, int, Arrival]] = field(default_factory=list)  # a heap
     running: dict[int, Demand] = field(default_factory=dict)
 
 
@@ -48,10 +49,12 @@ class Scheduler:
                 f"The server is overloaded: {self.waiting:,} sentences are waiting. Try again "
                 "later, or on another replica."
             )
-        # Longest first: the short ones then fill the batch to the end of the call.
-        ordered = sorted(sentences, key=lambda s: s.demand.target_slots, reverse=True)
-        self._calls[call] = self._turns[call] = _Call(deque(ordered))
-        self.waiting += len(sentences)
+        self.extend(call, sentences)
+
+    def extend(self, name: Hashable, sentences: Sequence[Arrival]) -> None:
+        """Queues more for a call that was accepted, however full the queue is."""
+        for sentence in sentences:
+            self._queue(name, sentence, sentence.rank)
 
     def admit(self) -> list[Arrival]:
         """Moves sentences from the queue into the batch, and returns them."""
@@ -59,7 +62,7 @@ class Scheduler:
         tokens = 0
         while self._turns:
             name, call = self._next_turn()
-            sentence = call.waiting[0]
+            sentence = call.waiting[0][-1]
             tokens += len(sentence.source)
             if admitted and tokens > self._budget.encoded_tokens:
                 break
@@ -68,7 +71,7 @@ class Scheduler:
                 demands += [sentence.demand] * (1 + len(demands) // 8)  # the room left free
             if not self.fits(demands):
                 break
-            admitted.append(call.waiting.popleft())
+            admitted.append(heapq.heappop(call.waiting)[-1])
             self.waiting -= 1
             call.running[sentence.key] = self._running[sentence.key] = sentence.demand
             del self._turns[name]
@@ -84,9 +87,7 @@ class Scheduler:
 
     def restart(self, name: Hashable, sentence: Arrival) -> None:
         """Puts a running sentence back at the front of its call's queue."""
-        call = self._turns[name] = self._calls[name]
-        call.waiting.appendleft(sentence)
-        self.waiting += 1
+        self._queue(name, sentence, -math.inf)
         self.finish(name, sentence.key)
 
     def cancel(self, name: Hashable) -> list[int]:
@@ -98,7 +99,13 @@ class Scheduler:
         self.waiting -= len(call.waiting)
         for key in call.running:
             del self._running[key]
-        return [*call.running, *(sentence.key for sentence in call.waiting)]
+        return [*call.running, *(sentence.key for *_, sentence in call.waiting)]
+
+    def _queue(self, name: Hashable, sentence: Arrival, rank: float) -> None:
+        call = self._turns[name] = self._calls.setdefault(name, _Call())
+        # Longest first: the short ones then fill the batch to the end of the call.
+        heapq.heappush(call.waiting, (rank, -sentence.demand.target_slots, sentence.key, sentence))
+        self.waiting += 1
 
     def _next_turn(self) -> tuple[Hashable, _Call]:
         for name, call in self._turns.items():

@@ -29,6 +29,7 @@ class Arrival:
     key: int  # names the sentence until it is released
     source: Sequence[int]
     demand: Demand
+    rank: int = 0  # a call's sentences start from the lowest
 
 
 # Feed and Scores are made for every sentence at every step, and frozen ones are slower to make.

@@ -2,15 +2,26 @@
 
 from wordferry import results
 from wordferry.align.models import AlignerModel
+from wordferry.errors import InvalidFieldError
 from wordferry.model import Model
 from wordferry.options import Options
 from wordferry.routing import Direction
 from wordferry.rpc import alignment
 from wordferry.rpc.spans import span, warning
+from wordferry.text.document import Format
+from wordferry.text.glossary import check_glossary_size
+from wordferry.translation.request import TextOptions
 from wordferry.v1 import common_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
 
 Request = pb.TranslateRequest | pb.BatchTranslateRequest | pb.StreamTranslateRequest
+
+_FORMATS = {
+    pb.TEXT_FORMAT_UNSPECIFIED: Format.TEXT,
+    pb.TEXT_FORMAT_TEXT: Format.TEXT,
+    pb.TEXT_FORMAT_HTML: Format.HTML,
+    pb.TEXT_FORMAT_XML: Format.XML,
+}
 
 
 def direction(request: Request | pb.ScoreRequest) -> Direction:
@@ -21,12 +32,25 @@ def options(request: Request) -> Options:
     return Options(**{field.name: value for field, value in request.options.ListFields()})
 
 
+def text_format(request: Request) -> Format:
+    if request.format not in _FORMATS:
+        raise InvalidFieldError("format", f"is {request.format}, which this server does not know.")
+    return _FORMATS[request.format]
+
+
+def text_options(request: Request) -> TextOptions:
+    check_glossary_size(len(request.glossary))
+    glossary = [(entry.source, entry.target) for entry in request.glossary]
+    return TextOptions(text_format(request), glossary, not request.no_split, request.raw)
+
+
 def translation(result: results.Translation) -> pb.Translation:
     best = [sentence.hypotheses[0] for sentence in result.sentences]
+    cut = [h.finish_reason for h in best if h.finish_reason is not results.FinishReason.COMPLETE]
     message = pb.Translation(
         text=result.text,
         sentences=map(_sentence, result.sentences),
-        finish_reason=_finish_reason(all(hypothesis.complete for hypothesis in best)),
+        finish_reason=_finish_reason(cut[0] if cut else results.FinishReason.COMPLETE),
         warnings=map(warning, result.warnings),
         source_token_count=sum(sentence.source_token_count for sentence in result.sentences),
         target_token_count=sum(hypothesis.token_count for hypothesis in best),
@@ -92,15 +116,15 @@ def _sentence(sentence: results.Sentence) -> pb.Sentence:
                 score=h.score,
                 log_probability=h.log_probability,
                 token_count=h.token_count,
-                finish_reason=_finish_reason(h.complete),
+                finish_reason=_finish_reason(h.finish_reason),
             )
             for h in sentence.hypotheses
         ),
     )
 
 
-def _finish_reason(complete: bool) -> pb.FinishReason.ValueType:
-    return pb.FINISH_REASON_COMPLETE if complete else pb.FINISH_REASON_LENGTH_LIMIT
+def _finish_reason(reason: results.FinishReason) -> pb.FinishReason.ValueType:
+    return pb.FinishReason.Value(f"FINISH_REASON_{reason.name}")
 
 
 def _version(provenance: results.Provenance) -> common_pb2.ModelVersion:

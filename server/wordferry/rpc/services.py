@@ -6,6 +6,7 @@ from contextlib import aclosing
 from wordferry.aligner import Plan
 from wordferry.batch import compute
 from wordferry.catalog import Catalog
+from wordferry.document_alignment import align_translations
 from wordferry.errors import WordferryError
 from wordferry.results import Alignment, Translation
 from wordferry.routing import Direction, find_route
@@ -31,7 +32,7 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
     ) -> pb.TranslateResponse:
         async with reporting(context):
             [result] = await self._translate([(request.text, request.target_prefix)], request)
-            return pb.TranslateResponse(translation=_only(result))
+            return pb.TranslateResponse(translation=await _only(result))
 
     async def BatchTranslate(
         self, request: pb.BatchTranslateRequest, context: Context
@@ -45,7 +46,7 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
                 else pb.BatchResult(translation=convert.translation(result))
                 for result in results
             )
-            size = request.ByteSize() if request.HasField("alignment") else 0
+            size = request.ByteSize()
             return await compute(lambda: pb.BatchTranslateResponse(results=converted), size)
 
     async def StreamTranslate(
@@ -58,14 +59,14 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
                 request.target_prefix,
                 convert.direction(request),
                 convert.options(request),
+                convert.text_options(request),
             )
             async with aclosing(stream):
                 async for piece, result in stream:
                     whole = None
-                    if result and plan:
-                        whole = _only(*await plan.add_to([request.text], [result]))
-                    elif result:
-                        whole = convert.translation(result)
+                    if result:
+                        [aligned] = await _aligned(plan, request, [request.text], [result])
+                        whole = await _only(aligned)
                     yield pb.StreamTranslateResponse(piece=piece, translation=whole)
 
     async def Score(self, request: pb.ScoreRequest, context: Context) -> pb.ScoreResponse:
@@ -84,11 +85,12 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
 
     async def _translate(
         self, items: Sequence[tuple[str, str]], request: convert.Request
-    ) -> list[Translation | WordferryError]:
+    ) -> Sequence[Translation | WordferryError]:
         plan = self._alignment_plan(request)
         direction, options = convert.direction(request), convert.options(request)
-        results = await self._translator.translate(items, direction, options)
-        return await plan.add_to([text for text, _ in items], results) if plan else results
+        reading = convert.text_options(request)
+        results = await self._translator.translate(items, direction, options, reading)
+        return await _aligned(plan, request, [text for text, _ in items], results)
 
     def _alignment_plan(self, request: convert.Request) -> Plan | None:
         """Refuses an alignment that cannot be made before anything is translated."""
@@ -99,10 +101,21 @@ class TranslationService(translation_pb2_grpc.TranslationServiceServicer):
         return self._aligner.plan(direction, alignment.options(request.alignment, "alignment"))
 
 
-def _only(result: Translation | WordferryError) -> pb.Translation:
+async def _aligned(
+    plan: Plan | None,
+    request: convert.Request,
+    texts: Sequence[str],
+    results: Sequence[Translation | WordferryError],
+) -> Sequence[Translation | WordferryError]:
+    if plan is None:
+        return results
+    return await align_translations(plan, texts, results, convert.text_format(request))
+
+
+async def _only(result: Translation | WordferryError) -> pb.Translation:
     if isinstance(result, WordferryError):
         raise result
-    return convert.translation(result)
+    return await compute(lambda: convert.translation(result), len(result.text))
 
 
 class AlignmentService(alignment_pb2_grpc.AlignmentServiceServicer):

@@ -1,4 +1,4 @@
-"""Reads the lines of a text file or a pipe, however it was saved."""
+"""Reads a text file or a pipe, however it was saved."""
 
 import codecs
 import gzip
@@ -14,6 +14,7 @@ from wordferry.errors import InputError
 STANDARD_INPUT = "-"
 
 _CHUNK = 1 << 16
+_FRAGMENT = 1 << 18  # characters of one line that are held at once
 _GZIP = b"\x1f\x8b"
 _MARKS = [  # UTF-32 first: its little-endian mark starts with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -36,9 +37,28 @@ def is_stream(path: str) -> bool:
 def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
     """Yields each line without its ending, as soon as it has arrived.
 
-    gzip and a byte-order mark are detected. Lines end at LF or CRLF, so that they are numbered as
-    other tools number them, or at CR in a file that has no LF.
+    Lines end at LF or CRLF, so that they are numbered as other tools number them, or at CR in a
+    file that has no LF.
     """
+    held: list[str] = []
+    for fragment, last in read_fragments(path, encoding):
+        held.append(fragment)
+        if last:
+            yield "".join(held)
+            held = []
+
+
+def read_fragments(path: str, encoding: str | None = None) -> Iterator[tuple[str, bool]]:
+    """The same in bounded memory: a long line comes in fragments, each with "is it the last"."""
+    first = True
+    for fragment, last in _split(read_text(path, encoding)):
+        # Files joined with `cat` have a byte-order mark each.
+        yield fragment.removeprefix("\ufeff") if first else fragment, last
+        first = last
+
+
+def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
+    """Yields the text as it arrives, with its line endings. Detects gzip and a byte-order mark."""
     name = describe(path)
     try:
         with ExitStack() as stack:
@@ -53,8 +73,7 @@ def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
             if buffered.peek(2).startswith(_GZIP):
                 stream = stack.enter_context(gzip.GzipFile(fileobj=buffered))
             chunks = iter(lambda: stream.read1(_CHUNK), b"")
-            for line in _split(_decode(chunks, encoding, name)):
-                yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark each
+            yield from _decode(chunks, encoding, name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged gzip file: {error}.") from None
     except OSError as error:
@@ -67,6 +86,8 @@ def _decode(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterato
         chunk += more
     marked = next((codec for mark, codec in _MARKS if chunk.startswith(mark)), None)
     codec = marked or encoding or "utf-8"
+    if marked == "utf-8":
+        chunk = chunk.removeprefix(codecs.BOM_UTF8) or next(chunks, b"")
     try:
         "".encode(codec)  # refuses codecs that are not for text, such as "hex"
         decoder = codecs.getincrementaldecoder(codec)()
@@ -109,14 +130,19 @@ def _valid_start(decoder: codecs.IncrementalDecoder, chunk: bytes) -> str:
     return "".join(text)
 
 
-def _split(texts: Iterator[str]) -> Iterator[str]:
-    pending: list[str] = []
-    has_line_feed = False
+def _split(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    held, has_line_feed = "", False
     for text in texts:
-        *complete, rest = text.split("\n")
-        for line in complete:
-            yield "".join([*pending, line]).rstrip("\r")
-            pending, has_line_feed = [], True
-        pending.append(rest)
-    if last := "".join(pending).removeprefix("\ufeff"):
-        yield from [last.rstrip("\r")] if has_line_feed else last.removesuffix("\r").split("\r")
+        *lines, held = (held + text).split("\n")
+        has_line_feed |= bool(lines)
+        if len(held) > _FRAGMENT and not has_line_feed:
+            *lines, rest = held[:-1].split("\r")
+            held = rest + held[-1]
+        for line in lines:
+            yield line.rstrip("\r"), True
+        if len(held) > _FRAGMENT:
+            yield held[: _FRAGMENT // 2], False
+            held = held[_FRAGMENT // 2 :]
+    if held.removeprefix("\ufeff"):
+        for line in [held.rstrip("\r")] if has_line_feed else held.removesuffix("\r").split("\r"):
+            yield line, True

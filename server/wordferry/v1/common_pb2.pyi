@@ -32,12 +32,33 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     not see them as they were written.
     """
     WARNING_CODE_UNKNOWN_OUTPUT: _WarningCode.ValueType  # 3
-    """The model wrote a token that stands for no text, so a letter or a word is
-    missing from the translation.
+    """The model wrote a token that stands for no text, and the letter or word
+    that it meant could not be found. U+FFFD marks the place, unless the
+    request was raw.
     """
     WARNING_CODE_WINDOWED: _WarningCode.ValueType  # 4
     """A pair was too long for the model at once and was aligned in overlapping
     parts. Words that moved very far may have lost their links.
+    """
+    WARNING_CODE_SENTENCE_SPLIT: _WarningCode.ValueType  # 5
+    """A sentence was too long for the model at once and was translated in
+    clauses, each of which is listed as a Sentence.
+    """
+    WARNING_CODE_REPETITION: _WarningCode.ValueType  # 6
+    """The translation repeats itself and the source does not, or decoding was
+    stopped in a loop.
+    """
+    WARNING_CODE_NUMBER_MISSING: _WarningCode.ValueType  # 7
+    """A number of the source is not in the translation in digits."""
+    WARNING_CODE_TOO_SHORT: _WarningCode.ValueType  # 8
+    """The translation is far shorter than is usual for the two languages."""
+    WARNING_CODE_TOO_LONG: _WarningCode.ValueType  # 9
+    """The translation is far longer than is usual for the two languages."""
+    WARNING_CODE_UNTRANSLATED: _WarningCode.ValueType  # 10
+    """A sentence came back in, or mostly in, its own words."""
+    WARNING_CODE_PLACEMENT_GUESSED: _WarningCode.ValueType  # 11
+    """A tag, a glossary term or something that is carried over is in the
+    translation, but the model gave no place for it.
     """
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
@@ -54,12 +75,33 @@ WARNING_CODE_UNKNOWN_INPUT: WarningCode.ValueType  # 2
 not see them as they were written.
 """
 WARNING_CODE_UNKNOWN_OUTPUT: WarningCode.ValueType  # 3
-"""The model wrote a token that stands for no text, so a letter or a word is
-missing from the translation.
+"""The model wrote a token that stands for no text, and the letter or word
+that it meant could not be found. U+FFFD marks the place, unless the
+request was raw.
 """
 WARNING_CODE_WINDOWED: WarningCode.ValueType  # 4
 """A pair was too long for the model at once and was aligned in overlapping
 parts. Words that moved very far may have lost their links.
+"""
+WARNING_CODE_SENTENCE_SPLIT: WarningCode.ValueType  # 5
+"""A sentence was too long for the model at once and was translated in
+clauses, each of which is listed as a Sentence.
+"""
+WARNING_CODE_REPETITION: WarningCode.ValueType  # 6
+"""The translation repeats itself and the source does not, or decoding was
+stopped in a loop.
+"""
+WARNING_CODE_NUMBER_MISSING: WarningCode.ValueType  # 7
+"""A number of the source is not in the translation in digits."""
+WARNING_CODE_TOO_SHORT: WarningCode.ValueType  # 8
+"""The translation is far shorter than is usual for the two languages."""
+WARNING_CODE_TOO_LONG: WarningCode.ValueType  # 9
+"""The translation is far longer than is usual for the two languages."""
+WARNING_CODE_UNTRANSLATED: WarningCode.ValueType  # 10
+"""A sentence came back in, or mostly in, its own words."""
+WARNING_CODE_PLACEMENT_GUESSED: WarningCode.ValueType  # 11
+"""A tag, a glossary term or something that is carried over is in the
+translation, but the model gave no place for it.
 """
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
@@ -139,7 +181,9 @@ class Warning(_message.Message):
 
     @_builtins.property
     def target_span(self) -> Global___Span:
-        """The part of an aligned target text that it concerns, if it concerns one."""
+        """The part of the translation or of an aligned target text that it concerns,
+        if it concerns one.
+        """
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ from wordferry.v1 import alignment_pb2 as wordferry_dot_v1_dot_alignment__pb2
 from wordferry.v1 import common_pb2 as wordferry_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewordferry/v1/translation.proto\x12\x0cwordferry.v1\x1a\x1cwordferry/v1/alignment.proto\x1a\x19wordferry/v1/common.proto\"\xd7\x01\n\x0f\x44\x65\x63odingOptions\x12\x16\n\tbeam_size\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06n_best\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x1b\n\x0elength_penalty\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nmin_length\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x17\n\nmax_length\x18\x05 \x01(\x05H\x04\x88\x01\x01\x42\x0c\n\n_beam_sizeB\t\n\x07_n_bestB\x11\n\x0f_length_penaltyB\r\n\x0b_min_lengthB\r\n\x0b_max_length\"\xdb\x01\n\x10TranslateRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x15\n\rtarget_prefix\x18\x06 \x01(\t\x12\x31\n\talignment\x18\x07 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\"C\n\x11TranslateResponse\x12.\n\x0btranslation\x18\x01 \x01(\x0b\x32\x19.wordferry.v1.Translation\"\xe3\x01\n\x15\x42\x61tchTranslateRequest\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.wordferry.v1.BatchItem\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x31\n\talignment\x18\x06 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\"0\n\tBatchItem\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x15\n\rtarget_prefix\x18\x02 \x01(\t\"D\n\x16\x42\x61tchTranslateResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.wordferry.v1.BatchResult\"t\n\x0b\x42\x61tchResult\x12\x30\n\x0btranslation\x18\x01 \x01(\x0b\x32\x19.wordferry.v1.TranslationH\x00\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.wordferry.v1.ItemErrorH\x00\x42\t\n\x07outcome\"\xe1\x01\n\x16StreamTranslateRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x15\n\rtarget_prefix\x18\x06 \x01(\t\x12\x31\n\talignment\x18\x07 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\"X\n\x17StreamTranslateResponse\x12\r\n\x05piece\x18\x01 \x01(\t\x12.\n\x0btranslation\x18\x02 \x01(\x0b\x32\x19.wordferry.v1.Translation\"\xe3\x02\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12)\n\tsentences\x18\x02 \x03(\x0b\x32\x16.wordferry.v1.Sentence\x12\x31\n\rfinish_reason\x18\x03 \x01(\x0e\x32\x1a.wordferry.v1.FinishReason\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.wordferry.v1.Warning\x12\x1a\n\x12source_token_count\x18\x05 \x01(\r\x12\x1a\n\x12target_token_count\x18\x06 \x01(\r\x12\x17\n\x0fsource_language\x18\x07 \x01(\t\x12\x17\n\x0ftarget_language\x18\x08 \x01(\t\x12)\n\x05model\x18\t \x01(\x0b\x32\x1a.wordferry.v1.ModelVersion\x12*\n\talignment\x18\n \x01(\x0b\x32\x17.wordferry.v1.Alignment\"\x8a\x01\n\x08Sentence\x12\'\n\x0bsource_span\x18\x01 \x01(\x0b\x32\x12.wordferry.v1.Span\x12\'\n\x0btarget_span\x18\x02 \x01(\x0b\x32\x12.wordferry.v1.Span\x12,\n\nhypotheses\x18\x03 \x03(\x0b\x32\x18.wordferry.v1.Hypothesis\"\x8a\x01\n\nHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\x13\n\x0btoken_count\x18\x04 \x01(\r\x12\x31\n\rfinish_reason\x18\x05 \x01(\x0e\x32\x1a.wordferry.v1.FinishReason\"w\n\x0cScoreRequest\x12&\n\x05pairs\x18\x01 \x03(\x0b\x32\x17.wordferry.v1.ScorePair\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"+\n\tScorePair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\";\n\rScoreResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.wordferry.v1.ScoreResult\"l\n\x0bScoreResult\x12(\n\x05score\x18\x01 \x01(\x0b\x32\x17.wordferry.v1.PairScoreH\x00\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.wordferry.v1.ItemErrorH\x00\x42\t\n\x07outcome\"\xf0\x01\n\tPairScore\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12(\n\x06tokens\x18\x02 \x03(\x0b\x32\x18.wordferry.v1.TokenScore\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.wordferry.v1.Warning\x12\x1a\n\x12source_token_count\x18\x04 \x01(\r\x12\x17\n\x0fsource_language\x18\x05 \x01(\t\x12\x17\n\x0ftarget_language\x18\x06 \x01(\t\x12)\n\x05model\x18\x07 \x01(\x0b\x32\x1a.wordferry.v1.ModelVersion\"]\n\nTokenScore\x12\r\n\x05token\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\'\n\x0btarget_span\x18\x03 \x01(\x0b\x32\x12.wordferry.v1.Span*i\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INISH_REASON_COMPLETE\x10\x01\x12\x1e\n\x1a\x46INISH_REASON_LENGTH_LIMIT\x10\x02\x32\xe3\x02\n\x12TranslationService\x12L\n\tTranslate\x12\x1e.wordferry.v1.TranslateRequest\x1a\x1f.wordferry.v1.TranslateResponse\x12[\n\x0e\x42\x61tchTranslate\x12#.wordferry.v1.BatchTranslateRequest\x1a$.wordferry.v1.BatchTranslateResponse\x12`\n\x0fStreamTranslate\x12$.wordferry.v1.StreamTranslateRequest\x1a%.wordferry.v1.StreamTranslateResponse0\x01\x12@\n\x05Score\x12\x1a.wordferry.v1.ScoreRequest\x1a\x1b.wordferry.v1.ScoreResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ewordferry/v1/translation.proto\x12\x0cwordferry.v1\x1a\x1cwordferry/v1/alignment.proto\x1a\x19wordferry/v1/common.proto\"\xd7\x01\n\x0f\x44\x65\x63odingOptions\x12\x16\n\tbeam_size\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06n_best\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x1b\n\x0elength_penalty\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nmin_length\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x17\n\nmax_length\x18\x05 \x01(\x05H\x04\x88\x01\x01\x42\x0c\n\n_beam_sizeB\t\n\x07_n_bestB\x11\n\x0f_length_penaltyB\r\n\x0b_min_lengthB\r\n\x0b_max_length\"/\n\rGlossaryEntry\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\"\xd3\x02\n\x10TranslateRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x15\n\rtarget_prefix\x18\x06 \x01(\t\x12\x31\n\talignment\x18\x07 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\x12(\n\x06\x66ormat\x18\x08 \x01(\x0e\x32\x18.wordferry.v1.TextFormat\x12-\n\x08glossary\x18\t \x03(\x0b\x32\x1b.wordferry.v1.GlossaryEntry\x12\x10\n\x08no_split\x18\n \x01(\x08\x12\x0b\n\x03raw\x18\x0b \x01(\x08\"C\n\x11TranslateResponse\x12.\n\x0btranslation\x18\x01 \x01(\x0b\x32\x19.wordferry.v1.Translation\"\xdb\x02\n\x15\x42\x61tchTranslateRequest\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.wordferry.v1.BatchItem\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x31\n\talignment\x18\x06 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\x12(\n\x06\x66ormat\x18\x07 \x01(\x0e\x32\x18.wordferry.v1.TextFormat\x12-\n\x08glossary\x18\x08 \x03(\x0b\x32\x1b.wordferry.v1.GlossaryEntry\x12\x10\n\x08no_split\x18\t \x01(\x08\x12\x0b\n\x03raw\x18\n \x01(\x08\"0\n\tBatchItem\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x15\n\rtarget_prefix\x18\x02 \x01(\t\"D\n\x16\x42\x61tchTranslateResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.wordferry.v1.BatchResult\"t\n\x0b\x42\x61tchResult\x12\x30\n\x0btranslation\x18\x01 \x01(\x0b\x32\x19.wordferry.v1.TranslationH\x00\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.wordferry.v1.ItemErrorH\x00\x42\t\n\x07outcome\"\xd9\x02\n\x16StreamTranslateRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\x12.\n\x07options\x18\x05 \x01(\x0b\x32\x1d.wordferry.v1.DecodingOptions\x12\x15\n\rtarget_prefix\x18\x06 \x01(\t\x12\x31\n\talignment\x18\x07 \x01(\x0b\x32\x1e.wordferry.v1.AlignmentOptions\x12(\n\x06\x66ormat\x18\x08 \x01(\x0e\x32\x18.wordferry.v1.TextFormat\x12-\n\x08glossary\x18\t \x03(\x0b\x32\x1b.wordferry.v1.GlossaryEntry\x12\x10\n\x08no_split\x18\n \x01(\x08\x12\x0b\n\x03raw\x18\x0b \x01(\x08\"X\n\x17StreamTranslateResponse\x12\r\n\x05piece\x18\x01 \x01(\t\x12.\n\x0btranslation\x18\x02 \x01(\x0b\x32\x19.wordferry.v1.Translation\"\xe3\x02\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12)\n\tsentences\x18\x02 \x03(\x0b\x32\x16.wordferry.v1.Sentence\x12\x31\n\rfinish_reason\x18\x03 \x01(\x0e\x32\x1a.wordferry.v1.FinishReason\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.wordferry.v1.Warning\x12\x1a\n\x12source_token_count\x18\x05 \x01(\r\x12\x1a\n\x12target_token_count\x18\x06 \x01(\r\x12\x17\n\x0fsource_language\x18\x07 \x01(\t\x12\x17\n\x0ftarget_language\x18\x08 \x01(\t\x12)\n\x05model\x18\t \x01(\x0b\x32\x1a.wordferry.v1.ModelVersion\x12*\n\talignment\x18\n \x01(\x0b\x32\x17.wordferry.v1.Alignment\"\x8a\x01\n\x08Sentence\x12\'\n\x0bsource_span\x18\x01 \x01(\x0b\x32\x12.wordferry.v1.Span\x12\'\n\x0btarget_span\x18\x02 \x01(\x0b\x32\x12.wordferry.v1.Span\x12,\n\nhypotheses\x18\x03 \x03(\x0b\x32\x18.wordferry.v1.Hypothesis\"\x8a\x01\n\nHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x17\n\x0flog_probability\x18\x03 \x01(\x01\x12\x13\n\x0btoken_count\x18\x04 \x01(\r\x12\x31\n\rfinish_reason\x18\x05 \x01(\x0e\x32\x1a.wordferry.v1.FinishReason\"w\n\x0cScoreRequest\x12&\n\x05pairs\x18\x01 \x03(\x0b\x32\x17.wordferry.v1.ScorePair\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"+\n\tScorePair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\";\n\rScoreResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.wordferry.v1.ScoreResult\"l\n\x0bScoreResult\x12(\n\x05score\x18\x01 \x01(\x0b\x32\x17.wordferry.v1.PairScoreH\x00\x12(\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x17.wordferry.v1.ItemErrorH\x00\x42\t\n\x07outcome\"\xf0\x01\n\tPairScore\x12\x17\n\x0flog_probability\x18\x01 \x01(\x01\x12(\n\x06tokens\x18\x02 \x03(\x0b\x32\x18.wordferry.v1.TokenScore\x12\'\n\x08warnings\x18\x03 \x03(\x0b\x32\x15.wordferry.v1.Warning\x12\x1a\n\x12source_token_count\x18\x04 \x01(\r\x12\x17\n\x0fsource_language\x18\x05 \x01(\t\x12\x17\n\x0ftarget_language\x18\x06 \x01(\t\x12)\n\x05model\x18\x07 \x01(\x0b\x32\x1a.wordferry.v1.ModelVersion\"]\n\nTokenScore\x12\r\n\x05token\x18\x01 \x01(\t\x12\x17\n\x0flog_probability\x18\x02 \x01(\x01\x12\'\n\x0btarget_span\x18\x03 \x01(\x0b\x32\x12.wordferry.v1.Span*j\n\nTextFormat\x12\x1b\n\x17TEXT_FORMAT_UNSPECIFIED\x10\x00\x12\x14\n\x10TEXT_FORMAT_TEXT\x10\x01\x12\x14\n\x10TEXT_FORMAT_HTML\x10\x02\x12\x13\n\x0fTEXT_FORMAT_XML\x10\x03*\x87\x01\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INISH_REASON_COMPLETE\x10\x01\x12\x1e\n\x1a\x46INISH_REASON_LENGTH_LIMIT\x10\x02\x12\x1c\n\x18\x46INISH_REASON_REPETITION\x10\x03\x32\xe3\x02\n\x12TranslationService\x12L\n\tTranslate\x12\x1e.wordferry.v1.TranslateRequest\x1a\x1f.wordferry.v1.TranslateResponse\x12[\n\x0e\x42\x61tchTranslate\x12#.wordferry.v1.BatchTranslateRequest\x1a$.wordferry.v1.BatchTranslateResponse\x12`\n\x0fStreamTranslate\x12$.wordferry.v1.StreamTranslateRequest\x1a%.wordferry.v1.StreamTranslateResponse0\x01\x12@\n\x05Score\x12\x1a.wordferry.v1.ScoreRequest\x1a\x1b.wordferry.v1.ScoreResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,44 +34,48 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wordferry.v1.translation_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\014wordferry.v1P\001'
-  _globals['_FINISHREASON']._serialized_start=2715
-  _globals['_FINISHREASON']._serialized_end=2820
+  _globals['_TEXTFORMAT']._serialized_start=3124
+  _globals['_TEXTFORMAT']._serialized_end=3230
+  _globals['_FINISHREASON']._serialized_start=3233
+  _globals['_FINISHREASON']._serialized_end=3368
   _globals['_DECODINGOPTIONS']._serialized_start=106
   _globals['_DECODINGOPTIONS']._serialized_end=321
-  _globals['_TRANSLATEREQUEST']._serialized_start=324
-  _globals['_TRANSLATEREQUEST']._serialized_end=543
-  _globals['_TRANSLATERESPONSE']._serialized_start=545
-  _globals['_TRANSLATERESPONSE']._serialized_end=612
-  _globals['_BATCHTRANSLATEREQUEST']._serialized_start=615
-  _globals['_BATCHTRANSLATEREQUEST']._serialized_end=842
-  _globals['_BATCHITEM']._serialized_start=844
-  _globals['_BATCHITEM']._serialized_end=892
-  _globals['_BATCHTRANSLATERESPONSE']._serialized_start=894
-  _globals['_BATCHTRANSLATERESPONSE']._serialized_end=962
-  _globals['_BATCHRESULT']._serialized_start=964
-  _globals['_BATCHRESULT']._serialized_end=1080
-  _globals['_STREAMTRANSLATEREQUEST']._serialized_start=1083
-  _globals['_STREAMTRANSLATEREQUEST']._serialized_end=1308
-  _globals['_STREAMTRANSLATERESPONSE']._serialized_start=1310
-  _globals['_STREAMTRANSLATERESPONSE']._serialized_end=1398
-  _globals['_TRANSLATION']._serialized_start=1401
-  _globals['_TRANSLATION']._serialized_end=1756
-  _globals['_SENTENCE']._serialized_start=1759
-  _globals['_SENTENCE']._serialized_end=1897
-  _globals['_HYPOTHESIS']._serialized_start=1900
-  _globals['_HYPOTHESIS']._serialized_end=2038
-  _globals['_SCOREREQUEST']._serialized_start=2040
-  _globals['_SCOREREQUEST']._serialized_end=2159
-  _globals['_SCOREPAIR']._serialized_start=2161
-  _globals['_SCOREPAIR']._serialized_end=2204
-  _globals['_SCORERESPONSE']._serialized_start=2206
-  _globals['_SCORERESPONSE']._serialized_end=2265
-  _globals['_SCORERESULT']._serialized_start=2267
-  _globals['_SCORERESULT']._serialized_end=2375
-  _globals['_PAIRSCORE']._serialized_start=2378
-  _globals['_PAIRSCORE']._serialized_end=2618
-  _globals['_TOKENSCORE']._serialized_start=2620
-  _globals['_TOKENSCORE']._serialized_end=2713
-  _globals['_TRANSLATIONSERVICE']._serialized_start=2823
-  _globals['_TRANSLATIONSERVICE']._serialized_end=3178
+  _globals['_GLOSSARYENTRY']._serialized_start=323
+  _globals['_GLOSSARYENTRY']._serialized_end=370
+  _globals['_TRANSLATEREQUEST']._serialized_start=373
+  _globals['_TRANSLATEREQUEST']._serialized_end=712
+  _globals['_TRANSLATERESPONSE']._serialized_start=714
+  _globals['_TRANSLATERESPONSE']._serialized_end=781
+  _globals['_BATCHTRANSLATEREQUEST']._serialized_start=784
+  _globals['_BATCHTRANSLATEREQUEST']._serialized_end=1131
+  _globals['_BATCHITEM']._serialized_start=1133
+  _globals['_BATCHITEM']._serialized_end=1181
+  _globals['_BATCHTRANSLATERESPONSE']._serialized_start=1183
+  _globals['_BATCHTRANSLATERESPONSE']._serialized_end=1251
+  _globals['_BATCHRESULT']._serialized_start=1253
+  _globals['_BATCHRESULT']._serialized_end=1369
+  _globals['_STREAMTRANSLATEREQUEST']._serialized_start=1372
+  _globals['_STREAMTRANSLATEREQUEST']._serialized_end=1717
+  _globals['_STREAMTRANSLATERESPONSE']._serialized_start=1719
+  _globals['_STREAMTRANSLATERESPONSE']._serialized_end=1807
+  _globals['_TRANSLATION']._serialized_start=1810
+  _globals['_TRANSLATION']._serialized_end=2165
+  _globals['_SENTENCE']._serialized_start=2168
+  _globals['_SENTENCE']._serialized_end=2306
+  _globals['_HYPOTHESIS']._serialized_start=2309
+  _globals['_HYPOTHESIS']._serialized_end=2447
+  _globals['_SCOREREQUEST']._serialized_start=2449
+  _globals['_SCOREREQUEST']._serialized_end=2568
+  _globals['_SCOREPAIR']._serialized_start=2570
+  _globals['_SCOREPAIR']._serialized_end=2613
+  _globals['_SCORERESPONSE']._serialized_start=2615
+  _globals['_SCORERESPONSE']._serialized_end=2674
+  _globals['_SCORERESULT']._serialized_start=2676
+  _globals['_SCORERESULT']._serialized_end=2784
+  _globals['_PAIRSCORE']._serialized_start=2787
+  _globals['_PAIRSCORE']._serialized_end=3027
+  _globals['_TOKENSCORE']._serialized_start=3029
+  _globals['_TOKENSCORE']._serialized_end=3122
+  _globals['_TRANSLATIONSERVICE']._serialized_start=3371
+  _globals['_TRANSLATIONSERVICE']._serialized_end=3726
 # @@protoc_insertion_point(module_scope)

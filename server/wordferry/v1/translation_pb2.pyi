@@ -21,6 +21,34 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _TextFormat:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TextFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TextFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TEXT_FORMAT_UNSPECIFIED: _TextFormat.ValueType  # 0
+    """The same as TEXT_FORMAT_TEXT."""
+    TEXT_FORMAT_TEXT: _TextFormat.ValueType  # 1
+    """Plain text."""
+    TEXT_FORMAT_HTML: _TextFormat.ValueType  # 2
+    """An HTML page or fragment."""
+    TEXT_FORMAT_XML: _TextFormat.ValueType  # 3
+    """A well-formed XML document or fragment, such as an XLIFF segment."""
+
+class TextFormat(_TextFormat, metaclass=_TextFormatEnumTypeWrapper):
+    """What a text is written in. Its translation is written in the same."""
+
+TEXT_FORMAT_UNSPECIFIED: TextFormat.ValueType  # 0
+"""The same as TEXT_FORMAT_TEXT."""
+TEXT_FORMAT_TEXT: TextFormat.ValueType  # 1
+"""Plain text."""
+TEXT_FORMAT_HTML: TextFormat.ValueType  # 2
+"""An HTML page or fragment."""
+TEXT_FORMAT_XML: TextFormat.ValueType  # 3
+"""A well-formed XML document or fragment, such as an XLIFF segment."""
+Global___TextFormat: _TypeAlias = TextFormat  # noqa: Y015
+
 class _FinishReason:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -33,6 +61,8 @@ class _FinishReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FinishRe
     """The model ended the sentence, or there was nothing to translate."""
     FINISH_REASON_LENGTH_LIMIT: _FinishReason.ValueType  # 2
     """The length limit ended the sentence."""
+    FINISH_REASON_REPETITION: _FinishReason.ValueType  # 3
+    """The sentence was ended because the model had begun to loop."""
 
 class FinishReason(_FinishReason, metaclass=_FinishReasonEnumTypeWrapper):
     """Why decoding stopped."""
@@ -43,6 +73,8 @@ FINISH_REASON_COMPLETE: FinishReason.ValueType  # 1
 """The model ended the sentence, or there was nothing to translate."""
 FINISH_REASON_LENGTH_LIMIT: FinishReason.ValueType  # 2
 """The length limit ended the sentence."""
+FINISH_REASON_REPETITION: FinishReason.ValueType  # 3
+"""The sentence was ended because the model had begun to loop."""
 Global___FinishReason: _TypeAlias = FinishReason  # noqa: Y015
 
 @_typing.final
@@ -112,6 +144,34 @@ class DecodingOptions(_message.Message):
 Global___DecodingOptions: _TypeAlias = DecodingOptions  # noqa: Y015
 
 @_typing.final
+class GlossaryEntry(_message.Message):
+    """A term and its translation, each of 1 to 256 code points."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Matches whole words, and of two terms that overlap the longer wins. A term
+    in lower case matches in any case.
+    """
+    target: _builtins.str
+    """What the translation has in its place. It is not inflected."""
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GlossaryEntry: _TypeAlias = GlossaryEntry  # noqa: Y015
+
+@_typing.final
 class TranslateRequest(_message.Message):
     """One text to translate."""
 
@@ -124,8 +184,12 @@ class TranslateRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
     ALIGNMENT_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    NO_SPLIT_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """The text to translate. Blank text comes back unchanged."""
+    """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag. It may be left empty if only
     one source language leads to the target language.
@@ -137,8 +201,20 @@ class TranslateRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result, less
-    any white space at its ends. The model may continue its last word.
+    """Plain text that the translation's first sentences must start with. It is
+    part of the result, less the white space around its sentences. The model
+    may continue its last word.
+    """
+    format: Global___TextFormat.ValueType
+    """How to read the text."""
+    no_split: _builtins.bool
+    """Takes a text, or each block of its markup, as one sentence. One that is too
+    long for the model is then refused.
+    """
+    raw: _builtins.bool
+    """Gives the text to the model as it is, and returns what the model writes:
+    nothing is split, carried over, restored or stopped. For comparisons with
+    other decoders. It cannot be combined with markup or a glossary.
     """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
@@ -147,6 +223,10 @@ class TranslateRequest(_message.Message):
     @_builtins.property
     def alignment(self) -> _alignment_pb2.AlignmentOptions:
         """If set, even to an empty message, the translation also has an alignment."""
+
+    @_builtins.property
+    def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
+        """Terms that the translation must use. At most 50,000."""
 
     def __init__(
         self,
@@ -158,10 +238,14 @@ class TranslateRequest(_message.Message):
         options: Global___DecodingOptions | None = ...,
         target_prefix: _builtins.str = ...,
         alignment: _alignment_pb2.AlignmentOptions | None = ...,
+        format: Global___TextFormat.ValueType = ...,
+        glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
+        no_split: _builtins.bool = ...,
+        raw: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,6 +287,10 @@ class BatchTranslateRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     ALIGNMENT_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    NO_SPLIT_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag. It may be left empty if only
     one source language leads to the target language.
@@ -213,6 +301,17 @@ class BatchTranslateRequest(_message.Message):
     """
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
+    format: Global___TextFormat.ValueType
+    """How to read the text."""
+    no_split: _builtins.bool
+    """Takes a text, or each block of its markup, as one sentence. One that is too
+    long for the model is then refused.
+    """
+    raw: _builtins.bool
+    """Gives the text to the model as it is, and returns what the model writes:
+    nothing is split, carried over, restored or stopped. For comparisons with
+    other decoders. It cannot be combined with markup or a glossary.
+    """
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchItem]:
         """The texts."""
@@ -225,6 +324,10 @@ class BatchTranslateRequest(_message.Message):
     def alignment(self) -> _alignment_pb2.AlignmentOptions:
         """If set, even to an empty message, each translation also has an alignment."""
 
+    @_builtins.property
+    def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
+        """Terms that the translation must use. At most 50,000."""
+
     def __init__(
         self,
         *,
@@ -234,10 +337,14 @@ class BatchTranslateRequest(_message.Message):
         model: _builtins.str = ...,
         options: Global___DecodingOptions | None = ...,
         alignment: _alignment_pb2.AlignmentOptions | None = ...,
+        format: Global___TextFormat.ValueType = ...,
+        glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
+        no_split: _builtins.bool = ...,
+        raw: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "items", b"items", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -252,10 +359,11 @@ class BatchItem(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """The text to translate. Blank text comes back unchanged."""
+    """The text to translate. Text with no letters comes back unchanged."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result, less
-    any white space at its ends. The model may continue its last word.
+    """Plain text that the translation's first sentences must start with. It is
+    part of the result, less the white space around its sentences. The model
+    may continue its last word.
     """
     def __init__(
         self,
@@ -340,8 +448,12 @@ class StreamTranslateRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
     ALIGNMENT_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    NO_SPLIT_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """The text to translate. Blank text comes back unchanged."""
+    """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag. It may be left empty if only
     one source language leads to the target language.
@@ -353,8 +465,20 @@ class StreamTranslateRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     target_prefix: _builtins.str
-    """Text that the translation must start with. It is part of the result, less
-    any white space at its ends. The model may continue its last word.
+    """Plain text that the translation's first sentences must start with. It is
+    part of the result, less the white space around its sentences. The model
+    may continue its last word.
+    """
+    format: Global___TextFormat.ValueType
+    """How to read the text."""
+    no_split: _builtins.bool
+    """Takes a text, or each block of its markup, as one sentence. One that is too
+    long for the model is then refused.
+    """
+    raw: _builtins.bool
+    """Gives the text to the model as it is, and returns what the model writes:
+    nothing is split, carried over, restored or stopped. For comparisons with
+    other decoders. It cannot be combined with markup or a glossary.
     """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
@@ -363,6 +487,10 @@ class StreamTranslateRequest(_message.Message):
     @_builtins.property
     def alignment(self) -> _alignment_pb2.AlignmentOptions:
         """If set, even to an empty message, the translation also has an alignment."""
+
+    @_builtins.property
+    def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
+        """Terms that the translation must use. At most 50,000."""
 
     def __init__(
         self,
@@ -374,10 +502,14 @@ class StreamTranslateRequest(_message.Message):
         options: Global___DecodingOptions | None = ...,
         target_prefix: _builtins.str = ...,
         alignment: _alignment_pb2.AlignmentOptions | None = ...,
+        format: Global___TextFormat.ValueType = ...,
+        glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
+        no_split: _builtins.bool = ...,
+        raw: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model", "options", b"options", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -430,7 +562,7 @@ class Translation(_message.Message):
     text: _builtins.str
     """The translated text."""
     finish_reason: Global___FinishReason.ValueType
-    """FINISH_REASON_COMPLETE only if every sentence is complete."""
+    """That of the first sentence that is not complete, if there is one."""
     source_token_count: _builtins.int
     """Tokens that the model read, with its own prompt and end tokens."""
     target_token_count: _builtins.int
@@ -441,7 +573,9 @@ class Translation(_message.Message):
     """The model's target language that the request was routed to."""
     @_builtins.property
     def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sentence]:
-        """The parts that the model translated, in order. None for blank text."""
+        """The parts that the model translated, in order. The text around them is
+        unchanged.
+        """
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]:
@@ -453,8 +587,9 @@ class Translation(_message.Message):
 
     @_builtins.property
     def alignment(self) -> _alignment_pb2.Alignment:
-        """On request, what Align gives for the request's text and this one. Attention
-        comes from the model that translated, unless the options name others.
+        """On request, what Align gives for each sentence and its translation, without
+        their markup, joined into one. Attention comes from the model that
+        translated, unless the options name others.
         """
 
     def __init__(
@@ -529,7 +664,7 @@ class Hypothesis(_message.Message):
     TOKEN_COUNT_FIELD_NUMBER: _builtins.int
     FINISH_REASON_FIELD_NUMBER: _builtins.int
     text: _builtins.str
-    """Its text."""
+    """Its text, in the request's format."""
     score: _builtins.float
     """What hypotheses are ranked by:
     log_probability / token_count ^ length_penalty.

@@ -77,6 +77,7 @@ class TranslationServiceServicer:
 
     def StreamTranslate(self, request, context):
         """Translates one text and sends each word as soon as it can no longer change.
+        A sentence with a tag, a term or something to carry over is sent whole.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

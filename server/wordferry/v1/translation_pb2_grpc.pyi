@@ -38,7 +38,9 @@ class TranslationServiceStub:
     BatchTranslate: _grpc.UnaryUnaryMultiCallable[_translation_pb2.BatchTranslateRequest, _translation_pb2.BatchTranslateResponse]
     """Translates many texts. A bad item gets an error and the others a result."""
     StreamTranslate: _grpc.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateRequest, _translation_pb2.StreamTranslateResponse]
-    """Translates one text and sends each word as soon as it can no longer change."""
+    """Translates one text and sends each word as soon as it can no longer change.
+    A sentence with a tag, a term or something to carry over is sent whole.
+    """
     Score: _grpc.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]
     """Gives the log-probability of given translations, token by token."""
 
@@ -52,7 +54,9 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     BatchTranslate: _aio.UnaryUnaryMultiCallable[_translation_pb2.BatchTranslateRequest, _translation_pb2.BatchTranslateResponse]  # type: ignore[assignment]
     """Translates many texts. A bad item gets an error and the others a result."""
     StreamTranslate: _aio.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateRequest, _translation_pb2.StreamTranslateResponse]  # type: ignore[assignment]
-    """Translates one text and sends each word as soon as it can no longer change."""
+    """Translates one text and sends each word as soon as it can no longer change.
+    A sentence with a tag, a term or something to carry over is sent whole.
+    """
     Score: _aio.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]  # type: ignore[assignment]
     """Gives the log-probability of given translations, token by token."""
 
@@ -81,7 +85,9 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _translation_pb2.StreamTranslateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_translation_pb2.StreamTranslateResponse], _abc.AsyncIterator[_translation_pb2.StreamTranslateResponse]]:
-        """Translates one text and sends each word as soon as it can no longer change."""
+        """Translates one text and sends each word as soon as it can no longer change.
+        A sentence with a tag, a term or something to carry over is sent whole.
+        """
 
     @_abc_1.abstractmethod
     def Score(

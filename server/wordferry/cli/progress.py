@@ -1,0 +1,34 @@
+"""Shows how much of an input is done: a bar on a terminal, and a line now and then in a log."""
+
+import logging
+import sys
+import time
+
+from tqdm import tqdm
+
+logger = logging.getLogger(__name__)
+
+_LOG_SECONDS = 10.0
+
+
+class Progress:
+    def __init__(self, characters: int | None, quiet: bool) -> None:
+        self._total = characters
+        self._done = 0
+        self._bar = tqdm(
+            total=characters, unit=" chars", unit_scale=True, disable=quiet or None, leave=False
+        )
+        self._logs = not quiet and not sys.stderr.isatty()
+        self._logged = time.monotonic()
+
+    def add(self, characters: int, line: int) -> None:
+        self._done += characters
+        self._bar.set_postfix_str(f"line {line:,}", refresh=False)
+        self._bar.update(characters)
+        if self._logs and time.monotonic() - self._logged >= _LOG_SECONDS:
+            self._logged = time.monotonic()
+            share = f" ({self._done / self._total:.0%})" if self._total else ""
+            logger.info("Translated up to line %s%s.", f"{line:,}", share)
+
+    def close(self) -> None:
+        self._bar.close()

@@ -1,0 +1,138 @@
+"""Finds the sentences of a text in any format. All that lies between them stays as it is."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+from operator import attrgetter
+
+from wordferry.text.flow import OBJECT, Flow, Role
+from wordferry.text.icu import Choice, Choices
+from wordferry.text.markup.html import read_html
+from wordferry.text.markup.xml import read_xml
+from wordferry.text.protected import Kept, Kind, between, blanked, find_protected
+from wordferry.text.sentences import lines, sentence_ends
+
+_HASH = re.compile(r"(?<!')#")
+_START = attrgetter("start")
+
+
+class Format(Enum):
+    TEXT = auto()
+    HTML = auto()
+    XML = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """A sentence, as a range of its flow's text."""
+
+    flow: Flow
+    start: int
+    end: int
+    kept: Sequence[Kept] = ()
+    in_message: bool = False  # of ICU, where an apostrophe can quote what follows
+
+    def part(self, start: int, end: int) -> "Unit":
+        """The range must not cut a kept span."""
+        first, last = (bisect_left(self.kept, offset, key=_START) for offset in (start, end))
+        return Unit(self.flow, start, end, self.kept[first:last], self.in_message)
+
+
+def read_flows(text: str, text_format: Format) -> list[Flow]:
+    if text_format is Format.TEXT:
+        return [Flow.plain(text)]
+    return read_html(text) if text_format is Format.HTML else read_xml(text)
+
+
+def without_markup(text: str, text_format: Format) -> str:
+    """The text with spaces over its markup, so that offsets still hold."""
+    if text_format is Format.TEXT:
+        return text
+    shown = [" "] * len(text)
+    for flow in read_flows(text, text_format):
+        for start, character in zip(flow.starts, flow.text, strict=True):
+            shown[start] = " " if character == OBJECT else character
+    return "".join(shown)
+
+
+def read_units(text: str, text_format: Format, language: str, split: bool) -> Iterator[Unit]:
+    for flow in read_flows(text, text_format):
+        yield from _Splitter(flow, language, split).units(0, len(flow.text))
+
+
+class _Splitter:
+    def __init__(self, flow: Flow, language: str, split: bool) -> None:
+        self._flow = flow
+        self._language = language
+        self._split = split
+        self._choices = Choices(flow.text)
+
+    def units(
+        self, start: int, end: int, depth: int = 0, count: str | None = None
+    ) -> Iterator[Unit]:
+        """`count` is how to read #, in a branch where it stands for a number."""
+        messages: list[Kept] = []
+        for choice in self._choices.outermost(start, end, depth):
+            branches = list(self._branches(choice, depth, count))
+            if self._flow.balanced(choice.start, choice.end):
+                messages.append(Kept(choice.start, choice.end, branches=branches))
+            else:  # a tag crosses its edge, so it cannot move
+                yield from self._sentences(start, choice.start, messages, count)
+                yield from branches
+                start, messages = choice.end, []
+        yield from self._sentences(start, end, messages, count)
+
+    def _branches(self, choice: Choice, depth: int, count: str | None) -> Iterator[Unit]:
+        for branch in choice.branches:
+            if choice.counts:
+                count = "1" if branch.selector in ("one", "=1") else ""
+            yield from self.units(branch.start, branch.end, depth + 1, count)
+
+    def _sentences(
+        self, start: int, end: int, messages: list[Kept], count: str | None
+    ) -> Iterator[Unit]:
+        text = self._flow.text
+        kept = list(messages)
+        for first, last in between(start, end, messages):
+            found = list(find_protected(text, first, last))
+            kept += found
+            if count is not None:
+                kept += [
+                    Kept(*sign.span(), Kind.NUMBER, count)
+                    for part in between(first, last, found)
+                    for sign in _HASH.finditer(text, *part)
+                ]
+        kept.sort(key=_START)
+        whole = Unit(self._flow, start, end, kept, bool(self._choices))
+        if not self._split:
+            yield whole
+            return
+        probe = blanked(text, start, end, kept, "X")
+        for first, last in lines(probe, self._flow.wraps):
+            ends = {first + offset for offset in sentence_ends(probe[first:last], self._language)}
+            ends.update(
+                at - start
+                for at in self._seams(start + first, start + last)
+                if probe[at - start - 1] != "X"
+            )
+            for left, right in pairwise([first, *sorted(ends), last]):
+                if probe[left:right].strip():
+                    yield whole.part(start + left, start + right)
+
+    def _seams(self, start: int, end: int) -> Iterator[int]:
+        """Where only tags part two texts: <a>Home</a><a>About us</a>."""
+        text, marks = self._flow.text, self._flow.marks
+        for index in self._flow.inside(start, end):
+            at = marks[index].at
+            before, after = text[at - 1], text[at]
+            reopens = marks[index].role is Role.OPEN and index and marks[index - 1].at == at
+            if (
+                reopens
+                and marks[index - 1].role is Role.CLOSE
+                and before.islower()
+                and after.isupper()
+            ):
+                yield at

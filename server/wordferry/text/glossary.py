@@ -1,0 +1,93 @@
+"""A request's terms, and where a sentence has them."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from wordferry.errors import GlossaryTooLargeError, InvalidFieldError, quoted
+from wordferry.phrases import WORD_CHARACTER, is_boundary
+from wordferry.text.protected import Kept, Kind
+
+MAX_TERMS = 50_000
+MAX_TERM_CHARACTERS = 256
+
+_TOKEN = regex.compile(rf"{WORD_CHARACTER}+|\S", regex.V1)
+_CONTROL = regex.compile(r"[\p{Cc}\u2028\u2029\ufffe\uffff]")
+
+
+class Glossary:
+    """A term in lower case matches in any case; any other, as it is written or in capitals."""
+
+    def __init__(self, entries: Sequence[tuple[str, str]] = ()) -> None:
+        check_glossary_size(len(entries))
+        self._targets: dict[str, str] = {}
+        self._capitals: dict[str, str] = {}
+        self._lengths: dict[str, set[int]] = {}  # in tokens, by a term's first
+        for index, entry in enumerate(entries):
+            source, target = (
+                _checked(f"glossary[{index}].{side}", term)
+                for side, term in zip(("source", "target"), entry, strict=True)
+            )
+            key = _key(source)
+            if self._targets.setdefault(key, target) != target:
+                raise InvalidFieldError(
+                    f"glossary[{index}]",
+                    f"translates {quoted(source)} as {quoted(target)}, and an earlier entry as "
+                    f"{quoted(self._targets[key])}. Keep one of them.",
+                )
+            self._capitals.setdefault(key.upper(), target)
+            tokens = _TOKEN.findall(key)
+            self._lengths.setdefault(tokens[0].lower(), set()).add(len(tokens))
+
+    def __bool__(self) -> bool:
+        return bool(self._targets)
+
+    def find(self, text: str, start: int, end: int) -> list[Kept]:
+        """The terms in a part of the text, in order. Of two that overlap, the longer counts."""
+        found = []
+        taken = bytearray(end - start)
+        for term in sorted(self._matches(text, start, end), key=lambda t: t.start - t.end):
+            if taken.find(1, term.start - start, term.end - start) < 0:
+                taken[term.start - start : term.end - start] = b"\1" * (term.end - term.start)
+                found.append(term)
+        return sorted(found, key=lambda term: term.start)
+
+    def _matches(self, text: str, start: int, end: int) -> Iterator[Kept]:
+        tokens = [token.span() for token in _TOKEN.finditer(text, start, end)] if self else []
+        for index, (first, stop) in enumerate(tokens):
+            for length in self._lengths.get(_key(text[first:stop]).lower(), ()):
+                if index + length > len(tokens):
+                    continue
+                last = tokens[index + length - 1][1]
+                key = _key(text[first:last])
+                target = self._targets.get(key) or self._targets.get(key.lower())
+                if target is None and len(key) > 1:
+                    target = self._capitals.get(key)
+                if target and is_boundary(text, first) and is_boundary(text, last):
+                    yield Kept(first, last, Kind.TERM, target)
+
+
+def check_glossary_size(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise GlossaryTooLargeError(
+            f"The glossary has {terms:,} terms and the limit is {MAX_TERMS:,}. Send only those "
+            "that the text may have."
+        )
+
+
+def _checked(field: str, term: str) -> str:
+    term = term.strip()
+    if not term:
+        raise InvalidFieldError(field, "is blank.")
+    if len(term) > MAX_TERM_CHARACTERS:
+        raise InvalidFieldError(
+            field, f"has {len(term):,} characters and the limit is {MAX_TERM_CHARACTERS}."
+        )
+    if _CONTROL.search(term):
+        raise InvalidFieldError(field, f"is {quoted(term)}, which has a control character.")
+    return term
+
+
+def _key(term: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(term.split())).replace("’", "'")

@@ -1,0 +1,131 @@
+"""Finds what no model should rewrite: addresses, placeholders, code and emoji."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+import regex
+
+from wordferry.results import Span
+
+if TYPE_CHECKING:
+    from wordferry.text.document import Unit
+
+
+class Kind(Enum):
+    OPAQUE = auto()
+    NUMBER = auto()  # a placeholder for one
+    DECORATION = auto()  # an emoji, which the sentence does not need
+    WORD = auto()  # has a character that the model lacks
+    FOREIGN = auto()  # words in a script that it lacks
+    TERM = auto()  # of the glossary
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """A part of a flow's text whose translation is settled beforehand."""
+
+    start: int
+    end: int
+    kind: Kind = Kind.OPAQUE
+    reading: str = ""  # a term's translation, a word in letters that the model has, or a number
+    ordered: bool = False  # takes the next argument, as %s does
+    branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
+
+
+# Each pattern starts only where its run of characters does, or is bounded, so time stays linear.
+_END = r"""[^\s<>"“”„«»‘’`\ufffc\p{Extended_Pictographic}\u3000-\u303f\uff01-\uff65।]"""
+_PATTERNS = {
+    "object": r"\ufffc",
+    "address": rf"""
+        (?<![a-zA-Z0-9+.-])
+        (?: [a-zA-Z][a-zA-Z0-9+.-]{{0,31}}:// | (?:mailto|tel|urn|data):(?=\w) | www\. ) {_END}++
+      | (?<![\w.+%'-]) [\w.+%'-]++ @ [\w-]++ (?:\.[\w-]++)++
+      | (?<![a-zA-Z0-9_.@-]) (?: [a-zA-Z0-9_-]++ \. )++ [a-z]{{2,}}+ (?![a-zA-Z0-9])
+        (?: [/?:](?=\w) {_END}++ )?
+      | (?<![\w.]) \d{{1,3}} (?:\.\d{{1,3}}){{3}} [:/]\w {_END}*+
+      | (?<![\w\\]) (?: [A-Za-z]:\\ | \\\\ ) {_END}++
+      | (?<![^\s("'“]) (?: ~ | \.\.? )? / [a-zA-Z_.][\w.-]*+ / {_END}*+
+    """,
+    "template": r"""
+        \{\{\{? [^{}\n]{0,200} \}\}\}? | \{% [^\n]{0,200}? %\} | <% [^\n]{0,200}? %>
+      | '[{}\#][^'\s]{0,40}'
+      | [$%\#]? \{ (?: [\w.$:!<>=+\#,\[\]/%-]{0,100} | \s?[\w.]{1,100}\s? (?:,[^{}\n]{1,100})? ) \}
+      | </? [a-zA-Z0-9][\w:.|-]{0,40} (?: \s [^<>=\n]{0,40}=[^<>\n]{0,2000} )? \s?/?>
+      | <\|\w{1,40}\|>
+      | &(?: [a-zA-Z]{2,10} | \#\w{1,8} );
+      | `[^`\n]{1,200}`
+      | (?<![\w%]) %[A-Z_][A-Z_0-9]{1,60}%
+    """,
+    "printf": r"""
+        (?<!\d) % (?: \d{1,2}\$ | \(\w{1,60}\) )? [-+0\#]{0,2} (?:\d{1,3}|\*)? (?:\.(?:\d{1,2}|\*))?
+        (?:hh?|ll?|z)? [sdiufFgeExXcrvqpo@S]
+      | (?<!\d) %[1-9](?!\d) | %%
+    """,
+    "code": r"""
+        \\[nrt](?![a-z])
+      | (?<![\w$@\#&]) (?: \$[a-zA-Z_] | [@\#][^\W\d] ) \w*+
+      | (?<![\w-]) --[a-z][a-z0-9-]++
+      | (?<![a-zA-Z0-9_]) _*+ [a-zA-Z0-9]++ (?: _++ [a-zA-Z0-9]++ )++ _*+
+      | (?<![\w-]) [0-9a-fA-F]{8} (?:-[0-9a-fA-F]{4}){3} -[0-9a-fA-F]{12}
+      | (?<![!-~]) [!-~]{100,}+
+    """,
+    "emoji": r"""
+        (?: (?![©®™]) (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[0-9\#*]\ufe0f?\u20e3)
+            (?: \p{Regional_Indicator}++ | \X ) )++
+    """,
+}
+_PROTECTED = regex.compile(
+    "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()), regex.VERBOSE
+)
+_MAY_MATCH = regex.compile(
+    r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|--|[!-~]{36}|\p{Extended_Pictographic}"
+)
+_NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
+_SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}")
+_BRACKETS = {")": "(", "]": "[", "}": "{"}
+
+
+def find_protected(text: str, start: int, end: int) -> Iterator[Kept]:
+    if not _MAY_MATCH.search(text, start, end):
+        return
+    for found in _PROTECTED.finditer(text, start, end):
+        if found.lastgroup == "address":
+            yield Kept(found.start(), found.start() + _address_length(found[0]))
+        elif found.lastgroup in ("template", "printf"):
+            kind = (
+                Kind.NUMBER if _NUMERIC.fullmatch(found[0]) and "<" not in found[0] else Kind.OPAQUE
+            )
+            yield Kept(*found.span(), kind, ordered=bool(_SEQUENTIAL.fullmatch(found[0])))
+        else:
+            yield Kept(
+                *found.span(), Kind.DECORATION if found.lastgroup == "emoji" else Kind.OPAQUE
+            )
+
+
+def blanked(text: str, start: int, end: int, kept: Iterable[Kept], filler: str) -> str:
+    """A part of the text with a filler over each kept span, so that offsets still hold."""
+    parts = []
+    for span in kept:
+        parts += [text[start : span.start], filler * (span.end - span.start)]
+        start = span.end
+    return "".join([*parts, text[start:end]])
+
+
+def between(start: int, end: int, kept: Iterable[Kept]) -> Iterator[Span]:
+    """The ranges around the kept spans, empty ones too."""
+    for span in kept:
+        yield start, span.start
+        start = span.end
+    yield start, end
+
+
+def _address_length(address: str) -> int:
+    """Leaves out the sentence's own punctuation, and a bracket that the address did not open."""
+    length = len(address)
+    unopened = {end: address.count(end) - address.count(start) for end, start in _BRACKETS.items()}
+    while (last := address[length - 1]) in ".,;:!?'*…" or unopened.get(last, 0) > 0:
+        unopened[last] = unopened.get(last, 0) - (last in _BRACKETS)
+        length -= 1
+    return length

@@ -1,0 +1,60 @@
+"""Puts translated sentences back between the parts of a document that stay as they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from wordferry.results import Hypothesis, Provenance, ResultWarning, Sentence, Span, Translation
+from wordferry.steps import Steps
+
+
+@dataclass(frozen=True, slots=True)
+class Translated:
+    """One sentence. Its warnings have no target span yet."""
+
+    hypotheses: tuple[Hypothesis, ...]  # none if it comes back unchanged
+    source_token_count: int
+    warnings: tuple[ResultWarning, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    span: Span  # in the document
+    steps: Steps[Translated]
+    # What the translation is sure to start with, if its tokens start with these.
+    settled: Callable[[Sequence[int]], str] = lambda tokens: ""
+
+
+class Assembly:
+    """Takes the sentences of a range of a document, in order."""
+
+    def __init__(self, document: str, start: int = 0, end: int | None = None) -> None:
+        self.warnings: list[ResultWarning] = []
+        self._document = document
+        self._done, self._end = start, len(document) if end is None else end
+        self._parts: list[str] = []
+        self._length = 0
+        self._sentences: list[Sentence] = []
+
+    def before(self, span: Span) -> str:
+        """The unchanged text between the last sentence and this one."""
+        return self._document[self._done : span[0]]
+
+    def add(self, span: Span, translated: Translated) -> str:
+        """Returns the text that it adds."""
+        before = self.before(span)
+        hypotheses = translated.hypotheses
+        text = hypotheses[0].text if hypotheses else self._document[slice(*span)]
+        start = self._length + len(before)
+        self._parts += [before, text]
+        self._done, self._length = span[1], start + len(text)
+        place = (start, self._length)
+        if hypotheses:
+            self._sentences.append(Sentence(span, place, translated.source_token_count, hypotheses))
+        self.warnings += [replace(warning, target_span=place) for warning in translated.warnings]
+        return before + text
+
+    def text(self) -> str:
+        return "".join([*self._parts, self._document[self._done : self._end]])
+
+    def result(self, provenance: Provenance) -> Translation:
+        return Translation(self.text(), tuple(self._sentences), tuple(self.warnings), provenance)

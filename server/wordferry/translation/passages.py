@@ -1,0 +1,170 @@
+"""Turns a sentence into what a model translates in one piece: all of it, clauses or nothing."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import attrgetter
+
+import regex
+
+from wordferry.text.clauses import clause_ends
+from wordferry.text.document import Unit
+from wordferry.text.protected import Kept, Kind, between, blanked
+from wordferry.translation.request import Request
+from wordferry.translation.unreadable import INVISIBLE, find_unreadable
+
+_STAND_IN_TOKENS = 4  # at most, with the spaces around it
+_TOKENIZED_AT_ONCE = 1 << 14  # characters
+
+_SPACE = rf"[\s\x1c-\x1f{INVISIBLE}]"
+_LEADING_SPACE = regex.compile(rf"{_SPACE}*+")
+_TRAILING_SPACE = regex.compile(rf"(?r){_SPACE}*+")
+_BULLET = regex.compile(
+    r"(?:[-–—*+>#•·◦▪‣●■]++|\[[ xX]\])(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})"
+)
+_LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
+_JOINERS = ("", "/", ":", ".", "-", "_")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    unit: Unit  # with all that is kept in it, and nothing around it that the model need not see
+    clause_of: Unit | None = None
+    foreign: bool = False  # whether it has no word that the model can read
+
+
+def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[Passage]:
+    """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
+    unit = replace(unit, kept=_all_kept(unit, request))
+    core = _trimmed(unit, anchored)
+    cuts = _cuts(core, request) if request.options.split and _has_words(core) else []
+    if not cuts:
+        yield from _whole(unit, core, None, request, anchored)
+        return
+    for start, end in pairwise([unit.start, *cuts, unit.end]):
+        clause = unit.part(start, end)
+        yield from _whole(clause, _trimmed(clause, anchored), core, request, anchored)
+        anchored = False
+
+
+def _whole(
+    unit: Unit, core: Unit, sentence: Unit | None, request: Request, anchored: bool
+) -> Iterator[Passage]:
+    """The core, and the branches of any ICU message that it leaves out."""
+
+    def branches(kept: Iterable[Kept]) -> Iterator[Passage]:
+        for branch in (branch for message in kept for branch in message.branches):
+            yield from passages(branch, request)
+
+    if core.start < core.end and (anchored or _has_words(core)):
+        yield from branches(kept for kept in unit.kept if kept.end <= core.start)
+        yield Passage(core, sentence)
+        yield from branches(kept for kept in unit.kept if kept.start >= core.end)
+    elif any(kept.branches for kept in unit.kept):
+        yield from branches(unit.kept)
+    elif any(kept.kind is Kind.FOREIGN for kept in core.kept):
+        yield Passage(core, foreign=True)
+
+
+def _all_kept(unit: Unit, request: Request) -> list[Kept]:
+    """Each finder looks between what those before it found."""
+    flow, text = unit.flow, unit.flow.text
+    kept = list(unit.kept)
+    for find in (request.glossary.find, lambda *at: find_unreadable(request.route, *at)):
+        kept += [k for part in list(between(unit.start, unit.end, kept)) for k in find(text, *part)]
+        kept.sort(key=attrgetter("start"))
+    joined: list[Kept] = []
+    for span in kept:
+        if span.kind is not Kind.TERM and not flow.balanced(span.start, span.end):
+            offsets = {flow.marks[index].at for index in flow.inside(span.start, span.end)}
+            joined += [Kept(*part) for part in pairwise([span.start, *sorted(offsets), span.end])]
+        elif joined and _touch(unit, joined[-1], span):
+            last = joined.pop()
+            kind = span.kind if span.kind is last.kind is Kind.DECORATION else Kind.OPAQUE
+            joined.append(Kept(last.start, span.end, kind, ordered=last.ordered or span.ordered))
+        else:
+            joined.append(span)
+    return joined
+
+
+def _touch(unit: Unit, first: Kept, second: Kept) -> bool:
+    """Whether two spans read as one word, as in {done}/{total}."""
+    if any(k.kind in (Kind.TERM, Kind.WORD) or k.branches for k in (first, second)):
+        return False
+    if second.start - first.end > 1 or unit.flow.inside(first.end - 1, second.start + 1):
+        return False
+    gap = unit.flow.text[first.end : second.start]
+    return gap in _JOINERS or (gap == " " and first.kind is second.kind is Kind.DECORATION)
+
+
+def _trimmed(unit: Unit, anchored: bool) -> Unit:
+    """Leaves out space, bullets, emoji, and what stands before a capital or after a stop."""
+    text, start, end = unit.flow.text, unit.start, unit.end
+    first, last = 0, len(unit.kept)
+
+    def after_space(offset: int) -> int:
+        return space.end() if (space := _LEADING_SPACE.match(text, offset, end)) else offset
+
+    while (start := after_space(start)) < end and not anchored:
+        kept = unit.kept[first] if first < last and unit.kept[first].start == start else None
+        if kept is None:
+            limit = unit.kept[first].start if first < last else end
+            if not (bullet := _BULLET.match(text, start, limit)):
+                break
+            start = bullet.end()
+        elif kept.kind is Kind.DECORATION or (
+            kept.kind in (Kind.OPAQUE, Kind.NUMBER)
+            and text[(following := after_space(kept.end)) : min(following + 1, end)].isupper()
+        ):
+            start, first = kept.end, first + 1
+        else:
+            break
+    while space := _TRAILING_SPACE.match(text, start, end):
+        end = space.start()
+        kept = unit.kept[last - 1] if first < last and unit.kept[last - 1].end >= end else None
+        if kept is None:
+            break
+        labelled = kept.kind in (Kind.OPAQUE, Kind.NUMBER) and _LABEL_END.match(
+            text, start, kept.start
+        )
+        if not (kept.kind is Kind.DECORATION or labelled):
+            end = kept.end
+            break
+        end, last = kept.start, last - 1
+    return unit.part(start, end)
+
+
+def _has_words(unit: Unit) -> bool:
+    text = unit.flow.text
+    if any(
+        k.kind is Kind.TERM or (k.kind is Kind.WORD and k.reading.isalpha() and k.reading.islower())
+        for k in unit.kept
+    ):
+        return True
+    return any(c.isalpha() for a, b in between(unit.start, unit.end, unit.kept) for c in text[a:b])
+
+
+def _cuts(unit: Unit, request: Request) -> list[int]:
+    """None for a sentence that fits the model."""
+    route = request.route
+    most = route.model.manifest.limits.source_tokens - len(route.framed(()))
+    if 8 * (unit.end - unit.start) < most:
+        return []
+    tokenizer = route.model.source_tokenizer
+    text = blanked(unit.flow.text, unit.start, unit.end, unit.kept, " ")
+    tokens = [kept.start - unit.start for kept in unit.kept] * _STAND_IN_TOKENS
+    if len(text) <= _TOKENIZED_AT_ONCE and len(tokens) + len(tokenizer.encode(text)) <= most:
+        return []
+    for offset in range(0, len(text), _TOKENIZED_AT_ONCE):
+        spans = tokenizer.spans(text[offset : offset + _TOKENIZED_AT_ONCE])
+        tokens += [offset + start for start, _ in spans]
+    probe = blanked(unit.flow.text, unit.start, unit.end, unit.kept, "X")
+    cuts = set()
+    kept = iter(unit.kept)
+    span = next(kept, None)
+    for cut in clause_ends(probe, sorted(tokens), most):
+        cut += unit.start
+        while span and span.end <= cut:
+            span = next(kept, None)
+        cuts.add(span.end if span and span.start < cut else cut)
+    return sorted(cuts - {unit.end})

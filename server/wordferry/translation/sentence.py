@@ -1,0 +1,238 @@
+"""Translates one sentence: decodes until its stand-ins are back, then restores all the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wordferry.align.attention import AttentionTask
+from wordferry.backend import Decoded, Job
+from wordferry.errors import CacheTooSmallError, quoted, summarize
+from wordferry.phrases import UNKNOWN
+from wordferry.repetition import most_copies
+from wordferry.results import Hypothesis, ResultWarning, Span, WarningCode, unread
+from wordferry.steps import Steps
+from wordferry.text.flow import Mark
+from wordferry.text.markup import placement
+from wordferry.text.protected import Kind
+from wordferry.translation import standins
+from wordferry.translation.assembly import Assembly, Task, Translated
+from wordferry.translation.decoding import Prefix, cut_short, hypothesis, make_job
+from wordferry.translation.letters import restore_letters
+from wordferry.translation.passages import Passage, passages
+from wordferry.translation.request import Request
+from wordferry.translation.standins import Slot
+from wordferry.translation.view import View, extent
+
+_CONSTRAINED_BEAM = 6  # at least: hypotheses with and without each phrase need rows
+_LEAST_COPIES = 2  # of a run of tokens, whatever the source has
+
+_Problem = tuple[WarningCode, str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    source: str
+    marks: list[Mark]
+    job: Job
+    prefix: Prefix
+    decoded: Sequence[Decoded]
+    levels: list[int]  # of the slots
+    failed: list[Slot]
+
+
+def sentence_task(
+    request: Request, passage: Passage, prefix: str = "", whole: bool = False
+) -> Task:
+    """If `whole`, the prefix is all of the translation."""
+    sentence = _Sentence(request, passage, prefix, whole)
+    return Task(sentence.span, sentence.steps(), sentence.settled)
+
+
+class _Sentence:
+    def __init__(self, request: Request, passage: Passage, prefix: str, whole: bool) -> None:
+        self.span = extent(passage.unit)
+        self._request = request
+        self._route = request.route
+        self._passage = passage
+        self._prefix, self._whole = prefix, whole
+        self._streamed: Prefix | None = None
+
+    def settled(self, tokens: Sequence[int]) -> str:
+        return (
+            self._passage.unit.flow.escape(self._streamed.settled(tokens)) if self._streamed else ""
+        )
+
+    def steps(self) -> Steps[Translated]:
+        if self._passage.foreign:
+            message = "The model can read none of this sentence, so it comes back unchanged."
+            return Translated((), 0, (ResultWarning(WarningCode.UNTRANSLATED, message, self.span),))
+        self._view = view = View(self._route, self._passage.unit)
+        attempt = yield from self._best_attempt()
+        warnings: list[ResultWarning] = []
+        messages = {}
+        for slot in view.slots:
+            if slot.kept.branches:
+                messages[slot] = yield from self._message(slot, warnings)
+        hypotheses: list[Hypothesis] = []
+        for decoded in attempt.decoded:
+            text, problems = yield from self._finish(attempt, decoded, messages)
+            if not hypotheses:
+                warnings += [ResultWarning(*problem, self.span) for problem in problems]
+            hypotheses.append(hypothesis(text, decoded))
+        return Translated(tuple(hypotheses), len(attempt.job.source), tuple(warnings))
+
+    def _best_attempt(self) -> Steps[_Attempt]:
+        """Each attempt after the first is constrained, and disguises better what failed."""
+        slots = self._view.slots
+        best = last = yield from self._attempt(constrained=False)
+        for _ in range(standins.ATTEMPTS - 1):
+            if not last.failed or self._whole:
+                break
+            for slot in last.failed:
+                slot.level += 1
+            try:
+                last = yield from self._attempt(constrained=True)
+            except CacheTooSmallError:
+                break
+            if len(last.failed) <= len(best.failed):
+                best = last
+        for slot, level in zip(slots, best.levels, strict=True):
+            slot.level = level
+        return best
+
+    def _attempt(self, constrained: bool) -> Steps[_Attempt]:
+        request, view, model = self._request, self._view, self._route.model
+        source, marks = view.read()
+        words = model.source_tokenizer.encode(source)
+        if view.slots and len(self._route.framed(words)) > model.manifest.limits.source_tokens:
+            for slot in view.slots:  # letters are shorter than names and terms
+                slot.disguises = [slot.disguises[-1]] * standins.ATTEMPTS
+            source, marks = view.read()
+            words = model.source_tokenizer.encode(source)
+        prefix = Prefix(request, standins.disguised(self._prefix, view.slots), self._whole)
+        job = make_job(request, words, prefix)
+        if job.stream and view.plain and not self._passage.clause_of:
+            self._streamed = prefix
+        job = replace(job, most_copies=max(_LEAST_COPIES, most_copies(words) + 1))
+        if constrained:
+            phrases = standins.required(self._route, view.slots, source)
+            job = replace(
+                job, phrases=phrases, beam_size=max(job.beam_size, _CONSTRAINED_BEAM), stream=False
+            )
+        [decoded] = yield [job]
+        failed = []
+        if view.slots:
+            failed = standins.find_slots(view.slots, source, prefix.spell(decoded[0].tokens)).failed
+        return _Attempt(source, marks, job, prefix, decoded, [s.level for s in view.slots], failed)
+
+    def _message(self, slot: Slot, warnings: list[ResultWarning]) -> Steps[str]:
+        """Translates the branches of an ICU message inside the sentence."""
+        flow = self._passage.unit.flow
+        assembly = Assembly(flow.document, *flow.span(slot.kept.start, slot.kept.end))
+        request = replace(self._request, stream=False)
+        for branch in slot.kept.branches:
+            for passage in passages(branch, request):
+                task = sentence_task(request, passage)
+                assembly.add(task.span, (yield from task.steps))
+        warnings += assembly.warnings
+        return assembly.text()
+
+    def _finish(
+        self, attempt: _Attempt, decoded: Decoded, messages: dict[Slot, str]
+    ) -> Steps[tuple[str, list[_Problem]]]:
+        view, unit = self._view, self._passage.unit
+        problems = self._search_problems(attempt, decoded)
+        target = attempt.prefix.spell(decoded.tokens) or attempt.source
+        if self._passage.clause_of or unit.in_message:
+            target = _ended_like(attempt.source, target)
+        places: list[tuple[Span, Slot]] = []
+        if view.slots:
+            found = standins.find_slots(view.slots, attempt.source, target)
+            target, places = standins.repaired(target, found, view.slots, unit.start, unit.end)
+            problems += _slot_problems(view.slots, found, places)
+        spans = [span for span, _ in places]
+        if UNKNOWN in target:
+            target, guesses = yield from restore_letters(self._route, attempt.source, target, spans)
+            problems += _letter_problems(target, guesses, spans)
+        known = {code for code, _ in problems}
+        checked = self._request.checker.problems(attempt.source, target)
+        problems += [problem for problem in checked if problem[0] not in known]
+        marks: list[tuple[int, Mark]] = []
+        if attempt.marks:
+            placed = yield from self._place(attempt, target, spans)
+            marks = placed.marks
+            problems += [
+                (
+                    WarningCode.PLACEMENT_GUESSED,
+                    f"{quoted(mark.text)} is empty: the translation has no word left for it.",
+                )
+                for mark in placed.emptied[:1]
+            ]
+        return view.write(target, places, marks, messages), problems
+
+    def _search_problems(self, attempt: _Attempt, decoded: Decoded) -> list[_Problem]:
+        model, passage = self._route.model, self._passage
+        problems = cut_short(decoded)
+        if passage.clause_of and passage.clause_of.start == passage.unit.start:
+            message = f"This sentence is too long for {model.name}, so it went in clauses."
+            problems.append((WarningCode.SENTENCE_SPLIT, message))
+        tokenizer = model.source_tokenizer
+        if tokenizer.unknown in attempt.job.source:
+            problems += [
+                (WarningCode.UNKNOWN_INPUT, unread(attempt.source, span).message)
+                for span in tokenizer.lost(attempt.source, tokenizer.encode(attempt.source))[:1]
+            ]
+        if not attempt.prefix.spell(decoded.tokens):
+            message = "The model wrote nothing, so the sentence comes back unchanged."
+            problems.append((WarningCode.UNTRANSLATED, message))
+        return problems
+
+    def _place(
+        self, attempt: _Attempt, target: str, whole: Sequence[Span]
+    ) -> Steps[placement.Placed]:
+        pair = placement.segments(attempt.source, target, attempt.marks, whole)
+        task = AttentionTask(self._route, self._request.heads, pair)
+        answers = yield task.parts
+        links = task.result([answer[0] for answer in answers]).confidence()
+        return placement.place(attempt.marks, *pair, links)
+
+
+def _ended_like(source: str, target: str) -> str:
+    """A model likes to close a clause as if it were a sentence."""
+    if source[-1] in ",;:" and target[-1] not in ",;:，；：、":
+        return target.removesuffix(".") + source[-1]
+    return (target.removesuffix(".") or target) if source[-1].isalnum() else target
+
+
+def _slot_problems(
+    slots: Sequence[Slot], found: standins.Found, places: Sequence[tuple[Span, Slot]]
+) -> list[_Problem]:
+    placed = {slot for _, slot in places}
+    problems = [
+        (
+            WarningCode.UNKNOWN_INPUT,
+            f"The model read {quoted(s.written)} as {quoted(s.kept.reading)}, and translated that.",
+        )
+        for s in slots
+        if s not in placed
+    ]
+    if found.failed:
+        names = [
+            quoted(s.kept.reading if s.kept.kind is Kind.TERM else s.written) for s in found.failed
+        ]
+        problems.append(
+            (WarningCode.PLACEMENT_GUESSED, f"The model gave no sure place for {summarize(names)}.")
+        )
+    return problems
+
+
+def _letter_problems(
+    target: str, guesses: Sequence[str], settled: Sequence[Span]
+) -> list[_Problem]:
+    problems = [
+        (WarningCode.UNKNOWN_OUTPUT, f"The model cannot spell {quoted(word)}, so that is a guess.")
+        for word in guesses
+    ]
+    if lost := target.count(UNKNOWN) - sum(target.count(UNKNOWN, *span) for span in settled):
+        message = f"The model wrote {lost} character(s) that it cannot spell; {UNKNOWN} marks each."
+        problems.append((WarningCode.UNKNOWN_OUTPUT, message))
+    return problems

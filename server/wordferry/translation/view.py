@@ -1,0 +1,162 @@
+"""A sentence as the model reads it, and its translation as the document will have it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import regex
+
+from wordferry.errors import InputTooLongError
+from wordferry.phrases import WORD_CHARACTER
+from wordferry.results import Span
+from wordferry.routing import Route
+from wordferry.text.document import Unit
+from wordferry.text.flow import Mark, Role
+from wordferry.text.protected import Kind, between, blanked
+from wordferry.translation.standins import Slot, make_slots
+from wordferry.translation.unreadable import INVISIBLE, as_read
+
+MAX_SENTENCE_MARKS = 4096
+
+_HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")
+_VISIBLE_SPACE = regex.compile(r"\s")
+_WORDY = regex.compile(WORD_CHARACTER, regex.V1)
+_LONE_APOSTROPHE = regex.compile(r"(?<!')'$")
+
+
+class View:
+    """The model sees no tag, one space for any white space, and a stand-in for each kept span."""
+
+    def __init__(self, route: Route, unit: Unit) -> None:
+        self._route = route
+        self._unit = unit
+        flow = unit.flow
+        context = blanked(flow.text, unit.start, unit.end, unit.kept, " ")
+        self.slots = make_slots(route, flow.text, unit.kept, context) if unit.kept else []
+        self._hidden = [
+            found.span()
+            for part in between(unit.start, unit.end, unit.kept)
+            for found in _HIDDEN.finditer(flow.text, *part)
+        ]
+        self._marks = self._tags() + [self._gap(*span) for span in self._hidden]
+        if len(self._marks) > MAX_SENTENCE_MARKS:
+            raise InputTooLongError(
+                f"The sentence at offset {flow.starts[unit.start]:,} has {len(self._marks):,} tags "
+                f"and the limit is {MAX_SENTENCE_MARKS:,}."
+            )
+
+    @property
+    def plain(self) -> bool:
+        """Whether the model's words are the translation as they come."""
+        return not (self.slots or self._marks or self._unit.in_message)
+
+    def read(self) -> tuple[str, list[Mark]]:
+        """The text for the model, in the slots' present disguises, and the marks at its offsets."""
+        unit, text = self._unit, self._unit.flow.text
+        edits = [
+            (*span, " " * bool(_VISIBLE_SPACE.search(text, *span)), False) for span in self._hidden
+        ]
+        edits += [(s.kept.start, s.kept.end, s.disguise.shown, True) for s in self.slots]
+        waiting = sorted(range(len(self._marks)), key=lambda index: -self._marks[index].at)
+        marks = list(self._marks)
+        shown, done = "", unit.start
+        for start, end, word, is_slot in [*sorted(edits), (unit.end, unit.end + 1, "", False)]:
+            while waiting and marks[waiting[-1]].at <= start:
+                index = waiting.pop()
+                before = as_read(self._route, text[done : marks[index].at])
+                marks[index] = replace(marks[index], at=len(shown) + len(before))
+            shown += as_read(self._route, text[done:start])
+            if is_slot and _WORDY.match(shown[-1:]):
+                shown += " "
+            while waiting and marks[waiting[-1]].at < end:  # inside a term, or white space
+                index = waiting.pop()
+                at = len(shown) + (0 if marks[index].role is Role.OPEN else len(word))
+                marks[index] = replace(marks[index], at=at)
+            shown += word + (" " if is_slot and _WORDY.match(text, end, unit.end) else "")
+            done = end
+        return shown, marks
+
+    def write(
+        self,
+        target: str,
+        places: Sequence[tuple[Span, Slot]],
+        marks: Sequence[tuple[int, Mark]],
+        messages: Mapping[Slot, str],
+    ) -> str:
+        """The translation in the document's format. `messages` has the translated ICU messages."""
+        edits = [
+            (at, at + (m.role is Role.GAP and target[at : at + 1] == " "), m.text)
+            for at, m in marks
+        ]
+        glue: set[int] = set()  # spaces that only the model needed
+        for (start, end), slot in places:
+            edits.append((start, end, messages.get(slot) or self._value(slot, target, start)))
+            glue.update(self._glue(slot, target, start, end))
+        glue -= {start for start, end, _ in edits if start < end}
+        edits += [(at, at + 1, "") for at in glue]
+        edits.sort(key=lambda edit: edit[:2])  # stable, so tags at one offset keep their order
+        parts, done = [], 0
+        for start, end, value in [*edits, (len(target), len(target), "}")]:
+            words = self._unit.flow.escape(target[done:start])
+            if self._unit.in_message and value.startswith(("{", "}", "#")):
+                words = _LONE_APOSTROPHE.sub("''", words)
+            parts += [words, value]
+            done = max(done, end)
+        return "".join(parts[:-1])
+
+    def _value(self, slot: Slot, target: str, start: int) -> str:
+        flow, kept = self._unit.flow, slot.kept
+        if kept.kind is not Kind.TERM:
+            return flow.written(kept.start, kept.end)
+        term = kept.reading
+        opens = not any(map(str.isalnum, target[:start])) and flow.text[self._unit.start].isupper()
+        if opens and term.split()[0].islower() and term != slot.written.lower():
+            term = term[0].upper() + term[1:]
+        return flow.escape(term)
+
+    def _glue(self, slot: Slot, target: str, start: int, end: int) -> list[int]:
+        """A span that touched a word in the source touches its neighbour again."""
+        unit, kept = self._unit, slot.kept
+        if kept.kind in (Kind.TERM, Kind.WORD):
+            return []
+        sides = [
+            (kept.start - 1, start - 1, start - 2, kept.start > unit.start),
+            (kept.end, end, end + 1, kept.end < unit.end),
+        ]
+        return [
+            space
+            for source, space, beyond, inside in sides
+            if inside
+            and _WORDY.match(unit.flow.text, source)
+            and beyond >= 0
+            and target[space : space + 1] == " "
+            and _WORDY.match(target, beyond)
+        ]
+
+    def _tags(self) -> list[Mark]:
+        """The tags that move, less those that travel inside a kept span."""
+        unit, flow = self._unit, self._unit.flow
+        carried = {
+            index
+            for kept in unit.kept
+            if kept.kind is not Kind.TERM
+            for index in flow.inside(kept.start, kept.end)
+        }
+        own = [index for index in flow.movable(unit.start, unit.end) if index not in carried]
+        places: dict[int | None, int] = {index: place for place, index in enumerate(own)}
+        return [replace(flow.marks[i], partner=places.get(flow.marks[i].partner)) for i in own]
+
+    def _gap(self, start: int, end: int) -> Mark:
+        flow = self._unit.flow
+        written = "".join(flow.written(index, index + 1) for index in range(start, end))
+        spaced = _VISIBLE_SPACE.search(flow.text, start, end)
+        return Mark(start, Role.GAP if spaced else Role.POINT, written)
+
+
+def extent(unit: Unit) -> Span:
+    """Where a sentence is in the document, with the tags at its edges that move with its words."""
+    flow = unit.flow
+    start, end = flow.span(unit.start, unit.end)
+    if marks := flow.movable(unit.start, unit.end):
+        last = flow.marks[marks[-1]]
+        return min(start, flow.marks[marks[0]].start), max(end, last.start + len(last.text))
+    return start, end
