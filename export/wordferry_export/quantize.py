@@ -13,6 +13,7 @@ from wordferry.engine.graph import Array
 from wordferry_export.rewrite import Linear, Lookup, Replacement, input_of, linears, token_lookups
 
 _TINY = np.float32(1e-30)
+_NORMS = ("LayerNormalization", "RMSNormalization")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,8 @@ def to_int8(model: ir.Model) -> None:
         new = Replacement(linear.node)
         if any(use.node.op_type == "LogSoftmax" for use in linear.node.outputs[0].uses()):
             linear = _balance_output_layer(new, linear)
+        else:
+            linear = _balance_with_norm(new, linear)
         if linear.input not in quantized:
             quantized[linear.input] = _quantize_rows(new, linear.input)
         _multiply(new, linear, quantized[linear.input])
@@ -68,6 +71,19 @@ def _balance_output_layer(new: Replacement, linear: Linear) -> Linear:
     sizes = np.maximum(weight.std(axis=0), _TINY)
     rows = new.add("Mul", linear.input, new.constant(sizes))
     return replace(linear, input=rows, weight=weight / sizes)
+
+
+def _balance_with_norm(new: Replacement, linear: Linear) -> Linear:
+    """The same for a layer that has a norm to itself, whose gain takes the sizes at no cost."""
+    norm = linear.input.producer()
+    if norm is None or norm.op_type not in _NORMS or len(linear.input.uses()) > 1:
+        return linear
+    sizes = np.maximum(np.sqrt(np.square(linear.weight).mean(axis=0)), _TINY)
+    for index, value in enumerate(norm.inputs[1:], 1):  # the gain, and any bias
+        assert value is not None
+        assert value.const_value is not None
+        norm.replace_input_with(index, new.constant(value.const_value.numpy() * sizes))
+    return replace(linear, weight=linear.weight / sizes)
 
 
 def _quantize_rows(new: Replacement, rows: ir.Value) -> _Rows:
