@@ -10,7 +10,7 @@ DATA ?= data
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
-BENCHMARKS := $(addprefix bench-,quality footprint alignment statistical)
+BENCHMARKS := $(addprefix bench-,quality footprint alignment statistical text markup glossary memory)
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: setup serve demo test lint check-proto proto test-interop bench $(BENCHMARKS)
@@ -36,7 +36,7 @@ demo: setup
 	$(BIN)/wordferry translate --to de "Peter slept early."
 
 test: lint check-proto
-	$(BIN)/pytest --data=$(DATA)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --data=$(DATA)
 
 lint: $(VENV)/.extra-dev
 	$(BIN)/ruff check

@@ -1,15 +1,18 @@
-"""Checkpoints and bundles, each made once for the whole run."""
+"""Checkpoints and bundles, each made once for the whole run, whichever worker needs it first."""
 
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from support import checkpoints, encoders
 from support.parallel import pairs_file, toy_corpus
 from support.processes import wordferry
+from wordferry.bundle import open_bundle
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -24,34 +27,60 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def checkpoint_of(tmp_path_factory):
-    @cache
+def once(tmp_path_factory, worker_id):
+    """once(name, make) gives a folder that `make` has filled."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base if worker_id == "master" else base.parent) / "shared"
+    root.mkdir(exist_ok=True)
+
+    def folder(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                shutil.rmtree(root / name, ignore_errors=True)
+                (root / name).mkdir()
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint_of(once):
     def make(kind):
-        folder = tmp_path_factory.mktemp("checkpoint") / kind
-        folder.mkdir()
-        return (checkpoints.BUILDERS | encoders.BUILDERS)[kind](folder)
+        def build(folder):
+            (folder / kind).mkdir()
+            (checkpoints.BUILDERS | encoders.BUILDERS)[kind](folder / kind)
+
+        return once(f"checkpoint-{kind}", build) / kind
 
     return make
 
 
 @pytest.fixture(scope="session")
-def bundle_of(checkpoint_of, tmp_path_factory):
+def bundle_of(checkpoint_of, once):
     @cache
     def make(kind):
-        out = tmp_path_factory.mktemp("bundle") / kind
         family = encoders if kind in encoders.BUILDERS else checkpoints
-        return family.export(checkpoint_of(kind), out, PRECISIONS.get(kind, ["fp32"]))
+        source, precisions = checkpoint_of(kind), PRECISIONS.get(kind, ["fp32"])
+        folder = once(f"bundle-{kind}", lambda out: family.export(source, out / kind, precisions))
+        return open_bundle(folder / kind)
 
     return make
 
 
 @pytest.fixture(scope="session")
-def user_cache(tmp_path_factory):
+def user_cache(once):
     """The environment of a user who has run the default model once."""
-    env = {"WORDFERRY_CACHE": tmp_path_factory.mktemp("cache"), "WORDFERRY_DEVICE": "cpu"}
-    first = wordferry("translate", "--to", "de", "Peter slept early.", env=env)
-    assert (first.returncode, first.stdout) == (0, "Peter schlief früh.\n"), first.stderr
-    return env
+
+    def environment(folder):
+        return {"WORDFERRY_CACHE": folder, "WORDFERRY_DEVICE": "cpu"}
+
+    def run(folder):
+        first = wordferry("translate", "--to", "de", "Peter slept early.", env=environment(folder))
+        assert (first.returncode, first.stdout) == (0, "Peter schlief früh.\n"), first.stderr
+
+    return environment(once("cache", run))
 
 
 @pytest.fixture(scope="session")
@@ -62,20 +91,26 @@ def t5_small(user_cache):
 
 
 @pytest.fixture(scope="session")
-def multilingual_bert(user_cache):
+def multilingual_bert(user_cache, once):
     """The folder of the real default encoder's int8 bundle."""
-    first = wordferry("align", "the house ||| la maison", env=user_cache)
-    assert (first.returncode, first.stdout) == (0, "0-0 1-1\n"), first.stderr
+
+    def run(_):
+        first = wordferry("align", "the house ||| la maison", env=user_cache)
+        assert (first.returncode, first.stdout) == (0, "0-0 1-1\n"), first.stderr
+
+    once("encoder", run)
     [manifest] = user_cache["WORDFERRY_CACHE"].glob("*bert*/manifest.json")
     return manifest.parent
 
 
 @pytest.fixture(scope="session")
-def toy_aligner(tmp_path_factory):
+def toy_aligner(once):
     """The folder of a statistical bundle for the toy language."""
-    folder = tmp_path_factory.mktemp("aligner")
-    corpus = pairs_file(folder / "pairs", toy_corpus(400))
-    flags = ["-i", corpus, "--from", "en", "--to", "eo", "--out", folder / "toy"]
-    done = wordferry("train", "aligner", *flags)
-    assert done.returncode == 0, done.stderr
-    return folder / "toy"
+
+    def train(folder):
+        corpus = pairs_file(folder / "pairs", toy_corpus(400))
+        flags = ["-i", corpus, "--from", "en", "--to", "eo", "--out", folder / "toy"]
+        done = wordferry("train", "aligner", *flags)
+        assert done.returncode == 0, done.stderr
+
+    return once("aligner", train) / "toy"

@@ -36,7 +36,7 @@ def main():
         rows.append(["resident, idle", megabytes(server, "VmRSS")])
 
         def send(load):
-            return client.translate_batch(load[0], to="de", beam=load[1])
+            return client.translate_batch(load[0], to="de", beam=load[1], split=False)
 
         for load in loads[:2]:
             send(load)

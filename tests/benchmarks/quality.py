@@ -3,6 +3,7 @@
 import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks import setting
 from benchmarks.systems import Transformers
@@ -59,9 +60,14 @@ def one_at_a_time(address, sentences):
         }
 
 
-def in_one_batch(address, sentences):
+def in_one_batch(compared, address, sentences):
+    """Also the compared ones raw, since transformers does nothing to a text."""
     with Client(address) as client:
-        return {beam: client.translate_batch(sentences, to="de", beam=beam) for beam in BEAMS}
+        return {
+            (beam, raw): client.translate_batch(part, to="de", beam=beam, raw=raw)
+            for beam in BEAMS
+            for raw, part in ((False, sentences), (True, compared))
+        }
 
 
 def with_transformers(sentences):
@@ -93,22 +99,25 @@ def main():
         parts = [
             pool.submit(on_server, "int8", one_at_a_time),
             pool.submit(on_server, "int8", lambda *a: asyncio.run(under_mixed_load(*a))),
-            pool.submit(on_server, "fp32", in_one_batch),
+            pool.submit(on_server, "fp32", partial(in_one_batch, compared)),
             pool.submit(with_transformers, compared),
         ]
     alone, mixed, exact, reference = (part.result() for part in parts)
 
     rows = []
     for beam in BEAMS:
-        fp32, int8 = ([result.text for result in results[beam]] for results in (exact, alone))
+        fp32, raw, int8 = (
+            [result.text for result in results]
+            for results in (exact[beam, False], exact[beam, True], alone[beam])
+        )
         theirs = reference[beam]
-        for ours, expected in zip(setting.spread(fp32, args.compared), theirs, strict=True):
+        for ours, expected in zip(raw, theirs, strict=True):
             if ours != expected:
                 setting.note(f"Beam {beam}\n  ours:         {ours!r}\n  transformers: {expected!r}")
         rows.append(
             [
                 beam,
-                equal(setting.spread(fp32, args.compared), theirs),
+                equal(raw, theirs),
                 f"{setting.bleu(fp32, pairs):.2f}",
                 f"{setting.bleu(int8, pairs):.2f}",
                 equal(alone[beam], mixed[beam]),  # whole messages, so scores to the last bit

@@ -28,12 +28,16 @@ def parser(description, files=FILES):
     return made
 
 
-def ntrex(data):
+def parallel(data, folder, names):
     """(English, German) pairs."""
-    for folder in (data / "ntrex", data / "NTREX-128", data):
-        if all((folder / name).is_file() for name in FILES):
-            return list(zip(*(read_lines(str(folder / name)) for name in FILES), strict=True))
-    sys.exit(f"{data} lacks {' or '.join(FILES)}. docs/performance.md says where to get them.")
+    for place in (data / folder, data / "NTREX-128", data):
+        if all((place / name).is_file() for name in names):
+            return list(zip(*(read_lines(str(place / name)) for name in names), strict=True))
+    sys.exit(f"{data} lacks {' or '.join(names)}. The pages in docs/ say where to get them.")
+
+
+def ntrex(data):
+    return parallel(data, "ntrex", FILES)
 
 
 def spread(items, count):
@@ -52,6 +56,10 @@ def export(work, precision, model=MODEL):
 
 def bleu(translations, pairs):
     return sacrebleu.corpus_bleu(translations, [[german for _, german in pairs]]).score
+
+
+def share(count, total):
+    return f"{count / total:.1%} ({count:,} of {total:,})"
 
 
 def note(message):

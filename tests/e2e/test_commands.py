@@ -57,19 +57,19 @@ def test_a_piped_line_is_answered_before_the_next_arrives(server):
 
 def test_a_line_that_fails_is_kept_and_reported(translate):
     long, huge = "word " * 600, "x" * (5 << 20)
-    done = translate(stdin=f"{long}\n{huge}\nPeter slept early.\n")
+    done = translate("--no-split", stdin=f"{long}\n{huge}\nPeter slept early.\n")
     assert done.stdout.splitlines() == [long, huge, "Peter schlief früh."]
     assert done.returncode == 2
     assert "line 1: error: The text has 606 tokens" in done.stderr
     assert "2 of 3 lines failed" in done.stderr
-    failed = json.loads(translate("--json", stdin=long).stdout)
+    failed = json.loads(translate("--json", "--no-split", stdin=long).stdout)
     assert (failed["text"], failed["error"]["reason"]) == (long, "INPUT_TOO_LONG")
 
 
 def test_warnings_go_to_standard_error_with_their_line(translate):
-    done = translate(stdin="Yes.\nWe won 🎉\n")
+    done = translate(stdin="Yes.\n出口はどこですか。\n")
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 2)
-    assert "line 2: warning: The model cannot read '🎉'" in done.stderr
+    assert "line 2: warning: The model can read none of this" in done.stderr
 
 
 def test_json_has_the_protocols_field_names(translate):

@@ -13,7 +13,7 @@ from support.processes import serve, wordferry
 from wordferry_client import AsyncClient, Client, ServerError
 
 # 1,000 of these, one at a time, would keep the server busy for minutes.
-SLOW = {"to": "de", "beam": 1, "min_length": 500, "max_length": 512}
+SLOW = {"to": "de", "beam": 1, "min_length": 500, "max_length": 512, "raw": True}
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_no_other_program_can_share_the_servers_port(narrow):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_lets_calls_in_flight_finish(t5_small, number):
     with serve(t5_small, "--device", "cpu") as server, Client(server.address) as client:
-        stream = client.translate_stream("The dog runs.", to="de", beam=1, min_length=200)
+        stream = client.translate_stream("The dog runs.", to="de", beam=1, min_length=200, raw=True)
         next(stream)
         server.process.send_signal(number)
         assert list(stream)[-1].translation.target_token_count > 200

@@ -9,10 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 from grpc_status import rpc_status
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from support.checkpoints import ENGLISH
 from support.processes import serve
 from wordferry.v1 import translation_pb2, translation_pb2_grpc
 from wordferry_client import Client, ServerError
@@ -113,7 +110,12 @@ def test_the_target_language_reaches_the_model(client, model):
             "INVALID_FIELD",
             "min_length is 5",
         ),
-        ({"text": "dog " * 600}, "INVALID_ARGUMENT", "INPUT_TOO_LONG", "at most 512"),
+        (
+            {"text": "dog " * 600, "split": False},
+            "INVALID_ARGUMENT",
+            "INPUT_TOO_LONG",
+            "at most 512",
+        ),
         (
             {"prefix": "der Hund", "max_length": 2},
             "INVALID_ARGUMENT",
@@ -121,6 +123,28 @@ def test_the_target_language_reaches_the_model(client, model):
             "target_prefix has",
         ),
         ({"text": " ", "prefix": "der"}, "INVALID_ARGUMENT", "INVALID_FIELD", "needs a text"),
+        ({"raw": True, "format": "xml"}, "INVALID_ARGUMENT", "INVALID_FIELD", "raw cannot be"),
+        ({"text": "<b>a", "format": "xml"}, "INVALID_ARGUMENT", "INVALID_MARKUP", "never closed"),
+        ({"text": "<b>" * 513, "format": "html"}, "INVALID_ARGUMENT", "NESTING_TOO_DEEP", "512"),
+        (
+            {"text": "{n, select, a {" * 17 + "a" + "}}" * 17},
+            "INVALID_ARGUMENT",
+            "NESTING_TOO_DEEP",
+            "more than 16 deep",
+        ),
+        (
+            {"text": "a" + "<x/>a" * 4097, "format": "xml", "split": False},
+            "INVALID_ARGUMENT",
+            "INPUT_TOO_LONG",
+            "4,097 tags and the limit is 4,096",
+        ),
+        (
+            {"glossary": [("a", "b")] * 50_001},
+            "INVALID_ARGUMENT",
+            "GLOSSARY_TOO_LARGE",
+            "50,001 terms and the limit is 50,000",
+        ),
+        ({"glossary": {"dog": " "}}, "INVALID_ARGUMENT", "INVALID_FIELD", "[0].target is blank"),
         ({"text": "x" * (5 << 20)}, "RESOURCE_EXHAUSTED", "", "larger than max"),
     ],
 )
@@ -159,7 +183,7 @@ def test_a_bad_pair_does_not_fail_the_scoring_of_the_others(client):
 @pytest.mark.parametrize("model", ["t5", "marian", "m2m"])
 def test_the_longest_input_and_output_that_a_model_lists_do_run(client, model):
     [listed] = [entry for entry in client.list_models() if entry.name == model]
-    route = {"source_language": "en", "to": "de", "model": model}
+    route = {"source_language": "en", "to": "de", "model": model, "raw": True}
     spare = listed.max_source_tokens - client.translate("?", **route, beam=1).source_token_count
     longest = listed.max_target_tokens
     result = client.translate("?" * (spare + 1), **route, beam=16, min_length=longest - 1)
@@ -169,20 +193,10 @@ def test_the_longest_input_and_output_that_a_model_lists_do_run(client, model):
     )
 
 
-@settings(max_examples=40)
-@given(
-    st.lists(st.sampled_from([*ENGLISH.split(), "🎉", "</s>", "\n"]), max_size=10).map(" ".join),
-    st.integers(1, 5),
-    st.sampled_from(["t5", "marian", "m2m"]),
-)
-def test_stream_pieces_always_join_to_the_unary_text(client, text, beam, model):
-    request = {"source_language": "en", "to": "de", "model": model, "beam": beam, "max_length": 25}
-    unary, messages = (
-        client.translate(text, **request),
-        list(client.translate_stream(text, **request)),
-    )
-    assert "".join(message.piece for message in messages) == unary.text
-    assert messages[-1].translation == unary
+def test_a_call_has_a_limit_on_sentences(client):
+    fine, endless = client.translate_batch(["dog", "a\n" * 2**18], source_language="en", to="de")
+    assert fine.sentences
+    assert "more than 262,144 sentences" in endless.message
 
 
 def test_health_and_reflection_cover_the_services(address):

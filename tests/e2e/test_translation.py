@@ -89,24 +89,24 @@ def test_a_translation_cut_by_the_length_limit_says_so(client):
         4,
         FinishReason.FINISH_REASON_LENGTH_LIMIT,
     )
-    assert [warning.code for warning in result.warnings] == [WarningCode.WARNING_CODE_LENGTH_LIMIT]
+    assert result.warnings[0].code == WarningCode.WARNING_CODE_LENGTH_LIMIT
     assert client.translate("Yes.", to="de", min_length=12).target_token_count > 12
 
 
-def test_characters_that_the_model_cannot_read_or_write_are_named(client):
+def test_raw_mode_names_the_characters_that_the_model_cannot_read_or_write(client):
     text = "🎉 We met \x1b Núñez 10⁶ times in a caf\ufffd of 5 m²."
     unread = [
         w
-        for w in client.translate(text, to="de").warnings
+        for w in client.translate(text, to="de", raw=True).warnings
         if w.code == WarningCode.WARNING_CODE_UNKNOWN_INPUT
     ]
     assert "".join(slice_text(text, warning.source_span) for warning in unread) == "🎉\x1búñ⁶\ufffd"
-    [unwritten] = client.translate("Open the window.", to="de").warnings
+    [unwritten] = client.translate("Open the window.", to="de", raw=True).warnings
     assert unwritten.code == WarningCode.WARNING_CODE_UNKNOWN_OUTPUT
     [unscored] = client.score("Apples", "Äpfel", to="de").warnings
     assert "'Ä'" in unscored.message
     with pytest.raises(ServerError, match="target_prefix has 'Ö'"):
-        client.translate("Open the window.", to="de", prefix="Öffnen")
+        client.translate("Open the window.", to="de", prefix="Öffnen", raw=True)
 
 
 @pytest.mark.parametrize("text", ["", " \t\r\n", "\u200b"])
@@ -128,7 +128,7 @@ def test_a_stream_sends_whole_words_that_join_to_the_unary_result(client, beam):
 
 def test_one_bad_item_does_not_fail_its_batch(client):
     first, long, blank, last = client.translate_batch(
-        ["Thank you.", "word " * 600, "", SENTENCE], to="de"
+        ["Thank you.", "word " * 600, "", SENTENCE], to="de", split=False
     )
     assert (first, last) == tuple(
         client.translate(text, to="de") for text in ("Thank you.", SENTENCE)

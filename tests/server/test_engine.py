@@ -8,15 +8,16 @@ from dataclasses import replace
 
 import pytest
 
-from support.engines import decode, engine_for, outcomes, runner_for
+from support.engines import decode, engine_for, outcomes, runner_for, target_tokenizer
 from support.stepping import Stepper
-from wordferry.backend import Job
+from wordferry.backend import Job, Phrase
 from wordferry.bundle import open_bundle
 from wordferry.engine import beam, loop
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.step import Budget
 from wordferry.errors import CacheTooSmallError, ShuttingDownError, WordferryError
+from wordferry.phrases import occurrences
 
 TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
 ENDLESS = Job(source=(5, 6, 1), min_length=99, max_length=100)
@@ -40,6 +41,21 @@ def random_jobs(count, seed):
         )
         for _ in range(count)
     ]
+
+
+def test_a_constrained_search_has_its_phrases_and_ignores_its_neighbours(bundle_of):
+    bundle = bundle_of("t5")
+    tokenizer = target_tokenizer(bundle)
+    phrases = tuple(Phrase(text, tokenizer.encode(text)) for text in ("rote Katze", "Fluss"))
+    free = random_jobs(6, seed=3)
+    bound = [replace(job, phrases=phrases, beam_size=6, n_best=1, max_length=40) for job in free]
+    with engine_for(bundle, "int8") as engine:
+        alone = [decode(engine, [job])[0] for job in free + bound]
+        assert decode(engine, free + bound) == alone
+    texts = [tokenizer.decode(outcome[0].tokens) for outcome in alone]
+    counts = [[len(list(occurrences(text, p.text))) for p in phrases] for text in texts]
+    assert [1, 1] not in counts[:6]
+    assert counts[6:] == [[1, 1]] * 6
 
 
 def assert_independent(bundle, precision, jobs, threads):

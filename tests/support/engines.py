@@ -8,6 +8,7 @@ from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.runner import TransformerRunner
 from wordferry.engine.step import Budget
+from wordferry.tokenizer import Tokenizer
 
 DEFAULT_BUDGET = Budget()
 
@@ -17,9 +18,14 @@ def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
     return TransformerRunner(bundle, variant, device or Device(1), budget)
 
 
+def target_tokenizer(bundle):
+    return Tokenizer.load(bundle.folder, bundle.manifest.target_vocabulary)
+
+
 def engine_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
     runner = runner_for(bundle, precision, budget, device)
-    return closing(Engine(runner, bundle.manifest.decoding, budget, 1000))
+    spellings = target_tokenizer(bundle).spellings()
+    return closing(Engine(runner, bundle.manifest.decoding, budget, 1000, spellings))
 
 
 async def outcomes(engine, jobs):

@@ -19,10 +19,11 @@ _NOISE = 1.6  # over the root of the length: short sentences vary more
 _DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
 
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
+_MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
 _DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"\s?p\.?m\b", regex.IGNORECASE)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
-_REPEATED_WORDS = 4
+_REPEATED_WORDS = _COPIED_WORDS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Checker:
         source_words, target_words = _WORD.findall(source), _WORD.findall(target)
         languages = [tag.partition("-")[0] for tag in (self.source_language, self.target_language)]
         if languages[0] != languages[1] and _echoes(source_words, target_words):
-            yield WarningCode.UNTRANSLATED, "The sentence came back mostly untranslated."
+            yield WarningCode.UNTRANSLATED, "Much of the sentence came back untranslated."
         if missing := _missing_numbers(source, target):
             numbers = summarize([quoted(number) for number in missing])
             yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
@@ -62,8 +63,14 @@ def _echoes(source: list[str], target: list[str]) -> bool:
     written = {word.lower() for word in target}
     plain = [word for word in source if len(word) > 1 and not word[0].isupper()]
     if len(plain) >= 2:
-        return sum(word in written for word in plain) >= 0.7 * len(plain)
+        copied = sum(word in written for word in plain)
+        return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
     return len(source) >= (2 if plain else 4) and written == {word.lower() for word in source}
+
+
+def _copies_a_clause(source: list[str], target: list[str]) -> bool:
+    shared = set(_runs(source, _COPIED_WORDS)).intersection(_runs(target, _COPIED_WORDS))
+    return any(sum(map(str.islower, run)) >= _COPIED_WORDS - 1 for run in shared)
 
 
 def _repeats(source: list[str], target: list[str]) -> bool:
@@ -76,8 +83,12 @@ def _repeats(source: list[str], target: list[str]) -> bool:
 
 
 def _repeated(words: list[str], size: int) -> int:
-    runs = list(zip(*(words[start:] for start in range(size)), strict=False))
+    runs = _runs(words, size)
     return len(runs) - len(set(runs))
+
+
+def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
+    return list(zip(*(words[start:] for start in range(size)), strict=False))
 
 
 def _missing_numbers(source: str, target: str) -> list[str]:
@@ -85,7 +96,8 @@ def _missing_numbers(source: str, target: str) -> list[str]:
     wanted = list(_NUMBER.finditer(source))
     if not wanted:
         return []
-    numbers = [_groups(number) for number in _NUMBER.findall(target)]
+    written = _NUMBER.findall(target)
+    numbers = [_groups(n) for n in written if n in source or not _MUDDLED.fullmatch(n)]
     unmatched = []
     for found in wanted:
         groups = _groups(found[0])

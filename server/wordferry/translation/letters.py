@@ -5,6 +5,7 @@ lacks is a candidate, and the model scores the word in the nearest spelling that
 "öffnen" against "äffnen".
 """
 
+import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -26,13 +27,22 @@ _ALPHABETS = {
     "nl": "éëï", "pl": "ąćęłńóśźż", "pt": "áâãàçéêíóôõú", "ro": "ăâîșț", "sk": "áäčďéíĺľňóôŕšťúýž",
     "sl": "čšž", "sv": "åäö", "tr": "çğöşü",
 }  # fmt: skip
+_NEVER_FIRST = {"fr": "ëï", "ro": "â"}
+_CAPITAL_WORDS = {"fr": "À", "it": "È", "pt": "ÀÉ"}
+_LIGATURES = {"œ": "oe", "æ": "ae", "Œ": "Oe", "Æ": "Ae"}
 _MOST_SPELLINGS = 32  # of one word
 _MOST_WORDS = 8  # of one sentence
-_SURE = 1.0  # nats between the best spelling and the next
+_SURE = 0.5  # nats between the best spelling and the next
+# The share of a word's score that it gets alone, with no source. The rest it gets in its sentence,
+# which says more about a letter inside a word than about a first one, whose case has to change.
+_ALONE_FIRST, _ALONE_INSIDE = 2 / 3, 1 / 3
+_SECTION = "§"  # the one sign that a model adds by itself before a number
+_CEDILLAS = str.maketrans("șț", "şţ")  # as much Romanian text has them
 
 _DAMAGED = regex.compile(rf"\p{{L}}*+{UNKNOWN}[\p{{L}}{UNKNOWN}]*+")
 _WORD = regex.compile(r"\p{L}+")
-_NEXT_WORD = regex.compile(r" \p{L}+")
+_NUMBER = regex.compile(r" \d")
+_NEXT_WORD = regex.compile(r"\s*[^\s\ufffd]*")
 
 
 def restore_letters(
@@ -40,38 +50,41 @@ def restore_letters(
 ) -> Steps[tuple[str, list[str]]]:
     """The text, as long as before, and the words in it that are guesses. Skips `settled` spans."""
     guesses = []
+    tokenizer = route.model.target_tokenizer
     damaged = (
         w
         for w in _DAMAGED.finditer(target)
         if not any(a < w.end() and w.start() < b for a, b in settled)
     )
     for word in list(islice(damaged, _MOST_WORDS)):
-        spellings = list(islice(_spellings(route, word[0]), _MOST_SPELLINGS))
+        before, after = target[: word.start()], target[word.end() :]
+        opens = not any(map(str.isalpha, before))
+        spellings = list(islice(_spellings(route, word[0], opens), _MOST_SPELLINGS))
         best = _copied(source, word[0], spellings)
-        if best is None and spellings:
-            following = _NEXT_WORD.match(target, word.end()) if len(word[0]) == 1 else None
-            # Alone it is a symbol, unless it opens the sentence as the French À does.
-            if len(word[0]) == 1 and (word.start() or not following):
-                continue
-            best, sure = yield from _likeliest(route, spellings, following[0] if following else "")
+        if _NUMBER.match(after) and word[0] == UNKNOWN and not tokenizer.has(_SECTION):
+            best = _SECTION
+            guesses.append(best)
+        elif best is None and spellings:
+            best, sure = yield from _likeliest(route, source, word, before, spellings)
             guesses += [] if sure else [best]
         if best:
-            target = target[: word.start()] + best + target[word.end() :]
+            target = before + best + after
     return target, guesses
 
 
-def _spellings(route: Route, word: str) -> Iterator[str]:
+def _spellings(route: Route, word: str, opens: bool) -> Iterator[str]:
     """A capital can stand only at the start of a word, or in a word of capitals."""
-    tokenizer = route.model.target_tokenizer
-    alphabet = _ALPHABETS.get(route.target_tag.partition("-")[0])
-    letters = tokenizer.small_letters() if alphabet is None else alphabet
+    tokenizer, language = route.model.target_tokenizer, route.target_tag.partition("-")[0]
+    if word == UNKNOWN:  # a symbol, unless it is a word that opens the sentence
+        return iter(_CAPITAL_WORDS.get(language, "") if opens else "")
+    letters = _ALPHABETS[language] if language in _ALPHABETS else tokenizer.small_letters()
     small = [c for c in letters if not tokenizer.has(c)]
     capitals = [c.upper() for c in letters if len(c.upper()) == 1 and not tokenizer.has(c.upper())]
-    shouted = word[1:].isupper()
-    choices = [
-        [c] if c != UNKNOWN else capitals if shouted else small if index else capitals + small
-        for index, c in enumerate(word)
-    ]
+    if word[1:].isupper():
+        small = capitals
+    first = [c for c in capitals if opens or c.lower() not in small] + ([] if opens else small)
+    first = [c for c in dict.fromkeys(first) if c.lower() not in _NEVER_FIRST.get(language, "")]
+    choices = [[c] if c != UNKNOWN else small if index else first for index, c in enumerate(word)]
     return map("".join, product(*choices))
 
 
@@ -79,42 +92,59 @@ def _copied(source: str, word: str, spellings: Sequence[str]) -> str | None:
     """A name that the model meant to give its accents back: Nu�ez for Nunez."""
     if len(word.replace(UNKNOWN, "")) < 3:
         return None
-    for other in _WORD.findall(source):
-        if len(other) == len(word) and all(
-            a in (b, UNKNOWN) for a, b in zip(word, other, strict=True)
-        ):
-            # Equator is no copy: no candidate is an E.
-            if word[0] != UNKNOWN or not spellings or other[0] in {_bare(s[0]) for s in spellings}:
-                return str(other) if other[0].isupper() or not spellings else None
+    pattern = regex.compile(word.replace(UNKNOWN, "."))
+    for other in filter(pattern.fullmatch, _WORD.findall(source)):
+        if not spellings:
+            return str(other)
+        # Equator is no copy, since no candidate is an E.
+        starts_alike = word[0] != UNKNOWN or other[0] in {_bare(s[0]) for s in spellings}
+        if other[0].isupper() and starts_alike:
+            accented = (s for s in spellings if "".join(map(_bare, s)) == other)
+            return next(accented, str(other))
     return None
 
 
-def _likeliest(route: Route, spellings: Sequence[str], following: str) -> Steps[tuple[str, bool]]:
-    """With no source, the model is a model of the language; the sentence only distracts it."""
+def _likeliest(
+    route: Route, source: str, word: regex.Match[str], before: str, spellings: Sequence[str]
+) -> Steps[tuple[str, bool]]:
     if len(spellings) == 1:
         return spellings[0], True
     tokenizer = route.model.target_tokenizer
-    written: dict[str, str] = {}
-    for spelling in spellings:
-        written.setdefault(_writable(tokenizer, spelling) + following, spelling)
-    prefixes = [tokenizer.encode(text)[: route.model.longest_target] for text in written]
-    answers = yield [
-        Job(
-            source=route.framed(()),
-            forced=route.control_tokens(),
-            prefix=prefix,
-            max_length=len(prefix),
-        )
-        for prefix in prefixes
+    following = _NEXT_WORD.match(word.string, word.end())
+    assert following
+    forms = [
+        (spelling, form)
+        for spelling in spellings
+        for plain in [_writable(tokenizer, spelling)]
+        for form in dict.fromkeys([plain, plain.translate(_CEDILLAS)])
     ]
-    scores = [sum(answer[0].log_probabilities) for answer in answers]
-    ranked = sorted(zip(scores, written.values(), strict=True), reverse=True)
-    return ranked[0][1], len(ranked) > 1 and ranked[0][0] - ranked[1][0] >= _SURE
+    alone = [_job(route, "", form.lower() + following[0] * (len(form) == 1)) for _, form in forms]
+    in_place = [_job(route, source, before + form + following[0]) for _, form in forms]
+    answers = yield alone + in_place
+    totals = [sum(answer[0].log_probabilities) for answer in answers]
+    share = _ALONE_FIRST if word[0].startswith(UNKNOWN) else _ALONE_INSIDE
+    scores = dict.fromkeys(spellings, -math.inf)
+    for (spelling, _), first, second in zip(forms, totals, totals[len(forms) :], strict=False):
+        scores[spelling] = max(scores[spelling], share * first + (1 - share) * second)
+    best, rival = sorted(spellings, key=scores.__getitem__, reverse=True)[:2]
+    return best, scores[best] - scores[rival] >= _SURE
+
+
+def _job(route: Route, source: str, target: str) -> Job:
+    """Scores the start of a translation."""
+    prefix = route.model.target_tokenizer.encode(target)[: route.model.longest_target]
+    return Job(
+        source=route.framed(route.model.source_tokenizer.encode(source)),
+        forced=route.control_tokens(),
+        prefix=prefix,
+        max_length=len(prefix),
+    )
 
 
 def _writable(tokenizer: Tokenizer, word: str) -> str:
-    return "".join(c if tokenizer.has(c) else _bare(c) for c in word.lower())
+    """Each letter as it is, or else in lower case, or else without its accent."""
+    return "".join(next(filter(tokenizer.has, (c, c.lower())), None) or _bare(c) for c in word)
 
 
 def _bare(letter: str) -> str:
-    return {"œ": "oe", "æ": "ae"}.get(letter) or unicodedata.normalize("NFD", letter)[0]
+    return _LIGATURES.get(letter) or unicodedata.normalize("NFD", letter)[0]

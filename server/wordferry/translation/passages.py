@@ -23,6 +23,8 @@ _BULLET = regex.compile(
     r"(?:[-–—*+>#•·◦▪‣●■]++|\[[ xX]\])(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})"
 )
 _LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
+_ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
+_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", r"[\[\]]")]
 _JOINERS = ("", "/", ":", ".", "-", "_")
 
 
@@ -37,6 +39,8 @@ def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[P
     """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
     unit = replace(unit, kept=_all_kept(unit, request))
     core = _trimmed(unit, anchored)
+    if not anchored:
+        core = _trimmed(_unwrapped(core), anchored)
     cuts = _cuts(core, request) if request.options.split and _has_words(core) else []
     if not cuts:
         yield from _whole(unit, core, None, request, anchored)
@@ -75,6 +79,8 @@ def _all_kept(unit: Unit, request: Request) -> list[Kept]:
         kept.sort(key=attrgetter("start"))
     joined: list[Kept] = []
     for span in kept:
+        if span.kind is Kind.WORD and flow.inside(span.start, span.end):
+            span = Kept(span.start, span.end)  # translated, it would lose the tags inside it
         if span.kind is not Kind.TERM and not flow.balanced(span.start, span.end):
             offsets = {flow.marks[index].at for index in flow.inside(span.start, span.end)}
             joined += [Kept(*part) for part in pairwise([span.start, *sorted(offsets), span.end])]
@@ -132,6 +138,19 @@ def _trimmed(unit: Unit, anchored: bool) -> Unit:
             break
         end, last = kept.start, last - 1
     return unit.part(start, end)
+
+
+def _unwrapped(unit: Unit) -> Unit:
+    """Leaves out quotes or brackets around all of it, which tempt a model to copy the sentence."""
+    text, start, end = unit.flow.text, unit.start, unit.end
+    for pattern in _WRAPPERS:
+        parts = between(start, end, unit.kept)
+        found = {mark.start() for part in parts for mark in pattern.finditer(text, *part)}
+        closes = end - start > 1 and _ENDS_SENTENCE.match(text, end - 2)
+        if found in ({start}, {start, end - 1}) or (found == {end - 1} and closes):
+            first = start + (start in found)
+            return unit.part(first, max(first, end - (end - 1 in found)))
+    return unit
 
 
 def _has_words(unit: Unit) -> bool:

@@ -24,6 +24,7 @@ from wordferry.translation.view import View, extent
 
 _CONSTRAINED_BEAM = 6  # at least: hypotheses with and without each phrase need rows
 _LEAST_COPIES = 2  # of a run of tokens, whatever the source has
+_QUOTES = '"“”„«»'
 
 _Problem = tuple[WarningCode, str]
 
@@ -65,7 +66,7 @@ class _Sentence:
         if self._passage.foreign:
             message = "The model can read none of this sentence, so it comes back unchanged."
             return Translated((), 0, (ResultWarning(WarningCode.UNTRANSLATED, message, self.span),))
-        self._view = view = View(self._route, self._passage.unit)
+        self._view = view = View(self._route, self._passage.unit, bool(self._prefix))
         attempt = yield from self._best_attempt()
         warnings: list[ResultWarning] = []
         messages = {}
@@ -144,6 +145,8 @@ class _Sentence:
         target = attempt.prefix.spell(decoded.tokens) or attempt.source
         if self._passage.clause_of or unit.in_message:
             target = _ended_like(attempt.source, target)
+        if decoded.complete:
+            target += _forgotten_quote(attempt.source, target)
         places: list[tuple[Span, Slot]] = []
         if view.slots:
             found = standins.find_slots(view.slots, attempt.source, target)
@@ -201,6 +204,15 @@ def _ended_like(source: str, target: str) -> str:
     if source[-1] in ",;:" and target[-1] not in ",;:，；：、":
         return target.removesuffix(".") + source[-1]
     return (target.removesuffix(".") or target) if source[-1].isalnum() else target
+
+
+def _forgotten_quote(source: str, target: str) -> str:
+    """A model tends to stop at the full stop, with the quotation still open."""
+    wanted, written = ([c for c in text if c in _QUOTES] for text in (source, target))
+    closed = source[-1] in _QUOTES and len(wanted) % 2 == 0
+    if not closed or len(written) != len(wanted) - 1 or target[-1] in _QUOTES:
+        return ""
+    return {"„": "“", "“": "”", "«": "»", "»": "«"}.get(written[-1], '"')
 
 
 def _slot_problems(

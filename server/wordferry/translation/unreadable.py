@@ -47,7 +47,7 @@ def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[K
             continue
         composed = unicodedata.normalize("NFC", chunk[0])
         spellings = [_lookalike(c) if _lacks(route, c, latin) else c for c in composed]
-        if spellings == [*composed]:
+        if spellings == [*composed] and "\0" not in composed:
             continue
         reading = "".join(spellings)
         kind = Kind.FOREIGN if _NOT_LATIN.search(chunk[0]) else Kind.OPAQUE

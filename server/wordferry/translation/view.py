@@ -17,21 +17,28 @@ from wordferry.translation.unreadable import INVISIBLE, as_read
 
 MAX_SENTENCE_MARKS = 4096
 
+_LEAST_CAPITALS = 4  # fewer are an abbreviation
 _HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")
 _VISIBLE_SPACE = regex.compile(r"\s")
 _WORDY = regex.compile(WORD_CHARACTER, regex.V1)
+_PRONOUN = regex.compile(r"\bi\b")
 _LONE_APOSTROPHE = regex.compile(r"(?<!')'$")
 
 
 class View:
-    """The model sees no tag, one space for any white space, and a stand-in for each kept span."""
+    """The model sees no tag, one space for any white space, and a stand-in for each kept span.
 
-    def __init__(self, route: Route, unit: Unit) -> None:
+    It sees a sentence of capitals in lower case, unless that is `anchored` to a prefix.
+    """
+
+    def __init__(self, route: Route, unit: Unit, anchored: bool) -> None:
         self._route = route
         self._unit = unit
         flow = unit.flow
         context = blanked(flow.text, unit.start, unit.end, unit.kept, " ")
         self.slots = make_slots(route, flow.text, unit.kept, context) if unit.kept else []
+        capitals = context.isupper() and sum(map(str.isalpha, context)) >= _LEAST_CAPITALS
+        self._shouted = capitals and not anchored
         self._hidden = [
             found.span()
             for part in between(unit.start, unit.end, unit.kept)
@@ -47,7 +54,7 @@ class View:
     @property
     def plain(self) -> bool:
         """Whether the model's words are the translation as they come."""
-        return not (self.slots or self._marks or self._unit.in_message)
+        return not (self.slots or self._marks or self._unit.in_message or self._shouted)
 
     def read(self) -> tuple[str, list[Mark]]:
         """The text for the model, in the slots' present disguises, and the marks at its offsets."""
@@ -62,9 +69,9 @@ class View:
         for start, end, word, is_slot in [*sorted(edits), (unit.end, unit.end + 1, "", False)]:
             while waiting and marks[waiting[-1]].at <= start:
                 index = waiting.pop()
-                before = as_read(self._route, text[done : marks[index].at])
+                before = self._words(done, marks[index].at)
                 marks[index] = replace(marks[index], at=len(shown) + len(before))
-            shown += as_read(self._route, text[done:start])
+            shown += self._words(done, start)
             if is_slot and _WORDY.match(shown[-1:]):
                 shown += " "
             while waiting and marks[waiting[-1]].at < end:  # inside a term, or white space
@@ -96,12 +103,19 @@ class View:
         edits.sort(key=lambda edit: edit[:2])  # stable, so tags at one offset keep their order
         parts, done = [], 0
         for start, end, value in [*edits, (len(target), len(target), "}")]:
-            words = self._unit.flow.escape(target[done:start])
+            words = target[done:start]
+            words = self._unit.flow.escape(words.upper() if self._shouted else words)
             if self._unit.in_message and value.startswith(("{", "}", "#")):
                 words = _LONE_APOSTROPHE.sub("''", words)
             parts += [words, value]
             done = max(done, end)
         return "".join(parts[:-1])
+
+    def _words(self, start: int, end: int) -> str:
+        words = as_read(self._route, self._unit.flow.text[start:end])
+        if not self._shouted:
+            return words
+        return _PRONOUN.sub("I", words.capitalize() if start == self._unit.start else words.lower())
 
     def _value(self, slot: Slot, target: str, start: int) -> str:
         flow, kept = self._unit.flow, slot.kept

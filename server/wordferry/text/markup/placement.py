@@ -62,14 +62,6 @@ def segments(
     return Segment(source, source_spans), Segment(target, target_spans)
 
 
-def diagonal(source: Segment, target: Segment) -> Links:
-    """Links by relative position alone."""
-    rows, columns = (np.array(s.spans).mean(axis=1) / len(s.text) for s in (source, target))
-    weights = np.exp(-np.abs(rows[:, None] - columns) * 4 * len(rows)) + 1e-30
-    both: Links = (weights / weights.sum(axis=0) + weights / weights.sum(axis=1, keepdims=True)) / 2
-    return both.astype(np.float32)
-
-
 def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links) -> Placed:
     """A mark's `at` is an offset in the source, and its `partner` an index in `marks`.
 

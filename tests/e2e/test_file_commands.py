@@ -1,0 +1,64 @@
+"""`wordferry translate` on documents, markup, glossary files and very long lines."""
+
+import gzip
+
+import pytest
+
+from support.processes import serve, wordferry
+
+
+@pytest.fixture(scope="module")
+def translate(t5_small):
+    with serve(t5_small, "--device", "cpu") as server:
+        yield lambda *arguments, **how: wordferry(
+            "translate", "--server", server.address, "--to", "de", *arguments, **how
+        )
+
+
+def test_a_document_keeps_its_line_endings(translate):
+    done = translate("--document", stdin="The sun is hot.\r\n\r\n  The night is cold.")
+    assert done.stdout == "Die Sonne ist heiß.\r\n\r\n  Die Nacht ist kalt."
+
+
+def test_a_page_declares_the_encoding_that_it_is_printed_in(translate):
+    page = '<meta charset="windows-1252">\n<p>The sun\nis <b>hot</b>.</p>\n'.encode("cp1252")
+    done = translate("--document", "--format", "html", "--encoding", "cp1252", stdin=page)
+    assert done.stdout == '<meta charset="UTF-8">\n<p>Die Sonne\nist <b>heiß</b>.</p>\n'
+
+
+def test_a_line_of_bad_markup_is_kept_and_reported(translate):
+    done = translate("--format", "xml", stdin="<g>Water</g>\nA & B\n")
+    assert (done.returncode, done.stdout) == (2, "<g>Wasser</g>\nA & B\n")
+    assert "line 2: error: The text is not well-formed XML at line 1, column 4" in done.stderr
+
+
+def test_a_glossary_from_a_spreadsheet_is_used(translate, tmp_path):
+    table = "English;German;Note\r\n;;\r\ndoctor;Mediziner;formal\r\n"
+    (tmp_path / "terms.csv").write_bytes(table.encode("utf-16"))
+    done = translate("--glossary", tmp_path / "terms.csv", "The doctor is here.")
+    assert (done.stdout, done.stderr) == ("Der Mediziner ist hier.\n", "")
+
+
+def test_a_bad_glossary_stops_the_run_before_any_work(translate, tmp_path):
+    (tmp_path / "terms.tsv").write_text("doctor\tMediziner\ncar\n")
+    done = translate("--glossary", tmp_path / "terms.tsv", stdin="Water\n")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Line 2 of" in done.stderr
+
+
+def test_a_line_larger_than_a_request_stays_one_line(translate, tmp_path):
+    filler = "1234567890" * 6 + " "
+    line = "The sun is hot. " + filler * 80_000 + "\tThe night is cold."
+    (tmp_path / "in.gz").write_bytes(gzip.compress(f"{line}\nWater".encode()))
+    done = translate("-i", tmp_path / "in.gz")
+    first, second = done.stdout.splitlines()
+    assert (done.returncode, second) == (0, "Wasser")
+    assert first.split(filler * 80_000) == ["Die Sonne ist heiß. ", "\tDie Nacht ist kalt."]
+
+
+def test_a_bad_byte_is_found_before_anything_is_translated(translate, tmp_path):
+    (tmp_path / "in.txt").write_bytes(b"Water\n" * 5000 + b"caf\xe9\n")
+    done = translate("-i", tmp_path / "in.txt")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Line 5,001" in done.stderr
+    assert "--encoding cp1252" in done.stderr

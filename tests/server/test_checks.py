@@ -1,0 +1,60 @@
+"""Which translations are suspect, and when a search is in a loop."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wordferry.repetition import loops, most_copies
+from wordferry.text.checks import Checker
+
+SOURCE = "The council has approved a plan to build a bridge over the river."
+
+
+def problems(source, target, to="de"):
+    return [code.name for code, _ in Checker("en", to).problems(source, target)]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "to"),
+    [
+        (SOURCE, "Der Rat hat einen Plan zum Bau einer Brücke über den Fluss gebilligt.", "de"),
+        (SOURCE, "议会批准了在河上建桥的计划。", "zh"),
+        ("It costs 1,250.50 euros.", "Es kostet 1.250,50 Euro.", "de"),
+        ("It costs 1,250.50 euros.", "Cela coûte 1 250,50 euros.", "fr"),
+        ("Come at 5:30 p.m. on 03/04/2020.", "Komm am 4.3.2020 um 17.30 Uhr.", "de"),
+        ("I have 25 books.", "मेरे पास २५ किताबें हैं।", "hi"),
+        ("New York Times", "New York Times", "de"),
+        ("No, no, no, no!", "Nein, nein, nein, nein!", "de"),
+    ],
+)
+def test_a_good_translation_is_not_suspect(source, target, to):
+    assert problems(source, target, to) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "code"),
+    [
+        (SOURCE, "Der Rat hat einen Plan gebilligt.", "TOO_SHORT"),
+        ("Thank you.", "Der Rat hat heute einen Plan zum Bau einer Brücke gebilligt.", "TOO_LONG"),
+        (SOURCE, SOURCE, "UNTRANSLATED"),
+        (SOURCE, "Der Rat hat einen Plan gebilligt to build a bridge am Fluss.", "UNTRANSLATED"),
+        (SOURCE, "Der Rat hat einen Plan, einen Plan, einen Plan für eine Brücke.", "REPETITION"),
+        ("It has 12 rooms and 12 beds.", "Es hat 12 Zimmer und Betten.", "NUMBER_MISSING"),
+        ("It has 120 rooms.", "Es hat 12 Zimmer.", "NUMBER_MISSING"),
+        ("It costs $1,250.50.", "Es kostet $1,250,50.", "NUMBER_MISSING"),
+    ],
+)  # fmt: skip
+def test_a_damaged_translation_gets_its_code(source, target, code):
+    assert problems(source, target) == [code]
+
+
+runs = st.lists(st.integers(0, 2), min_size=1, max_size=6)
+
+
+@given(runs, runs, st.integers(1, 12))
+def test_a_copy_of_a_repetitive_source_is_no_loop_but_more_of_it_is(start, run, copies):
+    tokens = start + run * copies
+    allowed = most_copies(tokens)
+    assert allowed >= copies
+    assert not any(loops(tokens[:end], allowed) for end in range(1, len(tokens) + 1))
+    assert loops(tokens + run * (allowed + 8), allowed)

@@ -1,0 +1,91 @@
+"""Which terms a text has, and how glossary files are read."""
+
+import gzip
+
+import pytest
+
+from wordferry.errors import InputError
+from wordferry.text.glossary import Glossary
+from wordferry.text.glossary_file import read_glossary
+
+TERMS = {"bank": "Geldhaus", "interest rate": "Leitzins, fest"}
+
+
+@pytest.mark.parametrize(
+    ("terms", "text", "expected"),
+    [
+        (["bank"], "Bank, BANK, banker, embank, bank's", ["Bank", "BANK", "bank"]),
+        (["Apple", "IT"], "apple Apple APPLE it It IT", ["Apple", "APPLE", "IT"]),
+        (["red", "red wine", "wine glass set"], "red wine glass set", ["red", "wine glass set"]),
+        (["interest rate"], "interest\n  rate", ["interest\n  rate"]),
+        (["C++", ".NET", "3"], "C++ and .NET 3.5 or 3", ["C++", ".NET", "3"]),
+        (["café", "don't"], "cafe\u0301 don’t", ["cafe\u0301", "don’t"]),
+        (["银行", "राम"], "这家银行很大 रामायण राम", ["银行", "राम"]),
+    ],
+)
+def test_terms_match_whole_words_and_the_longest_first(terms, text, expected):
+    found = Glossary([(term, "x") for term in terms]).find(text, 0, len(text))
+    assert [text[term.start : term.end] for term in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ([("a", "b"), ("a ", "c")], "Keep one of them"),
+        ([("a" * 257, "b")], "the limit is 256"),
+        ([("a", "b\nc")], "control character"),
+    ],
+)
+def test_a_bad_entry_is_refused_by_its_number(entries, message):
+    with pytest.raises(InputError, match=rf"glossary\[{len(entries) - 1}\].*{message}"):
+        Glossary(entries)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content):
+        (tmp_path / "terms").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_glossary(str(tmp_path / "terms"), None, "", "de")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "bank\tGeldhaus\ninterest rate\tLeitzins, fest",
+        'bank,Geldhaus\n\n"interest rate", "Leitzins, fest"\n',
+        "Source;Target\r\n;\r\nbank;Geldhaus\r\ninterest rate;Leitzins, fest\r\n;\r\n",
+        "sep=;\nbank;Geldhaus;;\ninterest rate ; Leitzins, fest;;\n",
+        "Our terms\t\t\nfr\tde-DE\ten\nx\tGeldhaus\tbank\n\tLeitzins, fest\tinterest rate\n",
+        "# finance\nbank\tGeldhaus\tnoun\ninterest rate\tLeitzins, fest\nbank\tGeldhaus\n",
+    ],
+)
+def test_a_glossary_reads_alike_however_it_was_saved(read, table):
+    saved = [
+        table,
+        table.encode("utf-8-sig"),
+        table.encode("utf-16"),
+        gzip.compress(table.encode()),
+    ]
+    assert [read(content) for content in saved] == [TERMS] * len(saved)
+
+
+def test_a_first_row_that_only_looks_like_a_header_is_a_term(read):
+    assert read("English,Englisch\nsource,Quelle\n") == {"English": "Englisch", "source": "Quelle"}
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("\n\n", "has no terms"),
+        ("a,b\nc\n", "Line 2 .* not both a term and its translation"),
+        ("a,b\nc,d\ne,f,g\n", "Line 3 .* too many columns"),
+        ("a,b\na,c\n", "Line 2 .* and line 1 as 'b'"),
+        ("en,fr\na,b\n", "no column for de"),
+        (b"oil;\xd6l\n", "not valid utf-8"),
+    ],
+)
+def test_a_glossary_that_could_be_misread_is_refused(read, table, message):
+    with pytest.raises(InputError, match=message):
+        read(table)
