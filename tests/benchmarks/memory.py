@@ -25,7 +25,7 @@ def lines(size):
     """Sentences in the model's own words, `size` bytes of them."""
     words = re.sub(r"[:.,?]", "", checkpoints.ENGLISH)
     clauses = checkpoints.sentences(6000, words)
-    sentences = [f"The {a}, {b}, {c}." for a, b, c in zip(*[iter(clauses)] * 3, strict=True)]
+    sentences = [f"The {a}, {b}, {c} today." for a, b, c in zip(*[iter(clauses)] * 3, strict=True)]
     mean = sum(len(sentence) + 1 for sentence in sentences) / len(sentences)
     return list(islice(cycle(sentences), round(size / mean)))
 
