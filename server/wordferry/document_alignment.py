@@ -10,8 +10,10 @@ from wordferry.batch import MAX_BATCH_ITEMS, compute
 from wordferry.errors import BatchTooLargeError, WordferryError
 from wordferry.results import Alignment, ResultWarning, Segment, Span, Translation
 from wordferry.text.document import Format, without_markup
+from wordferry.text.flow import Flow
 
 _Outcome = Translation | WordferryError
+_Pair = tuple[Flow, Flow]  # a sentence and its translation
 
 
 async def align_translations(
@@ -19,13 +21,14 @@ async def align_translations(
 ) -> list[_Outcome]:
     """An item whose alignment fails gets that error in its place."""
     size = sum(map(len, texts))
-    pairs = await compute(partial(_sentence_pairs, texts, outcomes, text_format), size)
+    sentences = await compute(partial(_sentence_pairs, texts, outcomes, text_format), size)
+    pairs: list[tuple[Side, Side]] = [((a.text, ()), (b.text, ())) for a, b in sentences]
     found: list[Alignment | WordferryError] = []
     for start in range(0, len(pairs), MAX_BATCH_ITEMS):
         found += await plan.align(pairs[start : start + MAX_BATCH_ITEMS])
 
     def join() -> list[_Outcome]:
-        answers = iter(found)
+        answers = zip(sentences, found, strict=True)
         return [
             _joined(plan, text, outcome, [next(answers) for _ in outcome.sentences])
             if isinstance(outcome, Translation)
@@ -38,39 +41,40 @@ async def align_translations(
 
 def _sentence_pairs(
     texts: Sequence[str], outcomes: Sequence[_Outcome], text_format: Format
-) -> list[tuple[Side, Side]]:
-    pairs: list[tuple[Side, Side]] = []
+) -> list[_Pair]:
+    pairs: list[_Pair] = []
     for text, outcome in zip(texts, outcomes, strict=True):
         if isinstance(outcome, Translation):
-            source, target = (without_markup(side, text_format) for side in (text, outcome.text))
-            pairs += [
-                ((source[slice(*s.source_span)], ()), (target[slice(*s.target_span)], ()))
-                for s in outcome.sentences
-            ]
+            sentences = outcome.sentences
+            sources = without_markup(text, text_format, [s.source_span for s in sentences])
+            targets = without_markup(outcome.text, text_format, [s.target_span for s in sentences])
+            pairs += zip(sources, targets, strict=True)
     return pairs
 
 
 def _joined(
-    plan: Plan, text: str, translation: Translation, parts: Sequence[Alignment | WordferryError]
+    plan: Plan,
+    text: str,
+    translation: Translation,
+    parts: Sequence[tuple[_Pair, Alignment | WordferryError]],
 ) -> _Outcome:
     sources: list[Span] = []
     targets: list[Span] = []
     links: list[tuple[int, int, float]] = []
     warnings: list[ResultWarning] = []
     blocks = []
-    for sentence, part in zip(translation.sentences, parts, strict=True):
+    for (left, right), part in parts:
         if isinstance(part, WordferryError):
             return part
-        left, right = sentence.source_span[0], sentence.target_span[0]
         blocks.append((len(sources), len(targets), part))
         links += [(len(sources) + i, len(targets) + j, weight) for i, j, weight in part.links]
-        sources += [_moved(span, left) for span in part.source.spans]
-        targets += [_moved(span, right) for span in part.target.spans]
+        sources += [left.span(*span) for span in part.source.spans]
+        targets += [right.span(*span) for span in part.target.spans]
         warnings += [
             replace(
                 w,
-                source_span=w.source_span and _moved(w.source_span, left),
-                target_span=w.target_span and _moved(w.target_span, right),
+                source_span=w.source_span and left.span(*w.source_span),
+                target_span=w.target_span and right.span(*w.target_span),
             )
             for w in part.warnings
         ]
@@ -92,7 +96,3 @@ def _joined(
     sides = Segment(text, sources), Segment(translation.text, targets)
     aligners = tuple(chosen.version for chosen in plan.chosen)
     return replace(translation, alignment=Alignment(*sides, links, soft, tuple(warnings), aligners))
-
-
-def _moved(span: Span, offset: int) -> Span:
-    return span[0] + offset, span[1] + offset

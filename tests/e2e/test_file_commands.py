@@ -26,6 +26,11 @@ def test_a_page_declares_the_encoding_that_it_is_printed_in(translate):
     assert done.stdout == '<meta charset="UTF-8">\n<p>Die Sonne\nist <b>heiß</b>.</p>\n'
 
 
+def test_a_whole_page_needs_no_flag_to_keep_its_script(translate):
+    page = "<!DOCTYPE html>\n<script>\nlet house = 'red';\n</script>\n<p>{}</p>\n"
+    assert translate("--format", "html", stdin=page.format("Water")).stdout == page.format("Wasser")
+
+
 def test_a_line_of_bad_markup_is_kept_and_reported(translate):
     done = translate("--format", "xml", stdin="<g>Water</g>\nA & B\n")
     assert (done.returncode, done.stdout) == (2, "<g>Wasser</g>\nA & B\n")

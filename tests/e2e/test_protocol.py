@@ -133,7 +133,7 @@ def test_the_target_language_reaches_the_model(client, model):
             "more than 16 deep",
         ),
         (
-            {"text": "a" + "<x/>a" * 4097, "format": "xml", "split": False},
+            {"text": "a" + " <x/>a" * 4097, "format": "xml", "split": False},
             "INVALID_ARGUMENT",
             "INPUT_TOO_LONG",
             "4,097 tags and the limit is 4,096",

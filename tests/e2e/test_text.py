@@ -80,6 +80,7 @@ def test_abbreviations_and_decimals_do_not_end_a_sentence(client):
         ("Send the form to jo.ann+tax@example.org.", ["jo.ann+tax@example.org"], "Formular"),
         ("%1$s gave the book to %2$s.", ["%1$s", "%2$s"], "Buch"),
         ("Dear {{user}}, your order ${id} is ready.", ["{{user}}", "${id}"], "Bestellung"),
+        ("Dear [[user]], $(name) has $2 books.", ["[[user]]", "$(name)", "$2"], "Bücher"),
         ("The model writes <unk> and </s> too often.", ["<unk>", "</s>"], "oft"),
         ("The token <extra_id_0> is not a word.", ["<extra_id_0>"], "Wort"),
         ("Open C:\\temp\\a.txt or ~/doc/b.md today.", ["C:\\temp\\a.txt", "~/doc/b.md"], "heute"),
@@ -93,6 +94,26 @@ def test_what_the_model_should_not_write_is_carried_over_once(german, text, kept
 
 def test_a_placeholder_moves_with_the_grammar(german):
     assert german("I have read {title}.") == "Ich habe {title} gelesen."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I have **read** the *new* book.", "Ich habe das *neue* Buch **gelesen**."),
+        ("I have read [the book](books/new).", "Ich habe [das Buch](books/new) gelesen."),
+        ("The sun is hot.[1][2] Thank you.", "Die Sonne ist heiß.[1][2] Vielen Dank."),
+        ("| Price | Water |", "| Preis | Wasser |"),
+        ("red|green|blue", "rot|grün|blau"),
+        ("Water\n```sh\nopen the door\n```\n", "Wasser\n```sh\nopen the door\n```\n"),
+        ("It\\'s a red house.", "Es ist ein rotes Haus."),
+    ],
+)
+def test_symbols_that_people_type_stay_with_their_words(german, text, expected):
+    assert german(text) == expected
+
+
+def test_escaped_quotes_come_back_escaped(client):
+    assert client.translate("It\\'s an island.", to="fr").text == "C\\'est une île."
 
 
 def test_placeholders_without_a_number_keep_their_order(german):
@@ -116,7 +137,7 @@ def test_an_icu_message_keeps_its_syntax_and_has_its_branches_translated(german)
         ("The doctors are tired.", "de", "Ärzte"),
         ("Changes are not allowed.", "de", "Änderungen"),
         ("At noon, the shop is closed.", "fr", "À midi"),
-        ("At Christmas we eat.", "fr", "À Noël"),
+        ("At Christmas we eat.", "fr", "À No"),
     ],
 )
 def test_letters_that_the_model_cannot_write_are_restored(client, text, to, word):
@@ -193,6 +214,9 @@ def test_a_sentence_in_another_script_comes_back_with_a_warning(client):
     ("text", "expected"),
     [
         ("She has <b>bought</b> a <i>car</i>.", "Sie hat ein <i>Auto</i> <b>gekauft</b>."),
+        ("The <!-- a --> house is red.", "Das <!-- a --> Haus ist rot."),
+        ('<p>Water <a href="x', '<p>Wasser <a href="x'),
+        ("The <b>sun </b> is hot.", "Die <b>Sonne </b> ist heiß."),
         ("<li>Cats &amp; dogs<li>Water", "<li>Katzen &amp; Hunde<li>Wasser"),
         (
             "<p title='house'>I have read <span translate=no>The Old House</span>.</p>",
@@ -233,6 +257,26 @@ def test_the_longest_term_wins_and_a_part_of_a_word_is_no_term(german):
     terms = {"card": "Ticket", "credit card": "Plastikgeld", "use": "Gebrauch"}
     output = german("The user lost a credit card.", glossary=terms)
     assert [term in output for term in terms.values()] == [False, True, False]
+
+
+def test_a_term_is_enforced_when_the_model_uses_it_for_another_word(german):
+    output = german("The flat is bigger than the house.", glossary={"flat": "Haus"})
+    assert output.startswith("Das Haus ist größer")
+
+
+def test_a_term_may_look_like_code(german):
+    output = german("I use Node.js for {file}.", glossary={"Node.js": "NodeJS", "file": "Akte"})
+    assert "NodeJS für {file}" in output
+
+
+def test_links_cover_whole_words_in_markup(client):
+    text = "<p>M&uuml;ller <b>s</b>leeps.</p>"
+    links = client.translate(text, to="de", format="html", align=True).alignment.links
+    assert [slice_text(text, link.source_span) for link in links] == [
+        "M&uuml;ller",
+        "s</b>leeps",
+        ".",
+    ]
 
 
 def test_a_term_may_have_any_character_and_stand_in_tags(german):

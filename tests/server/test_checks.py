@@ -23,6 +23,7 @@ def problems(source, target, to="de"):
         ("It costs 1,250.50 euros.", "Cela coûte 1 250,50 euros.", "fr"),
         ("Come at 5:30 p.m. on 03/04/2020.", "Komm am 4.3.2020 um 17.30 Uhr.", "de"),
         ("I have 25 books.", "मेरे पास २५ किताबें हैं।", "hi"),
+        ("Thank you.", "Danke.", "de"),
         ("New York Times", "New York Times", "de"),
         ("No, no, no, no!", "Nein, nein, nein, nein!", "de"),
     ],

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from wordferry.cli.parts import PART_CHARACTERS, in_parts
 from wordferry.text.clauses import clause_ends
-from wordferry.text.document import Format, read_units
+from wordferry.text.document import read_units
+from wordferry.text.flow import Flow
 from wordferry.text.protected import find_protected
 
 
 def sentences(text, language="en"):
-    units = read_units(text, Format.TEXT, language, split=True)
+    units = read_units([Flow.plain(text)], language, split=True)
     return [text[unit.start : unit.end].strip() for unit in units]
 
 
@@ -24,6 +25,7 @@ def sentences(text, language="en"):
         ("en", ["Dr. Lee paid $3.50 at 5 p.m. on Friday. ", "Really?! ", "Yes."]),
         ("en", ['She said: "Stop. ', 'It is late." ', '"Why?" he asked.']),
         ("en", ["Go to https://a.example/B.Cd?e=1. ", "Use ASP.NET there."]),
+        ("en", ["Many have recovered.", "The call java.util.List is not one.\n"]),
         ("en", ["i am here. ", "you are there."]),
         ("en", ["Title\n", "first point\n", "second point\n\n", "name\t", "price"]),
         ("en", ["This line is long enough to have been wrapped by\nan editor.\n", "Next."]),
@@ -54,7 +56,7 @@ def test_the_sentences_hold_all_that_is_not_white_space(text):
         "o'neil+x@mail.example.co.uk", "jürgen@müller.example", "{name}", "{0}", "{}", "{{ a.b }}",
         "{n, number, percent}", "${total}", "%s", "%1$s", "%(user)s", "%.2f", "%@", "%PATH%",
         "`ls -l`", "snake_case", "--dry-run", "@mention", "#topic", "/usr/local/bin", "</s>",
-        "👩🏽‍🚀", "1️⃣",
+        "👩🏽‍🚀", "1️⃣", "a[0]", "[NAME]", "[[user]]", "$1", "$(name)",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("frame", ["Use {} now.", "Use {}.", "(see {})", '"{}", he said'])

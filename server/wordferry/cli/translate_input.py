@@ -15,7 +15,7 @@ from wordferry.cli.parts import Part, in_parts
 from wordferry.cli.progress import Progress
 from wordferry.cli.remote import Failures, error_message, json_line, too_long
 from wordferry.errors import GlossaryTooLargeError
-from wordferry.text.files import STANDARD_INPUT, is_stream, read_fragments, read_text
+from wordferry.text.files import STANDARD_INPUT, is_stream, line_fragments, read_text
 from wordferry.v1.translation_pb2 import BatchResult
 from wordferry_client import Client, ServerError, TranslateOptions, Translation
 
@@ -26,6 +26,7 @@ _REQUEST_BYTES = 4_100_000  # gRPC's 4 MiB, less the rest of a batch
 _LEAST_ROOM = 1 << 18  # bytes, for the longest part
 _ENTRY_BYTES = 9  # around a term and its translation
 
+_PAGE = re.compile(r"\s*<(?:\?xml\s|!doctype\s|html[\s>])", re.IGNORECASE)
 _CHARSET = re.compile(
     r"""(<\?xml\s[^>]*?encoding|<meta\s[^>]*?charset)(\s*=\s*["']?)(?!utf-?8\b)[\w-]+""",
     re.IGNORECASE,
@@ -42,6 +43,7 @@ class InputTranslator:
         self._path = args.input or STANDARD_INPUT
         self._failures = Failures()
         self._room = _REQUEST_BYTES - _glossary_bytes(options)
+        self._document: bool = args.document
         self._total = None
         if not is_stream(self._path):
             self._total = sum(len(text) + last for text, last in self._fragments())
@@ -65,10 +67,16 @@ class InputTranslator:
         self._failures.check(line, "were copied untranslated")
 
     def _fragments(self) -> Iterator[tuple[str, bool]]:
-        if not self._args.document:
-            return read_fragments(self._path, self._args.encoding)
-        texts = read_text(self._path, self._args.encoding)
-        return chain(((text, False) for text in texts), [("", True)])
+        """Markup that opens like a whole page is one, since its elements may span lines."""
+        args = self._args
+        texts = read_text(self._path, args.encoding)
+        head = next(filter(None, texts), "")
+        self._document = args.document or (args.format != "text" and bool(_PAGE.match(head)))
+        if self._document:
+            yield from ((text, False) for text in chain([head], texts))
+            yield "", True
+        else:
+            yield from line_fragments(chain([head], texts))
 
     def _translate(self, client: Client, parts: Sequence[Part]) -> list[Translation | ServerError]:
         fits = [len(part.text.encode()) <= self._room for part in parts]
@@ -86,7 +94,7 @@ class InputTranslator:
     def _print(self, part: Part, result: Translation | ServerError) -> None:
         args = self._args
         if isinstance(result, ServerError):
-            if args.document and part.first and part.last:
+            if self._document and part.first and part.last:
                 raise result
             self._failures.add(part.line, result)
         if args.json:
@@ -100,9 +108,9 @@ class InputTranslator:
                 line += part.text.count("\n", done, warning.source_span.start)
                 done = warning.source_span.start
                 logger.warning("line %d: warning: %s", line, warning.message)
-        if args.document and args.format != "text":
+        if self._document and args.format != "text":
             text = _declaring_utf8(text)
-        print(text, end="\n" if part.last and not args.document else "")
+        print(text, end="\n" if part.last and not self._document else "")
 
 
 def _glossary_bytes(options: TranslateOptions) -> int:

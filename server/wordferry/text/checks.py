@@ -14,8 +14,9 @@ from wordferry.results import WarningCode
 
 # Characters for one of English. With any other language, lengths may differ more.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
-_KNOWN_SLACK, _UNKNOWN_SLACK = 0.2, 0.5  # in the logarithm of the ratio
-_NOISE = 1.6  # over the root of the length: short sentences vary more
+_KNOWN_SLACK, _UNKNOWN_SLACK = 0.25, 0.55  # in the logarithm of the ratio
+_NOISE = 1.2  # over the root of the length: short sentences vary more
+_SHORT_WORD = 6  # characters that any translation may save
 _DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
 
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
@@ -44,10 +45,11 @@ class Checker:
             yield WarningCode.REPETITION, "The translation repeats itself."
         source_usual, target_usual = (_LENGTHS.get(language) for language in languages)
         length = _length(source) / (source_usual or 1.05)
-        ratio = _length(target) / (target_usual or 1.05) / length
+        written = _length(target) / (target_usual or 1.05)
+        ratio = written / length
         slack = _KNOWN_SLACK if source_usual and target_usual else _UNKNOWN_SLACK
         slack += _NOISE / math.sqrt(length)
-        if ratio < math.exp(-slack):
+        if ratio < math.exp(-slack) and length - written > _SHORT_WORD:
             yield WarningCode.TOO_SHORT, f"The translation has {ratio:.0%} of the usual length."
         elif ratio > math.exp(2 * slack) and not repeats:
             yield WarningCode.TOO_LONG, f"The translation is {ratio:.1f} times the usual length."

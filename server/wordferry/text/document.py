@@ -2,14 +2,16 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 from operator import attrgetter
 
+from wordferry.results import Span
 from wordferry.text.flow import OBJECT, Flow, Role
 from wordferry.text.icu import Choice, Choices
+from wordferry.text.markup.emphasis import read_emphasis
 from wordferry.text.markup.html import read_html
 from wordferry.text.markup.xml import read_xml
 from wordferry.text.protected import Kept, Kind, between, blanked, find_protected
@@ -43,23 +45,24 @@ class Unit:
 
 def read_flows(text: str, text_format: Format) -> list[Flow]:
     if text_format is Format.TEXT:
-        return [Flow.plain(text)]
+        return read_emphasis(text)
     return read_html(text) if text_format is Format.HTML else read_xml(text)
 
 
-def without_markup(text: str, text_format: Format) -> str:
-    """The text with spaces over its markup, so that offsets still hold."""
-    if text_format is Format.TEXT:
-        return text
-    shown = [" "] * len(text)
-    for flow in read_flows(text, text_format):
-        for start, character in zip(flow.starts, flow.text, strict=True):
-            shown[start] = " " if character == OBJECT else character
-    return "".join(shown)
+def without_markup(text: str, text_format: Format, spans: Iterable[Span]) -> list[Flow]:
+    """The words that each span of a document has, with their way back to it."""
+    flows = [Flow.plain(text)] if text_format is Format.TEXT else read_flows(text, text_format)
+    parts = []
+    for start, end in spans:
+        flow = flows[bisect_left(flows, end, key=lambda flow: flow.starts[0]) - 1]
+        part = slice(bisect_left(flow.starts, start), bisect_left(flow.starts, end))
+        words = flow.text[part].replace(OBJECT, " ")
+        parts.append(Flow(text, words, flow.starts[part], flow.ends[part]))
+    return parts
 
 
-def read_units(text: str, text_format: Format, language: str, split: bool) -> Iterator[Unit]:
-    for flow in read_flows(text, text_format):
+def read_units(flows: Iterable[Flow], language: str, split: bool) -> Iterator[Unit]:
+    for flow in flows:
         yield from _Splitter(flow, language, split).units(0, len(flow.text))
 
 

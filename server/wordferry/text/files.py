@@ -41,17 +41,17 @@ def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
     file that has no LF.
     """
     held: list[str] = []
-    for fragment, last in read_fragments(path, encoding):
+    for fragment, last in line_fragments(read_text(path, encoding)):
         held.append(fragment)
         if last:
             yield "".join(held)
             held = []
 
 
-def read_fragments(path: str, encoding: str | None = None) -> Iterator[tuple[str, bool]]:
+def line_fragments(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:
     """The same in bounded memory: a long line comes in fragments, each with "is it the last"."""
     first = True
-    for fragment, last in _split(read_text(path, encoding)):
+    for fragment, last in _split(texts):
         # Files joined with `cat` have a byte-order mark each.
         yield fragment.removeprefix("\ufeff") if first else fragment, last
         first = last

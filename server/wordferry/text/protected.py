@@ -17,6 +17,7 @@ class Kind(Enum):
     OPAQUE = auto()
     NUMBER = auto()  # a placeholder for one
     DECORATION = auto()  # an emoji, which the sentence does not need
+    SYMBOL = auto()  # one that the model has, but may drop
     WORD = auto()  # has a character that the model lacks
     FOREIGN = auto()  # words in a script that it lacks
     TERM = auto()  # of the glossary
@@ -55,7 +56,9 @@ _PATTERNS = {
       | </? [a-zA-Z0-9][\w:.|-]{0,40} (?: \s [^<>=\n]{0,40}=[^<>\n]{0,2000} )? \s?/?>
       | <\|\w{1,40}\|>
       | &(?: [a-zA-Z]{2,10} | \#\w{1,8} );
-      | `[^`\n]{1,200}`
+      | ```[^`] (?s:.{0,20000}?) ``` | `[^`\n]{1,200}`
+      | \[\[ [\w.-]{1,60} \]\] | \[ [A-Z][A-Z_0-9]{1,30} \](?!\() | \$t?\( [\w.:-]{1,100} \)
+      | \$[1-9] (?! \w | [.,]\d | [ -](?:[mb]illion|trillion|thousand|bn\b) )
       | (?<![\w%]) %[A-Z_][A-Z_0-9]{1,60}%
     """,
     "printf": r"""
@@ -66,10 +69,12 @@ _PATTERNS = {
     "code": r"""
         \\[nrt](?![a-z])
       | (?<![\w$@\#&]) (?: \$[a-zA-Z_] | [@\#][^\W\d] ) \w*+
+      | (?<!\w) [a-z] (?: \[\w{1,20}\] )++
       | (?<![\w-]) --[a-z][a-z0-9-]++
       | (?<![a-zA-Z0-9_]) _*+ [a-zA-Z0-9]++ (?: _++ [a-zA-Z0-9]++ )++ _*+
       | (?<![\w-]) [0-9a-fA-F]{8} (?:-[0-9a-fA-F]{4}){3} -[0-9a-fA-F]{12}
       | (?<![!-~]) [!-~]{100,}+
+      | (?<!\S) \[[ xX]\] (?!\S)
     """,
     "emoji": r"""
         (?: (?![©®™]) (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[0-9\#*]\ufe0f?\u20e3)
@@ -84,6 +89,7 @@ _MAY_MATCH = regex.compile(
 )
 _NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
 _SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}")
+_SYMBOLS = regex.compile(r"(?:(?![°−´])[\p{Sm}\p{So}\p{Sk}*#@_\[\]•])++")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -102,6 +108,12 @@ def find_protected(text: str, start: int, end: int) -> Iterator[Kept]:
             yield Kept(
                 *found.span(), Kind.DECORATION if found.lastgroup == "emoji" else Kind.OPAQUE
             )
+
+
+def find_symbols(text: str, start: int, end: int) -> Iterator[Kept]:
+    """Not those that a translation may spell out, such as %, $ and &."""
+    for found in _SYMBOLS.finditer(text, start, end):
+        yield Kept(*found.span(), Kind.SYMBOL, found[0])
 
 
 def blanked(text: str, start: int, end: int, kept: Iterable[Kept], filler: str) -> str:

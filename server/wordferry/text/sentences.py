@@ -22,6 +22,7 @@ _QUOTE = regex.compile(r"""[\p{Ps}\p{Pe}"“”„«»‹›`*_]|(?<!\w)['‘’
 _FIRST_LETTER = regex.compile(r"\p{L}")
 _LOWER_START = regex.compile(r"(?<=\p{Ll}{2}\. +)[a-z]")
 _CLOSERS = regex.compile(r"""[\p{Pe}\p{Pf}"'“‘«*_`]*+(?:[ \xa0\u202f]»(?!\w))?""")
+_SPACE_FORGOTTEN = regex.compile(r"""(?<=[ -]\p{Ll}{3,30}[.!?])["”]?\p{Lu}\p{Ll}+,? \w""")
 _NEXT_IS_LOWER = regex.compile(r"\s*+\p{Ll}")
 
 
@@ -72,7 +73,8 @@ def _after_closers(line: str, stop: int) -> int | None:
     closers = _CLOSERS.match(line, stop)
     assert closers
     end = closers.end()
-    if line[stop - 1].isascii() and not line[end : end + 1].isspace():  # ASP.NET
+    joined = line[stop - 1].isascii() and not line[end : end + 1].isspace()
+    if joined and not _SPACE_FORGOTTEN.match(line, stop):  # ASP.NET
         return None
     if end > stop and _NEXT_IS_LOWER.match(line, end):  # "Why?" he asked.
         return None

@@ -6,7 +6,8 @@ from itertools import islice, pairwise
 import regex
 
 from wordferry.errors import InputTooLongError, InvalidFieldError
-from wordferry.text.document import Unit, read_units
+from wordferry.text.document import Format, Unit, read_flows, read_units
+from wordferry.text.flow import Flow
 from wordferry.text.sentences import sentence_ends
 from wordferry.translation.assembly import Task
 from wordferry.translation.passages import passages
@@ -30,7 +31,10 @@ class Item:
         self._raw = list(raw_tasks(request, text, prefix)) if options.raw else []
         self.units: list[Unit] = []
         if not options.raw:
-            units = read_units(text, options.format, route.source_tag, options.split)
+            # A prefix has its own asterisks and brackets.
+            as_typed = self._prefix and options.format is Format.TEXT
+            flows = [Flow.plain(text)] if as_typed else read_flows(text, options.format)
+            units = read_units(flows, route.source_tag, options.split)
             self.units = list(islice(units, room + 1))
             if self._prefix and not any(u.flow.text[u.start : u.end].strip() for u in self.units):
                 raise InvalidFieldError("target_prefix", "needs a text to translate.")

@@ -1,7 +1,9 @@
 """Turns a sentence into what a model translates in one piece: all of it, clauses or nothing."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 
@@ -9,7 +11,7 @@ import regex
 
 from wordferry.text.clauses import clause_ends
 from wordferry.text.document import Unit
-from wordferry.text.protected import Kept, Kind, between, blanked
+from wordferry.text.protected import Kept, Kind, between, blanked, find_symbols
 from wordferry.translation.request import Request
 from wordferry.translation.unreadable import INVISIBLE, find_unreadable
 
@@ -19,12 +21,10 @@ _TOKENIZED_AT_ONCE = 1 << 14  # characters
 _SPACE = rf"[\s\x1c-\x1f{INVISIBLE}]"
 _LEADING_SPACE = regex.compile(rf"{_SPACE}*+")
 _TRAILING_SPACE = regex.compile(rf"(?r){_SPACE}*+")
-_BULLET = regex.compile(
-    r"(?:[-–—*+>#•·◦▪‣●■]++|\[[ xX]\])(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})"
-)
+_BULLET = regex.compile(r"[-–—·]++(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})")
 _LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
 _ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
-_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", r"[\[\]]")]
+_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]")]
 _JOINERS = ("", "/", ":", ".", "-", "_")
 
 
@@ -73,8 +73,8 @@ def _whole(
 def _all_kept(unit: Unit, request: Request) -> list[Kept]:
     """Each finder looks between what those before it found."""
     flow, text = unit.flow, unit.flow.text
-    kept = list(unit.kept)
-    for find in (request.glossary.find, lambda *at: find_unreadable(request.route, *at)):
+    kept = _with_terms_over(unit, request)
+    for find in (request.glossary.find, partial(find_unreadable, request.route), find_symbols):
         kept += [k for part in list(between(unit.start, unit.end, kept)) for k in find(text, *part)]
         kept.sort(key=attrgetter("start"))
     joined: list[Kept] = []
@@ -93,9 +93,22 @@ def _all_kept(unit: Unit, request: Request) -> list[Kept]:
     return joined
 
 
+def _with_terms_over(unit: Unit, request: Request) -> list[Kept]:
+    """The protected spans, but a term such as "Node.js" replaces those that it covers."""
+    kept = list(unit.kept)
+    for term in request.glossary.find(unit.flow.text, unit.start, unit.end) if kept else ():
+        first = bisect_right(kept, term.start, key=attrgetter("end"))
+        under = kept[first : bisect_left(kept, term.end, key=attrgetter("start"))]
+        if under and all(term.start <= k.start and k.end <= term.end for k in under):
+            kept[first : first + len(under)] = [term]
+    return kept
+
+
 def _touch(unit: Unit, first: Kept, second: Kept) -> bool:
     """Whether two spans read as one word, as in {done}/{total}."""
     if any(k.kind in (Kind.TERM, Kind.WORD) or k.branches for k in (first, second)):
+        return False
+    if Kind.SYMBOL in (first.kind, second.kind) and first.end < second.start:
         return False
     if second.start - first.end > 1 or unit.flow.inside(first.end - 1, second.start + 1):
         return False
@@ -118,7 +131,7 @@ def _trimmed(unit: Unit, anchored: bool) -> Unit:
             if not (bullet := _BULLET.match(text, start, limit)):
                 break
             start = bullet.end()
-        elif kept.kind is Kind.DECORATION or (
+        elif _stands_apart(unit, kept) or (
             kept.kind in (Kind.OPAQUE, Kind.NUMBER)
             and text[(following := after_space(kept.end)) : min(following + 1, end)].isupper()
         ):
@@ -133,11 +146,21 @@ def _trimmed(unit: Unit, anchored: bool) -> Unit:
         labelled = kept.kind in (Kind.OPAQUE, Kind.NUMBER) and _LABEL_END.match(
             text, start, kept.start
         )
-        if not (kept.kind is Kind.DECORATION or labelled):
+        if not (_stands_apart(unit, kept) or labelled):
             end = kept.end
             break
         end, last = kept.start, last - 1
     return unit.part(start, end)
+
+
+def _stands_apart(unit: Unit, kept: Kept) -> bool:
+    """Whether it is no part of a sentence that it opens or closes."""
+    text = unit.flow.text
+    around = (
+        text[max(unit.start, kept.start - 1) : kept.start]
+        + text[kept.end : min(unit.end, kept.end + 1)]
+    )
+    return kept.kind is Kind.DECORATION or (kept.kind is Kind.SYMBOL and not around.strip())
 
 
 def _unwrapped(unit: Unit) -> Unit:

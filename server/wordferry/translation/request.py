@@ -28,7 +28,7 @@ class Request:
     options: TextOptions
     glossary: Glossary
     stream: bool
-    heads: Heads = ()  # of attention; known only in a call that has marks to place
+    heads: Heads = ()  # of attention; known only in a call that has marks or a glossary
 
     @property
     def checker(self) -> Checker:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wordferry.align.attention import AttentionTask
+from wordferry.align.posteriors import Pair
 from wordferry.backend import Decoded, Job
 from wordferry.errors import CacheTooSmallError, quoted, summarize
 from wordferry.phrases import UNKNOWN
@@ -122,7 +123,12 @@ class _Sentence:
         [decoded] = yield [job]
         failed = []
         if view.slots:
-            failed = standins.find_slots(view.slots, source, prefix.spell(decoded[0].tokens)).failed
+            target = prefix.spell(decoded[0].tokens)
+            failed = standins.find_slots(view.slots, source, target).failed
+            if not constrained and any(s.left_to_model and s not in failed for s in view.slots):
+                pair = placement.segments(source, target, [], [])
+                links = yield from self._links(pair)
+                failed = [*dict.fromkeys(failed + standins.misplaced(view.slots, pair, links))]
         return _Attempt(source, marks, job, prefix, decoded, [s.level for s in view.slots], failed)
 
     def _message(self, slot: Slot, warnings: list[ResultWarning]) -> Steps[str]:
@@ -193,10 +199,12 @@ class _Sentence:
         self, attempt: _Attempt, target: str, whole: Sequence[Span]
     ) -> Steps[placement.Placed]:
         pair = placement.segments(attempt.source, target, attempt.marks, whole)
+        return placement.place(attempt.marks, *pair, (yield from self._links(pair)))
+
+    def _links(self, pair: Pair) -> Steps[placement.Links]:
         task = AttentionTask(self._route, self._request.heads, pair)
         answers = yield task.parts
-        links = task.result([answer[0] for answer in answers]).confidence()
-        return placement.place(attempt.marks, *pair, links)
+        return task.result([answer[0] for answer in answers]).confidence()
 
 
 def _ended_like(source: str, target: str) -> str:

@@ -7,10 +7,12 @@ from itertools import chain, count
 
 import regex
 
+from wordferry.align.posteriors import Pair
 from wordferry.backend import Phrase
 from wordferry.phrases import UNKNOWN, find_phrases, occurrences
-from wordferry.results import Span
+from wordferry.results import Segment, Span
 from wordferry.routing import Route
+from wordferry.text.markup.placement import Links
 from wordferry.text.protected import Kept, Kind
 
 ATTEMPTS = 3
@@ -18,6 +20,7 @@ ATTEMPTS = 3
 # Models copy a lone capital and treat it as a name. These are the least likely to be words.
 _LETTERS = "XYZQWKHFGPRB"
 _NUMBERS = ("23", "47", "58", "36", "84", "69")  # too large to be spelled out
+_LEAST_LINK = 0.15  # between a term and its translation
 _SPACE = regex.compile(r" |(?=[\p{P}\s]*$)")
 
 
@@ -35,10 +38,16 @@ class Slot:
     written: str  # as the flow has it
     disguises: Sequence[Disguise]
     level: int = 0
+    spare: int = 0  # times that the model uses a term's translation for other words
 
     @property
     def disguise(self) -> Disguise:
         return self.disguises[self.level]
+
+    @property
+    def left_to_model(self) -> bool:
+        """Whether it is a term that the model reads as it was written."""
+        return self.kept.kind is Kind.TERM and self.disguise.shown == " ".join(self.written.split())
 
     @property
     def optional(self) -> bool:
@@ -79,6 +88,8 @@ def make_slots(route: Route, text: str, kept: Sequence[Kept], context: str) -> l
             clear = next(occurrences(context, span.reading), None) is None
             if clear and readings.setdefault(span.reading, written) == written:
                 natural = [Disguise(span.reading, span.reading)]
+        elif span.kind is Kind.SYMBOL:
+            natural = [Disguise(written, written)] * 2
         elif span.kind is Kind.NUMBER and (number := next(one if span.reading else numbers, None)):
             natural = [Disguise(number, number)] * 2
         slots.append(Slot(span, written, [*natural, *[letter] * ATTEMPTS][:ATTEMPTS]))
@@ -137,11 +148,32 @@ def find_slots(slots: Sequence[Slot], source: str, target: str) -> Found:
 def _most(group: Sequence[Slot], source: str) -> int:
     """A term that the model chose by itself may also translate other words."""
     slot = group[0]
-    if slot.kept.kind is Kind.TERM and slot.disguise.shown == " ".join(slot.written.split()):
+    if slot.left_to_model:
         return len(source)
     if slot.kept.kind is Kind.TERM and slot.disguise != slot.disguises[-1]:
-        return len(group) + slot.kept.reading.islower()
+        return len(group) + max(slot.spare, slot.kept.reading.islower())
     return len(group)
+
+
+def misplaced(slots: Sequence[Slot], pair: Pair, links: Links) -> list[Slot]:
+    """The terms whose translation is there, but only for other words. Sets their `spare`."""
+    source, target = pair
+
+    def words(side: Segment, start: int, text: str) -> list[bool]:
+        return [first < start + len(text) and start < last for first, last in side.spans]
+
+    terms = {slot.disguise.shown: slot for slot in slots if slot.left_to_model}
+    wrong = {}
+    for start, shown in find_phrases(source.text, {slot.disguise.shown for slot in slots}):
+        if shown in terms:
+            expected, own = terms[shown].disguise.expected, links[words(source, start, shown)]
+            found = find_phrases(target.text, {expected, expected[0].upper() + expected[1:]})
+            if all(own[:, words(target, *place)].sum() < _LEAST_LINK for place in found):
+                wrong[shown] = len(found)
+    failed = [slot for slot in slots if slot.left_to_model and slot.disguise.shown in wrong]
+    for slot in failed:
+        slot.spare = wrong[slot.disguise.shown]
+    return failed
 
 
 def required(route: Route, slots: Sequence[Slot], source: str) -> tuple[Phrase, ...]:

@@ -12,12 +12,13 @@ from wordferry.text.protected import Kept, Kind
 
 # Punctuation that a model may read in its plain form, since it writes its own. Lengths are equal.
 _PLAIN_FORMS = {
-    **dict.fromkeys("‘’‚‛ʼ′‹›", "'"),
+    **dict.fromkeys("‘’‚‛ʼ′´‹›", "'"),
     **dict.fromkeys("“”„‟«»", '"'),
     **dict.fromkeys("‐‑‒–—―−", "-"),
 }
 INVISIBLE = "\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"  # placed like tags
 _SPELLING = "\xad\u200c\u200d"  # soft hyphen and joiners, which belong to the source's words
+ESCAPED_QUOTE = regex.compile(r"""\\(['"])""")  # as in Android's resources
 
 _UNSEEN = regex.compile(rf"[\s{INVISIBLE}{_SPELLING}]")
 _NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
@@ -38,12 +39,13 @@ _FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
 
 def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[Kept]:
     latin = script(route.source_tag) == "Latn"
-    lacking = {c for c in set(text[start:end]) if _lacks(route, c, latin)}
+    lacking = {c for c in set(ESCAPED_QUOTE.sub("", text[start:end])) if _lacks(route, c, latin)}
     if not lacking:
         return
     run: Kept | None = None  # words of another script, or symbols, go as one
     for chunk in _CHUNK.finditer(text, start, end):
-        if lacking.isdisjoint(chunk[0]):
+        escapes = ESCAPED_QUOTE.match(text, chunk.end() - 1, end) and chunk[0].count("\\") == 1
+        if lacking.isdisjoint(chunk[0]) or escapes:
             continue
         composed = unicodedata.normalize("NFC", chunk[0])
         spellings = [_lookalike(c) if _lacks(route, c, latin) else c for c in composed]
@@ -68,10 +70,15 @@ def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[K
 
 def as_read(route: Route, text: str) -> str:
     """Text between kept spans, in characters that the model has."""
+    text = ESCAPED_QUOTE.sub(r"\1", text) if "\\" in text else text
     if text.isascii():
         return text
     tokenizer = route.model.source_tokenizer
-    plain = {ord(c): _PLAIN_FORMS[c] for c in _PLAIN_FORMS if c in text and not tokenizer.has(c)}
+
+    def is_read(character: str) -> bool:
+        return character != "´" and tokenizer.has(character)  # that one is read as a space
+
+    plain = {ord(c): _PLAIN_FORMS[c] for c in _PLAIN_FORMS if c in text and not is_read(c)}
     dropped = {ord(c): "" for c in _SPELLING if c in text and (c == "\xad" or not tokenizer.has(c))}
     return text.translate(plain | dropped)
 
@@ -85,7 +92,9 @@ def _lacks(route: Route, character: str, latin: bool) -> bool:
     if not source.has(character) or (latin and _NOT_LATIN.match(character)):
         return True
     category = unicodedata.category(character)
-    if category.startswith("S") or category == "No":  # m² would come back as m2
+    if (
+        category.startswith("S") or category == "No" or character in "″‴"
+    ):  # m² would come back as m2
         return not target.has(character) or not unicodedata.is_normalized("NFKC", character)
     return False
 

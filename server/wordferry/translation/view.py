@@ -1,7 +1,9 @@
 """A sentence as the model reads it, and its translation as the document will have it."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import regex
 
@@ -13,11 +15,12 @@ from wordferry.text.document import Unit
 from wordferry.text.flow import Mark, Role
 from wordferry.text.protected import Kind, between, blanked
 from wordferry.translation.standins import Slot, make_slots
-from wordferry.translation.unreadable import INVISIBLE, as_read
+from wordferry.translation.unreadable import ESCAPED_QUOTE, INVISIBLE, as_read
 
 MAX_SENTENCE_MARKS = 4096
 
 _LEAST_CAPITALS = 4  # fewer are an abbreviation
+_AT = attrgetter("at")
 _HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")
 _VISIBLE_SPACE = regex.compile(r"\s")
 _WORDY = regex.compile(WORD_CHARACTER, regex.V1)
@@ -39,12 +42,14 @@ class View:
         self.slots = make_slots(route, flow.text, unit.kept, context) if unit.kept else []
         capitals = context.isupper() and sum(map(str.isalpha, context)) >= _LEAST_CAPITALS
         self._shouted = capitals and not anchored
+        self._escapes = {ord(q): f"\\{q}" for q in ESCAPED_QUOTE.findall(context)}
         self._hidden = [
             found.span()
             for part in between(unit.start, unit.end, unit.kept)
             for found in _HIDDEN.finditer(flow.text, *part)
         ]
-        self._marks = self._tags() + [self._gap(*span) for span in self._hidden]
+        self._marks = self._tags()
+        self._marks += [self._gap(*span) for span in self._hidden]
         if len(self._marks) > MAX_SENTENCE_MARKS:
             raise InputTooLongError(
                 f"The sentence at offset {flow.starts[unit.start]:,} has {len(self._marks):,} tags "
@@ -54,7 +59,8 @@ class View:
     @property
     def plain(self) -> bool:
         """Whether the model's words are the translation as they come."""
-        return not (self.slots or self._marks or self._unit.in_message or self._shouted)
+        rewritten = self._unit.in_message or self._shouted or self._escapes
+        return not (self.slots or self._marks or rewritten)
 
     def read(self) -> tuple[str, list[Mark]]:
         """The text for the model, in the slots' present disguises, and the marks at its offsets."""
@@ -72,13 +78,14 @@ class View:
                 before = self._words(done, marks[index].at)
                 marks[index] = replace(marks[index], at=len(shown) + len(before))
             shown += self._words(done, start)
-            if is_slot and _WORDY.match(shown[-1:]):
+            apart = is_slot and any(map(str.isalnum, word))
+            if apart and _WORDY.match(shown[-1:]):
                 shown += " "
-            while waiting and marks[waiting[-1]].at < end:  # inside a term, or white space
+            while waiting and marks[waiting[-1]].at < end:  # inside a term
                 index = waiting.pop()
                 at = len(shown) + (0 if marks[index].role is Role.OPEN else len(word))
                 marks[index] = replace(marks[index], at=at)
-            shown += word + (" " if is_slot and _WORDY.match(text, end, unit.end) else "")
+            shown += word + (" " if apart and _WORDY.match(text, end, unit.end) else "")
             done = end
         return shown, marks
 
@@ -96,14 +103,16 @@ class View:
         ]
         glue: set[int] = set()  # spaces that only the model needed
         for (start, end), slot in places:
-            edits.append((start, end, messages.get(slot) or self._value(slot, target, start)))
+            value = messages.get(slot) or self._value(slot, target, start)
+            stop = slot.kept.kind is Kind.TERM and value[-1] == "." and target[end:] == "."
+            edits.append((start, end + stop, value))
             glue.update(self._glue(slot, target, start, end))
         glue -= {start for start, end, _ in edits if start < end}
         edits += [(at, at + 1, "") for at in glue]
         edits.sort(key=lambda edit: edit[:2])  # stable, so tags at one offset keep their order
         parts, done = [], 0
         for start, end, value in [*edits, (len(target), len(target), "}")]:
-            words = target[done:start]
+            words = target[done:start].translate(self._escapes)
             words = self._unit.flow.escape(words.upper() if self._shouted else words)
             if self._unit.in_message and value.startswith(("{", "}", "#")):
                 words = _LONE_APOSTROPHE.sub("''", words)
@@ -160,10 +169,26 @@ class View:
         return [replace(flow.marks[i], partner=places.get(flow.marks[i].partner)) for i in own]
 
     def _gap(self, start: int, end: int) -> Mark:
-        flow = self._unit.flow
-        written = "".join(flow.written(index, index + 1) for index in range(start, end))
+        """White space with tags in it has one part that moves. The others stay with their tags."""
+        flow, marks = self._unit.flow, self._marks
+        first, last = bisect_right(marks, start, key=_AT), bisect_left(marks, end, key=_AT)
+        inner = marks[first:last]
+        ends = [m.at for m in inner if m.role is Role.CLOSE and m.partner not in range(first, last)]
+        own_start = max(ends, default=start)
+        own_end = next((m.at for m in inner if m.at > own_start), end)
+
+        def written(left: int, right: int) -> str:
+            return "".join(flow.written(index, index + 1) for index in range(left, right))
+
+        edges = [start, *(mark.at for mark in inner), end]
+        for index, mark in enumerate(inner):
+            before, at, after = edges[index : index + 3]
+            if at <= own_start:
+                marks[first + index] = replace(mark, at=start, text=written(before, at) + mark.text)
+            else:
+                marks[first + index] = replace(mark, at=end, text=mark.text + written(at, after))
         spaced = _VISIBLE_SPACE.search(flow.text, start, end)
-        return Mark(start, Role.GAP if spaced else Role.POINT, written)
+        return Mark(start, Role.GAP if spaced else Role.POINT, written(own_start, own_end))
 
 
 def extent(unit: Unit) -> Span:

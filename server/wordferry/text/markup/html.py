@@ -24,6 +24,7 @@ BLOCKS = _names(
 )
 UNTOUCHED = _names("code kbd math samp script style svg var")
 _RAW = _names("iframe noembed noframes noscript plaintext rp rt textarea xmp")
+_END_OF_TAG = """>"'>"""
 _VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 # An end tag may be left out before these: name -> what it ends, and what it does not look past.
 _IMPLIED = {
@@ -67,11 +68,11 @@ class _Reader:
 
     def read(self) -> list[Flow]:
         # On one line, a token's column is its offset. The tokenizer drops a tag that is cut off by
-        # the end of the text, which the ">" completes.
+        # the end of the text, so an end for any tag is added.
         line = self._document.replace("\r", " ").replace("\n", " ").replace("\0", "\ufffd")
         done = 0
-        for token in tokenize(line + ">", resolve_references=False, capture_source=True):
-            if token.source:
+        for token in tokenize(line + _END_OF_TAG, resolve_references=False, capture_source=True):
+            if token.source and token.col < len(line):
                 self._text(done, token.col)
                 done = min(token.col + len(token.source), len(line))
                 self._token(token, token.col, done)

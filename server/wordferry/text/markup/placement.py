@@ -98,9 +98,8 @@ class _Placer:
         self._source, self._target = source, target
         self._starts = [start for start, _ in source.spans]
         alike = np.array(source.words(), object)[:, None] == np.array(target.words(), object)
-        links = links * (1 + alike) + _SAME_WORD * alike * (alike.sum(axis=0) == 1) * (
-            alike.sum(axis=1, keepdims=True) == 1
-        )
+        self._twins = alike & (alike.sum(axis=0) == 1) & (alike.sum(axis=1, keepdims=True) == 1)
+        links = links * (1 + alike) + _SAME_WORD * self._twins
         # [k, target word]: its links to the first k source words.
         self._before = np.pad(links.astype(np.float64).cumsum(axis=0), [(1, 0), (0, 0)])
 
@@ -191,6 +190,8 @@ class _Placer:
         ]
 
     def _best_range(self, first: int, last: int, free: NDArray[np.bool_]) -> Span | None:
+        if last - first == 1:  # 1<sup>st</sup> must not become <sup>1</sup>.
+            free = free & (self._twins[first] | ~self._twins.any(axis=0))
         if not free.any():
             return None
         own = self._before[last] - self._before[first]
