@@ -26,7 +26,7 @@ def write(tmp_path):
         "the house\tla maison\t\n\t\na\t\n",
         "the house \t|||\t la maison  \r\n|||\r\na |||\r\n".encode("utf-8-sig"),
         "the house ||| la maison\n\na ||| \n".encode("utf-16"),
-        gzip.compress(b"the house ||| la maison\n\na ||| \n"),
+        gzip.compress(b"the house ||| la maison\n\na ||| \n", mtime=0),
     ],
 )
 def test_an_ordinary_file_reads_like_a_clean_one(write, content):

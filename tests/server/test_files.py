@@ -62,7 +62,7 @@ def test_another_encoding_is_read_when_named_and_never_guessed(read):
 @pytest.mark.parametrize(
     ("content", "encoding", "message"),
     [
-        (gzip.compress(b"line\n" * 99)[:-12], None, "damaged gzip"),
+        (gzip.compress(b"line\n" * 99, mtime=0)[:-12], None, "damaged gzip"),
         (b"caf\xc3", None, "Line 1 of"),
         (b"text", "klingon", "not a text encoding"),
         (b"text", "hex", "not a text encoding"),
