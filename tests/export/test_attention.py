@@ -33,6 +33,8 @@ def teach(checkpoint, dictionary):
         elif isinstance(module, torch.nn.Embedding):
             torch.nn.init.normal_(module.weight, std=0.15)
     optimizer = torch.optim.Adam(model.parameters(), 0.004)
+    # At a constant rate, a late spike in the loss can undo it all on some CPUs.
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 500)
     for step in range(500):
         pairs = toy_corpus(48, step, (3 + step % 5,) * 2, dictionary)
         read = torch.tensor([[*source.encode(" ".join(a)), *frame.after] for a, _, _ in pairs])
@@ -45,7 +47,9 @@ def teach(checkpoint, dictionary):
         logits = model(read, torch.ones_like(read, dtype=torch.bool), written[:, :-1])
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits.transpose(1, 2), written[:, 1:]).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()
+        schedule.step()
 
 
 def test_heads_are_found_for_a_model_that_shares_no_word_between_its_languages(

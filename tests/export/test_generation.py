@@ -67,7 +67,10 @@ def assert_like_transformers(folder, bundle, jobs):
         outcomes = decode(engine, jobs)
     for job, hypotheses in zip(jobs, outcomes, strict=True):
         tokens, scores = generate(model, job)
-        assert [hypothesis.tokens for hypothesis in hypotheses] == tokens
+        assert hypotheses[0].tokens == tokens[0]
+        for rank, (hypothesis, theirs) in enumerate(zip(hypotheses, tokens, strict=True)):
+            # Of two runners-up that tie, the CPU's rounding picks one.
+            assert hypothesis.tokens == theirs or abs(hypothesis.score - scores[rank]) < 1e-6
         if scores:
             assert [h.score for h in hypotheses] == pytest.approx(scores, abs=2e-2, rel=1e-3)
     return [hypotheses[0] for hypotheses in outcomes]
