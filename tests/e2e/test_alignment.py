@@ -140,7 +140,7 @@ def test_translate_returns_the_links_that_align_gives_for_its_output(client):
     for options in ({}, {"method": "attention", "soft_matrix": True}):
         expected = client.align(ENGLISH, plain.text, to="fr", **options)
         blank, failed, batched = client.translate_batch(
-            [" ", "word " * 600, ENGLISH], to="fr", align=options
+            [" ", "word " * 600, ENGLISH], to="fr", align=options, split=False
         )
         *_, last = client.translate_stream(ENGLISH, to="fr", align=options)
         unary = client.translate(ENGLISH, to="fr", align=options or True)

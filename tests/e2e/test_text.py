@@ -264,6 +264,13 @@ def test_a_term_is_enforced_when_the_model_uses_it_for_another_word(german):
     assert output.startswith("Das Haus ist größer")
 
 
+def test_a_term_reads_alike_with_combining_accents(german):
+    outputs = [
+        german("The house is red.", glossary={"house": f"Geb{a}ude"}) for a in ("ä", "a\u0308")
+    ]
+    assert outputs[1] == outputs[0].replace("ä", "a\u0308")
+
+
 def test_a_term_may_look_like_code(german):
     output = german("I use Node.js for {file}.", glossary={"Node.js": "NodeJS", "file": "Akte"})
     assert "NodeJS für {file}" in output

@@ -1,5 +1,6 @@
 """Shows the model a word that it will copy in place of each kept span, and finds it again."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -106,6 +107,7 @@ def _term_disguises(route: Route, written: str, term: str, expected: str) -> lis
     ):
         return []
     written = " ".join(written.split())
+    term = unicodedata.normalize("NFC", term)
     shown = "".join(c if source.has(c) or c == " " else c.lower() for c in term)
     return [
         Disguise(words, expected)
