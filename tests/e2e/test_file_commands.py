@@ -1,18 +1,37 @@
 """`wordferry translate` on documents, markup, glossary files and very long lines."""
 
 import gzip
+import os
+import pty
+import subprocess
+import termios
 
 import pytest
 
-from support.processes import serve, wordferry
+from support.processes import COMMAND, environment, serve, wordferry
 
 
 @pytest.fixture(scope="module")
-def translate(t5_small):
+def arguments(t5_small):
     with serve(t5_small, "--device", "cpu") as server:
-        yield lambda *arguments, **how: wordferry(
-            "translate", "--server", server.address, "--to", "de", *arguments, **how
-        )
+        yield ["translate", "--server", server.address, "--to", "de"]
+
+
+@pytest.fixture
+def translate(arguments):
+    return lambda *more, **how: wordferry(*arguments, *more, **how)
+
+
+def test_progress_shows_on_a_terminal_and_not_in_the_output(arguments, tmp_path):
+    (tmp_path / "in.txt").write_text("Water\n" * 3)
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [*COMMAND, *arguments, "-i", tmp_path / "in.txt"]
+    output = subprocess.check_output(command, stderr=terminal, env=environment())
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert b"%|" in shown.read(4096)
+    assert output == b"Wasser\n" * 3
 
 
 def test_a_document_keeps_its_line_endings(translate):

@@ -66,6 +66,12 @@ def test_a_full_queue_refuses_calls_until_its_work_is_abandoned(narrow, ending):
     assert "Traceback" not in narrow.log.read_text()
 
 
+def test_a_document_may_have_more_sentences_than_the_queue_holds(narrow):
+    with Client(narrow.address) as client:
+        result = client.translate("The dog runs.\n" * 1500, to="de", beam=1, max_length=2)
+    assert len(result.sentences) == result.text.count("\n") == 1500
+
+
 def test_a_sentence_that_can_never_fit_says_which_flag_to_raise(narrow):
     with (
         Client(narrow.address) as client,

@@ -32,7 +32,7 @@ def codes(result):
 
 
 @pytest.mark.parametrize(
-    "text", ["---", "3.14 + 2", "\n\n", "🎉🎉", "{name}", "https://a.example/b"]
+    "text", ["---", "3.14 + 2", "\n\n", "🎉🎉", "{name}", "https://a.example/b", "A."]
 )
 def test_text_with_no_words_comes_back_unchanged(client, text):
     result = client.translate(text, to="de")
@@ -119,6 +119,11 @@ def test_escaped_quotes_come_back_escaped(client):
 def test_placeholders_without_a_number_keep_their_order(german):
     output = german("Yesterday %s deleted %d files from %s.")
     assert re.findall("%.", output) == ["%s", "%d", "%s"]
+
+
+def test_the_ends_of_a_template_block_keep_their_order(client):
+    text = client.translate("I have {% if a %} read {% endif %} the book.", to="de").text
+    assert re.findall("{%.*?%}", text) == ["{% if a %}", "{% endif %}"]
 
 
 def test_an_icu_message_keeps_its_syntax_and_has_its_branches_translated(german):

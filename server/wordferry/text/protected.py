@@ -31,7 +31,7 @@ class Kept:
     end: int
     kind: Kind = Kind.OPAQUE
     reading: str = ""  # a term's translation, a word in letters that the model has, or a number
-    ordered: bool = False  # takes the next argument, as %s does
+    ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
     branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
 
 
@@ -88,7 +88,7 @@ _MAY_MATCH = regex.compile(
     r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|--|[!-~]{36}|\p{Extended_Pictographic}"
 )
 _NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
-_SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}")
+_SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}|[{<]%.*|\{\{[#/^].*")
 _SYMBOLS = regex.compile(r"(?:(?![°−´])[\p{Sm}\p{So}\p{Sk}*#@_\[\]•])++")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import attrgetter
 
 import regex
@@ -183,7 +183,9 @@ def _has_words(unit: Unit) -> bool:
         for k in unit.kept
     ):
         return True
-    return any(c.isalpha() for a, b in between(unit.start, unit.end, unit.kept) for c in text[a:b])
+    parts = between(unit.start, unit.end, unit.kept)
+    letters = "".join(islice((c for a, b in parts for c in text[a:b] if c.isalpha()), 2))
+    return len(letters) > 1 or (bool(letters) and not letters.isupper())  # a lone A is a label
 
 
 def _cuts(unit: Unit, request: Request) -> list[int]:
