@@ -16,7 +16,7 @@ class Prefix:
         self._tokenizer = tokenizer = request.route.model.target_tokenizer
         self._unknown = "" if request.options.raw else UNKNOWN
         self.text = text.strip()
-        self.tokens = tokenizer.encode(text)
+        self.tokens = tokenizer.encode(text) if text else ()
         if request.options.raw and (lost := tokenizer.lost(text, self.tokens)):
             raise InvalidFieldError(
                 "target_prefix",

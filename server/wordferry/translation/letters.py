@@ -32,7 +32,7 @@ _CAPITAL_WORDS = {"fr": "À", "it": "È", "pt": "ÀÉ"}
 _LIGATURES = {"œ": "oe", "æ": "ae", "Œ": "Oe", "Æ": "Ae"}
 _MOST_SPELLINGS = 32  # of one word
 _MOST_WORDS = 8  # of one sentence
-_SURE = 0.5  # nats between the best spelling and the next
+_SURE, _PLAIN = 0.5, 1.5  # nats between the best spelling and the next
 # The share of a word's score that it gets alone, with no source. The rest it gets in its sentence,
 # which says more about a letter inside a word than about a first one, whose case has to change.
 _ALONE_FIRST, _ALONE_INSIDE = 2 / 3, 1 / 3
@@ -118,16 +118,31 @@ def _likeliest(
         for plain in [_writable(tokenizer, spelling)]
         for form in dict.fromkeys([plain, plain.translate(_CEDILLAS)])
     ]
-    alone = [_job(route, "", form.lower() + following[0] * (len(form) == 1)) for _, form in forms]
-    in_place = [_job(route, source, before + form + following[0]) for _, form in forms]
-    answers = yield alone + in_place
-    totals = [sum(answer[0].log_probabilities) for answer in answers]
-    share = _ALONE_FIRST if word[0].startswith(UNKNOWN) else _ALONE_INSIDE
-    scores = dict.fromkeys(spellings, -math.inf)
-    for (spelling, _), first, second in zip(forms, totals, totals[len(forms) :], strict=False):
-        scores[spelling] = max(scores[spelling], share * first + (1 - share) * second)
-    best, rival = sorted(spellings, key=scores.__getitem__, reverse=True)[:2]
-    return best, scores[best] - scores[rival] >= _SURE
+
+    def best_of(totals: Sequence[float]) -> tuple[str, float]:
+        """With its lead over the next."""
+        scores = dict.fromkeys(spellings, -math.inf)
+        for (spelling, _), total in zip(forms, totals, strict=True):
+            scores[spelling] = max(scores[spelling], total)
+        best, rival = sorted(spellings, key=scores.__getitem__, reverse=True)[:2]
+        return best, scores[best] - scores[rival]
+
+    words = [form.lower() + following[0] * (len(form) == 1) for _, form in forms]
+    alone = yield from _scores(route, "", words)
+    first = word[0].startswith(UNKNOWN)
+    best, lead = best_of(alone)
+    if not first or lead < _PLAIN:  # the sentence takes several times as long to score
+        starts = [before + form + following[0] for _, form in forms]
+        in_place = yield from _scores(route, source, starts)
+        share = _ALONE_FIRST if first else _ALONE_INSIDE
+        mixed = [share * a + (1 - share) * b for a, b in zip(alone, in_place, strict=True)]
+        best, lead = best_of(mixed)
+    return best, lead >= _SURE
+
+
+def _scores(route: Route, source: str, starts: Sequence[str]) -> Steps[list[float]]:
+    answers = yield [_job(route, source, start) for start in starts]
+    return [sum(answer[0].log_probabilities) for answer in answers]
 
 
 def _job(route: Route, source: str, target: str) -> Job:

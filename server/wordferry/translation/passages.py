@@ -192,7 +192,8 @@ def _cuts(unit: Unit, request: Request) -> list[int]:
     """None for a sentence that fits the model."""
     route = request.route
     most = route.model.manifest.limits.source_tokens - len(route.framed(()))
-    if 8 * (unit.end - unit.start) < most:
+    ascii_only = not unit.kept and unit.flow.text[unit.start : unit.end].isascii()
+    if (unit.end - unit.start) * (1 if ascii_only else 8) < most:  # a ligature can be many tokens
         return []
     tokenizer = route.model.source_tokenizer
     text = blanked(unit.flow.text, unit.start, unit.end, unit.kept, " ")
