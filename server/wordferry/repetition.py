@@ -1,6 +1,7 @@
 """Measures how often a run of tokens or words comes back to back."""
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 _LONGEST_RUN = 48
 _LEAST_LOOP = 8  # tokens; "very, very, very" and 1,000,000,000 are shorter
@@ -21,6 +22,9 @@ def loops(tokens: Sequence[int], allowed: int) -> bool:
 
 def most_copies(items: Sequence[Hashable]) -> int:
     """The most times that any run comes back to back, counting a last copy that is cut short."""
+    pairs = set(pairwise(items))
+    if len(pairs) == len(items) - 1 and all(a != b for a, b in pairs):  # as in most sentences
+        return 1
     most = 1
     places: dict[Hashable, list[int]] = {}
     matched: dict[int, int] = {}  # by period: how many items in a row equal the one before it

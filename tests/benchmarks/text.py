@@ -4,8 +4,10 @@ import os
 import random
 import re
 import statistics
-import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 
 from benchmarks import setting
 from support.processes import serve
@@ -68,38 +70,51 @@ def quality(client, pairs, beam):
     } | {f"warned with {name}": warned_after(how, texts, on) for name, how in DAMAGE.items()}
 
 
-def speed(client, texts, beam, repeats):
-    """Lines a second as a multiple of raw's. The two take turns to go first."""
+def processor_seconds(server, texts, beam, raw):
+    process = psutil.Process(server.process.pid)
+    with Client(server.address) as client:
+        before = sum(process.cpu_times()[:2])
+        client.translate_batch(texts, to="de", beam=beam, raw=raw)
+        return sum(process.cpu_times()[:2]) - before
+
+
+def speed(servers, texts, beam, repeats):
+    """Both modes run at once on one core, so that both see the same noise from the machine."""
     ratios = []
     for repeat in range(repeats):
-        seconds = {}
-        for raw in (False, True) if repeat % 2 else (True, False):
-            started = time.perf_counter()
-            client.translate_batch(texts, to="de", beam=beam, raw=raw)
-            seconds[raw] = time.perf_counter() - started
-        ratios.append(seconds[True] / seconds[False])
-        setting.note(f"Beam {beam}: {seconds[False]:.1f} s, raw {seconds[True]:.1f} s")
+        with ThreadPoolExecutor(2) as pool:
+            calls = [
+                pool.submit(processor_seconds, server, texts, beam, raw)
+                for server, raw in zip(servers[:: (-1) ** repeat], (False, True), strict=True)
+            ]
+        on, off = (call.result() for call in calls)
+        ratios.append(off / on)
+        setting.note(f"Beam {beam}: {on:.1f} s, raw {off:.1f} s")
     spread = f"{statistics.median(ratios):.3f} ({min(ratios):.3f}–{max(ratios):.3f})"
     return {"bulk speed, × raw (range)": spread}
+
+
+def speeds(bundle, texts, repeats):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with serve(bundle, "--device", "cpu") as first, serve(bundle, "--device", "cpu") as second:
+        for server in (first, second):
+            processor_seconds(server, texts[:64], 1, raw=False)
+        return {beam: speed((first, second), texts, beam, repeats) for beam in SEARCHES}
 
 
 def main():
     parser = setting.parser(__doc__)
     parser.add_argument("--sentences", type=int, default=1997)
     parser.add_argument("--bulk", type=int, default=400, help="sentences in a timed call")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     pairs = setting.spread(setting.ntrex(args.data), args.sentences)
     bulk = [english for english, _ in setting.spread(pairs, args.bulk)]
     bundle = setting.export(args.work, "int8")
     with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
         columns = {beam: quality(client, pairs, beam) for beam in SEARCHES}
-    # On one core, the handling of text cannot hide beside the model's work.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
-        client.translate_batch(bulk[:64], to="de")
-        for beam in SEARCHES:
-            columns[beam] |= speed(client, bulk, beam, args.repeats)
+    for beam, row in speeds(bundle, bulk, args.repeats).items():
+        columns[beam] |= row
     setting.print_machine("onnxruntime", "sacrebleu")
     rows = [[name, *(column[name] for column in columns.values())] for name in columns[1]]
     setting.print_table(["", *SEARCHES.values()], rows)

@@ -32,7 +32,7 @@ _CAPITAL_WORDS = {"fr": "À", "it": "È", "pt": "ÀÉ"}
 _LIGATURES = {"œ": "oe", "æ": "ae", "Œ": "Oe", "Æ": "Ae"}
 _MOST_SPELLINGS = 32  # of one word
 _MOST_WORDS = 8  # of one sentence
-_SURE, _PLAIN = 0.5, 1.5  # nats between the best spelling and the next
+_SURE, _PLAIN = 0.5, 1.0  # nats between the best spelling and the next
 # The share of a word's score that it gets alone, with no source. The rest it gets in its sentence,
 # which says more about a letter inside a word than about a first one, whose case has to change.
 _ALONE_FIRST, _ALONE_INSIDE = 2 / 3, 1 / 3
