@@ -258,6 +258,12 @@ def test_terms_take_the_place_of_the_models_words(german, beam):
     assert german(text, beam=beam, glossary=terms) == "Der Mediziner kaufte ein neues Fahrzeug."
 
 
+def test_a_term_is_enforced_on_a_server_with_few_rows(t5_small):
+    with serve(t5_small, "--max-rows", 4) as server, Client(server.address) as client:
+        result = client.translate("The red house is old.", to="de", glossary={"house": "Heim"})
+    assert (result.text, codes(result)) == ("Das rote Heim ist alt.", set())
+
+
 def test_the_longest_term_wins_and_a_part_of_a_word_is_no_term(german):
     terms = {"card": "Ticket", "credit card": "Plastikgeld", "use": "Gebrauch"}
     output = german("The user lost a credit card.", glossary=terms)

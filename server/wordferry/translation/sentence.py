@@ -1,6 +1,7 @@
 """Translates one sentence: decodes until its stand-ins are back, then restores all the rest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from wordferry.align.attention import AttentionTask
@@ -117,10 +118,8 @@ class _Sentence:
         job = replace(job, most_copies=max(_LEAST_COPIES, most_copies(words) + 1))
         if constrained:
             phrases = standins.required(self._route, view.slots, source)
-            job = replace(
-                job, phrases=phrases, beam_size=max(job.beam_size, _CONSTRAINED_BEAM), stream=False
-            )
-        [decoded] = yield [job]
+            job = replace(job, phrases=phrases, stream=False)
+        [decoded] = (yield from _wide_search(job)) if constrained else (yield [job])
         failed = []
         if view.slots:
             target = prefix.spell(decoded[0].tokens)
@@ -205,6 +204,13 @@ class _Sentence:
         task = AttentionTask(self._route, self._request.heads, pair)
         answers = yield task.parts
         return task.result([answer[0] for answer in answers]).confidence()
+
+
+def _wide_search(job: Job) -> Steps[Sequence[Sequence[Decoded]]]:
+    """With the caller's own beam if the server has no room for a wider one."""
+    with suppress(CacheTooSmallError):
+        return (yield [replace(job, beam_size=max(job.beam_size, _CONSTRAINED_BEAM))])
+    return (yield [job])
 
 
 def _ended_like(source: str, target: str) -> str:
