@@ -260,8 +260,8 @@ def test_terms_take_the_place_of_the_models_words(german, beam):
 
 def test_a_term_is_enforced_on_a_server_with_few_rows(t5_small):
     with serve(t5_small, "--max-rows", 4) as server, Client(server.address) as client:
-        result = client.translate("The red house is old.", to="de", glossary={"house": "Heim"})
-    assert (result.text, codes(result)) == ("Das rote Heim ist alt.", set())
+        result = client.translate("The doctor is here.", to="de", glossary={"doctor": "Mediziner"})
+    assert (result.text, codes(result)) == ("Der Mediziner ist hier.", set())
 
 
 def test_the_longest_term_wins_and_a_part_of_a_word_is_no_term(german):
