@@ -26,6 +26,7 @@ def sentences(text, language="en"):
         ("en", ['She said: "Stop. ', 'It is late." ', '"Why?" he asked.']),
         ("en", ["Go to https://a.example/B.Cd?e=1. ", "Use ASP.NET there."]),
         ("en", ["Many have recovered.", "The call java.util.List is not one.\n"]),
+        ("en", ["We won 🎉. ", "Then J. X. Smith ran \ufffc. ", "It failed."]),
         ("en", ["i am here. ", "you are there."]),
         ("en", ["Title\n", "first point\n", "second point\n\n", "name\t", "price"]),
         ("en", ["This line is long enough to have been wrapped by\nan editor.\n", "Next."]),

@@ -18,6 +18,7 @@ from wordferry.text.protected import Kept, Kind, between, blanked, find_protecte
 from wordferry.text.sentences import lines, sentence_ends
 
 _HASH = re.compile(r"(?<!')#")
+_INITIAL = re.compile(r"X(?=\.)")
 _START = attrgetter("start")
 
 
@@ -113,7 +114,10 @@ class _Splitter:
         if not self._split:
             yield whole
             return
-        probe = blanked(text, start, end, kept, "X")
+        lone = {span.start - start for span in kept if span.end - span.start == 1}
+        probe = _INITIAL.sub(  # the stop after an emoji is not that of an initial
+            lambda x: "%" if x.start() in lone else "X", blanked(text, start, end, kept, "X")
+        )
         for first, last in lines(probe, self._flow.wraps):
             ends = {first + offset for offset in sentence_ends(probe[first:last], self._language)}
             ends.update(
