@@ -34,6 +34,11 @@ class Kept:
     ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
     branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
 
+    @property
+    def is_ordinary_word(self) -> bool:
+        """Such as "naïve", and unlike a name."""
+        return self.kind is Kind.WORD and self.reading.isalpha() and self.reading.islower()
+
 
 # Each pattern starts only where its run of characters does, or is bounded, so time stays linear.
 _END = r"""[^\s<>"“”„«»‘’`\ufffc\p{Extended_Pictographic}\u3000-\u303f\uff01-\uff65।]"""

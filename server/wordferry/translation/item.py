@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-import regex
-
 from wordferry.errors import InputTooLongError, InvalidFieldError
 from wordferry.text.document import Format, Unit, read_flows, read_units
 from wordferry.text.flow import Flow
@@ -14,18 +12,15 @@ from wordferry.translation.passages import passages
 from wordferry.translation.raw import raw_tasks
 from wordferry.translation.request import Request
 from wordferry.translation.sentence import sentence_task
-from wordferry.translation.unreadable import INVISIBLE
+from wordferry.translation.view import HIDDEN
 
 MAX_SENTENCES = 1 << 18  # in one call
-
-_GAP = regex.compile(rf"\s\s|[^\S ]|[{INVISIBLE}]")
 
 
 class Item:
     """Raises an InputError if the text cannot be read, or has more sentences than `room`."""
 
     def __init__(self, request: Request, text: str, prefix: str, room: int) -> None:
-        self.text = text
         self._prefix = prefix.strip()
         options, route = request.options, request.route
         self._raw = list(raw_tasks(request, text, prefix)) if options.raw else []
@@ -44,7 +39,7 @@ class Item:
                 "parts."
             )
         self.has_marks = any(
-            u.flow.marks or _GAP.search(u.flow.text, u.start, u.end) for u in self.units
+            u.flow.marks or HIDDEN.search(u.flow.text, u.start, u.end) for u in self.units
         )
 
     def tasks(self, request: Request) -> Iterator[Task]:
@@ -56,7 +51,7 @@ class Item:
         prefixes[len(ahead) - 1 :] = [" ".join(prefixes[len(ahead) - 1 :])]
         for index, passage in enumerate(ahead):
             yield sentence_task(request, passage, prefixes[index], whole=index + 1 < len(ahead))
-        prefixes.clear()
+        prefixes.clear()  # `found` reads this lazily, and the sentences to come have no prefix
         for passage in found:
             yield sentence_task(request, passage)
 

@@ -178,10 +178,7 @@ def _unwrapped(unit: Unit) -> Unit:
 
 def _has_words(unit: Unit) -> bool:
     text = unit.flow.text
-    if any(
-        k.kind is Kind.TERM or (k.kind is Kind.WORD and k.reading.isalpha() and k.reading.islower())
-        for k in unit.kept
-    ):
+    if any(k.kind is Kind.TERM or k.is_ordinary_word for k in unit.kept):
         return True
     parts = between(unit.start, unit.end, unit.kept)
     letters = "".join(islice((c for a, b in parts for c in text[a:b] if c.isalpha()), 2))

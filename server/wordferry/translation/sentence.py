@@ -146,8 +146,9 @@ class _Sentence:
         self, attempt: _Attempt, decoded: Decoded, messages: dict[Slot, str]
     ) -> Steps[tuple[str, list[_Problem]]]:
         view, unit = self._view, self._passage.unit
-        problems = self._search_problems(attempt, decoded)
-        target = attempt.prefix.spell(decoded.tokens) or attempt.source
+        written = attempt.prefix.spell(decoded.tokens)
+        problems = self._search_problems(attempt, decoded, written)
+        target = written or attempt.source
         if self._passage.clause_of or unit.in_message:
             target = _ended_like(attempt.source, target)
         if decoded.complete:
@@ -177,7 +178,7 @@ class _Sentence:
             ]
         return view.write(target, places, marks, messages), problems
 
-    def _search_problems(self, attempt: _Attempt, decoded: Decoded) -> list[_Problem]:
+    def _search_problems(self, attempt: _Attempt, decoded: Decoded, written: str) -> list[_Problem]:
         model, passage = self._route.model, self._passage
         problems = cut_short(decoded)
         if passage.clause_of and passage.clause_of.start == passage.unit.start:
@@ -189,7 +190,7 @@ class _Sentence:
                 (WarningCode.UNKNOWN_INPUT, unread(attempt.source, span).message)
                 for span in tokenizer.lost(attempt.source, tokenizer.encode(attempt.source))[:1]
             ]
-        if not attempt.prefix.spell(decoded.tokens):
+        if not written:
             message = "The model wrote nothing, so the sentence comes back unchanged."
             problems.append((WarningCode.UNTRANSLATED, message))
         return problems

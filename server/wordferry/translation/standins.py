@@ -52,9 +52,8 @@ class Slot:
 
     @property
     def optional(self) -> bool:
-        """An ordinary word such as "naïve" may be translated instead."""
-        word = self.kept.reading
-        return self.kept.kind is Kind.WORD and not self.level and word.isalpha() and word.islower()
+        """An ordinary word may be translated instead."""
+        return self.kept.is_ordinary_word and not self.level
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,12 +107,8 @@ def _term_disguises(route: Route, written: str, term: str, expected: str) -> lis
         return []
     written = " ".join(written.split())
     term = unicodedata.normalize("NFC", term)
-    shown = "".join(c if source.has(c) or c == " " else c.lower() for c in term)
-    return [
-        Disguise(words, expected)
-        for words in (written, shown)
-        if all(c == " " or source.has(c) for c in words)
-    ]
+    shown = "".join(c if source.has(c) else c.lower() for c in term)
+    return [Disguise(words, expected) for words in (written, shown) if all(map(source.has, words))]
 
 
 def find_slots(slots: Sequence[Slot], source: str, target: str) -> Found:

@@ -18,10 +18,10 @@ from wordferry.translation.standins import Slot, make_slots
 from wordferry.translation.unreadable import ESCAPED_QUOTE, INVISIBLE, as_read
 
 MAX_SENTENCE_MARKS = 4096
+HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")  # placed like a tag
 
 _LEAST_CAPITALS = 4  # fewer are an abbreviation
 _AT = attrgetter("at")
-_HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")
 _VISIBLE_SPACE = regex.compile(r"\s")
 _WORDY = regex.compile(WORD_CHARACTER, regex.V1)
 _PRONOUN = regex.compile(r"\bi\b")
@@ -46,7 +46,7 @@ class View:
         self._hidden = [
             found.span()
             for part in between(unit.start, unit.end, unit.kept)
-            for found in _HIDDEN.finditer(flow.text, *part)
+            for found in HIDDEN.finditer(flow.text, *part)
         ]
         self._marks = self._tags()
         self._marks += [self._gap(*span) for span in self._hidden]
