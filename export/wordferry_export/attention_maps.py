@@ -7,13 +7,14 @@ each attention operator. It needs no PyTorch model, and shows what the served pr
 import asyncio
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
+from wordferry.align.attention import decode_all
 from wordferry.align.heads import HeadFinder
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
@@ -22,7 +23,7 @@ from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
 from wordferry.errors import InvalidFieldError, WordferryError
 from wordferry.gate import QueueLimits
-from wordferry.manifest import Manifest, Variant
+from wordferry.manifest import CacheShape, Manifest, Variant
 from wordferry.model import load_model
 from wordferry.options import Options
 from wordferry.results import ResultWarning
@@ -36,7 +37,10 @@ _AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
 
 @dataclass(frozen=True, slots=True)
 class AttentionMaps:
-    """Each array is [layer, head, query, key]. A decoder's query is the token that it reads."""
+    """Each array is [layer, head, query, key]. A decoder's query is the token that it reads.
+
+    An RNN has only `cross`, and the other two are empty.
+    """
 
     translation: str
     source_tokens: list[str]
@@ -107,27 +111,35 @@ def attention_maps(
         if isinstance(score, WordferryError):
             raise score
         warnings += score.warnings
-    job = route.forced_job(
-        model.source_tokenizer.encode(text), model.target_tokenizer.encode(target)
-    )
-    fed = (model.manifest.decoding.start_token, *job.forced, *job.prefix[:-1])
-    encoder, *steps = recorder.runs
-    shape = (model.manifest.cache.layers, model.manifest.cache.heads, len(fed))
-    size = len(job.source)
-    decoder, cross = np.zeros((*shape, len(fed))), np.zeros((*shape, size))
-    for position, weights in enumerate(steps):  # the two kinds alternate, layer by layer
-        decoder[:, :, position, : position + 1] = np.array(weights[::2])[:, :, 0, : position + 1]
-        cross[:, :, position] = np.array(weights[1::2])[:, :, 0, :size]
+        job = route.forced_job(
+            model.source_tokenizer.encode(text), model.target_tokenizer.encode(target)
+        )
+        if model.manifest.cache:
+            kinds = _recorded(recorder.runs, model.manifest.cache, len(job.source))
+        else:
+            watched = replace(job, heads=model.manifest.heads)
+            [decoded] = asyncio.run(decode_all(model.backend, [watched]))
+            kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
     end = model.manifest.decoding.end_token
+    fed = (*job.forced, *job.prefix[:-1])
     return AttentionMaps(
         target,
         [_label(model.source_tokenizer, token, end) for token in job.source],
-        ["<start>", *(_label(model.target_tokenizer, token, end) for token in fed[1:])],
-        np.array(encoder)[:, :, :size, :size],
-        decoder,
-        cross,
+        ["<start>", *(_label(model.target_tokenizer, token, end) for token in fed)],
+        *kinds,
         tuple(dict.fromkeys(warnings)),
     )
+
+
+def _recorded(runs: list[list[Array]], cache: CacheShape, size: int) -> tuple[Array, Array, Array]:
+    """A Transformer's three kinds, for a source of `size` tokens."""
+    encoder, *steps = runs
+    shape = (cache.layers, cache.heads, len(steps))
+    decoder, cross = np.zeros((*shape, len(steps))), np.zeros((*shape, size))
+    for position, weights in enumerate(steps):  # the two kinds alternate, layer by layer
+        decoder[:, :, position, : position + 1] = np.array(weights[::2])[:, :, 0, : position + 1]
+        cross[:, :, position] = np.array(weights[1::2])[:, :, 0, :size]
+    return np.array(encoder)[:, :, :size, :size], decoder, cross
 
 
 def _label(tokenizer: Tokenizer, token: int, end: int) -> str:

@@ -29,6 +29,9 @@ from wordferry.manifest import (
 )
 from wordferry.model import load_model
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
+from wordferry_export.models.rnn import Rnn
+from wordferry_export.saved import WEIGHTS
+from wordferry_export.tracing import state_shape
 from wordferry_export.variant import check_head_size, write_variant
 from wordferry_export.verify import verify
 
@@ -38,9 +41,17 @@ logger = logging.getLogger(__name__)
 def write_bundle(
     checkpoint: Checkpoint, folder: Path, name: str, origin: Origin, precisions: Sequence[Precision]
 ) -> None:
-    """Fills an empty folder, and raises if its graphs do not match the PyTorch model."""
-    config = checkpoint.model.config
-    check_head_size(config, origin)
+    """Fills a folder, and raises if its graphs do not match the PyTorch model.
+
+    The folder is empty, but for the weights of a trained model.
+    """
+    model, config = checkpoint.model, checkpoint.model.config
+    cache = state = None
+    if isinstance(model, Rnn):
+        state = state_shape(model)
+    else:
+        check_head_size(model.config, origin)
+        cache = CacheShape(model.config.decoder_layers, model.config.heads, model.config.head_size)
     source = target = _write_vocabulary(checkpoint.source_vocabulary, folder, "source")
     if checkpoint.target_vocabulary != checkpoint.source_vocabulary:
         target = _write_vocabulary(checkpoint.target_vocabulary, folder, "target")
@@ -52,6 +63,7 @@ def write_bundle(
             progress.update()
         description = Manifest(
             name=name,
+            family=checkpoint.family,
             origin=origin,
             config=dataclasses.asdict(config),
             languages=checkpoint.languages,
@@ -59,7 +71,9 @@ def write_bundle(
             decoding=checkpoint.decoding,
             source_vocabulary=source,
             target_vocabulary=target,
-            cache=CacheShape(config.decoder_layers, config.heads, config.head_size),
+            cache=cache,
+            state=state,
+            weights=WEIGHTS if (folder / WEIGHTS).exists() else "",
             variants=tuple(variants),
             files=file_digests(folder),
         )
@@ -75,7 +89,7 @@ def write_bundle(
             )
             progress.update()
         progress.set_description("Choosing the heads that align")
-        heads = _alignment_heads(bundle)
+        heads = _alignment_heads(bundle) if description.heads else ()
         write_manifest(folder, msgspec.structs.replace(description, alignment_heads=heads))
 
 

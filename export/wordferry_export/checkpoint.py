@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from wordferry.manifest import Decoding, LanguageGroup, SourceLanguage
 from wordferry.tokenizer import Tokenizer
 from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.rnn import Rnn
 from wordferry_export.models.transformer import Transformer
 
 
@@ -23,11 +24,17 @@ class Vocabulary:
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    model: Transformer
+    model: Transformer | Rnn
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
     languages: tuple[LanguageGroup, ...]
     decoding: Decoding
+
+    @property
+    def family(self) -> str:
+        if isinstance(self.model, Transformer):
+            return "transformer"
+        return "attention-rnn" if self.model.attention else "rnn"
 
 
 @dataclass(frozen=True, slots=True)

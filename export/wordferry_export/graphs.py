@@ -5,33 +5,23 @@ GroupQueryAttention: it reads each sentence's own length of a preallocated cache
 in place. They can be exported but not run. docs/bundles.md describes their inputs.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
-from torch.onnx.ops import symbolic, symbolic_multi_out
+from torch.nn.functional import embedding
+from torch.onnx.ops import symbolic_multi_out
 
-from wordferry.backend import MAX_BEAM_SIZE
 from wordferry.engine.cache import buffer_names
+from wordferry_export.graph_parts import Inputs, answer, scatter
 from wordferry_export.models.encoder import TextEncoder
 from wordferry_export.models.transformer import Stack, Transformer, TransformerConfig
-
-_BLOCK = 128  # tokens
-_Inputs = dict[str, Tensor]
 
 
 def _hidden(dtype: torch.dtype) -> float:
     """The bias that hides a key. It is finite, so that a row of padding holds no NaN."""
     return torch.finfo(dtype).min / 2
-
-
-def _scatter(buffer: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    inputs = (buffer, indices, updates)
-    return symbolic("::ScatterND", inputs, dtype=buffer.dtype, shape=buffer.shape)
 
 
 class _OnGrid(nn.Module):
@@ -50,7 +40,7 @@ class _OnGrid(nn.Module):
     def attend(
         self,
         rows: Tensor,
-        given: _Inputs,
+        given: Inputs,
         *,
         bias: Tensor,
         last: Tensor,
@@ -93,7 +83,7 @@ class EmbeddingGraph(_OnGrid):
         super().__init__(model.config, dtype)
         self.model = model
 
-    def forward(self, given: _Inputs) -> list[Tensor]:
+    def forward(self, given: Inputs) -> list[Tensor]:
         bias = self.mask(given["present"], given["layout"].shape[1])
 
         def attend(rows: Tensor) -> Tensor:
@@ -128,7 +118,7 @@ class EncoderGraph(_Attending):
         longest = model.config.max_positions
         super().__init__(model, model.encoder, torch.arange(1 - longest, longest), dtype)
 
-    def forward(self, given: _Inputs) -> list[Tensor]:
+    def forward(self, given: Inputs) -> list[Tensor]:
         bias = self.bias(given["distances"])
 
         def attend(rows: Tensor) -> Tensor:
@@ -145,7 +135,7 @@ class EncoderGraph(_Attending):
         ]
         names = buffer_names("source", self.config.decoder_layers)
         return [
-            _scatter(
+            scatter(
                 given[name],
                 given["vectors"],
                 projection(memory).view(-1, self.config.head_size).to(self.dtype),
@@ -160,7 +150,7 @@ class StepGraph(_Attending):
     def __init__(self, model: Transformer, dtype: torch.dtype) -> None:
         super().__init__(model, model.decoder, -torch.arange(model.config.max_positions), dtype)
 
-    def forward(self, given: _Inputs) -> list[Tensor]:
+    def forward(self, given: Inputs) -> list[Tensor]:
         lanes, width = given["layout"].shape
         biases = {
             "target": self.bias(given["distances"]),
@@ -194,11 +184,11 @@ class StepGraph(_Attending):
                 partial(attend, side="target", layer=index),
                 partial(attend, side="source", layer=index),
             )
-        scores = _answer(self.model.logits(states).log_softmax(-1), given)
+        scores = answer(self.model.logits(states).log_softmax(-1), given)
         attention = self.observe(queries, caches["source"][::2], given)
         return [*scores, attention, *caches["source"], *caches["target"]]
 
-    def observe(self, queries: list[Tensor], keys: list[Tensor], given: _Inputs) -> Tensor:
+    def observe(self, queries: list[Tensor], keys: list[Tensor], given: Inputs) -> Tensor:
         """Cross-attention logits [row, layer, head, slot] of the observed rows, normally none.
 
         The host masks them: on CUDA, adding a bias to an empty tensor divides by zero.
@@ -212,41 +202,8 @@ class StepGraph(_Attending):
         return logits.view(-1, layers, heads, key.shape[2]) * self.config.attention_scale
 
 
-def _answer(scores: Tensor, given: _Inputs) -> list[Tensor]:
-    """Applies the penalties, and returns the best tokens, their scores and the probed scores."""
-    # Nothing else reads `scores`, which lets the runtime change it in place.
-    inputs = (scores, given["penalized"], given["penalties"])
-    how: dict[str, Any] = {"axis": 1, "reduction": "add"}
-    scores = symbolic("::ScatterElements", inputs, how, dtype=scores.dtype, shape=scores.shape)
-    probes, count = given["probes"], given["candidates"]
-    probed = symbolic("::GatherND", (scores, probes), dtype=scores.dtype, shape=probes.shape[:1])
-    if scores.shape[1] < _BLOCK * 2 * MAX_BEAM_SIZE:  # fewer blocks than a beam may ask for
-        best, tokens = _top(scores, count)
-        return [tokens, best, probed]
-    # TopK is far slower than ReduceMax, and the best k tokens lie in the k blocks with the
-    # highest maxima.
-    if padding := -scores.shape[1] % _BLOCK:
-        scores = pad(scores, (0, padding), value=-math.inf)
-    blocks = scores.view(-1, scores.shape[1] // _BLOCK, _BLOCK)
-    _, chosen = _top(blocks.amax(2), count)  # [row, k]
-    picks = (blocks, chosen.unsqueeze(2))
-    shape = (*chosen.shape, _BLOCK)
-    shortlist = symbolic("::GatherND", picks, {"batch_dims": 1}, dtype=scores.dtype, shape=shape)
-    best, places = _top(shortlist.flatten(1), count)
-    tokens = (chosen.unsqueeze(2) * _BLOCK + torch.arange(_BLOCK)).flatten(1).gather(1, places)
-    return [tokens, best, probed]
-
-
-def _top(scores: Tensor, count: Tensor) -> Sequence[Tensor]:
-    """Each row's len(count) highest scores and their columns. Ties go to the first."""
-    shape = (scores.shape[0], count.shape[0])
-    k = symbolic("::Shape", (count,), dtype=torch.int64, shape=(1,))
-    dtypes = (scores.dtype, torch.int64)
-    return symbolic_multi_out("::TopK", (scores, k), dtypes=dtypes, shapes=(shape, shape))
-
-
 class MoveGraph(nn.Module):
     """Copies vectors within one buffer. All are read before any is written."""
 
-    def forward(self, given: _Inputs) -> list[Tensor]:
-        return [_scatter(given["buffer"], given["new"], embedding(given["old"], given["buffer"]))]
+    def forward(self, given: Inputs) -> list[Tensor]:
+        return [scatter(given["buffer"], given["new"], embedding(given["old"], given["buffer"]))]

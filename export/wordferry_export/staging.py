@@ -31,7 +31,7 @@ def staged(target: Path, replace: bool) -> Iterator[Path]:
             if previous.exists() and not target.exists():
                 previous.rename(target)
             shutil.rmtree(previous, ignore_errors=True)
-            _check_target(target, replace)
+            check_target(target, replace)
             partial.mkdir()
             try:
                 yield partial
@@ -46,7 +46,7 @@ def staged(target: Path, replace: bool) -> Iterator[Path]:
         raise InputError(f"Cannot write {target}: {error.strerror or error}.") from None
 
 
-def _check_target(target: Path, replace: bool) -> None:
+def check_target(target: Path, replace: bool) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     manifest = target / FILE_NAME

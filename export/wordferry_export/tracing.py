@@ -11,9 +11,13 @@ from torch.export import Dim
 
 from wordferry.engine.cache import buffer_names
 from wordferry.engine.graph import updated
+from wordferry.engine.rnn import buffer_widths
+from wordferry.manifest import StateShape
 from wordferry_export.graphs import EmbeddingGraph, EncoderGraph, MoveGraph, StepGraph
 from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.rnn import Rnn
 from wordferry_export.models.transformer import Transformer
+from wordferry_export.rnn_graphs import RnnEncoderGraph, RnnStepGraph
 
 _OPSET = 23
 # An input's type, and its dimensions: a number if fixed, a name if free.
@@ -26,6 +30,14 @@ _PACKED: _Signature = {
     "last": (torch.int32, ("sentences",)),
     "total": (torch.int32, ()),
 }
+_QUESTIONS: _Signature = {
+    "candidates": (torch.int64, ("best",)),
+    "penalized": (torch.int64, ("rows", "penalties")),
+    "penalties": (torch.float32, ("rows", "penalties")),
+    "probes": (torch.int64, ("probed", 2)),
+    "observed_rows": (torch.int64, ("observed",)),
+}
+_ANSWERS = ("best_tokens", "best_scores", "probe_scores", "attention")
 
 
 def trace_embedding(model: TextEncoder, dtype: torch.dtype) -> ir.Model:
@@ -57,14 +69,10 @@ def trace_step(model: Transformer, dtype: torch.dtype) -> ir.Model:
         "source_visible": (torch.bool, ("lanes", "source_slots")),
         "source_last": (torch.int32, ("lanes",)),
         "source_total": (torch.int32, ()),
-        "candidates": (torch.int64, ("best",)),
-        "penalized": (torch.int64, ("rows", "penalties")),
-        "penalties": (torch.float32, ("rows", "penalties")),
-        "probes": (torch.int64, ("probed", 2)),
-        "observed_rows": (torch.int64, ("observed",)),
+        **_QUESTIONS,
         "observed_lanes": (torch.int64, ("observed",)),
     }
-    outputs = ["best_tokens", "best_scores", "probe_scores", "attention"]
+    outputs = [*_ANSWERS]
     for side in ("source", "target"):
         shape = ("lanes", config.heads, f"{side}_capacity", config.head_size)
         for name in buffer_names(side, config.decoder_layers):
@@ -80,6 +88,37 @@ def trace_move(head_size: int, dtype: torch.dtype) -> ir.Model:
         "new": (torch.int64, ("moved", 1)),
     }
     return _trace(MoveGraph(), signature, [updated("buffer")])
+
+
+def trace_rnn_encoder(model: Rnn) -> ir.Model:
+    buffers = _rnn_buffers(model)
+    signature: _Signature = {
+        "tokens": (torch.int64, ("rows",)),
+        "slots": (torch.int64, ("rows" if model.attention else 1, 1)),
+        "children": (torch.int64, (1, 1)),
+    }
+    return _trace(RnnEncoderGraph(model), signature | buffers, [updated(name) for name in buffers])
+
+
+def trace_rnn_step(model: Rnn) -> ir.Model:
+    signature: _Signature = {
+        "tokens": (torch.int64, ("rows",)),
+        "parents": (torch.int64, ("rows",)),
+        "children": (torch.int64, ("rows", 1)),
+        "slots": (torch.int64, ("rows", "width" if model.attention else 1)),
+        **_QUESTIONS,
+        **_rnn_buffers(model),
+    }
+    return _trace(RnnStepGraph(model), signature, [*_ANSWERS, updated("states")])
+
+
+def state_shape(model: Rnn) -> StateShape:
+    return StateShape(model.config.hidden, model.config.context, model.config.attention)
+
+
+def _rnn_buffers(model: Rnn) -> _Signature:
+    widths = buffer_widths(state_shape(model))
+    return {name: (torch.float32, (f"stored_{name}", width)) for name, width in widths.items()}
 
 
 def _trace(module: nn.Module, signature: _Signature, outputs: list[str]) -> ir.Model:

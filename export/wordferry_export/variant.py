@@ -14,6 +14,7 @@ from wordferry.manifest import GRAPH_INTERFACE, EncoderVariant, Origin, Precisio
 from wordferry_export import tracing
 from wordferry_export.half import to_fp16
 from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.rnn import Rnn
 from wordferry_export.models.transformer import Transformer, TransformerConfig
 from wordferry_export.quantize import to_int8
 
@@ -30,13 +31,19 @@ def check_head_size(config: TransformerConfig, origin: Origin) -> None:
         )
 
 
-def write_variant(model: Transformer, precision: Precision, bundle: Path) -> Variant:
+def write_variant(model: Transformer | Rnn, precision: Precision, bundle: Path) -> Variant:
     dtype = _dtype(precision)
-    traced = {
-        "encoder.onnx": tracing.trace_encoder(model, dtype),
-        "step.onnx": tracing.trace_step(model, dtype),
-        "move.onnx": tracing.trace_move(model.config.head_size, dtype),
-    }
+    if isinstance(model, Rnn):
+        traced = {
+            "encoder.onnx": tracing.trace_rnn_encoder(model),
+            "step.onnx": tracing.trace_rnn_step(model),
+        }
+    else:
+        traced = {
+            "encoder.onnx": tracing.trace_encoder(model, dtype),
+            "step.onnx": tracing.trace_step(model, dtype),
+            "move.onnx": tracing.trace_move(model.config.head_size, dtype),
+        }
     files = _write(traced, precision, bundle)
     return Variant(_device(precision), precision, GRAPH_INTERFACE, *files)
 

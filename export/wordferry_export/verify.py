@@ -11,7 +11,7 @@ from wordferry.backend import Decoded, Finished, Job
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
-from wordferry.engine.runner import TransformerRunner
+from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
 from wordferry.errors import WordferryError
 from wordferry.manifest import EncoderVariant, Manifest, Precision, Variant
@@ -68,7 +68,7 @@ def _jobs(checkpoint: Checkpoint) -> list[Job]:
 async def _decode(
     bundle: Bundle[Manifest], variant: Variant, jobs: list[Job]
 ) -> list[tuple[Decoded, ...]]:
-    runner = TransformerRunner(bundle, variant, Device(), _BUDGET)
+    runner = Recipe(bundle, variant, Device(), _BUDGET).runner()
     results: dict[int, tuple[Decoded, ...]] = {}
     rules = msgspec.structs.replace(
         bundle.manifest.decoding, end_at_limit=False

@@ -1,11 +1,12 @@
 """The versioned description of a bundle, for each family of models."""
 
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 2  # version 1 is the same, without `alignment_heads` and with Transformers only
+FORMAT_VERSION = 3  # each version only adds fields and families; docs/bundles.md lists them
 GRAPH_INTERFACE = 1  # the inputs and outputs of the graphs; see docs/bundles.md
 
 Precision = Literal["int8", "fp32", "fp16"]
@@ -65,6 +66,14 @@ class CacheShape(Struct, frozen=True):
     head_size: Positive
 
 
+class StateShape(Struct, frozen=True):
+    """The widths of what an RNN keeps between steps."""
+
+    hidden: Positive  # for each hypothesis
+    context: Positive  # for each source token, or without attention for the whole source
+    attention: Annotated[int, Meta(ge=0)]  # a source token's key; 0 without attention
+
+
 class AlignmentHead(Struct, frozen=True):
     """A cross-attention head that looks at the source of a target token."""
 
@@ -87,7 +96,7 @@ class Variant(EncoderVariant, frozen=True):
     """One set of a translation model's graphs."""
 
     step: str
-    move: str
+    move: str = ""  # only a Transformer has one
 
 
 class Origin(Struct, frozen=True):
@@ -120,17 +129,30 @@ class Manifest(BaseManifest, frozen=True, kw_only=True):
     decoding: Decoding
     source_vocabulary: VocabularyFiles
     target_vocabulary: VocabularyFiles
-    cache: CacheShape
+    cache: CacheShape | None = None  # a Transformer's
+    state: StateShape | None = None  # an RNN's
     variants: tuple[Variant, ...]
     alignment_heads: tuple[AlignmentHead, ...] = ()  # without any, the server chooses them
+    weights: str = ""  # a trained model's unquantised weights; the server does not read them
 
     def __post_init__(self) -> None:
+        needed = "cache" if self.family == "transformer" else "state"
+        if getattr(self, needed) is None or (self.cache and self.state):
+            raise ValueError(f"a model of the family {self.family} has only a `{needed}`")
         for head in self.alignment_heads:
-            if head.layer >= self.cache.layers or head.head >= self.cache.heads:
+            if (head.layer, head.head) not in self.heads:
                 raise ValueError(f"the model has no head {head.head} in layer {head.layer}")
 
+    @property
+    def heads(self) -> tuple[tuple[int, int], ...]:
+        """Each (layer, head) that attends to the source. A fixed-context RNN has none."""
+        if self.cache:
+            return tuple(product(range(self.cache.layers), range(self.cache.heads)))
+        return ((0, 0),) if self.state and self.state.attention else ()
+
     def used_files(self) -> list[str]:
-        used = [name for v in self.variants for name in (v.encoder, v.step, v.move)]
+        used = [name for v in self.variants for name in (v.encoder, v.step)]
+        used += [variant.move for variant in self.variants if self.cache]
         for vocabulary in (self.source_vocabulary, self.target_vocabulary):
             used += [vocabulary.sentencepiece, vocabulary.pieces]
         return used
@@ -168,6 +190,8 @@ class StatisticalManifest(BaseManifest, frozen=True, kw_only=True):
 
 FAMILIES: dict[str, type[BaseManifest]] = {
     "transformer": Manifest,
+    "rnn": Manifest,
+    "attention-rnn": Manifest,
     "embedding": EmbeddingManifest,
     "statistical": StatisticalManifest,
 }

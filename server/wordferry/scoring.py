@@ -22,7 +22,7 @@ def score_pair(route: Route, source: str, target: str) -> Steps[PairScore]:
     spans = [*tokenizer.spans(target), (len(target), len(target))]
     names = [*(tokenizer.piece(token) or "<unk>" for token in words), "</s>"]
     warnings = [
-        *(unread(source, span) for span in model.source_tokenizer.lost(source, source_words)),
+        *(unread(source, span) for span in model.source_tokenizer.unread(source, source_words)),
         *(
             ResultWarning(
                 WarningCode.UNKNOWN_INPUT,

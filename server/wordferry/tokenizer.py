@@ -35,8 +35,16 @@ class Tokenizer:
         self._pieces = pieces
         self._ids = {piece: token for token, piece in enumerate(pieces) if piece is not None}
         self._tight_punctuation = tight_punctuation
-        self._characters = set("".join(self._ids)) - {WORD_START}
         self.unknown = unknown
+        # With byte fallback, these spell the characters that the vocabulary has no piece for.
+        self.bytes = {
+            self._ids[piece]: value
+            for value in range(256)
+            if (piece := f"<0x{value:02X}>") in self._ids
+        }
+        self.strangers = frozenset({unknown, *self.bytes})
+        spelled = (piece for piece, token in self._ids.items() if token not in self.bytes)
+        self._characters = set("".join(spelled)) - {WORD_START}
 
     @classmethod
     def load(cls, folder: Path, files: VocabularyFiles) -> "Tokenizer":
@@ -71,11 +79,19 @@ class Tokenizer:
                 spans |= {found.span() for found in re.finditer(f"[{re.escape(dropped)}]+", text)}
         return sorted(spans)
 
+    def unread(self, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]:
+        """Also the spans that go as bytes. A model has hardly seen those, and may drop them."""
+        spans = set(self.lost(text, tokens))
+        if not self.bytes.keys().isdisjoint(tokens):
+            pairs = zip(tokens, self.spans(text), strict=True)
+            spans |= {(a, b) for token, (a, b) in pairs if token in self.bytes and a < b}
+        return sorted(spans)
+
     def has(self, character: str) -> bool:
-        """Whether tokens convey a character, if only in its normal form."""
+        """Whether the vocabulary has a character, if only in its normal form."""
         if character in self._characters or character == " ":
             return True
-        return not self.lost(character, self.encode(character))
+        return not self.unread(character, self.encode(character))
 
     def small_letters(self) -> list[str]:
         return sorted(filter(str.islower, self._characters))
@@ -84,6 +100,7 @@ class Tokenizer:
         """The most frequent tokens that start a word; short ones only if there are few others."""
         pieces = map(self._processor.id_to_piece, range(len(self._processor)))  # by frequency
         known = [piece for piece in pieces if piece in self._ids and piece != WORD_START]
+        known = [piece for piece in known if self._ids[piece] not in self.bytes]
         words = [p for p in known if p.startswith(WORD_START) and len(p) > 3 and p[1].isalpha()]
         return [self._ids[piece] for piece in (words if len(words) >= 16 else known)[:count]]
 
@@ -95,6 +112,8 @@ class Tokenizer:
         """The text that each token adds to a translation, with its space."""
         spellings = [(piece or "").replace(WORD_START, " ") for piece in self._pieces]
         spellings[self.unknown] = UNKNOWN
+        for token, value in self.bytes.items():
+            spellings[token] = chr(value) if value < 0x80 else UNKNOWN
         return spellings
 
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str:

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wordferry_export.models.dropout import Dropout
+
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 Attend = Callable[[Tensor], Tensor]  # a projection's output -> [..., heads × head size]
 
@@ -108,11 +110,12 @@ class Block(nn.Module):
         self.norm = _norm(config)
         self.input = nn.Linear(config.width, projected, bias=config.bias)
         self.output = nn.Linear(mixed, config.width, bias=config.bias)
+        self.dropout = Dropout()
         self.pre_norm = config.pre_norm
 
     def forward(self, states: Tensor, mix: Attend) -> Tensor:
         projected = self.input(self.norm(states) if self.pre_norm else states)
-        states = states + self.output(mix(projected))
+        states = states + self.dropout(self.output(mix(projected)))
         return states if self.pre_norm else self.norm(states)
 
 
@@ -154,6 +157,7 @@ class Stack(nn.Module):
     def __init__(self, config: TransformerConfig, embedding: nn.Embedding, causal: bool) -> None:
         super().__init__()
         self.embedding = embedding
+        self.dropout = Dropout()
         self.scale = math.sqrt(config.width) if config.scale_embeddings else None
         self.final_norm = _norm(config) if config.pre_norm else nn.Identity()
         self.relative = RelativeBias(config, causal) if config.positions == "relative" else None
@@ -169,7 +173,7 @@ class Stack(nn.Module):
             states = states * self.scale
         if self.relative is None:
             states = states + functional.embedding(positions, self.positions)
-        return states
+        return self.dropout(states)
 
     def position_bias(self, offsets: Tensor) -> Tensor:
         """Key position minus query position, [...] -> [..., head or 1]."""
@@ -205,28 +209,57 @@ class Transformer(nn.Module):
 
         All three are [sentence, position] and padded on the right.
         """
-        hidden = torch.where(source_present, 0.0, -math.inf)[:, None, None, :]
+        return self.output(self.features(source, source_present, target))
+
+    def features(self, source: Tensor, source_present: Tensor, target: Tensor) -> Tensor:
+        """What the output layer reads."""
+        attend_source = self._encode(source, source_present)
+        states, bias = self._start(self.decoder, target)
+        bias = (bias + torch.full_like(bias, -math.inf).triu(1))[None]
+        for layer, cross in zip(self.decoder_layers, attend_source, strict=True):
+            states = layer.decode(states, partial(attend_self, self.config, bias=bias), cross)
+        return self._finish(states)
+
+    def stepper(self, source: Tensor, source_present: Tensor) -> Callable[[Tensor], Tensor]:
+        """A function from each sentence's next token to the logits of the one after."""
+        attend_source = self._encode(source, source_present)
+        pasts: list[list[Tensor]] = [[] for _ in self.decoder_layers]
+
+        def attend(projected: Tensor, past: list[Tensor], bias: Tensor) -> Tensor:
+            queries, new = projected.tensor_split([self.config.attention_width], dim=-1)
+            past.append(new)
+            keys, values = torch.cat(past, dim=1).chunk(2, dim=-1)
+            return _attend(self.config, queries, keys, values, bias)
+
+        def step(tokens: Tensor) -> Tensor:
+            positions = torch.arange(len(pasts[0]) + 1, device=tokens.device)
+            bias = self.decoder.position_bias(positions - positions[-1]).T[:, None]
+            states = self.decoder.embed(tokens[:, None], positions[-1:])
+            for layer, past, cross in zip(self.decoder_layers, pasts, attend_source, strict=True):
+                states = layer.decode(states, partial(attend, past=past, bias=bias), cross)
+            return self.logits(states[:, 0])
+
+        return step
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.output(self._finish(states))
+
+    def _finish(self, states: Tensor) -> Tensor:
+        states = self.decoder.final_norm(states)
+        return states * self.config.width**-0.5 if self.config.scale_output else states
+
+    def _encode(self, source: Tensor, present: Tensor) -> list[Attend]:
+        """How each decoder layer attends to the source."""
+        hidden = torch.where(present, 0.0, -math.inf)[:, None, None, :]
         states, bias = self._start(self.encoder, source)
         for layer in self.encoder_layers:
             states = layer.encode(states, partial(attend_self, self.config, bias=bias + hidden))
         memory = self.encoder.final_norm(states)
-
-        states, bias = self._start(self.decoder, target)
-        bias = bias + torch.full_like(bias, -math.inf).triu(1)
-        for layer in self.decoder_layers:
-            keys, values = layer.memory_keys(memory), layer.memory_values(memory)
-            states = layer.decode(
-                states,
-                partial(attend_self, self.config, bias=bias),
-                partial(_attend, self.config, keys=keys, values=values, bias=hidden),
-            )
-        return self.logits(states)
-
-    def logits(self, states: Tensor) -> Tensor:
-        states = self.decoder.final_norm(states)
-        if self.config.scale_output:
-            states = states * self.config.width**-0.5
-        return self.output(states)
+        attend = partial(_attend, self.config, bias=hidden)
+        return [
+            partial(attend, keys=layer.memory_keys(memory), values=layer.memory_values(memory))
+            for layer in self.decoder_layers
+        ]
 
     def _start(self, stack: Stack, tokens: Tensor) -> tuple[Tensor, Tensor]:
         positions = torch.arange(tokens.shape[1], device=tokens.device)

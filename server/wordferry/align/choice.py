@@ -69,7 +69,8 @@ class Chooser:
         )
         chosen = [Chosen(_version(model), model.aligner, model.gate) for model in embedding[:1]]
         if target and Method.ATTENTION in wanted:
-            chosen = self._attention(translating, source, target) + chosen
+            attending = [model for model in translating if model.manifest.heads]
+            chosen = self._attention(attending, source, target) + chosen
         tagged = [model for model in statistical if model.languages]
         if target and (found := _statistical(tagged, source, target)):
             chosen += found
@@ -80,6 +81,16 @@ class Chooser:
             return chosen
         if not target and (len(statistical) > 1 or (translating and Method.ATTENTION in wanted)):
             raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
+        if (
+            target
+            and Method.ATTENTION in wanted
+            and (found := self._attention(translating, source, target))
+        ):
+            raise NoAlignerError(
+                f"{found[0].version.model} is a fixed-context RNN: it has no attention, so it cannot "
+                "align. Serve a model from `wordferry train attention-rnn` or `transformer`, or "
+                f"{_ADVICE[Method.STATISTICAL]}."
+            )
         raise self._no_aligner(source, target, wanted, names)
 
     def _check_names(self, names: Sequence[str]) -> None:
@@ -106,7 +117,8 @@ class Chooser:
     def _no_aligner(
         self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]
     ) -> NoAlignerError:
-        loaded = [f"attention for {describe_pairs(self._translating)}"] * bool(self._translating)
+        attending = [model for model in self._translating if model.manifest.heads]
+        loaded = [f"attention for {describe_pairs(attending)}"] * bool(attending)
         for model in self._aligning:
             pair = f" for {'→'.join(model.languages)}" if model.languages else ""
             loaded.append(f"{model.method.name.lower()}{pair}")
@@ -114,7 +126,7 @@ class Chooser:
         how = f" by the {wanted[0].name.lower()} method" if len(wanted) == 1 else ""
         what = f"{source or '?'}→{target}" if target else "words"
         return NoAlignerError(
-            f"{who} aligns {what}{how}. Loaded: {'; '.join(loaded)}. Serve "
+            f"{who} aligns {what}{how}. Loaded: {'; '.join(loaded) or 'none'}. Serve "
             f"{', or '.join(_ADVICE[method] for method in wanted)}."
         )
 

@@ -32,7 +32,7 @@ class HeadFinder:
         self._searches: dict[str, asyncio.Task[Heads]] = {}
 
     async def heads_of(self, model: Model) -> Heads:
-        if model.manifest.alignment_heads:
+        if model.manifest.alignment_heads or not model.manifest.heads:
             return model.manifest.alignment_heads
         task = self._searches.get(model.name)
         if task is None or (task.done() and (task.cancelled() or task.exception())):
@@ -44,8 +44,7 @@ class HeadFinder:
 
 async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     generator = random.Random(0)
-    shape = model.manifest.cache
-    everywhere = tuple(product(range(shape.layers), range(shape.heads)))
+    everywhere = model.manifest.heads
     vocabulary = model.source_tokenizer.common_words(_VOCABULARY)
     routes = generator.choices(_routes(model), k=_SENTENCES)
     sources = [generator.choices(vocabulary, k=_WORDS) for _ in routes]

@@ -48,6 +48,11 @@ def run(args: argparse.Namespace) -> int:
     bundle = find_bundle(args.model, args.precision or "int8")
     if not isinstance(bundle.manifest, Manifest):
         raise InputError(f"{args.model} does not translate, so it has no attention to plot.")
+    if not bundle.manifest.heads:
+        raise InputError(
+            f"{args.model} is a fixed-context RNN, so it has no attention to plot. "
+            "`wordferry train attention-rnn` makes one that has."
+        )
     variant = choose_variant(bundle, Device(), args.precision)
     direction = Direction(args.source, args.to)
     maps = attention_maps(bundle, variant, direction, args.text, args.translation)
@@ -57,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
         Heads("Decoder self-attention (masked)", maps.decoder, target, target),
         Heads("Cross-attention", maps.cross, target, source),
     ]
+    kinds = [kind for kind in kinds if kind.weights.size]
     plot_attention(args.plot, f"Attention of {bundle.manifest.name}", kinds)
     print(maps.translation)
     for warning in maps.warnings:

@@ -22,10 +22,10 @@ def add_to(add_parser: AddParser) -> None:
         "export",
         help="make a servable bundle from a checkpoint",
         description="Exports and verifies a T5, Marian, M2M-100 or NLLB checkpoint, or for "
-        "word alignment a BERT or XLM-RoBERTa.",
+        "word alignment a BERT or XLM-RoBERTa, or a trained model again.",
     )
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a Hugging Face name or folder")
+    add("source", metavar="SOURCE", help="a Hugging Face name or folder, or what `train` wrote")
     add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
     add(
         "--precision",
@@ -53,6 +53,7 @@ def add_to(add_parser: AddParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from wordferry_export import saved
     from wordferry_export.importers.folder import Folder
     from wordferry_export.importers.languages import LanguageChoice
     from wordferry_export.staging import BundleExistsError, staged
@@ -60,7 +61,10 @@ def run(args: argparse.Namespace) -> int:
     choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
     try:
         with staged(args.out, replace=args.force) as staging:
-            _export(Folder(args.source, args.revision), choice, staging, args)
+            if trained := saved.find(args.source):
+                _export_trained(trained, staging, args)
+            else:
+                _export(Folder(args.source, args.revision), choice, staging, args)
     except BundleExistsError:
         if not args.keep:
             raise
@@ -94,6 +98,23 @@ def _export(
         checkpoint = import_checkpoint(folder, choice)
         logger.info("%s", announcement)
         write_bundle(checkpoint, *what)
+
+
+def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None:
+    from wordferry_export import saved
+    from wordferry_export.bundle import write_bundle
+
+    if args.sources or args.targets or args.prompt is not None or args.layer or args.revision:
+        raise InputError(
+            f"{args.source} comes from `wordferry train`; leave out --from, --to, --prompt, "
+            "--layer and --revision."
+        )
+    model = saved.load(path)
+    precisions = list(dict.fromkeys(args.precision or ["int8"]))
+    logger.info("Exporting %s to %s graphs.", path, " and ".join(precisions))
+    saved.save(staging / saved.WEIGHTS, saved.Saved(model.checkpoint, model.origin))
+    name = args.name or args.out.resolve().name
+    write_bundle(model.checkpoint, staging, name, model.origin, precisions)
 
 
 def _tags(listed: str, flag: str) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ _EXTRAS = {
     "cpu,export": (
         *("huggingface_hub", "onnx", "onnx_ir", "onnxscript", "safetensors", "torch", "yaml"),
     ),
+    "evaluate": ("sacrebleu",),
     "plot": ("matplotlib", "pymupdf_fonts"),
 }
 
@@ -31,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from wordferry.cli import (
         align,
         attention,
+        evaluate,
         export,
         lexicon,
         load,
@@ -43,7 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="wordferry", description="A fast translation server.")
     parser.add_argument("--version", action="version", version=version("wordferry"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (export, serve, translate, align, attention, train, lexicon, load, models):
+    for command in (
+        *(export, serve, translate, align, attention),
+        *(train, evaluate, lexicon, load, models),
+    ):
         command.add_to(commands.add_parser)
     args = parser.parse_args(arguments)
 

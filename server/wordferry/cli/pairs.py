@@ -1,8 +1,10 @@
-"""The flags that name a parallel corpus, for every command that reads one."""
+"""The flags that name a parallel corpus, for every command that reads one or trains on it."""
 
 import argparse
 from collections.abc import Iterator
+from pathlib import Path
 
+from wordferry.cli import flags
 from wordferry.errors import InputError
 from wordferry.text.corpus import TextPair, read_pairs, read_parallel
 from wordferry.text.files import STANDARD_INPUT
@@ -16,6 +18,23 @@ def add_corpus_flags(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="of the input, if it has no byte-order mark (default: utf-8)")
     add("--from", dest="source_language", metavar="LANG", help="the source language, such as en")
     add("--to", dest="target_language", metavar="LANG", help="the target language")
+
+
+def add_training_flags(parser: argparse.ArgumentParser, dev_help: str) -> None:
+    add = parser.add_argument
+    add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
+    add("--name", help="the name that requests select it by (default: the folder's)")
+    add("--force", action="store_true", help="replace a bundle that is already at DIR")
+    add("--dev-source", metavar="FILE", help=dev_help)
+    add("--dev-target", metavar="FILE", help="its translation")
+    add("--threads", type=flags.integer(1, 1024), metavar="N", help="(default: all cores)")
+
+
+def check_training_flags(args: argparse.Namespace) -> None:
+    corpus_paths(args)
+    flags.check_text(name=args.name)
+    if bool(args.dev_source) != bool(args.dev_target):
+        raise InputError("--dev-source and --dev-target go together.")
 
 
 def corpus_paths(args: argparse.Namespace) -> list[str]:

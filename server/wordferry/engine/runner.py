@@ -1,8 +1,6 @@
 """Drives a Transformer's encoder and step graphs. docs/bundles.md lists their inputs."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, chain
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from wordferry.engine.cache import Cache, Tenant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
 from wordferry.engine.grid import MIN_WIDTH, layout, pack
+from wordferry.engine.questions import answers, empty_answers, questions
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
 from wordferry.manifest import Manifest, Variant
 
@@ -28,6 +27,7 @@ class TransformerRunner:
         self._encoder = Graph(device, bundle.folder / variant.encoder)
         self._step = Graph(device, bundle.folder / variant.step)
         self._move = Graph(device, bundle.folder / variant.move)
+        assert bundle.manifest.cache
         self._shape = bundle.manifest.cache
         self._longest_source = bundle.manifest.limits.source_tokens
         self._dtype = np.dtype(np.float16 if variant.precision == "fp16" else np.float32)
@@ -66,21 +66,18 @@ class TransformerRunner:
         tenants = [self._cache.tenants[key] for key in feeds]
         batch = list(feeds.values())
         self._cache.sweep(zip(tenants, (feed.parents for feed in batch), strict=True))
-        starts = list(accumulate((len(feed.tokens) for feed in batch), initial=0))
-        inputs = self._attention_inputs(tenants, batch) | _questions(tenants, batch, starts)
-        rows, candidates = starts[-1], len(inputs["candidates"])
-        observed = (len(inputs["observed_rows"]), self._shape.layers, self._shape.heads)
-        outputs: dict[str, Array] = {
-            "best_tokens": np.empty((rows, candidates), np.int64),
-            "best_scores": np.empty((rows, candidates), np.float32),
-            "probe_scores": np.empty(len(inputs["probes"]), np.float32),
-            "attention": np.empty((*observed, int(inputs["source_total"])), np.float32),
-        }
+        inputs = self._attention_inputs(tenants, batch) | questions(batch)
+        watched = [tenant for tenant, feed in zip(tenants, batch, strict=True) if feed.heads]
+        inputs["observed_lanes"] = np.array([tenant.lane for tenant in watched], np.int64)
+        outputs = empty_answers(inputs)
+        shape = (len(watched), self._shape.layers, self._shape.heads, int(inputs["source_total"]))
+        outputs["attention"] = np.empty(shape, np.float32)
         self._step.run(inputs, outputs)
         for tenant, feed in zip(tenants, batch, strict=True):
             tenant.position += 1
             tenant.target_used += len(feed.tokens)
-        return _answers(tenants, batch, starts, outputs)
+        heads = (feed.heads for feed in batch if feed.heads)
+        return answers(batch, outputs, map(_attention, outputs["attention"], heads, watched))
 
     def _allocate(self) -> None:
         self._cache = Cache(self._shape, self._dtype, self._budget, self._device, self._move)
@@ -136,53 +133,9 @@ class TransformerRunner:
         }
 
 
-def _questions(tenants: list[Tenant], batch: list[Feed], starts: list[int]) -> dict[str, Array]:
-    banned: defaultdict[int, list[int]] = defaultdict(list)
-    probes: list[tuple[int, int]] = []
-    observed_rows, observed_lanes = [], []
-    for tenant, feed, start in zip(tenants, batch, starts, strict=False):
-        for row, token in feed.banned:
-            banned[start + row].append(token)
-        for row, token in feed.probes:
-            probes.append((start + row, token))
-        if feed.heads:
-            observed_rows.append(start)
-            observed_lanes.append(tenant.lane)
-    shape = (starts[-1], max(map(len, banned.values()), default=0))
-    penalized, penalties = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-    for row, tokens in banned.items():
-        penalized[row, : len(tokens)] = tokens
-        penalties[row, : len(tokens)] = -np.inf
-    return {
-        "tokens": np.fromiter(chain.from_iterable(feed.tokens for feed in batch), np.int64),
-        "candidates": np.zeros(max(feed.candidates for feed in batch), np.int64),
-        "penalized": penalized,
-        "penalties": penalties,
-        "probes": np.array(probes, np.int64).reshape(-1, 2),
-        "observed_rows": np.array(observed_rows, np.int64),
-        "observed_lanes": np.array(observed_lanes, np.int64),
-    }
-
-
-def _attention(observed: Array, feed: Feed, tenant: Tenant) -> Array:
-    layers, heads = zip(*feed.heads, strict=True)
+def _attention(observed: Array, wanted: Sequence[tuple[int, int]], tenant: Tenant) -> Array:
+    layers, heads = zip(*wanted, strict=True)
     logits = observed[layers, heads, : tenant.source_used]
     weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
-
-
-def _answers(
-    tenants: list[Tenant], batch: list[Feed], starts: list[int], outputs: dict[str, Array]
-) -> list[Scores]:
-    tokens, scores = outputs["best_tokens"].tolist(), outputs["best_scores"].tolist()
-    probes, attention = iter(outputs["probe_scores"].tolist()), iter(outputs["attention"])
-    return [
-        Scores(
-            tokens[start:end],
-            scores[start:end],
-            [next(probes) for _ in feed.probes] if feed.probes else (),
-            _attention(next(attention), feed, tenant) if feed.heads else None,
-        )
-        for tenant, feed, start, end in zip(tenants, batch, starts, starts[1:], strict=False)
-    ]

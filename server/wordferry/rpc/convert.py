@@ -101,8 +101,9 @@ def model(loaded: Model | AlignerModel) -> model_pb2.Model:
     message.max_source_tokens = loaded.manifest.limits.source_tokens
     message.max_target_tokens = loaded.longest_target
     message.default_beam_size = loaded.manifest.decoding.beam_size
-    message.alignment_method = alignment.method(results.Method.ATTENTION)
-    message.alignment_languages.extend(message.languages)
+    if loaded.manifest.heads:
+        message.alignment_method = alignment.method(results.Method.ATTENTION)
+        message.alignment_languages.extend(message.languages)
     return message
 
 

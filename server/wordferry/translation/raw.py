@@ -26,7 +26,7 @@ def _translate(
     job = make_job(request, words, prefix)
     [decoded] = yield [job]
     span: Span = (0, len(text))
-    warnings = [unread(text, lost) for lost in model.source_tokenizer.lost(text, words)]
+    warnings = [unread(text, lost) for lost in model.source_tokenizer.unread(text, words)]
     end = model.manifest.decoding.end_token
     if lost := sum(t != end and model.target_tokenizer.piece(t) is None for t in decoded[0].tokens):
         message = f"The model wrote {lost} unknown token(s), which the translation leaves out."

@@ -12,7 +12,7 @@ from wordferry.phrases import UNKNOWN
 from wordferry.repetition import most_copies
 from wordferry.results import Hypothesis, ResultWarning, Span, WarningCode, unread
 from wordferry.steps import Steps
-from wordferry.text.flow import Mark
+from wordferry.text.flow import Mark, Role
 from wordferry.text.markup import placement
 from wordferry.text.protected import Kind
 from wordferry.translation import standins
@@ -124,7 +124,8 @@ class _Sentence:
         if view.slots:
             target = prefix.spell(decoded[0].tokens)
             failed = standins.find_slots(view.slots, source, target).failed
-            if not constrained and any(s.left_to_model and s not in failed for s in view.slots):
+            unchecked = any(s.left_to_model and s not in failed for s in view.slots)
+            if unchecked and not constrained and model.manifest.heads:
                 pair = placement.segments(source, target, [], [])
                 links = yield from self._links(pair)
                 failed = [*dict.fromkeys(failed + standins.misplaced(view.slots, pair, links))]
@@ -176,6 +177,10 @@ class _Sentence:
                 )
                 for mark in placed.emptied[:1]
             ]
+            model = self._route.model
+            if not model.manifest.heads and any(m.role is not Role.GAP for m in attempt.marks):
+                message = f"{model.name} has no attention, so tags keep their relative position."
+                problems.append((WarningCode.PLACEMENT_GUESSED, message))
         return view.write(target, places, marks, messages), problems
 
     def _search_problems(self, attempt: _Attempt, decoded: Decoded, written: str) -> list[_Problem]:
@@ -185,10 +190,10 @@ class _Sentence:
             message = f"This sentence is too long for {model.name}, so it went in clauses."
             problems.append((WarningCode.SENTENCE_SPLIT, message))
         tokenizer = model.source_tokenizer
-        if tokenizer.unknown in attempt.job.source:
+        if not tokenizer.strangers.isdisjoint(attempt.job.source):
             problems += [
                 (WarningCode.UNKNOWN_INPUT, unread(attempt.source, span).message)
-                for span in tokenizer.lost(attempt.source, tokenizer.encode(attempt.source))[:1]
+                for span in tokenizer.unread(attempt.source, tokenizer.encode(attempt.source))[:1]
             ]
         if not written:
             message = "The model wrote nothing, so the sentence comes back unchanged."
@@ -202,6 +207,8 @@ class _Sentence:
         return placement.place(attempt.marks, *pair, (yield from self._links(pair)))
 
     def _links(self, pair: Pair) -> Steps[placement.Links]:
+        if not self._route.model.manifest.heads:
+            return placement.diagonal(*pair)
         task = AttentionTask(self._route, self._request.heads, pair)
         answers = yield task.parts
         return task.result([answer[0] for answer in answers]).confidence()

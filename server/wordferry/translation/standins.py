@@ -82,8 +82,10 @@ def make_slots(route: Route, text: str, kept: Sequence[Kept], context: str) -> l
         letter = Disguise(name := next(letters), name)
         natural: list[Disguise] = []
         if span.kind is Kind.TERM:
-            term = target.decode(target.encode(span.reading), UNKNOWN)
-            natural = _term_disguises(route, written, span.reading, term)
+            tokens = target.encode(span.reading)
+            if target.bytes.keys().isdisjoint(tokens):  # a search cannot follow half a character
+                term = target.decode(tokens, UNKNOWN)
+                natural = _term_disguises(route, written, span.reading, term)
         elif span.kind is Kind.WORD:
             clear = next(occurrences(context, span.reading), None) is None
             if clear and readings.setdefault(span.reading, written) == written:

@@ -86,7 +86,9 @@ class Model(_message.Message):
     digest: _builtins.str
     """The same value as ModelVersion.digest in its results."""
     family: _builtins.str
-    """The kind of model, such as "transformer", "embedding" or "statistical"."""
+    """The kind of model, such as "transformer", "rnn", "attention-rnn",
+    "embedding" or "statistical".
+    """
     device: _builtins.str
     """Where it runs: "cpu" or "cuda"."""
     precision: _builtins.str
@@ -104,7 +106,7 @@ class Model(_message.Message):
     license: _builtins.str
     """The checkpoint's licence as its model card states it. Empty if unstated."""
     alignment_method: _alignment_pb2.AlignmentMethod.ValueType
-    """The method by which it aligns words."""
+    """The method by which it aligns words. Unspecified for an "rnn", which cannot."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
         """The language pairs that it translates. None if it only aligns."""

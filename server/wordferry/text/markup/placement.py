@@ -62,6 +62,14 @@ def segments(
     return Segment(source, source_spans), Segment(target, target_spans)
 
 
+def diagonal(source: Segment, target: Segment) -> Links:
+    """Links by position alone: how much of each target word's share of its sentence overlaps."""
+    rows, columns = (np.linspace(0, 1, len(side.spans) + 1) for side in (source, target))
+    overlap = np.minimum.outer(rows[1:], columns[1:]) - np.maximum.outer(rows[:-1], columns[:-1])
+    links: Links = (overlap.clip(min=0) * len(target.spans)).astype(np.float32)
+    return links
+
+
 def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links) -> Placed:
     """A mark's `at` is an offset in the source, and its `partner` an index in `marks`.
 

@@ -1,0 +1,129 @@
+"""A trained model in one versioned safetensors file. docs/bundles.md describes the format."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from wordferry.errors import CheckpointError
+from wordferry.manifest import Decoding, LanguageGroup, Origin
+from wordferry_export.checkpoint import Checkpoint, Vocabulary
+from wordferry_export.models.rnn import Rnn, RnnConfig
+from wordferry_export.models.transformer import Transformer, TransformerConfig
+
+FORMAT_VERSION = 1
+WEIGHTS = "weights.safetensors"  # in a bundle
+CHECKPOINT = "checkpoint.safetensors"  # in a training's folder
+
+_VERSION_KEY = "wordferry_format"
+_MODEL = "model."
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    checkpoint: Checkpoint
+    origin: Origin
+    # What only an unfinished training has: JSON, and tensors whose names the trainer chose.
+    training: str = ""
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+
+
+class _Header(msgspec.Struct):
+    family: str
+    config: dict[str, Any]
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary | None  # None if it is the source's
+    languages: tuple[LanguageGroup, ...]
+    decoding: Decoding
+    origin: Origin
+
+
+def find(source: str) -> Path | None:
+    """The file, if `source` is one or is a folder that has one."""
+    path = Path(source)
+    named = [path] if path.suffix == ".safetensors" else []
+    return next((p for p in (*named, path / CHECKPOINT, path / WEIGHTS) if p.is_file()), None)
+
+
+def save(path: Path, saved: Saved) -> None:
+    """Whenever it is killed, `path` is the whole old file or the whole new one."""
+    checkpoint = saved.checkpoint
+    source, target = checkpoint.source_vocabulary, checkpoint.target_vocabulary
+    header = _Header(
+        checkpoint.family,
+        asdict(checkpoint.model.config),
+        source,
+        None if target == source else target,
+        checkpoint.languages,
+        checkpoint.decoding,
+        saved.origin,
+    )
+    metadata = {_VERSION_KEY: str(FORMAT_VERSION), "model": msgspec.json.encode(header).decode()}
+    if saved.training:
+        metadata["training"] = saved.training
+    tensors = {_MODEL + name: weight for name, weight in checkpoint.model.named_parameters()}
+    tensors = {k: v.detach().cpu().contiguous() for k, v in (tensors | saved.tensors).items()}
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.touch()
+        mode = partial.stat().st_mode
+        save_file(tensors, partial, metadata)
+        partial.chmod(mode)  # safetensors ignores the umask, and lets only the owner read
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        partial.unlink(missing_ok=True)
+        raise CheckpointError(f"Cannot write {path}: {error}.") from None
+
+
+def load(path: Path) -> Saved:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata)
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        header = msgspec.json.decode(metadata["model"], type=_Header)
+        model = _build(header)
+        _fill(model, tensors)
+    except (OSError, SafetensorError, msgspec.MsgspecError, KeyError, ValueError) as error:
+        raise CheckpointError(f"{path} is damaged or cannot be read: {error}.") from None
+    source, target = header.source_vocabulary, header.target_vocabulary
+    checkpoint = Checkpoint(model, source, target or source, header.languages, header.decoding)
+    return Saved(checkpoint, header.origin, metadata.get("training", ""), tensors)
+
+
+def _check_version(path: Path, metadata: dict[str, str]) -> None:
+    if _VERSION_KEY not in metadata:
+        raise CheckpointError(
+            f"{path} was not written by `wordferry train`. For a Hugging Face checkpoint, give the "
+            "folder that holds config.json."
+        )
+    if int(metadata[_VERSION_KEY]) > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} was made by a newer Wordferry: it has format version "
+            f"{metadata[_VERSION_KEY]}, and this release reads up to {FORMAT_VERSION}. Upgrade "
+            "Wordferry."
+        )
+
+
+def _build(header: _Header) -> Transformer | Rnn:
+    if header.family == "transformer":
+        return Transformer(msgspec.convert(header.config, TransformerConfig)).eval()
+    return Rnn(msgspec.convert(header.config, RnnConfig)).eval()
+
+
+@torch.no_grad()
+def _fill(model: nn.Module, tensors: dict[str, Tensor]) -> None:
+    """Takes the model's weights out of `tensors`."""
+    for name, weight in model.named_parameters():
+        stored = tensors.pop(_MODEL + name)
+        if stored.shape != weight.shape or not stored.isfinite().all():
+            raise ValueError(f"{name} does not hold {tuple(weight.shape)} finite numbers")
+        weight.copy_(stored)

@@ -1,0 +1,171 @@
+"""`wordferry evaluate`: translates a test set, and scores it against its references."""
+
+import argparse
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from wordferry.cli import flags
+from wordferry.cli.batches import batches
+from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
+from wordferry.cli.remote import Failures, add_connection_flags, connect, too_long
+from wordferry.errors import InputError
+from wordferry.text.corpus import TextPair
+from wordferry_client import Client, ServerError, TranslateOptions, Translation, WarningCode
+
+if TYPE_CHECKING:
+    from wordferry.evaluation import Evaluation
+
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES, _LONGEST_LINE = 1 << 15, 4_000_000
+_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # sacreBLEU's others need more downloads
+
+
+def add_to(add_parser: flags.AddParser) -> None:
+    parser = add_parser(
+        "evaluate",
+        help="score a model on a test set",
+        description="Translates the sources of a test set, and prints sacreBLEU and chrF against "
+        "its targets, overall and by source length.",
+    )
+    add_corpus_flags(parser)
+    add = parser.add_argument
+    add("--server", metavar="H:P", help="a running server; without it, the model runs here")
+    add(
+        "--model",
+        action="append",
+        metavar="MODEL",
+        help=f"a bundle folder or Hugging Face name (default: {flags.DEFAULT_MODEL}); with "
+        "--server, the name of a loaded model. Repeat it to compare several",
+    )
+    add("--json", action="store_true", help="print one line of JSON for each model")
+    add("--plot", type=Path, metavar="FILE", help="the scores by length, as .svg, .png or .html")
+    add("--output", type=Path, metavar="FILE", help="keep the translations, one for each line")
+    add = parser.add_argument_group("scoring").add_argument
+    add("--lowercase", action="store_true", help="ignore case")
+    add("--tokenize", choices=_TOKENIZERS, help="for BLEU (default: by the target language)")
+    about = "the longest source of each group, as in 10,20,30 (default: five groups of one size)"
+    add("--lengths", type=_lengths, default=(), metavar="N,N", help=about)
+    add = parser.add_argument_group("decoding").add_argument
+    number = flags.integer(-(2**31), 2**31 - 1)  # the server knows the real range
+    add("--beam", type=number, metavar="N", help="the beam size; 1 is greedy (default: 4)")
+    add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
+    add("--no-split", action="store_true", help="take each line as one sentence")
+    add("--raw", action="store_true", help="leave the text to the model alone, to compare")
+    add_connection_flags(parser)
+    flags.add_engine_settings(parser, "engine, without --server")
+    parser.set_defaults(run=run)
+
+
+def _lengths(text: str) -> list[int]:
+    return [flags.integer(1, 10**9)(part) for part in text.split(",")]
+
+
+def run(args: argparse.Namespace) -> int:
+    from wordferry.evaluation import bleu_for, evaluate
+
+    _check(args)
+    pairs = list(read_corpus(args))
+    scored = {
+        i: pair for i, pair in enumerate(pairs) if pair.source.strip() and pair.target.strip()
+    }
+    if not scored:
+        raise InputError("The test set has no pair with text on both sides.")
+    if len(scored) < len(pairs):
+        logger.warning("Skipped %d pairs with an empty side.", len(pairs) - len(scored))
+    sources, references = zip(*((p.source, p.target) for p in scored.values()), strict=True)
+    bleu = bleu_for(args.target_language, args.tokenize, args.lowercase)
+    failures, evaluations = Failures(), []
+    for model in args.model or [None]:
+        with connect(args.server, [model or flags.DEFAULT_MODEL], args) as client:
+            results = dict(zip(scored, _translate(client, model, sources, args), strict=True))
+        done = {i: result for i, result in results.items() if isinstance(result, Translation)}
+        for index, result in results.items():
+            if isinstance(result, ServerError):
+                failures.add(index + 1, result)
+        if not done:
+            break
+        first = next(iter(done.values()))
+        texts = [done[i].text if i in done else "" for i in scored]
+        scores = evaluate(sources, texts, references, first.source_language, bleu, args.lengths)
+        warned = Counter(WarningCode.Name(w.code) for r in done.values() for w in r.warnings)
+        evaluations.append((first.model.name, scores))
+        if args.json:
+            extra = {"failed": len(scored) - len(done), "warnings": warned}
+            print(json.dumps({"model": first.model.name} | asdict(scores) | extra))
+        else:
+            print(*_table(first.model.name, scores, warned), sep="\n", flush=True)
+        if args.output:
+            _keep(args.output, pairs, done)
+    if args.plot and evaluations:
+        from wordferry.plot.lengths import plot_by_length
+
+        plot_by_length(args.plot, evaluations)
+    failures.check(len(scored) * len(args.model or [None]), "were scored as empty")
+    return 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    if not args.target_language:
+        raise InputError("--to is required, as in --to de.")
+    flags.check_text(to=args.target_language, model="".join(args.model or ()))
+    flags.check_text(**{"from": args.source_language})
+    if args.plot:
+        from wordferry.plot.output import check_path
+
+        check_path(args.plot)
+    if out := args.output:
+        if len(args.model or ()) > 1:
+            raise InputError("--output keeps the translations of one model. Give one --model.")
+        if not out.parent.is_dir():
+            raise InputError(f"Cannot write {out}: the folder {out.parent} does not exist.")
+        if out.exists() and any(Path(p).exists() and out.samefile(p) for p in corpus_paths(args)):
+            raise InputError(f"--output would overwrite the test set, {out}.")
+
+
+def _translate(
+    client: Client, model: str | None, sources: Sequence[str], args: argparse.Namespace
+) -> Iterator[Translation | ServerError]:
+    options = TranslateOptions(
+        source_language=args.source_language,
+        model=model if args.server else None,
+        beam=args.beam,
+        length_penalty=args.length_penalty,
+        split=not args.no_split,
+        raw=args.raw,
+    )
+    refused = too_long(f"more than {_LONGEST_LINE:,} bytes")
+    with tqdm(total=len(sources), unit=" lines", disable=None, leave=False) as bar:
+        for batch in batches(iter(sources), lambda text: len(text.encode()), _BATCH_BYTES):
+            fits = [len(text.encode()) <= _LONGEST_LINE for text in batch]
+            sent = [text for text, fit in zip(batch, fits, strict=True) if fit]
+            results = iter(client.translate_batch(sent, to=args.target_language, **options))
+            yield from (next(results) if fit else refused for fit in fits)
+            bar.update(len(batch))
+
+
+def _table(name: str, scores: "Evaluation", warned: Counter[str]) -> Iterator[str]:
+    yield f"{name}, on {scores.sentences:,} sentences"
+    yield f"  BLEU {scores.bleu:6.2f}  {scores.bleu_signature}"
+    yield f"  chrF {scores.chrf:6.2f}  {scores.chrf_signature}"
+    if warned:
+        counts = (f"{n:,} {code.removeprefix('WARNING_CODE_')}" for code, n in warned.most_common())
+        yield f"  Warnings: {', '.join(counts)}"
+    yield f"  {'source ' + scores.length_unit:<18}{'sentences':>10}{'BLEU':>8}{'chrF':>8}"
+    for group in scores.by_length:
+        yield f"  {group.span:<18}{group.sentences:>10,}{group.bleu:>8.2f}{group.chrf:>8.2f}"
+
+
+def _keep(path: Path, pairs: Sequence[TextPair], done: dict[int, Translation]) -> None:
+    lines = (done[i].text if i in done else "" for i in range(len(pairs)))
+    try:
+        path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
