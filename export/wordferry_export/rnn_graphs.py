@@ -75,7 +75,7 @@ class RnnStepGraph(nn.Module):
             if model.attention is None:
                 return annotations.flatten(1)
             weights = model.attention(state, embedding(slots, given["keys"]), weights)
-            return (weights[:, None] @ annotations).flatten(1)
+            return torch.flatten(weights[:, None] @ annotations, 1)
 
         embedded = model.embed(given["tokens"])
         parents = embedding(given["parents"], given["states"])

@@ -67,8 +67,8 @@ def save(path: Path, saved: Saved) -> None:
     metadata = {_VERSION_KEY: str(FORMAT_VERSION), "model": msgspec.json.encode(header).decode()}
     if saved.training:
         metadata["training"] = saved.training
-    tensors = {_MODEL + name: weight for name, weight in checkpoint.model.named_parameters()}
-    tensors = {k: v.detach().cpu().contiguous() for k, v in (tensors | saved.tensors).items()}
+    weights = {_MODEL + name: weight for name, weight in checkpoint.model.named_parameters()}
+    tensors = {k: v.detach().cpu().contiguous() for k, v in (weights | saved.tensors).items()}
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.touch()

@@ -58,7 +58,7 @@ def listing(name):
         ),
         (manifest(files={}), "has no digest for"),
         (listing("../other"), "outside the bundle"),
-        (manifest(format_version=3, limits="changed"), "newer Wordferry: it has format version 3"),
+        (manifest(format_version=4, limits="changed"), "newer Wordferry: it has format version 4"),
         (manifest(family="oracle"), "newer Wordferry: it has a model of the family 'oracle'"),
     ],
 )

@@ -6,7 +6,7 @@ from contextlib import closing
 from wordferry.backend import Finished
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
-from wordferry.engine.runner import TransformerRunner
+from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
 from wordferry.tokenizer import Tokenizer
 
@@ -15,7 +15,7 @@ DEFAULT_BUDGET = Budget()
 
 def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
     [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
-    return TransformerRunner(bundle, variant, device or Device(1), budget)
+    return Recipe(bundle, variant, device or Device(1), budget).runner()
 
 
 def target_tokenizer(bundle):

@@ -39,7 +39,7 @@ class Cell(nn.Module):
     def forward(self, projected: Tensor, state: Tensor) -> Tensor:
         """`projected` is the output of `input`, which need not wait for the previous step."""
         sizes = [2 * state.shape[-1], state.shape[-1]]
-        gates, new = projected.split(sizes, dim=-1)
+        gates, new = torch.split(projected, sizes, dim=-1)
         state_gates, remembered = self.recurrent(state).split(sizes, dim=-1)
         reset, keep = (gates + state_gates).sigmoid().split(sizes[1], dim=-1)
         candidate = (new + reset * remembered).tanh()

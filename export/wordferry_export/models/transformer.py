@@ -275,6 +275,10 @@ def attend_self(config: TransformerConfig, projected: Tensor, bias: Tensor) -> T
 def _attend(
     config: TransformerConfig, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor
 ) -> Tensor:
+    if queries.is_cpu and torch.is_autocast_enabled("cpu"):
+        # The CPU's kernel for the gradient is six times slower in half precision.
+        with torch.autocast("cpu", enabled=False):
+            return _attend(config, queries.float(), keys.float(), values.float(), bias.float())
     queries, keys, values = (  # [sentence, head, position, head size]
         torch.unflatten(states, -1, (config.heads, -1)).transpose(1, 2)
         for states in (queries, keys, values)

@@ -45,7 +45,7 @@ class Trainer:
         network = loaded.checkpoint.model.to(cluster.device)
         set_dropout(network, settings.dropout)
         self._half = cluster.half_precision(settings.mixed_precision)
-        self._optimizer = Optimizer(network, settings, self._half is torch.float16, loaded.tensors)
+        self._optimizer = Optimizer(network, settings, self._half, loaded.tensors)
         self._objective: nn.Module = Objective(network, settings.label_smoothing)
         if cluster.size > 1:
             self._objective = DistributedDataParallel(self._objective, broadcast_buffers=False)

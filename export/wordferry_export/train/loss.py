@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from wordferry_export.models.rnn import Rnn
 from wordferry_export.models.transformer import Transformer
@@ -37,37 +38,48 @@ def smoothed_loss(
     features: Tensor, output: nn.Linear, tokens: Tensor, smoothing: float
 ) -> tuple[Tensor, Tensor]:
     """The summed loss of `output(features)`, and the same without smoothing or a gradient."""
-    bias = output.weight.new_zeros(len(output.weight)) if output.bias is None else output.bias
-    loss, plain = _Fused.apply(features.float(), output.weight, bias, tokens, smoothing)  # type: ignore[no-untyped-call]
-    return loss, plain
+    device = features.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    features, weight, bias = features.float(), output.weight, output.bias
+    with torch.autocast(device, enabled=False):
+        total = _LogSumExp.apply(features, weight, bias, dtype)  # type: ignore[no-untyped-call]
+        # The other terms are linear in the logits, so they need no product with every token.
+        right = (features * functional.embedding(tokens, weight)).sum()
+        allowed = weight.new_ones(len(weight)) if bias is None else (bias > _EXCLUDED).float()
+        uniform = allowed / allowed.sum()
+        mean = features.sum(0) @ (uniform @ weight)
+        if bias is not None:
+            right, mean = (
+                right + bias.gather(0, tokens).sum(),
+                mean + len(tokens) * (uniform @ bias),
+            )
+    return total - (1 - smoothing) * right - smoothing * mean, (total - right).detach()
 
 
-class _Fused(torch.autograd.Function):
+class _LogSumExp(torch.autograd.Function):
+    """The sum, over the rows, of the logarithm of the softmax's denominator."""
+
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, tokens: Tensor, smoothing: float
-    ) -> tuple[Tensor, Tensor]:
-        allowed = (bias > _EXCLUDED).float()
-        uniform = allowed / allowed.sum()
-        wanted = smoothing * uniform
-        gradients = [torch.empty_like(features), torch.zeros_like(weight), torch.zeros_like(bias)]
-        plain, spread = features.new_zeros(2).unbind()
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype
+    ) -> Tensor:
+        by_features, by_weight = torch.empty_like(features), torch.zeros_like(weight)
+        by_bias = None if bias is None else torch.zeros_like(bias)
+        total = features.new_zeros(())
         size = max(_LEAST_ROWS, _LOGITS_AT_ONCE[features.device.type] // len(weight))
-        for start in range(0, len(tokens), size):
-            rows, right = features[start : start + size], tokens[start : start + size, None]
-            scores = torch.addmm(bias, rows, weight.T).log_softmax(-1, dtype=torch.float32)
-            plain = plain - scores.gather(1, right).sum()
-            with torch.autocast(features.device.type, enabled=False):
-                spread = spread - (scores @ uniform).sum()
-            errors = scores.exp_().sub_(wanted)  # the gradient of the logits
-            errors.scatter_add_(1, right, errors.new_full(right.shape, smoothing - 1))
-            gradients[0][start : start + size] = errors @ weight
-            gradients[1] += errors.T @ rows
-            gradients[2] += errors.sum(0)
-        ctx.save_for_backward(*gradients)
-        ctx.mark_non_differentiable(plain)
-        return (1 - smoothing) * plain + smoothing * spread, plain
+        weight, bias = weight.to(dtype), None if bias is None else bias.to(dtype)
+        for start in range(0, len(features), size):
+            rows = features[start : start + size].to(dtype)
+            logits = functional.linear(rows, weight, bias)
+            shares = logits.softmax(-1)  # the gradient of the logits
+            total += (logits.amax(-1).float() - shares.amax(-1).float().log()).sum()
+            by_features[start : start + size] = shares @ weight
+            by_weight += shares.T @ rows
+            if by_bias is not None:
+                by_bias += shares.sum(0)
+        ctx.save_for_backward(by_features, by_weight, by_bias)
+        return total
 
     @staticmethod
     def backward(ctx: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
-        return (*(gradient * incoming[0] for gradient in ctx.saved_tensors), None, None)
+        return (*(None if g is None else g * incoming[0] for g in ctx.saved_tensors), None)

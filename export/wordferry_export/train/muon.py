@@ -18,8 +18,9 @@ _LIKE_ADAM = 0.2  # the root mean square of an update, so that both take one rat
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:
+    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        self._dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -28,7 +29,8 @@ class Muon(torch.optim.Optimizer):
         for matrix in group["params"]:
             alike[matrix.shape].append(matrix)
         for shape, matrices in alike.items():
-            updates = _orthogonal(torch.stack([self._direction(matrix) for matrix in matrices]))
+            directions = torch.stack([self._direction(matrix) for matrix in matrices])
+            updates = _orthogonal(directions.to(self._dtype))
             rate = group["lr"] * _LIKE_ADAM * math.sqrt(max(shape))
             for matrix, update in zip(matrices, updates, strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)

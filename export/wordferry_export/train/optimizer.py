@@ -15,9 +15,12 @@ class Optimizer:
     """AdamW. With Muon for the layers' matrices, AdamW keeps the tables and the vectors."""
 
     def __init__(
-        self, model: nn.Module, settings: Settings, scaled: bool, state: dict[str, Tensor]
+        self,
+        model: nn.Module,
+        settings: Settings,
+        half: torch.dtype | None,
+        state: dict[str, Tensor],
     ) -> None:
-        """`scaled` keeps small gradients within fp16's range."""
         self._weights = dict(model.named_parameters())
         tables = {id(m.weight) for m in model.modules() if isinstance(m, nn.Embedding)}
         tables.add(id(model.get_submodule("output").weight))
@@ -33,7 +36,9 @@ class Optimizer:
         ]
         if by_muon:
             matrices = [w for w in model.parameters() if id(w) in by_muon]
-            self._parts.append(Muon(matrices, settings.weight_decay))
+            dtype = torch.bfloat16 if half is torch.bfloat16 else torch.float32
+            self._parts.append(Muon(matrices, settings.weight_decay, dtype))
+        scaled = half is torch.float16  # to keep small gradients within its range
         scale = float(state.get(_SCALE, 2.0**16))
         self._scaler = torch.amp.GradScaler(rest[0].device.type, scale, enabled=scaled)
         self._finite = True  # the last gradient

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from pathlib import Path
+from typing import Never
 
 import torch
 from tqdm import tqdm
@@ -32,7 +33,7 @@ class Report:
         self._progress, self._folder, self._leads = progress, folder, cluster.leads
         self._loss, self._tokens = 0.0, 0
         self._counted = self._logged = self._drawn = time.monotonic()
-        self._bar: tqdm[None] | None = None  # type: ignore[type-var]
+        self._bar: tqdm[Never] | None = None
         threads = f" with {torch.get_num_threads()} thread(s)" * (cluster.device.type == "cpu")
         logger.info(
             "Training in %s on %s%s%s; an epoch has %s steps.",

@@ -81,15 +81,12 @@ class Chooser:
             return chosen
         if not target and (len(statistical) > 1 or (translating and Method.ATTENTION in wanted)):
             raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
-        if (
-            target
-            and Method.ATTENTION in wanted
-            and (found := self._attention(translating, source, target))
-        ):
+        asked = translating if target and Method.ATTENTION in wanted else []
+        if blind := self._attention(asked, source, target):
             raise NoAlignerError(
-                f"{found[0].version.model} is a fixed-context RNN: it has no attention, so it cannot "
-                "align. Serve a model from `wordferry train attention-rnn` or `transformer`, or "
-                f"{_ADVICE[Method.STATISTICAL]}."
+                f"{blind[0].version.model} is a fixed-context RNN: it has no attention, so it "
+                "cannot align. Serve a model from `wordferry train attention-rnn` or "
+                f"`transformer`, or {_ADVICE[Method.STATISTICAL]}."
             )
         raise self._no_aligner(source, target, wanted, names)
 

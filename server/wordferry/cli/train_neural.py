@@ -13,6 +13,7 @@ from wordferry.cli.pairs import (
     read_corpus,
 )
 from wordferry.errors import InputError
+from wordferry.manifest import Precision
 from wordferry.text.corpus import TextPair, read_parallel
 
 _FAMILIES = {
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     if args.dev_source:
         dev = read_parallel(args.dev_source, args.dev_target, args.encoding)
     with join(args.device, args.threads) as cluster:
-        usual = ["int8", "fp16"] if cluster.device.type == "cuda" else ["int8"]
+        usual: list[Precision] = ["int8", "fp16"] if cluster.device.type == "cuda" else ["int8"]
         precisions = list(dict.fromkeys(args.precision or usual))
         output = Output(args.out, args.name or args.out.resolve().name, precisions, args.force)
         train(with_defaults(given), read_corpus(args), dev, output, cluster)

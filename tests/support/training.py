@@ -1,0 +1,38 @@
+"""A toy reordering task, and the commands that train on it."""
+
+import random
+
+FAMILIES = ("transformer", "rnn", "attention-rnn")
+WORDS = {
+    **{"cat": "kato", "dog": "hundo", "bird": "birdo", "fish": "fiso", "horse": "cevalo"},
+    **{"house": "domo", "tree": "arbo", "sun": "suno", "moon": "luno", "water": "akvo"},
+}
+UNSEEN = 50
+
+
+def reversing(count=2000):
+    """Distinct (source, target) pairs. The target has the words' translations, last one first."""
+    generator, sources = random.Random(0), {}
+    while len(sources) < count:
+        sources[tuple(generator.sample(sorted(WORDS), generator.randint(2, 4)))] = None
+    shuffled = generator.sample(list(sources), count)
+    return [(" ".join(words), " ".join(WORDS[w] for w in words[::-1])) for words in shuffled]
+
+
+def write_sides(folder, pairs, name="corpus"):
+    """Returns the paths of the source and of the target."""
+    paths = folder / f"{name}.en", folder / f"{name}.eo"
+    for path, lines in zip(paths, zip(*pairs, strict=True), strict=True):
+        path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return paths
+
+
+def train_arguments(family, folder, *flags):
+    """Trains into folder/family, on all but the first `UNSEEN` pairs. Later flags win."""
+    source, target = write_sides(folder, reversing()[UNSEEN:])
+    return [
+        *("train", family, "--source", source, "--target", target, "--from", "en", "--to", "eo"),
+        *("--out", folder / family, "--batch-tokens", 160, "--warmup", 10, "--learning-rate", 0.003),
+        *("--threads", 1, "--device", "cpu", "--mixed-precision", "off", "--optimizer", "adam"),
+        *flags,
+    ]
