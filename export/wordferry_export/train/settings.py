@@ -80,7 +80,7 @@ _PAPER: dict[str, Any] = {"optimizer": "adam", "vocabulary": 32000, "warmup": 40
 _PAPER |= {"batch_tokens": 4096, "accumulate": 6}
 _RECIPES: dict[str, dict[str, Any]] = {
     "tiny": dict(
-        _MUON, vocabulary=5000, batch_tokens=2048, learning_rate=0.006, warmup=100, dropout=0.2
+        _MUON, vocabulary=5000, batch_tokens=2048, learning_rate=0.008, warmup=100, dropout=0.2
     ),
     "small": dict(
         _MUON, vocabulary=16000, batch_tokens=4096, learning_rate=0.003, warmup=1000, dropout=0.1
