@@ -12,6 +12,7 @@ from hypothesis import settings
 from support import checkpoints, encoders
 from support.parallel import pairs_file, toy_corpus
 from support.processes import wordferry
+from support.training import reference_arguments
 from wordferry.bundle import open_bundle
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -115,3 +116,17 @@ def toy_aligner(once):
         assert done.returncode == 0, done.stderr
 
     return once("aligner", train) / "toy"
+
+
+@pytest.fixture(scope="session")
+def trained(once):
+    """trained(family) gives the folder of a bundle that has learned the toy reordering task."""
+
+    def make(family):
+        def train(folder):
+            done = wordferry(*reference_arguments(family, folder))
+            assert done.returncode == 0, done.stderr
+
+        return once(f"trained-{family}", train) / family
+
+    return make

@@ -15,6 +15,7 @@ import pytest
 
 from support import checkpoints
 from support.processes import environment, output, wordferry
+from wordferry.bundle import open_bundle
 from wordferry.engine.step import Budget
 
 HERE = Path(__file__).parent
@@ -85,6 +86,17 @@ def test_every_node_has_a_cuda_kernel_and_the_cache_is_never_copied(
     assert report["invalid_launches"] == 0
     cache = bundle.manifest.cache
     assert 0 < report["largest_copy"] < Budget().source_slots * cache.heads * cache.head_size * 2
+
+
+@pytest.mark.parametrize("family", ["rnn", "attention-rnn"])
+def test_every_node_of_an_rnn_has_a_cuda_kernel(stand_in, trained, family):
+    bundle = open_bundle(trained(family))
+    report = drive(stand_in, bundle, "fp16")
+    assert {"encoder.onnx", "step.onnx"} <= {*report["placed"]["CUDAExecutionProvider"]}
+    assert tensor_work_on_the_cpu(bundle, "fp16", report) == []
+    assert report["launches"] > 200
+    assert report["invalid_launches"] == 0
+    assert 0 < report["largest_copy"] < Budget().rows * bundle.manifest.state.hidden * 4
 
 
 def test_every_node_of_an_embedding_graph_has_a_cuda_kernel(stand_in, bundle_of):

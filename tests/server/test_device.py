@@ -24,6 +24,11 @@ def test_the_host_never_touches_the_cache(bundle_of):
     assert done.stdout == "same: True, graphs: 3\n", done.stderr
 
 
+def test_the_host_never_touches_an_rnns_states(trained):
+    done = python("-m", "support.guarded", trained("attention-rnn"))
+    assert done.stdout == "same: True, graphs: 2\n", done.stderr
+
+
 def test_touching_the_guarded_cache_would_be_noticed(bundle_of):
     done = python("-m", "support.guarded", bundle_of("t5").folder, "peek")
     assert done.returncode in (-signal.SIGSEGV, -signal.SIGBUS)

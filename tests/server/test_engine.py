@@ -83,6 +83,12 @@ def test_a_sentence_does_not_depend_on_its_neighbours(bundle_of, kind, precision
     assert_independent(bundle_of(kind), precision, random_jobs(45, threads), threads)
 
 
+@pytest.mark.parametrize("family", ["rnn", "attention-rnn"])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_sentence_does_not_depend_on_its_neighbours_in_an_rnn(trained, family, threads):
+    assert_independent(open_bundle(trained(family)), "int8", random_jobs(30, threads), threads)
+
+
 def test_a_sentence_does_not_depend_on_its_neighbours_in_t5_small(t5_small):
     assert_independent(open_bundle(t5_small), "int8", random_jobs(9, 0), 2)
 

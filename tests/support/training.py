@@ -19,9 +19,9 @@ def reversing(count=2000):
     return [(" ".join(words), " ".join(WORDS[w] for w in words[::-1])) for words in shuffled]
 
 
-def write_sides(folder, pairs, name="corpus"):
+def write_sides(folder, pairs, name="corpus", languages=("en", "eo")):
     """Returns the paths of the source and of the target."""
-    paths = folder / f"{name}.en", folder / f"{name}.eo"
+    paths = [folder / f"{name}.{language}" for language in languages]
     for path, lines in zip(paths, zip(*pairs, strict=True), strict=True):
         path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return paths
@@ -32,7 +32,24 @@ def train_arguments(family, folder, *flags):
     source, target = write_sides(folder, reversing()[UNSEEN:])
     return [
         *("train", family, "--source", source, "--target", target, "--from", "en", "--to", "eo"),
-        *("--out", folder / family, "--batch-tokens", 160, "--warmup", 10, "--learning-rate", 0.003),
+        *(
+            "--out",
+            folder / family,
+            "--batch-tokens",
+            160,
+            "--warmup",
+            10,
+            "--learning-rate",
+            0.003,
+        ),
         *("--threads", 1, "--device", "cpu", "--mixed-precision", "off", "--optimizer", "adam"),
         *flags,
     ]
+
+
+def reference_arguments(family, folder):
+    """Enough to learn the task."""
+    flags = ["--steps", 300, "--validate-every", 50, "--dropout", 0.05]
+    if family == "transformer":
+        return train_arguments(family, folder, *flags, "--optimizer", "muon")
+    return train_arguments(family, folder, *flags, "--precision=int8", "--precision=fp16")

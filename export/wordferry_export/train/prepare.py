@@ -48,7 +48,8 @@ def _change_settings(store: Store, progress: Progress, settings: Settings) -> No
     for field in Settings.__struct_fields__:
         old, new = getattr(progress.settings, field), getattr(settings, field)
         if old != new:
-            change = f"{flag(field)} {old or 'unset'}, not {new or 'unset'}"
+            old, new = ("unset" if value in (None, "") else value for value in (old, new))
+            change = f"{flag(field)} {old}, not {new}"
             if field in FIXED:
                 raise _mismatch(store, change)
             logger.info("So far, this training had %s.", change)
