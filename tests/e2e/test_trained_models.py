@@ -55,8 +55,8 @@ def test_a_result_is_the_same_alone_and_under_load(client, model):
 
 @each_family
 def test_streams_and_prefixes_work(client, model):
-    pieces = client.translate_stream("cat dog sun", to="eo", model=model, beam=1)
-    assert "".join(piece.text for piece in pieces) == "suno hundo kato"
+    messages = client.translate_stream("cat dog sun", to="eo", model=model, beam=1)
+    assert "".join(message.piece for message in messages) == "suno hundo kato"
     assert client.translate("cat dog", to="eo", model=model, prefix="luno").text.startswith("luno")
 
 
@@ -83,7 +83,7 @@ def test_text_that_the_model_never_saw_is_kept(client, model):
 @pytest.mark.parametrize("model", ["transformer", "attention-rnn"])
 def test_attention_finds_the_reordering(client, model):
     pairs = list(zip(SOURCES, TARGETS, strict=True))
-    found = client.align_batch(pairs, source_language="en", to="eo", models=[model])
+    found = client.align_batch(pairs, source_language="en", to="eo", model=model)
     right = [{(i, s.count(" ") - i) for i in range(s.count(" ") + 1)} for s in SOURCES]
     shared = sum(len(links_of(links) & gold) for links, gold in zip(found, right, strict=True))
     assert 2 * shared / (sum(len(links.links) for links in found) + sum(map(len, right))) > 0.9
@@ -94,7 +94,7 @@ def test_the_fixed_context_rnn_says_that_it_has_no_attention(client, trained, tm
     attention = AlignmentMethod.ALIGNMENT_METHOD_ATTENTION
     assert methods == {"transformer": attention, "attention-rnn": attention, "rnn": 0}
     with pytest.raises(ServerError, match="fixed-context RNN: it has no attention") as refused:
-        client.align("cat dog", "hundo kato", to="eo", models=["rnn"])
+        client.align("cat dog", "hundo kato", to="eo", model="rnn")
     assert refused.value.reason == "NO_ALIGNER"
     tagged = client.translate("<b>cat</b> dog", to="eo", model="rnn", format="html")
     assert (tagged.text, codes(tagged)) == ("<b>hundo</b> kato", ["WARNING_CODE_PLACEMENT_GUESSED"])

@@ -73,14 +73,18 @@ def test_odd_line_breaks_inside_a_sentence_do_not_shift_the_pairs(tmp_path):
 
 
 def test_a_corpus_is_not_held_in_memory(checkpoint, tmp_path):
-    count, words = 5000, "horse house water " * 4
-    tracemalloc.start()
-    corpus = Spool(tmp_path / "text", (TextPair(f"{n} {words}", words) for n in range(count)), [])
-    assert encode(tmp_path / "tokens", corpus, checkpoint, 100) == (count, [])
-    Dataset(tmp_path / "tokens", 2048).epoch([1])
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < (tmp_path / "text").stat().st_size / 2
+    def peak(count, words="horse house water " * 4):
+        tracemalloc.start()
+        pairs = (TextPair(f"{number} {words}", words) for number in range(count))
+        corpus = Spool(tmp_path / "text", pairs, [])
+        assert encode(tmp_path / "training.tokens", corpus, checkpoint, 100) == (count, [])
+        Dataset(tmp_path / "training.tokens", 2048).epoch([1])
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(1)  # whatever loads on first use
+    assert (peak(5000) - peak(1000)) / 4000 < 75  # a pair's text is 150 bytes
 
 
 @given(st.text(st.characters(categories=["Lo", "So"]), min_size=1, max_size=8))

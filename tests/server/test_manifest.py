@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from support.checkpoints import edit_json
 from wordferry.bundle import open_bundle
@@ -56,6 +57,8 @@ def listing(name):
             manifest(alignment_heads=[{"layer": 2, "head": 0, "step": "input", "weight": 1}]),
             "no head 0 in layer 2",
         ),
+        (manifest(family="rnn"), "family rnn has only a `state`"),
+        (manifest(cache=None), "family transformer has only a `cache`"),
         (manifest(files={}), "has no digest for"),
         (listing("../other"), "outside the bundle"),
         (manifest(format_version=4, limits="changed"), "newer Wordferry: it has format version 4"),
@@ -74,6 +77,14 @@ def test_a_manifest_saved_by_a_windows_editor_opens(folder, encoding):
     path = folder / "manifest.json"
     path.write_text(path.read_text(), encoding, newline="\r\n")
     assert open_bundle(folder).manifest == before.manifest
+
+
+def test_a_bundle_of_format_2_opens(folder):
+    now = open_bundle(folder).manifest
+    stored = json.loads((folder / "manifest.json").read_text())
+    del stored["state"], stored["weights"]
+    (folder / "manifest.json").write_text(json.dumps(stored | {"format_version": 2}))
+    assert open_bundle(folder).manifest == replace(now, format_version=2)
 
 
 def test_the_digest_follows_the_content_and_not_the_place(folder, bundle_of):

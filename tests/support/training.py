@@ -32,16 +32,8 @@ def train_arguments(family, folder, *flags):
     source, target = write_sides(folder, reversing()[UNSEEN:])
     return [
         *("train", family, "--source", source, "--target", target, "--from", "en", "--to", "eo"),
-        *(
-            "--out",
-            folder / family,
-            "--batch-tokens",
-            160,
-            "--warmup",
-            10,
-            "--learning-rate",
-            0.003,
-        ),
+        *("--out", folder / family),
+        *("--batch-tokens", 160, "--warmup", 10, "--learning-rate", 0.003),
         *("--threads", 1, "--device", "cpu", "--mixed-precision", "off", "--optimizer", "adam"),
         *flags,
     ]
