@@ -73,7 +73,7 @@ def test_odd_line_breaks_inside_a_sentence_do_not_shift_the_pairs(tmp_path):
 
 
 def test_a_corpus_is_not_held_in_memory(checkpoint, tmp_path):
-    def peak(count, words="horse house water " * 4):
+    def peak(count, words="horse house water " * 7):  # Python would keep shorter tuples for reuse
         tracemalloc.start()
         pairs = (TextPair(f"{number} {words}", words) for number in range(count))
         corpus = Spool(tmp_path / "text", pairs, [])
@@ -84,7 +84,7 @@ def test_a_corpus_is_not_held_in_memory(checkpoint, tmp_path):
         return most
 
     peak(1)  # whatever loads on first use
-    assert (peak(5000) - peak(1000)) / 4000 < 75  # a pair's text is 150 bytes
+    assert (peak(5000) - peak(1000)) / 4000 < 75  # a pair's text is 260 bytes
 
 
 @given(st.text(st.characters(categories=["Lo", "So"]), min_size=1, max_size=8))
