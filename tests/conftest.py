@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from support import checkpoints, encoders
 from support.parallel import pairs_file, toy_corpus
+from support.phrases import phrase_arguments
 from support.processes import wordferry
 from support.training import reference_arguments
 from wordferry.bundle import open_bundle
@@ -130,3 +131,14 @@ def trained(once):
         return once(f"trained-{family}", train) / family
 
     return make
+
+
+@pytest.fixture(scope="session")
+def phrase_bundle(once):
+    """The folder of a phrase-based bundle for the verb-final toy language."""
+
+    def train(folder):
+        done = wordferry(*phrase_arguments(folder))
+        assert done.returncode == 0, done.stderr
+
+    return once("phrase", train) / "phrase"

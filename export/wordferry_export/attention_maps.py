@@ -28,7 +28,7 @@ from wordferry.model import load_model
 from wordferry.options import Options
 from wordferry.results import ResultWarning
 from wordferry.routing import Direction, find_route
-from wordferry.tokenizer import Tokenizer
+from wordferry.tokenizer import TextCodec
 from wordferry.translation.request import TextOptions
 from wordferry.translator import Translator
 
@@ -114,8 +114,8 @@ def attention_maps(
         job = route.forced_job(
             model.source_tokenizer.encode(text), model.target_tokenizer.encode(target)
         )
-        if model.manifest.cache:
-            kinds = _recorded(recorder.runs, model.manifest.cache, len(job.source))
+        if cache := bundle.manifest.cache:
+            kinds = _recorded(recorder.runs, cache, len(job.source))
         else:
             watched = replace(job, heads=model.manifest.heads)
             [decoded] = asyncio.run(decode_all(model.backend, [watched]))
@@ -142,6 +142,6 @@ def _recorded(runs: list[list[Array]], cache: CacheShape, size: int) -> tuple[Ar
     return np.array(encoder)[:, :, :size, :size], decoder, cross
 
 
-def _label(tokenizer: Tokenizer, token: int, end: int) -> str:
+def _label(tokenizer: TextCodec, token: int, end: int) -> str:
     names = {tokenizer.unknown: "<unk>", end: "</s>"}
     return tokenizer.piece(token) or names.get(token, f"<{token}>")

@@ -15,10 +15,12 @@ from wordferry.align.posteriors import Pair, Posteriors, mean
 from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.batch import check_batch, compute, compute_cells
 from wordferry.caller import current_caller
-from wordferry.errors import BatchTooLargeError, InputError, WordferryError
+from wordferry.errors import BatchTooLargeError, InputError, NoAlignerError, WordferryError
 from wordferry.model import Model
-from wordferry.results import Alignment, Method
-from wordferry.routing import Direction
+from wordferry.phrase.links import UsedPhrases
+from wordferry.phrase.model import PhraseModel
+from wordferry.results import AlignerVersion, Alignment, Method
+from wordferry.routing import Direction, Route
 from wordferry.text.words import segment
 
 MAX_SOFT_CELLS = 1 << 25  # in one answer: 128 MiB
@@ -122,7 +124,23 @@ class Aligner:
         self._chooser = Chooser(translating, aligning, heads)
 
     def plan(self, direction: Direction, options: AlignOptions) -> Plan:
+        if options.method is Method.PHRASE:
+            raise NoAlignerError(
+                "The phrase method aligns only what a phrase-based model writes in the same call. "
+                "For other pairs, such a model has the statistical method."
+            )
         return Plan(self._chooser.choose(direction, options.method, options.models), options)
+
+    def plan_after(self, route: Route, options: AlignOptions) -> Plan:
+        """For the translations that a call is about to make."""
+        model = route.model
+        own = options.method in (Method.PHRASE, Method.COMBINED) and {*options.models} <= {
+            model.name
+        }
+        if own and isinstance(model, PhraseModel):
+            version = AlignerVersion(Method.PHRASE, model.name, model.digest)
+            return Plan([Chosen(version, UsedPhrases(), model.gate)], options)
+        return self.plan(Direction(route.source_tag, route.target_tag, model.name), options)
 
     async def warm_up(self) -> None:
         """Aligns with each model once, so that one which cannot run fails before any call."""

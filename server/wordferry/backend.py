@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from wordferry.errors import EngineDownError, WordferryError
 from wordferry.meter import Metered
+from wordferry.results import PhrasePair
 
 MAX_BEAM_SIZE = 16
 
@@ -46,12 +47,13 @@ class Decoded:
     """One finished hypothesis."""
 
     tokens: tuple[int, ...]  # with the end token, if it has one
-    log_probabilities: tuple[float, ...]  # one for each token
+    log_probabilities: tuple[float, ...]  # one for each token, or for each of `phrases`
     score: float
     complete: bool  # False if the length limit or a loop ended it
     # For each token of the prefix, at the step that scores it: an array [head, source token].
     attention: Sequence[Any] = ()
     looped: bool = False
+    phrases: tuple[PhrasePair, ...] = ()  # what a phrase-based model made it of
 
 
 Outcome = tuple[Decoded, ...] | WordferryError  # best first

@@ -9,6 +9,7 @@ from wordferry.align.heads import HeadFinder
 from wordferry.align.models import AlignerModel
 from wordferry.aligner import Aligner
 from wordferry.model import Model
+from wordferry.phrase.model import PhraseModel
 from wordferry.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ class Catalog:
         heads = HeadFinder()
         self.translator = Translator([model for model in models if isinstance(model, Model)], heads)
         aligning = [model for model in models if isinstance(model, AlignerModel)]
+        aligning += [model.aligner for model in models if isinstance(model, PhraseModel)]
         self.aligner = Aligner(self.translator.models, aligning, heads)
 
     async def warm_up(self) -> None:

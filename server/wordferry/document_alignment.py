@@ -8,6 +8,7 @@ from functools import partial
 from wordferry.aligner import MAX_SOFT_CELLS, Plan, Side
 from wordferry.batch import MAX_BATCH_ITEMS, compute
 from wordferry.errors import BatchTooLargeError, WordferryError
+from wordferry.phrase.links import UsedPhrases
 from wordferry.results import Alignment, ResultWarning, Segment, Span, Translation
 from wordferry.text.document import Format, without_markup
 from wordferry.text.flow import Flow
@@ -23,6 +24,10 @@ async def align_translations(
     size = sum(map(len, texts))
     sentences = await compute(partial(_sentence_pairs, texts, outcomes, text_format), size)
     pairs: list[tuple[Side, Side]] = [((a.text, ()), (b.text, ())) for a, b in sentences]
+    if isinstance(used := plan.chosen[0].aligner, UsedPhrases):
+        done = (outcome for outcome in outcomes if isinstance(outcome, Translation))
+        best = (sentence.hypotheses[0] for result in done for sentence in result.sentences)
+        used.of = {(a.text, b.text): h.phrases for (a, b), h in zip(sentences, best, strict=True)}
     found: list[Alignment | WordferryError] = []
     for start in range(0, len(pairs), MAX_BATCH_ITEMS):
         found += await plan.align(pairs[start : start + MAX_BATCH_ITEMS])

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 3  # each version only adds fields and families; docs/bundles.md lists them
 GRAPH_INTERFACE = 1  # the inputs and outputs of the graphs; see docs/bundles.md
+MAX_DISTORTION = 60  # the phrase decoder keeps the words covered past a gap in one integer
 
 Precision = Literal["int8", "fp32", "fp16"]
 Positive = Annotated[int, Meta(gt=0)]
@@ -119,20 +120,28 @@ class BaseManifest(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
 
-class Manifest(BaseManifest, frozen=True, kw_only=True):
-    """A model that translates."""
-
-    family: str = "transformer"
-    config: dict[str, Any]  # the PyTorch definition's; the server does not read it
+class TranslatingManifest(BaseManifest, frozen=True, kw_only=True):
     languages: Annotated[tuple[LanguageGroup, ...], Meta(min_length=1)]
     limits: Limits
     decoding: Decoding
+    alignment_heads: tuple[AlignmentHead, ...] = ()  # without any, the server chooses them
+
+    @property
+    def heads(self) -> tuple[tuple[int, int], ...]:
+        """Each (layer, head) that attends to the source."""
+        return ()
+
+
+class Manifest(TranslatingManifest, frozen=True, kw_only=True):
+    """A neural model that translates."""
+
+    family: str = "transformer"
+    config: dict[str, Any]  # the PyTorch definition's; the server does not read it
     source_vocabulary: VocabularyFiles
     target_vocabulary: VocabularyFiles
     cache: CacheShape | None = None  # a Transformer's
     state: StateShape | None = None  # an RNN's
     variants: tuple[Variant, ...]
-    alignment_heads: tuple[AlignmentHead, ...] = ()  # without any, the server chooses them
     weights: str = ""  # a trained model's unquantised weights; the server does not read them
 
     def __post_init__(self) -> None:
@@ -145,7 +154,6 @@ class Manifest(BaseManifest, frozen=True, kw_only=True):
 
     @property
     def heads(self) -> tuple[tuple[int, int], ...]:
-        """Each (layer, head) that attends to the source. A fixed-context RNN has none."""
         if self.cache:
             return tuple(product(range(self.cache.layers), range(self.cache.heads)))
         return ((0, 0),) if self.state and self.state.attention else ()
@@ -188,10 +196,41 @@ class StatisticalManifest(BaseManifest, frozen=True, kw_only=True):
         return [self.words, self.parameters]
 
 
+class PhraseManifest(TranslatingManifest, frozen=True, kw_only=True):
+    """A phrase-based model, with the word aligner that its phrases came from."""
+
+    family: str = "phrase"
+    weights: dict[str, float]  # of each feature
+    distortion_limit: Annotated[int, Meta(ge=0, le=MAX_DISTORTION)]
+    training: dict[str, Any]  # the settings, for people; the server does not read them
+    words: str
+    tables: str
+    aligner_words: str
+    aligner_parameters: str
+
+    @property
+    def aligner(self) -> StatisticalManifest:
+        [source], [target] = self.languages[0].sources, self.languages[0].targets
+        return StatisticalManifest(
+            name=self.name,
+            origin=self.origin,
+            files=self.files,
+            languages=(source, target),
+            folded=True,
+            training={},
+            words=self.aligner_words,
+            parameters=self.aligner_parameters,
+        )
+
+    def used_files(self) -> list[str]:
+        return [self.words, self.tables, self.aligner_words, self.aligner_parameters]
+
+
 FAMILIES: dict[str, type[BaseManifest]] = {
     "transformer": Manifest,
     "rnn": Manifest,
     "attention-rnn": Manifest,
+    "phrase": PhraseManifest,
     "embedding": EmbeddingManifest,
     "statistical": StatisticalManifest,
 }

@@ -7,19 +7,19 @@ from wordferry.bundle import explaining
 from wordferry.engine.pool.backend import Pool
 from wordferry.engine.recipe import Recipe
 from wordferry.gate import Gate, QueueLimits
-from wordferry.manifest import Manifest, Precision
-from wordferry.tokenizer import Tokenizer
+from wordferry.manifest import TranslatingManifest
+from wordferry.tokenizer import TextCodec, Tokenizer
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
     name: str
     digest: str
-    manifest: Manifest
+    manifest: TranslatingManifest
     device: str
-    precision: Precision
-    source_tokenizer: Tokenizer
-    target_tokenizer: Tokenizer
+    precision: str  # empty if it has no graphs
+    source_tokenizer: TextCodec
+    target_tokenizer: TextCodec
     backend: Backend
     gate: Gate
     longest_target: int  # tokens in a result, whichever language token comes before them

@@ -1,6 +1,6 @@
 """What the translator and the aligner return. The .proto files define each field."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -34,6 +34,7 @@ class Method(Enum):
     EMBEDDING = auto()
     STATISTICAL = auto()
     COMBINED = auto()
+    PHRASE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +59,26 @@ class Provenance:
 
 
 @dataclass(frozen=True, slots=True)
+class PhrasePair:
+    source: str
+    target: str
+    source_position: int
+    score: float
+    features: Mapping[str, float]
+    # As the model spells them, with the links between them.
+    source_words: tuple[str, ...]
+    target_words: tuple[str, ...]
+    links: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Hypothesis:
     text: str
     score: float
     log_probability: float
     token_count: int
     finish_reason: FinishReason
+    phrases: tuple[PhrasePair, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

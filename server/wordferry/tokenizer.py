@@ -5,16 +5,35 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from sentencepiece import SentencePieceProcessor
 
+from wordferry.boundaries import UNKNOWN
 from wordferry.manifest import VocabularyFiles
-from wordferry.phrases import UNKNOWN
 
 WORD_START = "▁"
 # Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
 _RAISED_DIGITS = re.compile(r"(?<=[0-9])[⁰¹²³⁴-⁹₀-₉¼-¾⅐-⅟]+")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[.,?!](?!\w))")  # but not in "a .45" or "the .com"
+
+
+class TextCodec(Protocol):
+    """What the handling of text asks of a model's tokenizer. `Tokenizer` documents each member."""
+
+    unknown: int
+    bytes: dict[int, int]
+    strangers: frozenset[int]
+
+    def encode(self, text: str) -> tuple[int, ...]: ...
+    def spans(self, text: str) -> list[tuple[int, int]]: ...
+    def lost(self, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]: ...
+    def unread(self, text: str, tokens: Sequence[int]) -> list[tuple[int, int]]: ...
+    def has(self, character: str) -> bool: ...
+    def small_letters(self) -> list[str]: ...
+    def piece(self, token: int) -> str | None: ...
+    def decode(self, tokens: Sequence[int], unknown: str = "") -> str: ...
+    def decode_whole_words(self, tokens: Sequence[int], unknown: str = "") -> str: ...
 
 
 class Tokenizer:

@@ -12,6 +12,8 @@ from wordferry.caller import current_caller
 from wordferry.errors import InvalidFieldError, WordferryError
 from wordferry.model import Model
 from wordferry.options import Options, resolve
+from wordferry.phrase.model import PhraseModel
+from wordferry.phrase.refusals import check_scoring, check_translation
 from wordferry.results import PairScore, Translation
 from wordferry.routing import Direction, Route, find_route
 from wordferry.scoring import score_pair
@@ -40,6 +42,7 @@ class Translator:
         """Translates (text, target prefix) items. One that fails gets an error in its place."""
         route = self._route(direction)
         check_batch(len(items))
+        check_translation(route.model, options, (prefix for _, prefix in items))
         with _admitting(route, items):
             request = await _request(route, options, reading, stream=False)
             call = await self._call(request, items)
@@ -53,6 +56,7 @@ class Translator:
     ) -> AsyncGenerator[tuple[str, Translation | None], None]:
         """Yields pieces that join to the translation; the last comes with the whole result."""
         route, sent = self._route(direction), 0
+        check_translation(route.model, options, [prefix])
         with _admitting(route, [(text, prefix)]):
             request = await _request(route, options, reading, stream=True)
             if request.settings.n_best > 1:
@@ -72,6 +76,7 @@ class Translator:
     ) -> list[PairScore | WordferryError]:
         route = self._route(direction)
         check_batch(len(pairs))
+        check_scoring(route.model)
         works = enumerate(score_pair(route, *pair) for pair in pairs)
         run = run_steps(route.model.backend, works, len(pairs), _characters(pairs))
         with _admitting(route, pairs):
@@ -85,7 +90,8 @@ class Translator:
             await try_out(model.backend, model.name, model.manifest.decoding.end_token)
             group = model.manifest.languages[0]
             direction = Direction(next(iter(group.sources)), next(iter(group.targets)), model.name)
-            brief = Options(beam_size=1, max_length=min(4, model.longest_target))
+            longest = None if isinstance(model, PhraseModel) else min(4, model.longest_target)
+            brief = Options(beam_size=1, max_length=longest)
             await self.translate([("It is 5 o'clock. Good.", "")], direction, brief, TextOptions())
 
     async def _call(self, request: Request, texts: Sequence[tuple[str, str]]) -> Call:

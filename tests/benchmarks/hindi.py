@@ -14,7 +14,7 @@ from wordferry.text.files import read_lines
 from wordferry_client import Client
 
 FILES = ("en-hi/tatoeba.en-hi.2025-02-11.tsv.gz", "en-hi/tico19.all.en-hi.tmx.gz")
-MINUTES = 20
+RUNS = {"en-hi": ("transformer", "--minutes", 20), "en-hi-phrase": ("phrase",)}
 PAIR = ("--from", "en", "--to", "hi")
 
 VERBS = ("जाता", "जाती")  # "goes", masculine and feminine
@@ -61,8 +61,21 @@ def agreement(client, subjects, clauses):
     return " / ".join(str(found[outcome]) for outcome in ("right", "wrong", "neither"))
 
 
+def show_examples(client, model, pairs):
+    for source, target in setting.spread(pairs, 8):
+        sides = source.split(), target.split()
+        found = client.align(*sides, source_language="en", to="hi", model=model)
+        named = (f"{sides[0][i]}–{sides[1][j]}" for i, j in sorted(links_of(found)))
+        print(f"{source} ||| {target}: {', '.join(named)}")
+        result = client.translate(source, to="hi", model=model)
+        used = (p for sentence in result.sentences for p in sentence.hypotheses[0].phrases)
+        print(f"  {result.text}", *(f"[{p.source} → {p.target}]" for p in used))
+
+
 def main():
-    args = trained.parser(__doc__, FILES).parse_args()
+    parser = trained.parser(__doc__, FILES)
+    parser.add_argument("--only", action="append", choices=RUNS, help="may be repeated")
+    args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     texts = corpora(args.data)
 
@@ -72,27 +85,22 @@ def main():
         return [f"--{prefix}source", source, f"--{prefix}target", target]
 
     text = [*files("train", [*texts]), *files("dev", [*texts], "dev-"), *PAIR]
-    bundle = trained.train(args, "en-hi", "transformer", *text, "--minutes", MINUTES)
-    with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
-        rows = []
-        for name in texts:
-            scores = trained.evaluate(server, "en-hi", *files("test", [name]), *PAIR)
-            rows.append(
-                [name, scores["sentences"], *(f"{scores[m]:.1f}" for m in ("chrf", "bleu"))]
-            )
-        setting.print_machine("torch", "onnxruntime", "sacrebleu")
-        setting.print_table(["Held out", "Pairs", "chrF", "BLEU"], rows)
-        rows = [
-            [" and ".join(subjects), *(agreement(client, subjects, c) for c in CLAUSES.values())]
-            for subjects in SUBJECTS
-        ]
-        setting.print_table(["Right / wrong / neither", *CLAUSES], rows)
-        held_out = [pair for pair in texts["Tatoeba"] if part(pair) == "test"]
-        for source, target in setting.spread(held_out, 8):
-            sides = source.split(), target.split()
-            found = client.align(*sides, source_language="en", to="hi")
-            named = (f"{sides[0][i]}–{sides[1][j]}" for i, j in sorted(links_of(found)))
-            print(f"{source} ||| {target}: {', '.join(named)}")
+    setting.print_machine("torch", "onnxruntime", "sacrebleu")
+    for model in args.only or RUNS:
+        bundle = trained.train(args, model, *RUNS[model], *text)
+        with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
+            rows = []
+            for name in texts:
+                found = trained.evaluate(server, model, *files("test", [name]), *PAIR)
+                scores = (f"{found[metric]:.1f}" for metric in ("chrf", "bleu"))
+                rows.append([name, found["sentences"], *scores])
+            setting.print_table([model, "Pairs", "chrF", "BLEU"], rows)
+            rows = [
+                [" and ".join(pair), *(agreement(client, pair, c) for c in CLAUSES.values())]
+                for pair in SUBJECTS
+            ]
+            setting.print_table(["Right / wrong / neither", *CLAUSES], rows)
+            show_examples(client, model, [p for p in texts["Tatoeba"] if part(p) == "test"])
 
 
 if __name__ == "__main__":

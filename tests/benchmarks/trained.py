@@ -1,10 +1,14 @@
 """Trains a model with the real command, and scores it through a real server."""
 
 import json
+import os
 import subprocess
+import time
 
 from benchmarks import setting
 from support.processes import COMMAND, output
+
+ON_ONE_CORE = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *COMMAND]
 
 
 def parser(description, files):
@@ -19,13 +23,20 @@ def train(args, name, family, *flags):
     if out.exists():
         setting.note(f"Using {out}. Remove it to train again.")
     else:
-        flags = [*flags, "--out", out, "--device", "cpu", "--threads", args.threads]
+        flags = [*flags, "--out", out, "--threads", args.threads]
+        flags += [] if family == "phrase" else ["--device", "cpu"]
+        began = time.monotonic()
         subprocess.run([*COMMAND, "train", family, *map(str, flags)], check=True)
+        out.with_suffix(".seconds").write_text(str(time.monotonic() - began))
     return out
 
 
-def history(bundle):
-    return json.loads((bundle / "training.json").read_text())
+def minutes(bundle):
+    """As `--minutes` counts them, or else of the whole command; 0 for an imported model."""
+    if (bundle / "training.json").exists():
+        return json.loads((bundle / "training.json").read_text())["seconds"] / 60
+    timed = bundle.with_suffix(".seconds")
+    return float(timed.read_text()) / 60 if timed.exists() else 0
 
 
 def evaluate(server, name, *flags):

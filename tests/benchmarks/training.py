@@ -1,7 +1,11 @@
-"""Trains each neural family on Multi30k English to German, and fine-tunes t5-small on it."""
+"""Trains each family on Multi30k English to German, and fine-tunes t5-small on it."""
 
 import html
+import re
+import statistics
 import subprocess
+import timeit
+from pathlib import Path
 
 import sacrebleu
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
@@ -9,6 +13,7 @@ from sacremoses import MosesPunctNormalizer, MosesTokenizer
 from benchmarks import setting, trained
 from support.processes import COMMAND, serve
 from wordferry.text.files import read_lines
+from wordferry_client import Client
 
 SETS = ("train", "val", "test_2016_flickr")
 FILES = [f"multi30k/{name}.{language}.gz" for name in SETS for language in ("en", "de")]
@@ -16,6 +21,7 @@ RUNS = {
     "transformer": ("transformer", "--minutes", 59),
     "attention-rnn": ("attention-rnn", "--minutes", 20),
     "rnn": ("rnn", "--minutes", 20),
+    "phrase": ("phrase",),
     "fine-tuned": ("transformer", "--minutes", 15, "--init", setting.MODEL),
 }
 LENGTHS = "8,10,12,14,17"
@@ -38,16 +44,33 @@ def tokenised_bleu(translations, references):
     return sacrebleu.corpus_bleu(*sets, tokenize="none", force=True).score
 
 
-def row(args, server, name, bundle):
+def speed(server, sources):
+    """Sentences a second in one batch call; the median of three."""
+    with Client(server.address) as client:
+        seconds = timeit.repeat(
+            lambda: client.translate_batch(sources, to="de"), repeat=3, number=1
+        )
+    return len(sources) / statistics.median(seconds)
+
+
+def row(args, name, bundle):
     test, kept = sides(args.data, SETS[2]), args.work / f"{bundle.name}.de"
-    scores = trained.evaluate(server, name, *test, "--output", kept)
+    with serve(bundle, "--device", "cpu", "--threads", 1, command=trained.ON_ONE_CORE) as server:
+        scores = trained.evaluate(server, name, *test, "--output", kept)
+        rate = speed(server, list(read_lines(str(test[1]))))
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
     setting.note(f"{name}: {scores}")
-    cost = ["", "", ""]
-    if (bundle / "training.json").exists():
-        past = trained.history(bundle)
-        cost = [f"{past['seconds'] / 60:.0f}", f"{past['step']:,}", f"{past['bleu']:.1f}"]
-    found = (scores["bleu"], scores["chrf"], tokenised_bleu(kept, test[3]))
-    return [name, *cost, *(f"{score:.1f}" for score in found)]
+    peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 976.6
+    served = (p for p in bundle.rglob("*") if p.is_file() and p.name != "weights.safetensors")
+    size = sum(path.stat().st_size for path in served) / 1e6
+    found = (scores["bleu"], scores["chrf"], tokenised_bleu(kept, test[3]), trained.minutes(bundle))
+    return [
+        name,
+        *(f"{number:.1f}" for number in found),
+        f"{rate:.0f}",
+        f"{size:.1f}",
+        f"{peak:.0f}",
+    ]
 
 
 def main():
@@ -56,18 +79,17 @@ def main():
     args = parser.parse_args()
     text = [*sides(args.data, "train"), *sides(args.data, "val", "dev-")]
     bundles = {name: trained.train(args, name, *RUNS[name], *text) for name in args.only or RUNS}
-    compared = [f"--model={name}" for name in bundles if name != "fine-tuned"]
+    compared = {name: bundle for name, bundle in bundles.items() if name != "fine-tuned"}
     if "fine-tuned" in bundles:
         bundles[setting.MODEL] = setting.export(args.work, "int8")
-    with serve(*bundles.values(), "--device", "cpu") as server:
-        rows = [row(args, server, name, bundle) for name, bundle in bundles.items()]
-        setting.print_machine("torch", "onnxruntime", "sacrebleu")
-        header = ["Model", "Minutes", "Steps", "Validation BLEU", "BLEU", "chrF", "Tokenised BLEU"]
-        setting.print_table(header, rows)
-        if compared:
-            flags = [*sides(args.data, SETS[2]), *compared, "--server", server.address]
-            flags += ["--lengths", LENGTHS, "--plot", args.work / "bleu-by-length.png"]
-            subprocess.run([*COMMAND, "evaluate", *flags], check=True)
+    rows = [row(args, name, bundle) for name, bundle in bundles.items()]
+    setting.print_machine("torch", "onnxruntime", "sacrebleu")
+    header = ["Model", "BLEU", "chrF", "Tokenised BLEU", "Training (minutes)"]
+    setting.print_table([*header, "Sentences a second", "Size (MB)", "Peak memory (MB)"], rows)
+    if compared:
+        flags = [*sides(args.data, SETS[2]), *(f"--model={path}" for path in compared.values())]
+        flags += ["--lengths", LENGTHS, "--plot", args.work / "bleu-by-length.png"]
+        subprocess.run([*COMMAND, "evaluate", "--device", "cpu", *flags], check=True)
 
 
 if __name__ == "__main__":

@@ -112,4 +112,4 @@ def test_two_trainings_do_not_share_a_folder(tmp_path, refusal):
 def test_init_names_a_model_that_it_cannot_use(refusal, checkpoint_of, bundle_of, toy_aligner):
     assert "`wordferry train transformer`" in refusal("--init", checkpoint_of("t5"), "--to", "de")
     assert "holds graphs, and no weights" in refusal("--init", bundle_of("t5").folder)
-    assert "does not translate" in refusal("--init", toy_aligner)
+    assert "family statistical, which cannot be fine-tuned" in refusal("--init", toy_aligner)

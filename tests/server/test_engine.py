@@ -13,6 +13,7 @@ import pytest
 from support.engines import decode, engine_for, outcomes, runner_for, target_tokenizer
 from support.stepping import Stepper
 from wordferry.backend import Job, Phrase
+from wordferry.boundaries import occurrences
 from wordferry.bundle import open_bundle
 from wordferry.caller import CALLER, Caller
 from wordferry.engine import beam, loop
@@ -21,7 +22,6 @@ from wordferry.engine.loop import Engine
 from wordferry.engine.step import Budget
 from wordferry.errors import CacheTooSmallError, DeadlineError, ShuttingDownError, WordferryError
 from wordferry.meter import Step
-from wordferry.phrases import occurrences
 
 TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
 ENDLESS = Job(source=(5, 6, 1), min_length=99, max_length=100)

@@ -119,7 +119,8 @@ type Model struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The same value as ModelVersion.digest in its results.
 	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The kind of model, such as "transformer", "embedding" or "statistical".
+	// The kind of model, such as "transformer", "rnn", "attention-rnn",
+	// "phrase", "embedding" or "statistical".
 	Family string `protobuf:"bytes,3,opt,name=family,proto3" json:"family,omitempty"`
 	// The language pairs that it translates. None if it only aligns.
 	Languages []*LanguageGroup `protobuf:"bytes,4,rep,name=languages,proto3" json:"languages,omitempty"`
@@ -138,7 +139,7 @@ type Model struct {
 	Checkpoint string `protobuf:"bytes,10,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The checkpoint's licence as its model card states it. Empty if unstated.
 	License string `protobuf:"bytes,11,opt,name=license,proto3" json:"license,omitempty"`
-	// The method by which it aligns words.
+	// The method by which Align uses it. Unspecified for an "rnn", which has none.
 	AlignmentMethod AlignmentMethod `protobuf:"varint,12,opt,name=alignment_method,json=alignmentMethod,proto3,enum=wordferry.v1.AlignmentMethod" json:"alignment_method,omitempty"`
 	// The pairs that it aligns, each in both directions. None for an encoder,
 	// which takes any, and for a statistical model that was not told them.

@@ -24,7 +24,8 @@ type TranslationServiceClient interface {
 	// Translates one text and sends each word as soon as it can no longer change.
 	// A sentence with a tag, a term or something to carry over is sent whole.
 	StreamTranslate(ctx context.Context, in *StreamTranslateRequest, opts ...grpc.CallOption) (TranslationService_StreamTranslateClient, error)
-	// Gives the log-probability of given translations, token by token.
+	// Gives the log-probability of given translations, token by token. A
+	// phrase-based model refuses it.
 	Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error)
 }
 
@@ -106,7 +107,8 @@ type TranslationServiceServer interface {
 	// Translates one text and sends each word as soon as it can no longer change.
 	// A sentence with a tag, a term or something to carry over is sent whole.
 	StreamTranslate(*StreamTranslateRequest, TranslationService_StreamTranslateServer) error
-	// Gives the log-probability of given translations, token by token.
+	// Gives the log-probability of given translations, token by token. A
+	// phrase-based model refuses it.
 	Score(context.Context, *ScoreRequest) (*ScoreResponse, error)
 	mustEmbedUnimplementedTranslationServiceServer()
 }

@@ -7,7 +7,7 @@ from wordferry.v1 import alignment_pb2 as pb
 from wordferry_client._errors import ServerError, from_item
 from wordferry_client._keywords import check_keywords
 
-Method = Literal["attention", "embedding", "statistical", "combined"]
+Method = Literal["attention", "embedding", "statistical", "combined", "phrase"]
 Symmetrization = Literal[
     "forward", "reverse", "intersection", "union", "grow-diag-final-and", "average"
 ]

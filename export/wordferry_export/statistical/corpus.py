@@ -46,7 +46,7 @@ class _Spellings(dict[str, int]):
         return self[word]
 
 
-class _Side:
+class Side:
     def __init__(self) -> None:
         self._spellings = _Spellings()
         self._tokens = array("i")
@@ -77,7 +77,7 @@ def encode_corpus(pairs: Iterable[tuple[Sequence[str], Sequence[str]]], fold: bo
 
     With `fold`, case and the punctuation around a word are ignored.
     """
-    source, target = _Side(), _Side()
+    source, target = Side(), Side()
     for source_words, target_words in pairs:
         source.add(source_words if target_words else ())
         target.add(target_words if source_words else ())

@@ -9,7 +9,7 @@ from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.train.data import encode
 from wordferry_export.train.progress import Progress
 from wordferry_export.train.settings import FIXED, Settings, flag
-from wordferry_export.train.spool import Spool
+from wordferry_export.train.spool import Spool, filled
 from wordferry_export.train.start import given_model, new_model
 from wordferry_export.train.store import Store
 
@@ -24,7 +24,7 @@ def prepare(
         _change_settings(store, progress, settings)
     else:  # there is nothing to lose
         model, progress = given_model(settings) if settings.init else None, None
-    corpus = Spool(store.text, pairs, None if dev is None else _filled(list(dev)))
+    corpus = Spool(store.text, pairs, None if dev is None else filled(dev))
     try:
         if progress and progress.corpus != corpus.digest:
             raise _mismatch(store, "other training or development text")
@@ -33,15 +33,6 @@ def prepare(
     finally:
         store.text.unlink()
     store.save(model, progress or Progress(settings, corpus.digest), model.tensors)
-
-
-def _filled(dev: list[TextPair]) -> list[TextPair]:
-    filled = [pair for pair in dev if pair.source.strip() and pair.target.strip()]
-    if not filled:
-        raise InputError("The development files have no pair with text on both sides.")
-    if len(filled) < len(dev):
-        logger.warning("Skipped %d development pairs with an empty side.", len(dev) - len(filled))
-    return filled
 
 
 def _change_settings(store: Store, progress: Progress, settings: Settings) -> None:

@@ -45,9 +45,10 @@ class Spool:
         return int(self._trained.sum())
 
     def __iter__(self) -> Iterator[TextPair]:
-        return compress(self._all(), self._trained)
+        return compress(self.whole(), self._trained)
 
-    def _all(self) -> Iterator[TextPair]:
+    def whole(self) -> Iterator[TextPair]:
+        """With the pairs that were held out."""
         with self._path.open(encoding="utf-8", newline="\n") as lines:
             for source in lines:
                 yield TextPair(source[:-1], next(lines)[:-1])
@@ -65,4 +66,15 @@ class Spool:
         chosen = np.zeros(len(hashes), bool)
         chosen[first[:count]] = True
         logger.info("With no development files, %s sentences are held out.", f"{count:,}")
-        return list(compress(self._all(), chosen))
+        return list(compress(self.whole(), chosen))
+
+
+def filled(pairs: Iterable[TextPair]) -> list[TextPair]:
+    """The development pairs that have two sides."""
+    dev = list(pairs)
+    kept = [pair for pair in dev if pair.source.strip() and pair.target.strip()]
+    if not kept:
+        raise InputError("The development files have no pair with text on both sides.")
+    if len(kept) < len(dev):
+        logger.warning("Skipped %d development pairs with an empty side.", len(dev) - len(kept))
+    return kept

@@ -108,7 +108,9 @@ def _read(settings: Settings) -> tuple[Checkpoint, Origin]:
     if Path(source, FILE_NAME).is_file():
         manifest = open_bundle(Path(source)).manifest
         if not isinstance(manifest, Manifest):
-            raise CheckpointError(f"{source} does not translate, so it cannot be fine-tuned.")
+            raise CheckpointError(
+                f"{source} is of the family {manifest.family}, which cannot be fine-tuned."
+            )
         if not manifest.origin.revision:
             raise CheckpointError(
                 f"The bundle {source} holds graphs, and no weights to train. Give --init the "

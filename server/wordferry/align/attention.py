@@ -18,7 +18,7 @@ from wordferry.errors import BatchTooLargeError, WordferryError
 from wordferry.manifest import AlignmentHead
 from wordferry.results import Segment
 from wordferry.routing import Route
-from wordferry.tokenizer import Tokenizer
+from wordferry.tokenizer import TextCodec
 
 _NULL = 0.05  # attention below this is more likely no link at all
 _RUN_BONUS = 1.0  # in nats, for a link that continues a diagonal run
@@ -113,7 +113,7 @@ class AttentionTask:
         return to_words(weights, _NULL**2, *sides, self._route.model.name, len(answers) > 1)
 
 
-def _tokens(tokenizer: Tokenizer, side: Segment) -> Tokens:
+def _tokens(tokenizer: TextCodec, side: Segment) -> Tokens:
     ids = tokenizer.encode(side.text)
     return Tokens(side, ids, tokenizer.spans(side.text), tokenizer.lost(side.text, ids))
 

@@ -83,15 +83,22 @@ class Chooser:
             raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
         asked = translating if target and Method.ATTENTION in wanted else []
         if blind := self._attention(asked, source, target):
+            name = blind[0].version.model
+            if any(model.name == name for model in aligning):
+                raise NoAlignerError(
+                    f"{name} is phrase-based: it has no attention. Use the statistical method."
+                )
             raise NoAlignerError(
-                f"{blind[0].version.model} is a fixed-context RNN: it has no attention, so it "
+                f"{name} is a fixed-context RNN: it has no attention, so it "
                 "cannot align. Serve a model from `wordferry train attention-rnn` or "
                 f"`transformer`, or {_ADVICE[Method.STATISTICAL]}."
             )
         raise self._no_aligner(source, target, wanted, names)
 
     def _check_names(self, names: Sequence[str]) -> None:
-        loaded = [m.name for m in self._translating] + [m.name for m in self._aligning]
+        loaded = [
+            *dict.fromkeys(m.name for kind in (self._translating, self._aligning) for m in kind)
+        ]
         for name in names:
             if name not in loaded:
                 raise UnknownModelError(

@@ -18,6 +18,7 @@ from wordferry.backend import Job
 from wordferry.manifest import AlignmentHead
 from wordferry.model import Model
 from wordferry.routing import Route
+from wordferry.tokenizer import Tokenizer
 
 _SENTENCES, _WORDS, _VOCABULARY = 24, 6, 1000
 _LEAST_DROP = 2.0  # in nats
@@ -45,6 +46,7 @@ class HeadFinder:
 async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     generator = random.Random(0)
     everywhere = model.manifest.heads
+    assert isinstance(model.source_tokenizer, Tokenizer)
     vocabulary = model.source_tokenizer.common_words(_VOCABULARY)
     routes = generator.choices(_routes(model), k=_SENTENCES)
     sources = [generator.choices(vocabulary, k=_WORDS) for _ in routes]

@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
     check_path(args.plot)
     bundle = find_bundle(args.model, args.precision or "int8")
     if not isinstance(bundle.manifest, Manifest):
-        raise InputError(f"{args.model} does not translate, so it has no attention to plot.")
+        family = bundle.manifest.family
+        raise InputError(f"{args.model} is of the family {family}, so it has no attention to plot.")
     if not bundle.manifest.heads:
         raise InputError(
             f"{args.model} is a fixed-context RNN, so it has no attention to plot. "

@@ -1,6 +1,7 @@
 """`wordferry lexicon`: prints the word translations that a statistical aligner has learned."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from wordferry.cli import flags
@@ -14,7 +15,12 @@ def add_to(add_parser: flags.AddParser) -> None:
         description="Prints a word, a translation and its probability on each line, with tabs.",
     )
     add = parser.add_argument
-    add("bundle", type=Path, metavar="DIR", help="a bundle from `wordferry train aligner`")
+    add(
+        "bundle",
+        type=Path,
+        metavar="DIR",
+        help="a bundle from `wordferry train aligner` or `phrase`",
+    )
     add(
         "--direction",
         choices=("forward", "reverse", "average"),
@@ -35,10 +41,12 @@ def add_to(add_parser: flags.AddParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wordferry.align.statistical.model import load_parameters
     from wordferry.bundle import explaining, open_bundle
-    from wordferry.manifest import StatisticalManifest
+    from wordferry.manifest import PhraseManifest, StatisticalManifest
     from wordferry_export.statistical.dictionary import entries
 
     bundle = open_bundle(args.bundle)
+    if isinstance(bundle.manifest, PhraseManifest):
+        bundle = replace(bundle, manifest=bundle.manifest.aligner)
     if not isinstance(bundle.manifest, StatisticalManifest):
         raise InputError(
             f"{args.bundle} holds a model of the family {bundle.manifest.family}, which has no "

@@ -28,9 +28,11 @@ from wordferry.manifest import (
     FORMAT_VERSION,
     GRAPH_INTERFACE,
     EmbeddingManifest,
+    PhraseManifest,
     StatisticalManifest,
 )
 from wordferry.model import load_model
+from wordferry.phrase.model import load_phrase_model
 from wordferry.sources import is_local
 
 logger = logging.getLogger(__name__)
@@ -63,13 +65,18 @@ class Loader:
         if self.abandoned.is_set():
             raise ShuttingDownError()
         model = self._load(name, bundle)
-        logger.info("Loaded %s: %s on %s.", name, model.precision or "statistical", model.device)
+        logger.info(
+            "Loaded %s: %s on %s.", name, model.precision or model.manifest.family, model.device
+        )
         return model
 
     def _load(self, name: str, bundle: Bundle[Any]) -> Loaded:
         args, device = self._args, self._device
         if isinstance(bundle.manifest, StatisticalManifest):
             return load_statistical(name, bundle, self._limits)
+        if isinstance(bundle.manifest, PhraseManifest):
+            threads = args.threads * args.workers if args.threads else available_cores()
+            return load_phrase_model(name, bundle, threads, self._limits)
         precisions = {variant.precision for variant in bundle.manifest.variants}
         if args.device == "auto" and device.name == "cuda" and "fp16" not in precisions:
             logger.info(

@@ -38,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         load,
         models,
         serve,
+        tables,
         train,
         translate,
     )
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (
         *(export, serve, translate, align, attention),
-        *(train, evaluate, lexicon, load, models),
+        *(train, evaluate, lexicon, tables, load, models),
     ):
         command.add_to(commands.add_parser)
     args = parser.parse_args(arguments)

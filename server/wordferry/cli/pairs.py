@@ -37,6 +37,19 @@ def check_training_flags(args: argparse.Namespace) -> None:
         raise InputError("--dev-source and --dev-target go together.")
 
 
+def language_pair(args: argparse.Namespace) -> tuple[str, str]:
+    if not (args.source_language and args.target_language):
+        raise InputError("--from and --to are required, as in --from en --to hi.")
+    source = flags.language_tag(args.source_language, "--from")
+    return source, flags.language_tag(args.target_language, "--to")
+
+
+def read_dev(args: argparse.Namespace) -> Iterator[TextPair] | None:
+    if not args.dev_source:
+        return None
+    return read_parallel(args.dev_source, args.dev_target, args.encoding)
+
+
 def corpus_paths(args: argparse.Namespace) -> list[str]:
     if bool(args.source) != bool(args.target):
         raise InputError("--source and --target go together. For one file of pairs, use -i.")

@@ -3,18 +3,18 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
 
 from wordferry.cli import flags
 from wordferry.cli.pairs import (
     add_corpus_flags,
     add_training_flags,
     check_training_flags,
+    language_pair,
     read_corpus,
+    read_dev,
 )
 from wordferry.errors import InputError
 from wordferry.manifest import Precision
-from wordferry.text.corpus import TextPair, read_parallel
 
 _FAMILIES = {
     "transformer": "a Transformer (Vaswani et al.)",
@@ -90,24 +90,19 @@ def run(args: argparse.Namespace) -> int:
     from wordferry_export.train.settings import Settings, with_defaults
 
     given = {field: getattr(args, field) for field in Settings.__struct_fields__}
-    given["source_language"] = flags.language_tag(args.source_language, "--from")
-    given["target_language"] = flags.language_tag(args.target_language, "--to")
-    dev: Iterator[TextPair] | None = None
-    if args.dev_source:
-        dev = read_parallel(args.dev_source, args.dev_target, args.encoding)
+    given["source_language"], given["target_language"] = language_pair(args)
     with join(args.device, args.threads) as cluster:
         usual: list[Precision] = ["int8", "fp16"] if cluster.device.type == "cuda" else ["int8"]
         precisions = list(dict.fromkeys(args.precision or usual))
         output = Output(args.out, args.name or args.out.resolve().name, precisions, args.force)
-        train(with_defaults(given), read_corpus(args), dev, output, cluster)
+        train(with_defaults(given), read_corpus(args), read_dev(args), output, cluster)
     return 0
 
 
 def _check(args: argparse.Namespace) -> None:
     check_training_flags(args)
     flags.check_text(init=args.init, prompt=args.prompt, out=str(args.out))
-    if not (args.source_language and args.target_language):
-        raise InputError("--from and --to are required, as in --from en --to hi.")
+    language_pair(args)
     if args.init and (args.preset or args.vocabulary):
         raise InputError(
             "--init brings its size and vocabulary; leave out --preset and --vocabulary."

@@ -13,10 +13,10 @@ from itertools import accumulate
 from operator import attrgetter
 
 from wordferry.backend import Job
+from wordferry.boundaries import find_phrases, is_boundary
 from wordferry.engine.beam import Beam, Search
 from wordferry.engine.step import Feed, Scores
 from wordferry.manifest import Decoding
-from wordferry.phrases import find_phrases, is_boundary
 
 _REWARD = 6.0  # in nats, for a whole phrase; decides only which groups get a row
 _OFFERED = 8  # missing phrases that a row may start at one step

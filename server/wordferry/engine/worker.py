@@ -7,10 +7,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from wordferry.caller import current_caller
 from wordferry.engine.mailbox import Mailbox
@@ -26,6 +26,7 @@ _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_Sent = TypeVar("_Sent", contravariant=True)
 Pass = Callable[[Sequence[_Item]], Sequence[_Result]]
 
 
@@ -36,24 +37,38 @@ class Work(Generic[_Item]):
     rank: int  # a call's items run from the highest, and equal ones in the given order
 
 
+class Call(Hashable, Protocol[_Sent]):
+    @property
+    def deadline(self) -> float: ...
+
+    def send(self, update: tuple[int, _Sent | WordferryError]) -> None:
+        """Never blocks, on whichever thread."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Wanted(Generic[_Item, _Result]):
-    call: Mailbox[tuple[int, _Result | WordferryError]]
+    call: Call[_Result]
     index: int
     item: _Item
     queued: float
 
 
 class Worker(Generic[_Item, _Result]):
-    """Runs items from all calls in batches, at a lower priority than translation.
+    """Runs items from all calls in batches, at a lower priority than neural translation.
 
     Each of `passes` has a thread, and takes the next batch when it has finished one.
     """
 
     def __init__(
-        self, passes: Sequence[Pass[_Item, _Result]], batch_cost: int, queue_limit: int
+        self,
+        passes: Sequence[Pass[_Item, _Result]],
+        batch_cost: int,
+        queue_limit: int,
+        count: Callable[[Step, _Item, _Result], None] = lambda step, item, result: None,
     ) -> None:
+        """`count` adds an item's tokens to the step that is recorded."""
         self.meter = Meter()
+        self._count = count
         self._began = [math.inf] * len(passes)  # each thread's present batch
         self._first_queued = math.inf  # of the first call in line
         self._keys = itertools.count()
@@ -74,23 +89,34 @@ class Worker(Generic[_Item, _Result]):
     ) -> AsyncGenerator[tuple[int, _Result | WordferryError], None]:
         """Yields (index, outcome) in any order. Closing the generator cancels what is left."""
         call: Mailbox[tuple[int, _Result | WordferryError]] = Mailbox(current_caller().deadline)
-        now = time.monotonic()
-        arrivals = [Arrival(next(self._keys), range(w.cost), Demand(1, 0, w.rank)) for w in works]
-        with self._changed:
-            if self._closed:
-                raise ShuttingDownError()
-            if arrivals:
-                self._scheduler.add(call, arrivals)
-                for index, (arrival, work) in enumerate(zip(arrivals, works, strict=True)):
-                    self._wanted[arrival.key] = _Wanted(call, index, work.item, now)
-                self._changed.notify_all()
+        self.submit(call, list(enumerate(works)), accepted=False)
         try:
             for _ in works:
                 yield await call.updates.get()
         finally:
-            with self._changed:
-                for key in self._scheduler.cancel(call):
-                    del self._wanted[key]
+            self.cancel(call)
+
+    def submit(
+        self, call: Call[_Result], works: Sequence[tuple[int, Work[_Item]]], accepted: bool
+    ) -> None:
+        """Queues numbered works. Those of a call that was not yet accepted may be refused."""
+        now = time.monotonic()
+        arrivals = [
+            Arrival(next(self._keys), range(w.cost), Demand(1, 0, w.rank)) for _, w in works
+        ]
+        with self._changed:
+            if self._closed:
+                raise ShuttingDownError()
+            if arrivals:
+                (self._scheduler.extend if accepted else self._scheduler.add)(call, arrivals)
+                for arrival, (index, work) in zip(arrivals, works, strict=True):
+                    self._wanted[arrival.key] = _Wanted(call, index, work.item, now)
+                self._changed.notify_all()
+
+    def cancel(self, call: Call[_Result]) -> None:
+        with self._changed:
+            for key in self._scheduler.cancel(call):
+                del self._wanted[key]
 
     def load(self) -> Load:
         dead = not self._closed and not all(thread.is_alive() for thread in self._threads)
@@ -122,19 +148,27 @@ class Worker(Generic[_Item, _Result]):
         while batch := self._next_batch():
             began = self._began[number] = time.monotonic()
             outcomes: Sequence[_Result | WordferryError]
+            waits = [began - wanted.queued for wanted in batch.values()]
+            step = Step(0.0, len(batch), waits, 0, [1] * len(batch))
             try:
-                outcomes = run_pass([wanted.item for wanted in batch.values()])
+                outcomes = self._counted(step, run_pass, [each.item for each in batch.values()])
             except Exception:
                 logger.exception("A batch failed.")
                 failure = WordferryError("The model failed; the server's log has the cause.")
                 outcomes = [failure] * len(batch)
-            waits = [began - wanted.queued for wanted in batch.values()]
-            self.meter.record(
-                Step(time.monotonic() - began, len(batch), waits, 0, [1] * len(batch))
-            )
+            step.seconds = time.monotonic() - began
+            self.meter.record(step)
             self._began[number] = math.inf
             self._deliver(dict(zip(batch, outcomes, strict=True)))
             del batch, outcomes  # they may be large, and the wait long
+
+    def _counted(
+        self, step: Step, run_pass: Pass[_Item, _Result], items: list[_Item]
+    ) -> Sequence[_Result]:
+        results = run_pass(items)
+        for item, result in zip(items, results, strict=True):
+            self._count(step, item, result)
+        return results
 
     def _next_batch(self) -> dict[int, _Wanted[_Item, _Result]]:
         with self._changed:

@@ -5,6 +5,7 @@ from wordferry.align.models import AlignerModel
 from wordferry.errors import InvalidFieldError
 from wordferry.model import Model
 from wordferry.options import Options
+from wordferry.phrase.model import PhraseModel
 from wordferry.routing import Direction
 from wordferry.rpc import alignment
 from wordferry.rpc.spans import span, warning
@@ -101,8 +102,11 @@ def model(loaded: Model | AlignerModel) -> model_pb2.Model:
     message.max_source_tokens = loaded.manifest.limits.source_tokens
     message.max_target_tokens = loaded.longest_target
     message.default_beam_size = loaded.manifest.decoding.beam_size
-    if loaded.manifest.heads:
+    if isinstance(loaded, PhraseModel):
+        message.alignment_method = alignment.method(loaded.aligner.method)
+    elif loaded.manifest.heads:
         message.alignment_method = alignment.method(results.Method.ATTENTION)
+    if message.alignment_method:
         message.alignment_languages.extend(message.languages)
     return message
 
@@ -118,9 +122,20 @@ def _sentence(sentence: results.Sentence) -> pb.Sentence:
                 log_probability=h.log_probability,
                 token_count=h.token_count,
                 finish_reason=_finish_reason(h.finish_reason),
+                phrases=map(_phrase, h.phrases),
             )
             for h in sentence.hypotheses
         ),
+    )
+
+
+def _phrase(pair: results.PhrasePair) -> pb.PhrasePair:
+    return pb.PhrasePair(
+        source=pair.source,
+        target=pair.target,
+        source_position=pair.source_position,
+        score=pair.score,
+        features=pair.features,
     )
 
 

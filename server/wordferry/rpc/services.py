@@ -118,8 +118,7 @@ def _alignment_plan(catalog: Catalog, request: convert.Request) -> Plan | None:
     if not request.HasField("alignment"):
         return None
     route = find_route(catalog.translator.models, convert.direction(request))
-    direction = Direction(route.source_tag, route.target_tag, route.model.name)
-    return catalog.aligner.plan(direction, alignment.options(request.alignment, "alignment"))
+    return catalog.aligner.plan_after(route, alignment.options(request.alignment, "alignment"))
 
 
 def _admitting(plan: Plan | None, pairs: int) -> AbstractContextManager[None]:

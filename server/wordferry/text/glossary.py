@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
+from wordferry.boundaries import WORD_CHARACTER, is_boundary
 from wordferry.errors import GlossaryTooLargeError, InvalidFieldError, quoted
-from wordferry.phrases import WORD_CHARACTER, is_boundary
 from wordferry.text.protected import Kept, Kind
 
 MAX_TERMS = 50_000

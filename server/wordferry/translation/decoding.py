@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from wordferry.backend import Decoded, Job
+from wordferry.boundaries import UNKNOWN
 from wordferry.errors import InputTooLongError, InvalidFieldError, quoted
-from wordferry.phrases import UNKNOWN
 from wordferry.results import FinishReason, Hypothesis, WarningCode
 from wordferry.translation.request import Request
 
@@ -71,9 +71,8 @@ def make_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
 def hypothesis(text: str, decoded: Decoded) -> Hypothesis:
     cut = FinishReason.REPETITION if decoded.looped else FinishReason.LENGTH_LIMIT
     reason = FinishReason.COMPLETE if decoded.complete else cut
-    return Hypothesis(
-        text, decoded.score, sum(decoded.log_probabilities), len(decoded.tokens), reason
-    )
+    total = sum(decoded.log_probabilities)
+    return Hypothesis(text, decoded.score, total, len(decoded.tokens), reason, decoded.phrases)
 
 
 def cut_short(decoded: Decoded) -> list[tuple[WarningCode, str]]:

@@ -13,11 +13,11 @@ from itertools import islice, product
 import regex
 
 from wordferry.backend import Job
-from wordferry.phrases import UNKNOWN
+from wordferry.boundaries import UNKNOWN
 from wordferry.results import Span
 from wordferry.routing import Route
 from wordferry.steps import Steps
-from wordferry.tokenizer import Tokenizer
+from wordferry.tokenizer import TextCodec
 
 # The letters beyond a-z. For any other language, those of the vocabulary are the candidates.
 _ALPHABETS = {
@@ -156,7 +156,7 @@ def _job(route: Route, source: str, target: str) -> Job:
     )
 
 
-def _writable(tokenizer: Tokenizer, word: str) -> str:
+def _writable(tokenizer: TextCodec, word: str) -> str:
     """Each letter as it is, or else in lower case, or else without its accent."""
     return "".join(next(filter(tokenizer.has, (c, c.lower())), None) or _bare(c) for c in word)
 

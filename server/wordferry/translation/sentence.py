@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from wordferry.align.attention import AttentionTask
 from wordferry.align.posteriors import Pair
 from wordferry.backend import Decoded, Job
+from wordferry.boundaries import UNKNOWN
 from wordferry.errors import CacheTooSmallError, quoted, summarize
-from wordferry.phrases import UNKNOWN
+from wordferry.phrase.links import linked
 from wordferry.repetition import most_copies
 from wordferry.results import Hypothesis, ResultWarning, Span, WarningCode, unread
 from wordferry.steps import Steps
@@ -80,7 +81,8 @@ class _Sentence:
             text, problems = yield from self._finish(attempt, decoded, messages)
             if not hypotheses:
                 warnings += [ResultWarning(*problem, self.span) for problem in problems]
-            hypotheses.append(hypothesis(text, decoded))
+            phrases = standins.undisguised(decoded.phrases, view.slots)
+            hypotheses.append(hypothesis(text, replace(decoded, phrases=phrases)))
         return Translated(tuple(hypotheses), len(attempt.job.source), tuple(warnings))
 
     def _best_attempt(self) -> Steps[_Attempt]:
@@ -125,9 +127,9 @@ class _Sentence:
             target = prefix.spell(decoded[0].tokens)
             failed = standins.find_slots(view.slots, source, target).failed
             unchecked = any(s.left_to_model and s not in failed for s in view.slots)
-            if unchecked and not constrained and model.manifest.heads:
+            if unchecked and not constrained and self._can_link(decoded[0]):
                 pair = placement.segments(source, target, [], [])
-                links = yield from self._links(pair)
+                links = yield from self._links(pair, decoded[0])
                 failed = [*dict.fromkeys(failed + standins.misplaced(view.slots, pair, links))]
         return _Attempt(source, marks, job, prefix, decoded, [s.level for s in view.slots], failed)
 
@@ -168,7 +170,7 @@ class _Sentence:
         problems += [problem for problem in checked if problem[0] not in known]
         marks: list[tuple[int, Mark]] = []
         if attempt.marks:
-            placed = yield from self._place(attempt, target, spans)
+            placed = yield from self._place(attempt, decoded, target, spans)
             marks = placed.marks
             problems += [
                 (
@@ -178,7 +180,7 @@ class _Sentence:
                 for mark in placed.emptied[:1]
             ]
             model = self._route.model
-            if not model.manifest.heads and any(m.role is not Role.GAP for m in attempt.marks):
+            if not self._can_link(decoded) and any(m.role is not Role.GAP for m in attempt.marks):
                 message = f"{model.name} has no attention, so tags keep their relative position."
                 problems.append((WarningCode.PLACEMENT_GUESSED, message))
         return view.write(target, places, marks, messages), problems
@@ -201,12 +203,17 @@ class _Sentence:
         return problems
 
     def _place(
-        self, attempt: _Attempt, target: str, whole: Sequence[Span]
+        self, attempt: _Attempt, decoded: Decoded, target: str, whole: Sequence[Span]
     ) -> Steps[placement.Placed]:
         pair = placement.segments(attempt.source, target, attempt.marks, whole)
-        return placement.place(attempt.marks, *pair, (yield from self._links(pair)))
+        return placement.place(attempt.marks, *pair, (yield from self._links(pair, decoded)))
 
-    def _links(self, pair: Pair) -> Steps[placement.Links]:
+    def _can_link(self, decoded: Decoded) -> bool:
+        return bool(decoded.phrases or self._route.model.manifest.heads)
+
+    def _links(self, pair: Pair, decoded: Decoded) -> Steps[placement.Links]:
+        if decoded.phrases:
+            return linked(decoded.phrases, *pair)
         if not self._route.model.manifest.heads:
             return placement.diagonal(*pair)
         task = AttentionTask(self._route, self._request.heads, pair)

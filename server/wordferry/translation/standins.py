@@ -2,16 +2,16 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count
 
 import regex
 
 from wordferry.align.posteriors import Pair
 from wordferry.backend import Phrase
-from wordferry.phrases import UNKNOWN, find_phrases, occurrences
-from wordferry.results import Segment, Span
+from wordferry.boundaries import UNKNOWN, find_phrases, occurrences
+from wordferry.results import PhrasePair, Segment, Span
 from wordferry.routing import Route
 from wordferry.text.markup.placement import Links
 from wordferry.text.protected import Kept, Kind
@@ -226,12 +226,37 @@ def disguised(prefix: str, slots: Sequence[Slot]) -> str:
     """A target prefix as the model would have written it."""
     if not prefix:
         return prefix
-    waiting: defaultdict[str, list[Slot]] = defaultdict(list)
-    for slot in reversed(slots):
-        waiting[slot.kept.reading if slot.kept.kind is Kind.TERM else slot.written].append(slot)
+    return _swapped(prefix, _queues((_in_target(slot), slot.disguise.expected) for slot in slots))
+
+
+def undisguised(phrases: tuple[PhrasePair, ...], slots: Sequence[Slot]) -> tuple[PhrasePair, ...]:
+    """The phrases with the caller's own text in place of each stand-in."""
+    if not phrases or not slots:
+        return phrases
+    read = _queues((slot.disguise.shown, slot.written) for slot in slots)
+    written = _queues((slot.disguise.expected, _in_target(slot)) for slot in slots)
+    return tuple(
+        replace(p, source=_swapped(p.source, read), target=_swapped(p.target, written))
+        for p in phrases
+    )
+
+
+def _in_target(slot: Slot) -> str:
+    return slot.kept.reading if slot.kept.kind is Kind.TERM else slot.written
+
+
+def _queues(swaps: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    waiting: dict[str, list[str]] = {}
+    for old, new in reversed(list(swaps)):
+        waiting.setdefault(old, []).append(new)
+    return waiting
+
+
+def _swapped(text: str, waiting: dict[str, list[str]]) -> str:
+    """Uses up a replacement for each occurrence."""
     parts, done = [], 0
-    for start, text in find_phrases(prefix, waiting):
-        if waiting[text]:
-            parts += [prefix[done:start], waiting[text].pop().disguise.expected]
-            done = start + len(text)
-    return "".join([*parts, prefix[done:]])
+    for start, old in find_phrases(text, waiting):
+        if waiting[old]:
+            parts += [text[done:start], waiting[old].pop()]
+            done = start + len(old)
+    return "".join([*parts, text[done:]])

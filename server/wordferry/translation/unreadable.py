@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import regex
 
+from wordferry.boundaries import WORD_CHARACTER
 from wordferry.languages import script
-from wordferry.phrases import WORD_CHARACTER
 from wordferry.routing import Route
 from wordferry.text.protected import Kept, Kind
 

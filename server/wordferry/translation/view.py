@@ -7,8 +7,8 @@ from operator import attrgetter
 
 import regex
 
+from wordferry.boundaries import WORD_CHARACTER
 from wordferry.errors import InputTooLongError
-from wordferry.phrases import WORD_CHARACTER
 from wordferry.results import Span
 from wordferry.routing import Route
 from wordferry.text.document import Unit

@@ -38,6 +38,11 @@ class _AlignmentMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Align
     """A model that EM trained on the pair, in either direction."""
     ALIGNMENT_METHOD_COMBINED: _AlignmentMethod.ValueType  # 4
     """The mean of those three, or of as many as are loaded for the languages."""
+    ALIGNMENT_METHOD_PHRASE: _AlignmentMethod.ValueType  # 5
+    """The links inside the phrases that a phrase-based model used. It exists only
+    for a translation made in the same call, where it stands in for
+    ALIGNMENT_METHOD_COMBINED unless other models are named.
+    """
 
 class AlignmentMethod(_AlignmentMethod, metaclass=_AlignmentMethodEnumTypeWrapper):
     """Where the probability of a link comes from."""
@@ -54,6 +59,11 @@ ALIGNMENT_METHOD_STATISTICAL: AlignmentMethod.ValueType  # 3
 """A model that EM trained on the pair, in either direction."""
 ALIGNMENT_METHOD_COMBINED: AlignmentMethod.ValueType  # 4
 """The mean of those three, or of as many as are loaded for the languages."""
+ALIGNMENT_METHOD_PHRASE: AlignmentMethod.ValueType  # 5
+"""The links inside the phrases that a phrase-based model used. It exists only
+for a translation made in the same call, where it stands in for
+ALIGNMENT_METHOD_COMBINED unless other models are named.
+"""
 Global___AlignmentMethod: _TypeAlias = AlignmentMethod  # noqa: Y015
 
 class _Symmetrization:

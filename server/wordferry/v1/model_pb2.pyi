@@ -87,7 +87,7 @@ class Model(_message.Message):
     """The same value as ModelVersion.digest in its results."""
     family: _builtins.str
     """The kind of model, such as "transformer", "rnn", "attention-rnn",
-    "embedding" or "statistical".
+    "phrase", "embedding" or "statistical".
     """
     device: _builtins.str
     """Where it runs: "cpu" or "cuda"."""
@@ -106,7 +106,7 @@ class Model(_message.Message):
     license: _builtins.str
     """The checkpoint's licence as its model card states it. Empty if unstated."""
     alignment_method: _alignment_pb2.AlignmentMethod.ValueType
-    """The method by which it aligns words. Unspecified for an "rnn", which cannot."""
+    """The method by which Align uses it. Unspecified for an "rnn", which has none."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
         """The language pairs that it translates. None if it only aligns."""

@@ -80,7 +80,9 @@ Global___FinishReason: _TypeAlias = FinishReason  # noqa: Y015
 @_typing.final
 class DecodingOptions(_message.Message):
     """How to search for a translation. An unset field takes its default. Lengths
-    count a sentence's target tokens, with the prefix and the end token.
+    count a sentence's target tokens, with the prefix and the end token. A
+    phrase-based model keeps 25 x beam_size hypotheses in a stack, and refuses the
+    last three fields and a target prefix.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -589,7 +591,8 @@ class Translation(_message.Message):
     def alignment(self) -> _alignment_pb2.Alignment:
         """On request, what Align gives for each sentence and its translation, without
         their markup, joined into one. Attention comes from the model that
-        translated, unless the options name others.
+        translated, unless the options name others. A phrase-based model gives the
+        links of the phrases that it used.
         """
 
     def __init__(
@@ -663,21 +666,28 @@ class Hypothesis(_message.Message):
     LOG_PROBABILITY_FIELD_NUMBER: _builtins.int
     TOKEN_COUNT_FIELD_NUMBER: _builtins.int
     FINISH_REASON_FIELD_NUMBER: _builtins.int
+    PHRASES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Its text, in the request's format."""
     score: _builtins.float
     """What hypotheses are ranked by:
-    log_probability / token_count ^ length_penalty.
+    log_probability / token_count ^ length_penalty, or the sum of the scores of
+    its phrases.
     """
     log_probability: _builtins.float
     """The natural logarithm of its probability given the source: the sum over
     its tokens, not normalised. An end token that the checkpoint forces at the
-    length limit adds 0.
+    length limit adds 0. For a phrase-based model, it is that of
+    P(source | target) x P(target) instead.
     """
     token_count: _builtins.int
     """Its tokens, with the prefix and the end token, without a language token."""
     finish_reason: Global___FinishReason.ValueType
     """Why it ends where it does."""
+    @_builtins.property
+    def phrases(self) -> _containers.RepeatedCompositeFieldContainer[Global___PhrasePair]:
+        """What a phrase-based model made it of, in the translation's order."""
+
     def __init__(
         self,
         *,
@@ -686,14 +696,85 @@ class Hypothesis(_message.Message):
         log_probability: _builtins.float = ...,
         token_count: _builtins.int = ...,
         finish_reason: Global___FinishReason.ValueType = ...,
+        phrases: _abc.Iterable[Global___PhrasePair] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["finish_reason", b"finish_reason", "log_probability", b"log_probability", "score", b"score", "text", b"text", "token_count", b"token_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finish_reason", b"finish_reason", "log_probability", b"log_probability", "phrases", b"phrases", "score", b"score", "text", b"text", "token_count", b"token_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hypothesis: _TypeAlias = Hypothesis  # noqa: Y015
+
+@_typing.final
+class PhrasePair(_message.Message):
+    """A source phrase, and what a phrase-based model wrote for it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FeaturesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    SOURCE_POSITION_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """The source phrase, without markup."""
+    target: _builtins.str
+    """Its translation, without markup."""
+    source_position: _builtins.int
+    """The words and punctuation marks before it in the source sentence. Anything
+    that is carried over, such as a URL, counts as one.
+    """
+    score: _builtins.float
+    """Its part of Hypothesis.score: the sum of its features, each times the
+    model's weight for it.
+    """
+    @_builtins.property
+    def features(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Natural logarithms: "forward" of P(target | source), "reverse" of
+        P(source | target), "forward_lexical" and "reverse_lexical" of their
+        lexical weights, and "language_model" of the target's probability in its
+        place. Counts: "words" of the target, "phrases", which is 1, "copied",
+        which is 1 if the source was copied, and "distortion", the words that were
+        jumped to reach it.
+        """
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+        source_position: _builtins.int = ...,
+        score: _builtins.float = ...,
+        features: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "score", b"score", "source", b"source", "source_position", b"source_position", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PhrasePair: _TypeAlias = PhrasePair  # noqa: Y015
 
 @_typing.final
 class ScoreRequest(_message.Message):

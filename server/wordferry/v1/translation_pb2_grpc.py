@@ -84,7 +84,8 @@ class TranslationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Score(self, request, context):
-        """Gives the log-probability of given translations, token by token.
+        """Gives the log-probability of given translations, token by token. A
+        phrase-based model refuses it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -42,7 +42,9 @@ class TranslationServiceStub:
     A sentence with a tag, a term or something to carry over is sent whole.
     """
     Score: _grpc.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]
-    """Gives the log-probability of given translations, token by token."""
+    """Gives the log-probability of given translations, token by token. A
+    phrase-based model refuses it.
+    """
 
 @_typing.type_check_only
 class TranslationServiceAsyncStub(TranslationServiceStub):
@@ -58,7 +60,9 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     A sentence with a tag, a term or something to carry over is sent whole.
     """
     Score: _aio.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]  # type: ignore[assignment]
-    """Gives the log-probability of given translations, token by token."""
+    """Gives the log-probability of given translations, token by token. A
+    phrase-based model refuses it.
+    """
 
 class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Translates text and scores translations."""
@@ -95,6 +99,8 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _translation_pb2.ScoreRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_translation_pb2.ScoreResponse, _abc.Awaitable[_translation_pb2.ScoreResponse]]:
-        """Gives the log-probability of given translations, token by token."""
+        """Gives the log-probability of given translations, token by token. A
+        phrase-based model refuses it.
+        """
 
 def add_TranslationServiceServicer_to_server(servicer: TranslationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

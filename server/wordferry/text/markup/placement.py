@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from wordferry.phrases import WORD_CHARACTER
+from wordferry.boundaries import WORD_CHARACTER
 from wordferry.results import Segment, Span
 from wordferry.text.flow import Mark, Role
 

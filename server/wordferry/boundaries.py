@@ -1,4 +1,4 @@
-"""Finds the phrases that a translation must have, as whole words."""
+"""Finds given phrases in a text, as whole words."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,0 +1,1 @@
+"""Trains a phrase-based model, and reads and writes its tables as text."""

@@ -1,0 +1,1 @@
+"""Phrase-based translation: the stored tables, the stack decoder and its Backend."""
