@@ -115,7 +115,7 @@ def test_the_attention_rnn_moves_tags_and_is_plotted(client, trained, tmp_path):
 
 
 def test_evaluate_gives_sacrebleus_scores_overall_and_by_length(address, tmp_path):
-    references = [target.replace("kato", "Kato") for target in TARGETS]
+    references = [target.replace("kato", "ka\u0301to") for target in TARGETS]
     source, target = write_sides(tmp_path, [*zip(SOURCES, references, strict=True), ("", "")])
     flags = ["--source", source, "--target", target, "--to", "eo", "--server", address, "--json"]
     flags += ["--model=rnn", "--model=transformer", "--lengths=3", "--plot", tmp_path / "plot.svg"]
@@ -131,6 +131,7 @@ def test_evaluate_gives_sacrebleus_scores_overall_and_by_length(address, tmp_pat
     assert (short["longest"], short["sentences"]) == (3, UNSEEN - len(long))
     assert (rest["shortest"], rest["sentences"], rest["bleu"]) == (4, len(long), bleu)
     assert "Skipped 1 pairs" in done.stderr
+    assert "references are not in Unicode's NFC" in done.stderr
     assert ">transformer<" in (tmp_path / "plot.svg").read_text()
 
 

@@ -111,6 +111,10 @@ def test_moses_lines_are_sorted_and_keep_their_separators():
     assert all(line.count("|") == 9 and "[" not in line for line in lines)
 
 
+def test_accents_count_alike_however_they_are_encoded():
+    assert text_of([("a", "gru\u0308n"), ("a", "grün")], ["gru\u0308n"]).target_words == ["grün"]
+
+
 def test_a_first_word_gets_the_case_that_it_has_elsewhere():
     text = text_of([("a", t) for t in ("Der Hund", "„Der Ball“", "Hund und der Ball", "Anna")])
     words = [text.target_words[token] for token in text.target.tokens]

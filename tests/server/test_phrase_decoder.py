@@ -106,6 +106,14 @@ def test_the_future_cost_keeps_an_easy_word_from_going_first():
     assert found.spans == [(0, 1), (1, 2)]
 
 
+def test_an_abbreviation_is_not_the_word_that_it_spells():
+    text = text_of([("WHO", "OMS"), ("who", "qui"), ("us", "nous"), ("never", "jamais")])
+    table = build_table(text, np.repeat(np.arange(4)[:, None], 2, axis=1), 1, 9)
+    decoder = Decoder(table, estimate(text.target_words, text.target, 2), 0)
+    [found] = decoder.translate(["Who", "WHO", "US", "NEVER"], UNTUNED, Pruning())
+    assert found.words == ["qui", "OMS", "US", "jamais"]
+
+
 def test_many_equal_paths_do_not_slow_the_n_best_list():
     text = text_of([("a", "x"), ("a", "y")])
     table = build_table(text, np.array([[0, 0], [1, 1]]), 1, 2)
@@ -127,9 +135,9 @@ def test_words_join_to_the_text_again(text):
 
 
 def test_the_spelling_is_that_of_stored_bundles():
-    words = spelling.split("„T-Shirts“, 1,5 m [a|b] हिंदी। 猫が Tom’s")
+    words = spelling.split("„T-Shirts“, 1,5 m [a|b] हिंदी। 猫が Tom’s EU")
     assert " ".join(map(spelling.key, words)) == (
-        '"￭ t ￭-￭ shirts ￭" ￭, 1,5 m &#91;￭ a ￭&#124;￭ b ￭&#93; हिंदी ￭। 猫 ￭が tom ￭\'￭ s'
+        '"￭ t ￭-￭ shirts ￭" ￭, 1,5 m &#91;￭ a ￭&#124;￭ b ￭&#93; हिंदी ￭। 猫 ￭が tom ￭\'￭ s EU'
     )
 
 

@@ -1,5 +1,6 @@
 """A corpus as the phrase-based model spells it."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -37,13 +38,13 @@ class Text:
 def read_text(pairs: Iterable[TextPair], extra: Iterable[str], longest: int) -> Text:
     source, target, too_long = Side(), Side(), 0
     for pair in pairs:
-        left, right = spelling.split(pair.source), spelling.split(pair.target)
+        left, right = _split(pair.source), _split(pair.target)
         if max(len(left), len(right)) > longest:
             too_long += 1
         else:
             source.add([*map(spelling.key, left)])
             target.add(right)
-    for words in filter(None, map(spelling.split, extra)):
+    for words in filter(None, map(_split, extra)):
         target.add(words)
     (sources, left_side), (targets, right_side) = source.finish(False), target.finish(False)
     if not len(left_side.tokens):
@@ -53,6 +54,10 @@ def read_text(pairs: Iterable[TextPair], extra: Iterable[str], longest: int) -> 
         )
     target_words, right_side = _truecased(targets.words, right_side)
     return Text(sources.words, target_words, left_side, right_side, too_long)
+
+
+def _split(text: str) -> list[str]:
+    return spelling.split(unicodedata.normalize("NFC", text))
 
 
 def _truecased(words: list[str], text: Sentences) -> tuple[list[str], Sentences]:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -81,6 +82,9 @@ def run(args: argparse.Namespace) -> int:
     if len(scored) < len(pairs):
         logger.warning("Skipped %d pairs with an empty side.", len(pairs) - len(scored))
     sources, references = zip(*((p.source, p.target) for p in scored.values()), strict=True)
+    if odd := sum(not unicodedata.is_normalized("NFC", text) for text in references):
+        message = "%d references are not in Unicode's NFC, so a right accent may count as wrong."
+        logger.warning(message, odd)
     bleu = bleu_for(args.target_language, args.tokenize, args.lowercase)
     failures, evaluations = Failures(), []
     for model in args.model or [None]:

@@ -17,6 +17,7 @@ from wordferry.results import Span
 
 FEATURES = (*SCORES, "words", "phrases", "copied", "language_model", "distortion")
 WORDS, PHRASES, COPIED, LANGUAGE_MODEL, DISTORTION = range(len(SCORES), len(FEATURES))
+_LONGEST_ABBREVIATION = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +98,12 @@ class Decoder:
             self._derivation(found, order[path], language, source) for path in islice(paths, n_best)
         ]
 
+    def _source_id(self, word: str) -> int:
+        """A new word in capitals is a known one stressed, unless it may be an abbreviation."""
+        key = spelling.key(word)
+        stressed = key not in self._sources and len(key) > _LONGEST_ABBREVIATION
+        return self._sources.get(key.lower() if stressed else key, NONE)
+
     def _language_id(self, word: str) -> int:
         """A language model that was made elsewhere has no joiners."""
         known = self._known
@@ -106,7 +113,7 @@ class Decoder:
         self, source: Sequence[str], strangers: list[str], kept: Sequence[Span]
     ) -> _Candidates:
         table = self.table
-        looked_up = np.array([self._sources.get(spelling.key(word), NONE) for word in source])
+        looked_up = np.array([*map(self._source_id, source)])
         free = np.ones(len(source), bool)
         for start, end in kept:
             looked_up[start:end], free[start:end] = NONE, False

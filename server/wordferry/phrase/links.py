@@ -46,8 +46,8 @@ def _shares(words: Sequence[str], side: Segment) -> Array:
     The two differ where the model saw a stand-in, and where the side's words are cut elsewhere.
     """
     spans = np.array(spelling.spans(side.text), int).reshape(-1, 2)
-    theirs = [spelling.key(side.text[start:end]) for start, end in spans.tolist()]
-    ours = [spelling.key(spelling.bare(word)) for word in words]
+    theirs = [spelling.key(side.text[start:end].lower()) for start, end in spans.tolist()]
+    ours = [spelling.key(spelling.bare(word).lower()) for word in words]
     same = np.zeros((len(theirs), len(ours)), np.float32)
     for how, first, last, start, end in SequenceMatcher(None, theirs, ours, False).get_opcodes():
         same[first:last, start:end] = np.eye(end - start) if how == "equal" else 1

@@ -56,8 +56,9 @@ def join(words: Iterable[str]) -> str:
 
 
 def key(word: str) -> str:
-    """What a source word is looked up by."""
-    return unicodedata.normalize("NFC", word.lower()).translate(_PLAIN)
+    """What a source word is looked up by. Capitals tell WHO from who, but not The from the."""
+    folded = word if len(bare(word)) > 1 and word.isupper() else word.lower()
+    return unicodedata.normalize("NFC", folded).translate(_PLAIN)
 
 
 def first_word(words: Sequence[str]) -> int | None:
