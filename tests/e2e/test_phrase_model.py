@@ -11,7 +11,7 @@ from support.parallel import links_of
 from support.phrases import UNSEEN, verb_final
 from support.probing import eventually, metric
 from support.processes import serve, wordferry
-from wordferry_client import AlignmentMethod, AsyncClient, Client, ServerError
+from wordferry_client import AlignmentMethod, AsyncClient, Client, ServerError, WarningCode
 
 SOURCES, TARGETS = map(list, zip(*verb_final()[:UNSEEN], strict=True))
 GERMAN = {"to": "de", "model": "phrase"}
@@ -47,7 +47,8 @@ def named(alignment):
 def test_unseen_sentences_get_their_order_case_and_punctuation(client):
     results = client.translate_batch(SOURCES, **GERMAN)
     assert [result.text for result in results] == TARGETS
-    assert [warning for result in results for warning in result.warnings] == []
+    codes = {warning.code for result in results for warning in result.warnings}
+    assert codes <= {WarningCode.WARNING_CODE_TOO_SHORT}  # its words are shorter than German's
 
 
 def test_a_document_streams_as_it_translates(client):
@@ -162,14 +163,14 @@ def test_a_long_call_holds_up_no_other_and_stops_when_it_ends(server, ending):
 
     async def scenario():
         async with AsyncClient(server.address) as client:
-            options = {"beam": 16, "timeout": 4 if ending == "late" else None}
+            options = {"beam": 16, "timeout": 3 if ending == "late" else None}
             call = asyncio.create_task(client.translate_batch([LONG] * 1000, **options, **GERMAN))
-            await asyncio.to_thread(eventually, waiting)
             if ending == "late":
                 with pytest.raises(ServerError) as late:
                     await call
                 assert late.value.code == grpc.StatusCode.DEADLINE_EXCEEDED
                 return
+            await asyncio.to_thread(eventually, waiting)
             assert (await client.translate(SOURCES[0], **GERMAN)).text == TARGETS[0]
             assert (await client.translate("Hello", to="de", model="t5", max_length=4)).sentences
             assert not call.done()

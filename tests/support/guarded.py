@@ -32,7 +32,7 @@ class GuardedDevice(Device):
         return buffer
 
     def run(self, session, binding):
-        self.graphs_run.add(session.get_inputs()[-1].name)
+        self.graphs_run.add(id(session))
         self.protect(mmap.PROT_READ | mmap.PROT_WRITE)
         super().run(session, binding)
         self.protect(NO_ACCESS)

@@ -81,24 +81,14 @@ class Chooser:
             return chosen
         if not target and (len(statistical) > 1 or (translating and Method.ATTENTION in wanted)):
             raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
-        asked = translating if target and Method.ATTENTION in wanted else []
-        if blind := self._attention(asked, source, target):
-            name = blind[0].version.model
-            if any(model.name == name for model in aligning):
-                raise NoAlignerError(
-                    f"{name} is phrase-based: it has no attention. Use the statistical method."
-                )
-            raise NoAlignerError(
-                f"{name} is a fixed-context RNN: it has no attention, so it "
-                "cannot align. Serve a model from `wordferry train attention-rnn` or "
-                f"`transformer`, or {_ADVICE[Method.STATISTICAL]}."
-            )
+        if target and Method.ATTENTION in wanted:
+            for blind in self._attention(translating, source, target):
+                raise self._no_attention(blind.version.model)
         raise self._no_aligner(source, target, wanted, names)
 
     def _check_names(self, names: Sequence[str]) -> None:
-        loaded = [
-            *dict.fromkeys(m.name for kind in (self._translating, self._aligning) for m in kind)
-        ]
+        loaded = [m.name for m in self._translating]
+        loaded += [m.name for m in self._aligning if m.name not in loaded]
         for name in names:
             if name not in loaded:
                 raise UnknownModelError(
@@ -117,6 +107,17 @@ class Chooser:
             aligner = AttentionAligner(route, partial(self._heads.heads_of, route.model))
             return [Chosen(version, aligner, route.model.gate, bool(swapped))]
         return []
+
+    def _no_attention(self, name: str) -> NoAlignerError:
+        if any(model.name == name for model in self._aligning):
+            problem = "is phrase-based: it has no attention. Use the statistical method."
+        else:
+            problem = (
+                "is a fixed-context RNN: it has no attention, so it cannot align. Serve a model "
+                "from `wordferry train attention-rnn` or `transformer`, or "
+                f"{_ADVICE[Method.STATISTICAL]}."
+            )
+        return NoAlignerError(f"{name} {problem}")
 
     def _no_aligner(
         self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]
