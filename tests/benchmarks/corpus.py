@@ -1,9 +1,8 @@
-"""The memory and time that training needs for a large corpus: Multi30k, numbered and repeated."""
+"""The memory that training needs for a large corpus: Multi30k, numbered and repeated."""
 
 import os
 import subprocess
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -20,12 +19,11 @@ def measure(args, count, folder):
         with (folder / flag).open("w", encoding="utf-8") as file:
             file.writelines(f"{number} {line}\n" for number, line in enumerate(lines))
         flags += [flag, folder / flag]
-    size, began = sum(path.stat().st_size for path in folder.iterdir()), time.monotonic()
+    size = sum(path.stat().st_size for path in folder.iterdir())
     with subprocess.Popen([*COMMAND, "train", "transformer", "--threads", "1", *flags]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    minutes = (time.monotonic() - began) / 60
-    return [f"{count:,}", f"{size / 1e6:,.0f}", f"{usage.ru_maxrss / 976.6:,.0f}", f"{minutes:.1f}"]
+    return [f"{count:,}", f"{size / 1e6:,.0f}", f"{usage.ru_maxrss / 976.6:,.0f}"]
 
 
 def main():
@@ -38,7 +36,7 @@ def main():
         with tempfile.TemporaryDirectory(dir=args.work) as folder:
             rows.append(measure(args, count, Path(folder)))
     setting.print_machine("torch", "sentencepiece")
-    setting.print_table(["Pairs", "Text (MB)", "Peak memory (MB)", "Minutes"], rows)
+    setting.print_table(["Pairs", "Text (MB)", "Peak memory (MB)"], rows)
 
 
 if __name__ == "__main__":
