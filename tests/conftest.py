@@ -33,7 +33,8 @@ def pytest_addoption(parser):
 def once(tmp_path_factory, worker_id):
     """once(name, make) gives a folder that `make` has filled."""
     base = tmp_path_factory.getbasetemp()
-    root = (base if worker_id == "master" else base.parent) / "shared"
+    own = (base if worker_id == "master" else base.parent) / "shared"
+    root = Path(os.environ.get("TEST_FIXTURES") or own)  # lets two runs of one commit share them
     root.mkdir(exist_ok=True)
 
     def folder(name, make):

@@ -77,4 +77,18 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
 }
 int cublasCreate_v2(void **handle) { *handle = malloc(1); return 0; }
 int cudnnCreate(void **handle) { *handle = malloc(1); return 0; }
+int cudnnGetRNNWeightSpaceSize(void *handle, void *rnn, size_t *size) { *size = 1 << 22; return 0; }
+int cudnnGetRNNWeightParams(void *handle, void *rnn, int layer, size_t size, void *space, int gate,
+                            void *matrix, void **matrix_at, void *bias, void **bias_at) {
+  *matrix_at = *bias_at = space;
+  return 0;
+}
+int cudnnGetTensorNdDescriptor(void *tensor, int asked, int *type, int *rank, int *dims, int *strides) {
+  for (*rank = 0; *rank < asked; ++*rank) dims[*rank] = strides[*rank] = 1;
+  return 0;
+}
+int cudnnGetRNNTempSpaceSizes(void *handle, void *rnn, int mode, void *input, size_t *work, size_t *kept) {
+  *work = *kept = 256;
+  return 0;
+}
 int cublasLtCreate(void **handle) { *handle = malloc(1); return 0; }

@@ -14,7 +14,6 @@ from wordferry.cli.pairs import (
     read_dev,
 )
 from wordferry.errors import InputError
-from wordferry.manifest import Precision
 
 _FAMILIES = {
     "transformer": "a Transformer (Vaswani et al.)",
@@ -85,6 +84,7 @@ def run(args: argparse.Namespace) -> int:
     _check(args)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from wordferry.manifest import Precision
     from wordferry_export.train.cluster import join
     from wordferry_export.train.run import Output, train
     from wordferry_export.train.settings import Settings, with_defaults
