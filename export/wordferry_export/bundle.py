@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 
 def write_bundle(
-    checkpoint: Checkpoint, folder: Path, name: str, origin: Origin, precisions: Sequence[Precision]
+    checkpoint: Checkpoint, folder: Path, name: str, origin: Origin, precisions: Sequence[Precision], portable: bool = False
 ) -> None:
     """Fills a folder, and raises if its graphs do not match the PyTorch model.
 
@@ -59,7 +59,7 @@ def write_bundle(
         variants = []
         for precision in precisions:
             progress.set_description(f"Exporting {precision} graphs")
-            variants.append(write_variant(checkpoint.model, precision, folder))
+            variants.append(write_variant(checkpoint.model, precision, folder, portable))
             progress.update()
         description = Manifest(
             name=name,

@@ -12,7 +12,7 @@ import onnx_ir as ir
 from wordferry.engine.graph import Array
 from wordferry_export.rewrite import Linear, Lookup, Replacement, input_of, linears, token_lookups
 
-_TINY = np.float32(1e-30)
+TINY = np.float32(1e-30)
 _NORMS = ("LayerNormalization", "RMSNormalization")
 
 
@@ -36,11 +36,11 @@ def quantize_weight(weight: Array) -> tuple[Array, Array]:
     even = weight.shape[1] // 2 * 2
     pairs = weight[:, 0:even:2] + weight[:, 1:even:2]
     largest = np.maximum(np.abs(weight).max(axis=1), np.abs(pairs).max(axis=1, initial=0))
-    return _rounded(weight, largest)  # rounding adds at most 1 to a pair's 127
+    return round_rows(weight, largest)  # rounding adds at most 1 to a pair's 127
 
 
-def _rounded(rows: Array, largest: Array) -> tuple[Array, Array]:
-    scales = np.maximum(largest / np.float32(127), _TINY)
+def round_rows(rows: Array, largest: Array) -> tuple[Array, Array]:
+    scales = np.maximum(largest / np.float32(127), TINY)
     return np.rint(rows / scales[:, None]).astype(np.int8), scales
 
 
@@ -68,7 +68,7 @@ def _balance_output_layer(new: Replacement, linear: Linear) -> Linear:
     cuts the whole model's KL divergence from fp32 about tenfold, on t5-small and flan-t5-small.
     """
     weight = linear.weight - linear.weight.mean(axis=0)  # softmax ignores what all tokens share
-    sizes = np.maximum(weight.std(axis=0), _TINY)
+    sizes = np.maximum(weight.std(axis=0), TINY)
     rows = new.add("Mul", linear.input, new.constant(sizes))
     return replace(linear, input=rows, weight=weight / sizes)
 
@@ -78,7 +78,7 @@ def _balance_with_norm(new: Replacement, linear: Linear) -> Linear:
     norm = linear.input.producer()
     if norm is None or norm.op_type not in _NORMS or len(linear.input.uses()) > 1:
         return linear
-    sizes = np.maximum(np.sqrt(np.square(linear.weight).mean(axis=0)), _TINY)
+    sizes = np.maximum(np.sqrt(np.square(linear.weight).mean(axis=0)), TINY)
     for index, value in enumerate(norm.inputs[1:], 1):  # the gain, and any bias
         assert value is not None
         assert value.const_value is not None
@@ -117,7 +117,7 @@ def _multiply(new: Replacement, linear: Linear, rows: _Rows) -> None:
 
 
 def _look_up(lookup: Lookup) -> None:
-    integers, scales = _rounded(lookup.table, np.abs(lookup.table).max(axis=1))
+    integers, scales = round_rows(lookup.table, np.abs(lookup.table).max(axis=1))
     new = Replacement(lookup.node)
     rows = new.add("Gather", new.constant(integers), lookup.tokens)
     row_scales = new.add("Gather", new.constant(scales[:, None]), lookup.tokens)

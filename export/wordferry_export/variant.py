@@ -10,8 +10,9 @@ from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 
 from wordferry.errors import CheckpointError
-from wordferry.manifest import GRAPH_INTERFACE, EncoderVariant, Origin, Precision, Variant
+from wordferry.manifest import GRAPH_INTERFACE, PORTABLE_INTERFACE, EncoderVariant, Origin, Precision, Variant
 from wordferry_export import tracing
+from wordferry_export.fused.graphs import fused_graphs
 from wordferry_export.half import to_fp16
 from wordferry_export.models.encoder import TextEncoder
 from wordferry_export.models.rnn import Rnn
@@ -31,7 +32,12 @@ def check_head_size(config: TransformerConfig, origin: Origin) -> None:
         )
 
 
-def write_variant(model: Transformer | Rnn, precision: Precision, bundle: Path) -> Variant:
+def write_variant(
+    model: Transformer | Rnn, precision: Precision, bundle: Path, portable: bool
+) -> Variant:
+    if precision == "int8" and isinstance(model, Transformer) and not portable:
+        files = _save(fused_graphs(model), precision, bundle)
+        return Variant("cpu", precision, GRAPH_INTERFACE, *files)
     dtype = _dtype(precision)
     if isinstance(model, Rnn):
         traced = {
@@ -45,13 +51,13 @@ def write_variant(model: Transformer | Rnn, precision: Precision, bundle: Path) 
             "move.onnx": tracing.trace_move(model.config.head_size, dtype),
         }
     files = _write(traced, precision, bundle)
-    return Variant(_device(precision), precision, GRAPH_INTERFACE, *files)
+    return Variant(_device(precision), precision, PORTABLE_INTERFACE, *files)
 
 
 def write_encoder_variant(model: TextEncoder, precision: Precision, bundle: Path) -> EncoderVariant:
     traced = {"encoder.onnx": tracing.trace_embedding(model, _dtype(precision))}
     files = _write(traced, precision, bundle)
-    return EncoderVariant(_device(precision), precision, GRAPH_INTERFACE, *files)
+    return EncoderVariant(_device(precision), precision, PORTABLE_INTERFACE, *files)
 
 
 def _dtype(precision: Precision) -> torch.dtype:
@@ -71,12 +77,11 @@ def _write(traced: dict[str, ir.Model], precision: Precision, bundle: Path) -> l
             to_fp16(graph)
         passes.RemoveUnusedNodesPass()(graph)
         passes.ClearMetadataAndDocStringPass()(graph)  # stack traces, with this machine's paths
-    _save(traced, bundle / precision)
-    return [f"{precision}/{name}" for name in traced]
+    return _save(traced, precision, bundle)
 
 
-def _save(models: dict[str, ir.Model], folder: Path) -> None:
-    folder.mkdir()
+def _save(models: dict[str, ir.Model], precision: Precision, bundle: Path) -> list[str]:
+    (folder := bundle / precision).mkdir()
     offsets: dict[bytes, int] = {}  # by content, so that equal tensors are stored once
     with (folder / _WEIGHTS).open("wb") as weights:
         for model in models.values():
@@ -96,3 +101,4 @@ def _save(models: dict[str, ir.Model], folder: Path) -> None:
                 )
     for file_name, model in models.items():
         ir.save(model, folder / file_name)
+    return [f"{precision}/{name}" for name in models]

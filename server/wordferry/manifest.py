@@ -7,7 +7,9 @@ from msgspec import Meta, Struct
 
 FILE_NAME = "manifest.json"
 FORMAT_VERSION = 3  # each version only adds fields and families; docs/bundles.md lists them
-GRAPH_INTERFACE = 1  # the inputs and outputs of the graphs; see docs/bundles.md
+# The versions of the graphs' inputs and outputs; see docs/bundles.md.
+PORTABLE_INTERFACE = 1  # only ONNX Runtime's own operators
+GRAPH_INTERFACE = 2  # the highest: an int8 Transformer with our operators
 MAX_DISTORTION = 60  # the phrase decoder keeps the words covered past a gap in one integer
 
 Precision = Literal["int8", "fp32", "fp16"]
@@ -97,7 +99,7 @@ class Variant(EncoderVariant, frozen=True):
     """One set of a translation model's graphs."""
 
     step: str
-    move: str = ""  # only a Transformer has one
+    move: str = ""  # only a portable Transformer has one
 
 
 class Origin(Struct, frozen=True):
@@ -160,7 +162,8 @@ class Manifest(TranslatingManifest, frozen=True, kw_only=True):
 
     def used_files(self) -> list[str]:
         used = [name for v in self.variants for name in (v.encoder, v.step)]
-        used += [variant.move for variant in self.variants if self.cache]
+        portable = [v for v in self.variants if v.interface == PORTABLE_INTERFACE]
+        used += [variant.move for variant in portable if self.cache]
         for vocabulary in (self.source_vocabulary, self.target_vocabulary):
             used += [vocabulary.sentencepiece, vocabulary.pieces]
         return used

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import subprocess
 import sys
 import threading
@@ -34,6 +33,7 @@ from wordferry.manifest import (
 from wordferry.model import load_model
 from wordferry.phrase.model import load_phrase_model
 from wordferry.sources import is_local
+from wordferry.user_cache import cache_folder
 
 logger = logging.getLogger(__name__)
 
@@ -126,19 +126,14 @@ def find_bundle(
         return open_bundle(Path(source))
     name = quote(source, safe="").replace("%2F", "--")
     folders = [
-        _cache_folder() / f"{name}.{precision}-v{version}.{GRAPH_INTERFACE}"
+        cache_folder() / f"{name}.{precision}-v{version}.{interface}"
         for version in range(FORMAT_VERSION, 0, -1)
+        for interface in range(GRAPH_INTERFACE, 0, -1)
     ]
     cached = next((folder for folder in folders if (folder / FILE_NAME).exists()), None)
     if cached is None:
         _export(source, precision, folders[0], abandoned or threading.Event())
     return open_bundle(cached or folders[0])
-
-
-def _cache_folder() -> Path:
-    if chosen := os.environ.get("WORDFERRY_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wordferry"
 
 
 def _export(source: str, precision: str, folder: Path, abandoned: threading.Event) -> None:

@@ -8,7 +8,7 @@ from wordferry.engine.loop import Engine
 from wordferry.engine.rnn import RnnRunner
 from wordferry.engine.runner import TransformerRunner
 from wordferry.engine.step import Budget, StepModel
-from wordferry.manifest import Manifest, Variant
+from wordferry.manifest import PORTABLE_INTERFACE, Manifest, Variant
 from wordferry.tokenizer import Tokenizer
 
 
@@ -20,6 +20,12 @@ class Recipe:
     budget: Budget
 
     def runner(self) -> StepModel:
+        if self.variant.interface != PORTABLE_INTERFACE:
+            # LLVM is large, so only the models that need it load it.
+            from wordferry.engine.fused.api import runtime
+            from wordferry.engine.fused.runner import FusedRunner
+
+            return FusedRunner(self.bundle, self.variant, self.device, self.budget, runtime())
         kind = TransformerRunner if self.bundle.manifest.cache else RnnRunner
         return kind(self.bundle, self.variant, self.device, self.budget)
 

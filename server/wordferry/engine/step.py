@@ -23,6 +23,10 @@ class Demand:
     source_slots: int
     target_slots: int
 
+    @property
+    def slots(self) -> int:
+        return self.source_slots + self.target_slots
+
 
 @dataclass(frozen=True, slots=True)
 class Arrival:

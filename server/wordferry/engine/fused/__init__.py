@@ -1,0 +1,1 @@
+"""Runs int8 Transformers whose graphs use our own operators."""

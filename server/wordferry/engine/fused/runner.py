@@ -1,0 +1,127 @@
+"""Drives a Transformer's graphs of interface 2. docs/bundles.md lists their inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wordferry.bundle import Bundle
+from wordferry.engine.device import Device
+from wordferry.engine.fused.api import Runtime
+from wordferry.engine.fused.session import Session
+from wordferry.engine.fused.slots import Slots
+from wordferry.engine.questions import answers
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
+from wordferry.kernels.layout import Field, attention_width
+from wordferry.manifest import Manifest, Variant
+
+QUESTIONS = ("candidates", "banned", "probes", "attention")
+ANSWERS = ("best_tokens", "best_scores", "probe_scores")
+
+
+def numbered(name: str, layers: int) -> list[str]:
+    return [f"{name}.{layer}" for layer in range(layers)]
+
+
+class FusedRunner:
+    """A StepModel."""
+
+    def __init__(
+        self,
+        bundle: Bundle[Manifest],
+        variant: Variant,
+        device: Device,
+        budget: Budget,
+        runtime: Runtime,
+    ) -> None:
+        assert bundle.manifest.cache
+        self._shape = shape = bundle.manifest.cache
+        limits = bundle.manifest.limits
+        self._positions = max(limits.source_tokens, limits.target_tokens)
+        self._device = device
+        self._rows = budget.rows
+        self._capacity = budget.source_slots + budget.target_slots
+        shared = ["table", "paths", *numbered("cache", shape.layers)]
+        stored = numbered("stored", shape.layers)
+        encoder, step = bundle.folder / variant.encoder, bundle.folder / variant.step
+        self._encoder = Session(runtime, device, encoder, shared, stored)
+        self._step = Session(runtime, device, step, [*shared, *QUESTIONS], ANSWERS)
+        for name in stored:
+            self._encoder.sized(name, np.float32, 0)
+        self.rest()
+
+    def fits(self, demands: Sequence[Demand]) -> bool:
+        return sum(demand.slots for demand in demands) <= self._capacity
+
+    def used(self) -> float:
+        return self._slots.reserved / self._capacity
+
+    def has_room(self, key: int, rows: int) -> bool:
+        return self._slots.make_room(self._slots.tenants[key], rows)
+
+    def release(self, key: int) -> None:
+        self._slots.release(key)
+
+    def rest(self) -> None:
+        self._slots = Slots(self._capacity, self._rows, self._positions)
+        shape = (self._capacity, 2, attention_width(self._shape.heads, self._shape.head_size))
+        arrays = {"paths": self._slots.paths}
+        for name in numbered("cache", self._shape.layers):
+            memory: Any = self._device.allocate(2 * int(np.prod(shape))).owner
+            arrays[name] = np.ndarray(shape, np.float16, memory)
+        for name, array in arrays.items():
+            self._encoder.bind(name, array)
+            self._step.bind(name, array)
+
+    def admit(self, arrivals: Sequence[Arrival]) -> None:
+        rows = sum(len(arrival.source) for arrival in arrivals)
+        table, start = self._encoder.sized("table", np.int32, rows, len(Field)), 0
+        for arrival in arrivals:
+            tenant = self._slots.admit(arrival)
+            lines = table[start : (start := start + tenant.source_length)]
+            lines[:, Field.TOKEN] = arrival.source
+            lines[:, Field.POSITION] = range(tenant.source_length)
+            lines[:, Field.PATH] = tenant.source_path
+            lines[:, Field.LENGTH] = tenant.source_length
+        self._encoder.run()
+
+    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
+        table: list[int] = []
+        banned: list[int] = []
+        probes: list[int] = []
+        observed: list[tuple[Feed, int]] = []
+        rows, best = 0, 1
+        for key, feed in feeds.items():
+            tenant = self._slots.tenants[key]
+            position, source, length = tenant.position, tenant.source_path, tenant.source_length
+            place, wanted = len(observed) if feed.heads else -1, feed.candidates
+            paths = self._slots.extend(tenant, feed.parents)
+            for token, path in zip(feed.tokens, paths, strict=True):
+                table += (token, position, path, position + 1, source, length, place, wanted)
+                place = -1
+            for row, token in feed.banned:
+                banned += (rows + row, token)
+            for row, token in feed.probes:
+                probes += (rows + row, token)
+            if feed.heads:
+                observed.append((feed, length))
+            rows, best = rows + len(paths), max(best, wanted)
+        graph = self._step
+        graph.sized("table", np.int32, rows, len(Field)).ravel()[:] = table
+        for name, pairs in (("banned", banned), ("probes", probes)):
+            listed = graph.sized(name, np.int32, len(pairs) // 2, 2)
+            if pairs:
+                listed.ravel()[:] = pairs
+        graph.sized("candidates", np.int32, best)
+        graph.sized("best_tokens", np.int32, rows, best)
+        graph.sized("best_scores", np.float32, rows, best)
+        graph.sized("probe_scores", np.float32, len(probes) // 2)
+        longest = max(length for _, length in observed) if observed else 0
+        shape = (len(observed), self._shape.layers, self._shape.heads, longest)
+        attention = graph.sized("attention", np.float32, *shape)
+        graph.run()
+        maps = (
+            attention[place, :, :, :length][tuple(zip(*feed.heads, strict=True))]
+            for place, (feed, length) in enumerate(observed)
+        )
+        return answers(list(feeds.values()), graph.arrays, maps)

@@ -1,0 +1,63 @@
+"""Loads the operators' machine code, which is compiled on first use and kept in the cache."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import llvmlite
+from llvmlite import binding
+
+from wordferry.errors import SetupError
+from wordferry.kernels.compiler import host_cpu, target_machine
+from wordferry.user_cache import cache_folder
+
+_DIGEST_BYTES = 32
+
+
+class Library:
+    """The operators for a CPU, by default this one. They last as long as this object."""
+
+    def __init__(self, cpu: tuple[str, str] | None = None) -> None:
+        cpu = cpu or host_cpu()
+        empty = binding.parse_assembly("")
+        self._engine = binding.create_mcjit_compiler(empty, target_machine(*cpu))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(_machine_code(cpu)))
+        self._engine.finalize_object()
+
+    def address(self, operator: str) -> int:
+        return int(self._engine.get_function_address(operator))
+
+
+def _machine_code(cpu: tuple[str, str]) -> bytes:
+    key = hashlib.sha256(repr((cpu, llvmlite.__version__, binding.get_process_triple())).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        key.update(source.read_bytes())
+    path = cache_folder() / "kernels" / key.hexdigest()[:32]
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return stored[_DIGEST_BYTES:]
+    code = _compile(cpu)
+    with suppress(OSError):  # without a cache, each start compiles
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            (new := Path(folder, "new")).write_bytes(hashlib.sha256(code).digest() + code)
+            new.replace(path)
+    return code
+
+
+def _compile(cpu: tuple[str, str]) -> bytes:
+    """In a subprocess, so that the server does not keep the compiler's memory."""
+    command = [sys.executable, "-P", "-m", "wordferry.kernels.compiler", *cpu]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        cause = os.fsdecode(done.stderr).strip().rpartition("\n")[2] or f"code {done.returncode}"
+        raise SetupError(
+            f"The int8 operators cannot be compiled for this CPU ({cause}). "
+            "A bundle from `wordferry export --portable` does not need them."
+        )
+    return done.stdout
