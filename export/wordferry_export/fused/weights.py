@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordferry.engine.graph import Array
-from wordferry.kernels.layout import LANES, NIBBLE_CENTRE, PANEL, padded
+from wordferry.kernels.layout import LANES, PANEL, padded
 from wordferry.kernels.rows import ZERO
 from wordferry_export.quantize import TINY, quantize_weight, round_rows
 
@@ -53,10 +53,14 @@ class TokenTable:
         return cls(integers, scales, sizes, mean)
 
     def for_choosing(self) -> dict[str, Array]:
-        """`Choose`'s inputs. The screen is not clipped, so that its errors stay uniform."""
-        steps = np.maximum(np.abs(self.integers).max(axis=1), 1) / np.float32(NIBBLE_CENTRE + 0.5)
-        levels = np.rint(self.integers / steps[:, None] + np.float32(NIBBLE_CENTRE))
-        nibbles = levels.clip(0, 15).astype(np.uint8)
+        """`Choose`'s inputs.
+
+        Each column of the screen has a random zero, and nothing is clipped. So whatever a token's
+        weights are, their errors are uniform and independent, which the operator relies on.
+        """
+        zeros = np.random.default_rng(0).uniform(7, 8, self.integers.shape[1]).astype(np.float32)
+        steps = np.maximum(np.abs(self.integers).max(axis=1), 1) / np.float32(7.5)
+        nibbles = np.rint(self.integers / steps[:, None] + zeros).clip(0, 15).astype(np.uint8)
         pairs = _panels(nibbles).reshape(-1, 2, 4 * LANES)
         return {
             "weights": self.integers,
@@ -64,6 +68,7 @@ class TokenTable:
             "scales": self.scales,
             "screen": (pairs[:, 0] | pairs[:, 1] << 4).reshape(len(nibbles), -1),
             "screen_offsets": _offsets(nibbles),
+            "screen_zeros": zeros,
             "screen_steps": steps * self.scales,
             "panel_steps": (steps * self.scales).reshape(-1, PANEL).max(axis=1),
         }

@@ -5,7 +5,6 @@ from enum import IntEnum
 DOMAIN = "wordferry"
 LANES = 16  # of 32 bits, in a vector; a head is padded to a multiple
 PANEL = 64  # output columns that are stored together; every other width is padded to a multiple
-NIBBLE_CENTRE = 7.5  # a four-bit weight stands for (its value − this) × its token's step
 
 
 class Field(IntEnum):

@@ -1,7 +1,7 @@
 """The output layer: screens all tokens with four-bit weights, and scores the few that matter.
 
 Every token that is returned has its int8 logit. The screen's error is a sum of independent
-roundings, so its deviation is known, and a token is passed over only if it is too many deviations
+roundings with a known deviation, and a token is passed over only if it is too many deviations
 short. The softmax's sum takes the screen's word for unlikely tokens. Each row is decided alone.
 """
 
@@ -24,7 +24,7 @@ from wordferry.kernels.language import (
     select,
     when,
 )
-from wordferry.kernels.layout import LANES, NIBBLE_CENTRE, PANEL, Field
+from wordferry.kernels.layout import LANES, PANEL, Field
 from wordferry.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.kernels.products import Product
 from wordferry.kernels.rows import NORM, NORM_ATTRIBUTES, ROUNDED, STATES, ZERO, quantize_states
@@ -44,7 +44,7 @@ from wordferry.kernels.vectors import (
     true_lanes,
 )
 
-_SURE = 6.0  # deviations; a token that belongs among the best is missed once in 10⁹
+_SURE = 6.0  # deviations; the chance of an error as large is under e^-18
 _LIKELY = 3.0  # deviations, for the softmax's sum
 _MATTERS = 7.0  # a token that may have e^-7 of the probability is scored for the sum
 _NEGLIGIBLE = 24.0  # tokens this far under the best add less than fp32 can hold
@@ -56,11 +56,11 @@ def _screen(call: Call) -> None:
     inputs, tokens = call.value("INPUTS"), call.value("TOKENS")
     for row in loop(0, call.value("rows")):
         sums, squares = filled(0), filled(0)
-        for at in loop(row * inputs, (row + 1) * inputs, LANES):
-            values = ((call["bytes"].load(at, LANES).to(I32) & 255) - ZERO).to(F32)
-            sums.set(sums + values)
+        for at in loop(0, inputs, LANES):
+            values = ((call["bytes"].load(row * inputs + at, LANES).to(I32) & 255) - ZERO).to(F32)
+            sums.set(multiply_add(values, floats(call["screen_zeros"], at), sums))
             squares.set(multiply_add(values, values, squares))
-        call["moments"][2 * row] = NIBBLE_CENTRE * total(sums)
+        call["moments"][2 * row] = total(sums)
         call["moments"][2 * row + 1] = square_root(total(squares) / 12) * call["steps"][row]
 
     def finish(row: Value, column: Value, sums: Value) -> None:
@@ -227,6 +227,7 @@ CHOOSE = Operator(
     | {
         "weights": Tensor("int8", ("TOKENS", "INPUTS")),
         "screen": Tensor("uint8", ("TOKENS", "halves")),
+        "screen_zeros": Tensor("float32", ("INPUTS",)),  # a weight is (nibble − this) × step
         "panel_steps": Tensor("float32", ("panels",)),  # the largest of its `screen_steps`
         "table": TABLE,
         "candidates": Tensor("int32", ("best",)),

@@ -1,0 +1,37 @@
+"""Runs one of our operators in a real session."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from wordferry.engine.device import Device
+from wordferry.engine.fused.api import runtime
+from wordferry.engine.fused.session import Session
+from wordferry_export.fused.builder import Builder
+
+
+def run(operator, *, using=None, threads=1, **arguments):
+    """Returns all its outputs by name. Every array is an input, so the operator may write to it."""
+    new, sizes = Builder(), {}
+    arrays = {
+        name: np.ascontiguousarray(arguments[name], tensor.dtype)
+        for name, tensor in operator.inputs.items()
+        if arguments.get(name) is not None
+    }
+    for name, array in arrays.items():
+        tensor = operator.inputs[name]
+        sizes = dict(zip(tensor.shape, array.shape, strict=False)) | sizes
+        free = type(tensor)(tensor.dtype, tuple(f"{name}{axis}" for axis in range(array.ndim)))
+        arguments[name] = new.input(name, free)
+    model = new.finish(dict(zip(operator.outputs, new.ours(operator, **arguments), strict=True)))
+    with tempfile.TemporaryDirectory() as folder:
+        ir.save(model, path := Path(folder, "graph.onnx"))
+        session = Session(using or runtime(), Device(threads), path, [*arrays], [*operator.outputs])
+    for name, array in arrays.items():
+        session.bind(name, array)
+    for name, tensor in operator.outputs.items():
+        session.sized(name, tensor.dtype, *(sizes.get(size, size) for size in tensor.shape))
+    session.run()
+    return {name: session.arrays[name] for name in operator.outputs}
