@@ -74,6 +74,17 @@ def bundle_of(checkpoint_of, once):
 
 
 @pytest.fixture(scope="session")
+def portable(checkpoint_of, once):
+    """The t5 checkpoint in int8 graphs of interface 1, which is all that earlier releases made."""
+
+    def export(folder):
+        done = wordferry("export", checkpoint_of("t5"), "--out", folder / "t5", "--portable")
+        assert done.returncode == 0, done.stderr
+
+    return open_bundle(once("portable", export) / "t5")
+
+
+@pytest.fixture(scope="session")
 def user_cache(once):
     """The environment of a user who has run the default model once."""
 

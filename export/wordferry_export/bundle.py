@@ -39,7 +39,12 @@ logger = logging.getLogger(__name__)
 
 
 def write_bundle(
-    checkpoint: Checkpoint, folder: Path, name: str, origin: Origin, precisions: Sequence[Precision], portable: bool = False
+    checkpoint: Checkpoint,
+    folder: Path,
+    name: str,
+    origin: Origin,
+    precisions: Sequence[Precision],
+    portable: bool = False,
 ) -> None:
     """Fills a folder, and raises if its graphs do not match the PyTorch model.
 

@@ -9,8 +9,16 @@ import torch
 from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 
+from wordferry.engine.fused.api import suits
 from wordferry.errors import CheckpointError
-from wordferry.manifest import GRAPH_INTERFACE, PORTABLE_INTERFACE, EncoderVariant, Origin, Precision, Variant
+from wordferry.manifest import (
+    GRAPH_INTERFACE,
+    PORTABLE_INTERFACE,
+    EncoderVariant,
+    Origin,
+    Precision,
+    Variant,
+)
 from wordferry_export import tracing
 from wordferry_export.fused.graphs import fused_graphs
 from wordferry_export.half import to_fp16
@@ -35,7 +43,7 @@ def check_head_size(config: TransformerConfig, origin: Origin) -> None:
 def write_variant(
     model: Transformer | Rnn, precision: Precision, bundle: Path, portable: bool
 ) -> Variant:
-    if precision == "int8" and isinstance(model, Transformer) and not portable:
+    if precision == "int8" and isinstance(model, Transformer) and not portable and suits():
         files = _save(fused_graphs(model), precision, bundle)
         return Variant("cpu", precision, GRAPH_INTERFACE, *files)
     dtype = _dtype(precision)

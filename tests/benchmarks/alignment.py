@@ -173,7 +173,7 @@ def main():
     french, hindi = gold.french(args.data, args.work), gold.hindi(args.data)
     bundles = [setting.export(args.work, "int8", model) for model in (setting.MODEL, BERT, ROBERTA)]
     bundles.append(train(args.data, args.work))
-    setting.print_machine("onnxruntime", "torch", "transformers")
+    setting.print_machine("torch", "transformers")
     with serve(*bundles, "--device", "cpu") as server, Client(server.address) as client:
         quality(client, french, hindi)
         beside_translation(client, french)

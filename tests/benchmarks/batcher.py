@@ -1,10 +1,10 @@
 """`wordferry serve`, with CTranslate2 behind a dynamic batcher in place of the engine.
 
-Everything else is shared: gRPC, routing, the tokenizer and the results. It takes raw, greedy calls.
+Everything else is shared: gRPC, routing, the tokenizer and the results. It takes raw calls, all
+with one beam size.
 """
 
 import json
-import os
 import runpy
 import sys
 import threading
@@ -12,6 +12,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from benchmarks import peer
 from support.processes import serve
 from wordferry.backend import Decoded, Finished
 from wordferry.engine.intake import relay
@@ -21,22 +22,24 @@ from wordferry.meter import Load, Meter
 
 @dataclass(frozen=True)
 class Settings:
-    size: int = 32  # the most sentences taken from the queue at once
+    engine: peer.Settings
+    size: int = 8  # the most sentences taken from the queue at once
     delay: float = 0.0  # how long the first of them waits for company
     split: int = 0  # CTranslate2 sorts them by length into batches of this size; 0 is one batch
     early: bool = True  # answer each sentence as it ends, which costs a callback for each token
-    mkl: bool = True  # Intel's kernels with packed weights, or else oneDNN's
+
+    def __str__(self):
+        sorting = f", sorted into {self.split}s" if self.split else ""
+        early = ", early answers" if self.early else ""
+        return f"{self.engine}, up to {self.size}{sorting}, {1000 * self.delay:g} ms{early}"
 
 
 class Batcher:
     """A Backend."""
 
     def __init__(self, folder, settings, end_token, queue_limit):
-        os.environ |= dict.fromkeys(("CT2_USE_MKL", "CT2_PACKED_GEMM"), str(int(settings.mkl)))
-        import ctranslate2
-
         self.queue_limit, self.meter = queue_limit, Meter()
-        self._model = ctranslate2.Translator(folder, compute_type="int8", intra_threads=1)
+        self._model = peer.translator(folder, settings.engine)
         self._pieces = json.loads(Path(folder, "shared_vocabulary.json").read_text())
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
         self._settings, self._end_token = settings, end_token
@@ -92,7 +95,7 @@ class Batcher:
 
         results = self._model.translate_batch(
             [[self._pieces[token] for token in job.source] for job in jobs],
-            beam_size=1,
+            beam_size=jobs[0].beam_size,
             max_batch_size=self._settings.split,
             max_decoding_length=max(job.max_length for job in jobs),
             return_end_token=True,
@@ -103,14 +106,15 @@ class Batcher:
             answer(place, [self._ids[piece] for piece in pieces] or [self._end_token])
 
 
-def serve_peer(prefix, bundle, converted, settings):
+def serve_peer(prefix, subject, settings):
     """The bundle gives only the tokenizer and the languages."""
-    command = [sys.executable, "-m", __spec__.name, converted, json.dumps(asdict(settings))]
-    return serve(bundle, "--device", "cpu", command=[*prefix, *command])
+    command = [sys.executable, "-m", __spec__.name, subject.converted, json.dumps(asdict(settings))]
+    return serve(subject.bundle, "--device", settings.engine.device, command=[*prefix, *command])
 
 
 def main():
-    folder, settings = sys.argv.pop(1), Settings(**json.loads(sys.argv.pop(1)))
+    folder, given = sys.argv.pop(1), json.loads(sys.argv.pop(1))
+    settings = Settings(peer.Settings(**given.pop("engine")), **given)
 
     def start(recipe, queue_limit, target):
         return Batcher(folder, settings, recipe.bundle.manifest.decoding.end_token, queue_limit)

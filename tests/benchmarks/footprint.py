@@ -41,7 +41,7 @@ def main():
         rows.append(["resident, peak with a full batch", megabytes(server, "VmHWM")])
         time.sleep(5)
         rows.append(["resident, idle again 5 s later", megabytes(server, "VmRSS")])
-    setting.print_machine("onnxruntime")
+    setting.print_machine()
     setting.print_table(["int8 t5-small", "measured"], rows)
 
 

@@ -85,7 +85,7 @@ def main():
         return [f"--{prefix}source", source, f"--{prefix}target", target]
 
     text = [*files("train", [*texts]), *files("dev", [*texts], "dev-"), *PAIR]
-    setting.print_machine("torch", "onnxruntime", "sacrebleu")
+    setting.print_machine("torch", "sacrebleu")
     for model in args.only or RUNS:
         bundle = trained.train(args, model, *RUNS[model], *text)
         with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:

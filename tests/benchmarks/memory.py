@@ -85,7 +85,7 @@ def main():
                 seconds = time.perf_counter() - started
                 rows.append([name, size, f"{seconds:.0f}", f"{peak(server.process):.0f}", client])
             setting.note(" ".join(map(str, rows[-1])))
-    setting.print_machine("onnxruntime")
+    setting.print_machine()
     setting.print_table(["input", "MB", "seconds", "server's peak, MB", "command's peak, MB"], rows)
 
 

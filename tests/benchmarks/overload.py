@@ -133,7 +133,7 @@ def main():
             rows.append(
                 [name, *asyncio.run(measure(case, reference, servers, pairs, args.seconds))]
             )
-    setting.print_machine("onnxruntime", "grpcio")
+    setting.print_machine("grpcio")
     header = ["calls a second", "tokens a second, of the peak", "model's CPU time, of the peak's"]
     header += ["p95", "refused", "their p99", "other failures", "MB in each third", "ejected"]
     setting.print_table(["", *header], rows)

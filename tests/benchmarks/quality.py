@@ -1,12 +1,11 @@
-"""Agreement with transformers, int8 against fp32, and independence from other sentences."""
+"""Agreement with transformers, and independence from other sentences."""
 
 import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from benchmarks import setting
-from benchmarks.systems import Transformers
+from benchmarks.baseline import Transformers
 from support.processes import serve
 from wordferry_client import AsyncClient, Client
 
@@ -60,19 +59,15 @@ def one_at_a_time(address, sentences):
         }
 
 
-def in_one_batch(compared, address, sentences):
-    """Also the compared ones raw, since transformers does nothing to a text."""
+def in_one_batch(address, sentences):
+    """Raw, since transformers does nothing to a text."""
     with Client(address) as client:
-        return {
-            (beam, raw): client.translate_batch(part, to="de", beam=beam, raw=raw)
-            for beam in BEAMS
-            for raw, part in ((False, sentences), (True, compared))
-        }
+        return {b: client.translate_batch(sentences, to="de", beam=b, raw=True) for b in BEAMS}
 
 
 def with_transformers(sentences):
     baseline = Transformers()
-    return {beam: [baseline.translate([s], beam)[0][0] for s in sentences] for beam in BEAMS}
+    return {beam: [baseline.translate(s, beam) for s in sentences] for beam in BEAMS}
 
 
 def equal(first, second):
@@ -99,18 +94,14 @@ def main():
         parts = [
             pool.submit(on_server, "int8", one_at_a_time),
             pool.submit(on_server, "int8", lambda *a: asyncio.run(under_mixed_load(*a))),
-            pool.submit(on_server, "fp32", partial(in_one_batch, compared)),
+            pool.submit(on_server, "fp32", lambda address, _: in_one_batch(address, compared)),
             pool.submit(with_transformers, compared),
         ]
     alone, mixed, exact, reference = (part.result() for part in parts)
 
     rows = []
     for beam in BEAMS:
-        fp32, raw, int8 = (
-            [result.text for result in results]
-            for results in (exact[beam, False], exact[beam, True], alone[beam])
-        )
-        theirs = reference[beam]
+        raw, theirs = [result.text for result in exact[beam]], reference[beam]
         for ours, expected in zip(raw, theirs, strict=True):
             if ours != expected:
                 setting.note(f"Beam {beam}\n  ours:         {ours!r}\n  transformers: {expected!r}")
@@ -118,17 +109,13 @@ def main():
             [
                 beam,
                 equal(raw, theirs),
-                f"{setting.bleu(fp32, pairs):.2f}",
-                f"{setting.bleu(int8, pairs):.2f}",
                 equal(alone[beam], mixed[beam]),  # whole messages, so scores to the last bit
             ]
         )
-    setting.print_machine("onnxruntime", "transformers", "sacrebleu")
+    setting.print_machine("transformers")
     header = [
         "beam",
         "fp32 text = transformers",
-        "BLEU fp32",
-        "BLEU int8",
         "int8 alone = under load",
     ]
     setting.print_table(header, rows)

@@ -2,124 +2,132 @@
 
 import asyncio
 import math
+import statistics
 import time
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import loading, setting
+from benchmarks import loading, peer, setting, subjects
 from benchmarks.batcher import Settings, serve_peer
-from benchmarks.systems import convert
 from support.processes import COMMAND, serve
 from wordferry.plot.load import plot_latency
 from wordferry_client import Client
-from wordferry_client._load.search import highest_rate
-from wordferry_client._load.summary import Target, summarize
+from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload
 
 OURS, PEER = "Wordferry", "CTranslate2 with a batcher"
-TARGET = Target(p95=1.0)
+P95 = 1.0
+STEP = 1.25  # between the rates that are tried
 CHOICES = {
-    "early": (True, False),
-    "size": (4, 8, 16, 32),
+    "size": (2, 4, 8, 16, 32),
     "split": (0, 2, 4),
-    "delay": (0.0, 0.01, 0.05),
+    "delay": (0, 0.02),
+    "early": (True, False),
 }
 
 
-async def probe(address, workload, rate, seconds):
-    summary = summarize(await loading.at_rate(address, workload, rate, seconds), rate, None)
+def probe(address, workload, rate, seconds):
+    """The p95 at a rate. A failed call counts as too slow."""
+    run = asyncio.run(loading.at_rate(address, workload, rate, seconds, warm_up=2))
+    summary = summarize(run, rate, None)
     assert not summary.generator.bottleneck, summary.generator
-    await asyncio.sleep(2)  # for the batch that the peer cannot cancel
-    return summary
+    return max(summary.latency.p95, 10 * P95 if summary.failed else 0)
 
 
-def lone_seconds(start_peer, workload, settings):
-    with start_peer(settings) as server, Client(server.address) as client:
-        began = time.perf_counter()
-        for text, _ in setting.spread(workload.pairs, 20):
+def crossing(rate):
+    """Yields rates and is sent their p95, until two neighbours lie on both sides of the target.
+
+    Returns the rate between them at which p95 is on target, interpolated in logarithms.
+    """
+    p95 = yield rate
+    step = STEP if p95 <= P95 else 1 / STEP
+    while ((later := (yield rate * step)) <= P95) == (p95 <= P95):
+        rate, p95 = rate * step, later
+        assert rate > 0.1, "no rate meets the target"
+    return rate * step ** (math.log(P95 / p95) / math.log(later / p95))
+
+
+def search(addresses, starts, workload, seconds, curves):
+    """The systems take turns, so that all see the same noise from the machine."""
+    searches = {name: crossing(starts[name]) for name in addresses}
+    rates = {name: next(steps) for name, steps in searches.items()}
+    while searches:
+        for name, steps in list(searches.items()):
+            p95 = probe(addresses[name], workload, rates[name], seconds)
+            setting.note(f"{name} at {rates[name]:.3g} a second: p95 {p95:.3f} s")
+            curves[name].append((rates[name], p95))
+            try:
+                rates[name] = steps.send(p95)
+            except StopIteration as found:
+                rates[name] = found.value
+                del searches[name]
+    return rates
+
+
+def lone_rate(address, workload):
+    """Calls a second, one after another. A search starts here."""
+    with Client(address) as client:
+        began, pairs = time.perf_counter(), setting.spread(workload.pairs, 15)
+        for text, _ in pairs:
             client.translate(text, to="de", **workload.options)
-        setting.note(f"{settings}, alone: {(seconds := time.perf_counter() - began):.1f} s")
-    return seconds
+    return len(pairs) / (time.perf_counter() - began)
 
 
-def tune(start_peer, workload, seconds):
+def tune(start_peer, workload, seconds, device):
     """Varies one setting at a time, on the very sentences to be timed, near the peer's limit."""
-    # The wrong kernels for a CPU are ten times slower, and would sustain no rate at all.
-    kernels = (Settings(mkl=True), Settings(mkl=False))
-    best, p95 = min(kernels, key=partial(lone_seconds, start_peer, workload)), {}
+    engines = [peer.Settings(kernels=kernels) for kernels in peer.KERNELS]
+    if device == "cuda":
+        engines = [peer.Settings(device, kind) for kind in ("float16", "int8_float16")]
+    greedy, alone, p95 = workload.options["beam"] == 1, {}, {}
+    for settings in (Settings(engine, early=greedy) for engine in engines):
+        with start_peer(settings) as server:
+            alone[settings] = lone_rate(server.address, workload)
+    best = max(alone, key=alone.get)
     with start_peer(best) as server:
-
-        async def meets(rate):
-            return not TARGET.misses(await probe(server.address, workload, rate, seconds))
-
-        rate = asyncio.run(highest_rate(meets, 4, 1))
+        only = {PEER: server.address}, {PEER: alone[best]}
+        rate = search(*only, workload, seconds, defaultdict(list))[PEER]
     for field, values in CHOICES.items():
         for settings in (replace(best, **{field: value}) for value in values):
-            if settings not in p95:
+            if settings not in p95 and (greedy or not settings.early):  # it has no beam callback
                 with start_peer(settings) as server:
-                    summary = asyncio.run(probe(server.address, workload, rate, seconds))
-                p95[settings] = math.inf if summary.failed else summary.latency.p95
-                setting.note(f"{settings} at {rate} a second: p95 {p95[settings]:.3f} s")
+                    p95[settings] = probe(server.address, workload, rate, seconds)
+                setting.note(f"{settings} at {rate:.3g} a second: p95 {p95[settings]:.3f} s")
         best = min(p95, key=p95.get)
-    return best
-
-
-async def search(systems, seconds):
-    """The systems take turns, so that all see the same noise from the machine."""
-    turn, seen = asyncio.Lock(), {name: {} for name in systems}
-
-    async def meets(name, rate):
-        async with turn:
-            seen[name][rate] = summary = await probe(*systems[name], rate, seconds)
-        setting.note(f"{name} at {rate} a second: p95 {summary.latency.p95:.3f} s")
-        return not TARGET.misses(summary)
-
-    rates = await asyncio.gather(*(highest_rate(partial(meets, name), 4, 1) for name in systems))
-    return dict(zip(systems, rates, strict=True)), seen
-
-
-def bleu(address, workload):
-    pairs = setting.spread(workload.pairs, 200)
-    with Client(address) as client:
-        results = client.translate_batch([text for text, _ in pairs], to="de", **workload.options)
-    return setting.bleu([result.text for result in results], pairs)
+    return best, rate
 
 
 def main():
-    parser = setting.parser(__doc__)
-    parser.add_argument("--seconds", type=float, default=60, help="for each rate")
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/latency.png"))
+    parser = setting.parser(__doc__, devices=True)
+    parser.add_argument("--seconds", type=float, default=20, help="for each rate")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--plot", type=Path, default=Path("build/bench/latency.png"))
     args = parser.parse_args()
-    workload = Workload(setting.ntrex(args.data), "de", options={"beam": 1, "raw": True})
-    bundle, converted = setting.export(args.work, "int8"), convert(args.work)
-    prefix = loading.keep_apart()
-    start_peer = partial(serve_peer, prefix, bundle, converted)
-    settings = tune(start_peer, workload, args.seconds / 2)
-    with (
-        serve(bundle, "--device", "cpu", command=[*prefix, *COMMAND]) as ours,
-        start_peer(settings) as peer,
-    ):
-        systems = {OURS: (ours.address, workload), PEER: (peer.address, workload)}
-        scores = {name: bleu(*system) for name, system in systems.items()}
-        rates, seen = asyncio.run(search(systems, args.seconds))
-
-    def row(name):
-        summary = seen[name][rates[name]]
-        latencies = (f"{getattr(summary.latency, p):.2f}" for p in ("p50", "p95", "p99"))
-        return [name, rates[name], f"{summary.tokens_per_second:.0f}", *latencies]
-
-    setting.print_machine("onnxruntime", "ctranslate2")
-    print(f"The batcher has {settings}. The ratio is {rates[OURS] / rates[PEER]:.2f}.\n")
-    setting.print_table(
-        ["", "calls a second", "tokens a second", "p50", "p95", "p99", "BLEU"],
-        [[*row(name), f"{scores[name]:.1f}"] for name in systems],
-    )
-    curves = {
-        name: [(s.calls_per_second, s.latency.p95) for _, s in sorted(summaries.items())]
-        for name, summaries in seen.items()
-    }
-    plot_latency(args.plot, "p95 latency: t5-small int8, greedy, one core", curves, TARGET.p95)
+    subject, rows, plotted = subjects.t5(args), [], {}
+    prefix = loading.keep_apart() if args.device == "cpu" else []
+    start_peer = partial(serve_peer, prefix, subject)
+    for beam, name in setting.SEARCHES.items():
+        workload = Workload(subject.pairs, "de", options={"beam": beam, "raw": True})
+        settings, rate = tune(start_peer, workload, args.seconds / 2, args.device)
+        rounds, curves = [], defaultdict(list)
+        with (
+            serve(subject.bundle, "--device", args.device, command=[*prefix, *COMMAND]) as ours,
+            start_peer(settings) as theirs,
+        ):
+            addresses = {OURS: ours.address, PEER: theirs.address}
+            rates = {OURS: 2 * lone_rate(ours.address, workload), PEER: rate}
+            for seed in range(args.repeats):
+                rates = search(addresses, rates, replace(workload, seed=seed), args.seconds, curves)
+                rounds.append((rates[OURS], rates[PEER]))
+        sides = list(zip(*rounds, strict=True))
+        medians = (f"{statistics.median(side):.3g}" for side in sides)
+        rows.append([name, *medians, setting.ratios(*sides), settings])
+        setting.note(" | ".join(map(str, rows[-1])))
+        plotted |= {f"{system}, {name}": sorted(points) for system, points in curves.items()}
+    setting.print_machine("ctranslate2", device=args.device)
+    setting.print_table(["calls a second", OURS, PEER, "ratio (range)", "its best"], rows)
+    plot_latency(args.plot, f"p95 latency: t5-small on {args.device}", plotted, P95)
 
 
 if __name__ == "__main__":

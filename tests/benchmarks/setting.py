@@ -1,9 +1,9 @@
 """What every benchmark needs: the model, the sentences and a table to print."""
 
 import argparse
-import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 from importlib.metadata import version
@@ -12,20 +12,39 @@ from pathlib import Path
 import sacrebleu
 
 from support.processes import COMMAND
+from wordferry.engine.device import choose_device
+from wordferry.engine.runtime import ort
+from wordferry.errors import SetupError
 from wordferry.text.files import read_lines
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 MODEL = "google-t5/t5-small"
 PROMPT = "translate English to German: "
 FILES = ("newstest2019-src.eng.txt", "newstest2019-ref.deu.txt")
+PRECISIONS = {"cpu": "int8", "cuda": "fp16"}
+SEARCHES = {1: "greedy", 4: "beam 4"}
 
 
-def parser(description, files=FILES):
+def parser(description, files=FILES, devices=False):
     made = argparse.ArgumentParser(description=description)
     made.add_argument("data", type=Path, help=f"a folder with {', '.join(files)}")
     made.add_argument("--work", type=Path, default=Path("build/bench"), help="for exported models")
+    if devices:
+        made.add_argument("--device", type=_usable, choices=PRECISIONS, default="cpu")
     return made
+
+
+def _usable(device):
+    if device == "cuda":
+        try:
+            choose_device(device, None)
+        except SetupError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+    return device
+
+
+def length_limit(source_tokens):
+    """The server's default."""
+    return min(3 * source_tokens + 16, 512)
 
 
 def parallel(data, folder, names):
@@ -36,8 +55,8 @@ def parallel(data, folder, names):
     sys.exit(f"{data} lacks {' or '.join(names)}. The pages in docs/ say where to get them.")
 
 
-def ntrex(data):
-    return parallel(data, "ntrex", FILES)
+def ntrex(data, language="deu"):
+    return parallel(data, "ntrex", (FILES[0], FILES[1].replace("deu", language)))
 
 
 def spread(items, count):
@@ -58,6 +77,12 @@ def bleu(translations, pairs):
     return sacrebleu.corpus_bleu(translations, [[german for _, german in pairs]]).score
 
 
+def ratios(ours, theirs):
+    """The median and the range, each ratio taken within one round."""
+    each = [a / b for a, b in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(each):.2f} ({min(each):.2f}–{max(each):.2f})"
+
+
 def share(count, total):
     return f"{count / total:.1%} ({count:,} of {total:,})"
 
@@ -72,9 +97,12 @@ def print_table(header, rows):
     print(flush=True)
 
 
-def print_machine(*packages):
+def print_machine(*packages, device="cpu"):
+    if device == "cuda":
+        subprocess.run(["nvidia-smi", "--list-gpus"], check=True)
     info = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", info)
     flags = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx_vnni") if f" {flag}" in info]
     print(f"{name[1] if name else platform.machine()} ({', '.join(flags)}); ", end="")
-    print(", ".join(f"{package} {version(package)}" for package in packages), end="\n\n")
+    named = (f"{package} {version(package)}" for package in packages)
+    print(", ".join([f"onnxruntime {ort.__version__}", *named]), end="\n\n")

@@ -56,7 +56,7 @@ def main():
         with kept_busy(client, sources[:500]) as rates:
             busy = latencies(client, sources[:200])
         rows.append(["Busy", *busy, f"{statistics.median(rates):.0f}"])
-    setting.print_machine("onnxruntime", "numba")
+    setting.print_machine("numba")
     setting.print_table(["Phrase model", "Median (ms)", "p95 (ms)", "Its sentences a second"], rows)
 
 

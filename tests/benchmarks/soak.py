@@ -46,7 +46,7 @@ def main():
                 states[endings.total()] = state()
                 setting.note(f"{endings.total():,} calls: {states[endings.total()]}")
             log = server.log.read_text()
-    setting.print_machine("onnxruntime", "grpcio")
+    setting.print_machine("grpcio")
     setting.print_table(["ending", "calls"], endings.most_common())
     setting.print_table(
         ["calls after the warm-up", "MB resident", *GAUGES],

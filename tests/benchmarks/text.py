@@ -115,7 +115,7 @@ def main():
         columns = {beam: quality(client, pairs, beam) for beam in SEARCHES}
     for beam, row in speeds(bundle, bulk, args.repeats).items():
         columns[beam] |= row
-    setting.print_machine("onnxruntime", "sacrebleu")
+    setting.print_machine("sacrebleu")
     rows = [[name, *(column[name] for column in columns.values())] for name in columns[1]]
     setting.print_table(["", *SEARCHES.values()], rows)
 

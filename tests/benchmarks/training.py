@@ -83,7 +83,7 @@ def main():
     if "fine-tuned" in bundles:
         bundles[setting.MODEL] = setting.export(args.work, "int8")
     rows = [row(args, name, bundle) for name, bundle in bundles.items()]
-    setting.print_machine("torch", "onnxruntime", "sacrebleu")
+    setting.print_machine("torch", "sacrebleu")
     header = ["Model", "BLEU", "chrF", "Tokenised BLEU", "Training (minutes)"]
     setting.print_table([*header, "Sentences a second", "Size (MB)", "Peak memory (MB)"], rows)
     if compared:

@@ -106,9 +106,9 @@ def test_every_node_of_an_embedding_graph_has_a_cuda_kernel(stand_in, bundle_of)
     assert report["invalid_launches"] == 0
 
 
-def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, bundle_of):
-    report = drive(stand_in, bundle_of("t5"), "int8")
-    assert "MatMulIntegerToFloat" in tensor_work_on_the_cpu(bundle_of("t5"), "int8", report)
+def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, portable):
+    report = drive(stand_in, portable, "int8")
+    assert "MatMulIntegerToFloat" in tensor_work_on_the_cpu(portable, "int8", report)
 
 
 def translate(bundle, device, env):

@@ -83,6 +83,10 @@ def test_a_sentence_does_not_depend_on_its_neighbours(bundle_of, kind, precision
     assert_independent(bundle_of(kind), precision, random_jobs(45, threads), threads)
 
 
+def test_a_sentence_does_not_depend_on_its_neighbours_in_portable_graphs(portable):
+    assert_independent(portable, "int8", random_jobs(30, 2), 2)
+
+
 @pytest.mark.parametrize("family", ["rnn", "attention-rnn"])
 @pytest.mark.parametrize("threads", [1, 4])
 def test_a_sentence_does_not_depend_on_its_neighbours_in_an_rnn(trained, family, threads):

@@ -96,10 +96,10 @@ def test_the_digest_follows_the_content_and_not_the_place(folder, bundle_of):
 def test_newer_graphs_are_passed_over_or_refused(folder):
     variants = json.loads((folder / "manifest.json").read_text())["variants"]
     assert choose_variant(open_bundle(folder), Device(), None).precision == "int8"
-    edit_json(folder / "manifest.json", variants=[variants[0] | {"interface": 2}, variants[1]])
+    edit_json(folder / "manifest.json", variants=[variants[0] | {"interface": 3}, variants[1]])
     assert choose_variant(open_bundle(folder), Device(), None).precision == "fp32"
-    edit_json(folder / "manifest.json", variants=[variants[0] | {"interface": 2}])
-    with pytest.raises(BundleError, match="graphs of version 2"):
+    edit_json(folder / "manifest.json", variants=[variants[0] | {"interface": 3}])
+    with pytest.raises(BundleError, match="graphs of version 3"):
         choose_variant(open_bundle(folder), Device(), None)
 
 

@@ -58,7 +58,7 @@ class _Graph:
             # The source's slots are free for the encoder's own keys until it is done.
             states = self._attend_self(layer.attention, states, model.encoder, self._caches[0])
             states = self._feed_forward(layer, states)
-        stored = []
+        stored: list[ir.Value] = []
         for layer, cache_ in zip(model.decoder_layers, self._caches, strict=True):
             parts = [_affine(layer.memory_keys), _affine(layer.memory_values)]
             projected = self._linear(states, self._by_head(parts), model.encoder.final_norm)

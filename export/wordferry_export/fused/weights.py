@@ -58,7 +58,7 @@ class TokenTable:
         Each column of the screen has a random zero, and nothing is clipped. So whatever a token's
         weights are, their errors are uniform and independent, which the operator relies on.
         """
-        zeros = np.random.default_rng(0).uniform(7, 8, self.integers.shape[1]).astype(np.float32)
+        zeros = 7 + np.random.default_rng(0).random(len(self.integers.T), np.float32)
         steps = np.maximum(np.abs(self.integers).max(axis=1), 1) / np.float32(7.5)
         nibbles = np.rint(self.integers / steps[:, None] + zeros).clip(0, 15).astype(np.uint8)
         pairs = _panels(nibbles).reshape(-1, 2, 4 * LANES)

@@ -33,6 +33,12 @@ def add_to(add_parser: AddParser) -> None:
         choices=PRECISIONS,
         help="int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several",
     )
+    add(
+        "--portable",
+        action="store_true",
+        help="make a Transformer's int8 graphs from ONNX Runtime's own operators; they are "
+        "slower, except on CPUs without AVX2, such as Arm",
+    )
     add("--name", help="the name that requests select it by (default: the checkpoint's)")
     add("--revision", help="a branch, tag or commit on the Hub")
     add("--from", dest="sources", default="", metavar="LANGS", help="source languages, as in es,fr")
@@ -97,7 +103,7 @@ def _export(
             raise InputError(f"--layer is for BERT and XLM-RoBERTa, and {folder.name} is neither.")
         checkpoint = import_checkpoint(folder, choice)
         logger.info("%s", announcement)
-        write_bundle(checkpoint, *what)
+        write_bundle(checkpoint, *what, args.portable)
 
 
 def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None:
@@ -114,7 +120,7 @@ def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None
     logger.info("Exporting %s to %s graphs.", path, " and ".join(precisions))
     saved.save(staging / saved.WEIGHTS, saved.Saved(model.checkpoint, model.origin))
     name = args.name or args.out.resolve().name
-    write_bundle(model.checkpoint, staging, name, model.origin, precisions)
+    write_bundle(model.checkpoint, staging, name, model.origin, precisions, args.portable)
 
 
 def _tags(listed: str, flag: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ share their ancestors, and the rounding does not depend on where a slot lies.
 
 import math
 
+from wordferry.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.kernels.language import (
     F16,
     F32,
@@ -19,7 +20,6 @@ from wordferry.kernels.language import (
     when,
 )
 from wordferry.kernels.layout import LANES, PANEL, Field
-from wordferry.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.kernels.vectors import (
     exp,
     filled,

@@ -8,6 +8,7 @@ short. The softmax's sum takes the screen's word for unlikely tokens. Each row i
 import math
 from collections.abc import Iterator
 
+from wordferry.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.kernels.language import (
     BIT,
     F16,
@@ -25,7 +26,6 @@ from wordferry.kernels.language import (
     when,
 )
 from wordferry.kernels.layout import LANES, PANEL, Field
-from wordferry.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.kernels.products import Product
 from wordferry.kernels.rows import NORM, NORM_ATTRIBUTES, ROUNDED, STATES, ZERO, quantize_states
 from wordferry.kernels.vectors import (
@@ -164,7 +164,9 @@ class _Row:
         call, slack = self._call, self._noise * deviations
         bar = larger(bar - absolute(bar) * _HALF_ROUNDING if exact else bar, -1e30)
         for panel in loop(0, self._panels):
-            with when(multiply_add(call["panel_steps"][panel], slack, self._by_panel[panel]) >= bar):
+            with when(
+                multiply_add(call["panel_steps"][panel], slack, self._by_panel[panel]) >= bar
+            ):
                 first = panel * PANEL
                 steps, screened = call["screen_steps"].load(first, PANEL), self._screened
                 hopes = multiply_add(steps, slack, screened.load(first, PANEL).to(F32))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from wordferry.kernels.calls import Call, Operator, Tensor
 from wordferry.kernels.language import (
     BIT,
     F32,
@@ -18,7 +19,6 @@ from wordferry.kernels.language import (
     when,
 )
 from wordferry.kernels.layout import LANES, PANEL
-from wordferry.kernels.calls import Call, Operator, Tensor
 from wordferry.kernels.rows import NORM, NORM_ATTRIBUTES, ROUNDED, STATES, quantize, quantize_states
 from wordferry.kernels.vectors import floats, larger, multiply_add, prefetch, quads, true_lanes
 

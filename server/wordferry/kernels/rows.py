@@ -2,6 +2,7 @@
 
 import math
 
+from wordferry.kernels.calls import Call, Operator, Tensor
 from wordferry.kernels.language import (
     F32,
     I8,
@@ -16,7 +17,6 @@ from wordferry.kernels.language import (
     when,
 )
 from wordferry.kernels.layout import LANES, PANEL, Norm
-from wordferry.kernels.calls import Call, Operator, Tensor
 from wordferry.kernels.vectors import (
     ROUNDER,
     absolute,

@@ -5,6 +5,8 @@ linker. Its wheel also has the C library, which takes them as addresses.
 """
 
 import ctypes
+import logging
+import sys
 import threading
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_size_t, c_uint32, c_void_p
@@ -16,9 +18,12 @@ from wordferry.engine.runtime import ort
 from wordferry.errors import SetupError
 from wordferry.kernels.c_api import ELEMENT_TYPES, VERSION, Entry
 from wordferry.kernels.calls import Operator
+from wordferry.kernels.compiler import host_cpu
 from wordferry.kernels.layout import DOMAIN
 from wordferry.kernels.library import Library
 from wordferry.kernels.operators import OPERATORS
+
+logger = logging.getLogger(__name__)
 
 _SLOW = (Entry.CreateSession, Entry.Run)  # the rest would wait longer to get the GIL back
 _LOG_ERRORS, _ARENA, _DEFAULT_MEMORY = 3, 1, 0
@@ -125,12 +130,21 @@ class Runtime:
         return described
 
 
-def c_library() -> Path | None:
+def suits() -> bool:
+    """Whether our operators run on this machine, and faster than the runtime's own."""
+    return sys.platform == "linux" and _is_tuned() and _c_library() is not None
+
+
+def _is_tuned() -> bool:
+    return "+avx2" in host_cpu()[1].split(",")
+
+
+def _c_library() -> Path | None:
     return next((Path(ort.__file__).parent / "capi").glob("libonnxruntime.*"), None)
 
 
 def _api_table() -> int:
-    if (path := c_library()) is None:
+    if (path := _c_library()) is None:
         raise SetupError(
             "This ONNX Runtime lacks its C library, which the int8 operators need. Build it with "
             "--build_shared_lib, or make the bundle with `wordferry export --portable`."
@@ -148,4 +162,6 @@ def runtime() -> Runtime:
 
 @cache
 def _start() -> Runtime:
+    if not _is_tuned():
+        logger.warning("This CPU has no AVX2. Bundles from `export --portable` are faster on it.")
     return Runtime(Library())

@@ -32,7 +32,7 @@ class Session:
         given, taken = (c_void_p * len(inputs))(), (c_void_p * len(outputs))()
         self._places = {name: (given, index) for index, name in enumerate(inputs)}
         self._places |= {name: (taken, index) for index, name in enumerate(outputs)}
-        self._run = (session, None, _strings(inputs), given, c_size_t(len(inputs)))
+        self._run: tuple[Any, ...] = (session, None, _strings(inputs), given, c_size_t(len(inputs)))
         self._run += (_strings(outputs), c_size_t(len(outputs)), taken)
         # At exit, the engine's thread may still be inside the session.
         weakref.finalize(self, _close, runtime, session, given, taken).atexit = False

@@ -1,0 +1,127 @@
+"""Times our server, through gRPC, against CTranslate2 at its best settings for the same calls."""
+
+import os
+import statistics
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from benchmarks import loading, setting
+from benchmarks.peer import KERNELS, Settings, start_peer
+from support.processes import serve
+from wordferry_client import Client
+
+HEADER = [
+    "tokens a second (BLEU)",
+    "Wordferry",
+    "CTranslate2",
+    "ratio (range)",
+    "peak MB: ours, theirs, ratio",
+    "CTranslate2's best",
+]
+_KERNEL_TRIAL = 32  # sentences
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    calls: list  # each a list of pairs
+    beam: int
+    cores: int = 1
+
+    @property
+    def pairs(self):
+        return [pair for call in self.calls for pair in call]
+
+
+class Ours:
+    def __init__(self, server, client, subject):
+        self.pid = server.process.pid
+        self._client = client
+        fixed = {"min_length": subject.length - 1, "max_length": subject.length, "raw": True}
+        self._options = {"to": "de"} | (fixed if subject.length else {})
+
+    def translate(self, sentences, beam):
+        started = time.perf_counter()
+        if len(sentences) == 1:
+            results = [self._client.translate(sentences[0], beam=beam, **self._options)]
+        else:
+            results = self._client.translate_batch(sentences, beam=beam, **self._options)
+        texts, tokens = [r.text for r in results], sum(r.target_token_count for r in results)
+        return texts, tokens, time.perf_counter() - started
+
+
+@contextmanager
+def start_ours(subject, device, *flags):
+    with serve(subject.bundle, "--device", device, *flags) as server:  # noqa: SIM117
+        with Client(server.address) as client:
+            yield Ours(server, client, subject)
+
+
+def run(systems, calls, beam):
+    """Each one's texts and speed. They take turns at every call, and so see the same noise."""
+    texts, tokens, seconds = ([kind() for _ in systems] for kind in (list, int, float))
+    for call in calls:
+        for index, system in enumerate(systems):
+            output, count, spent = system.translate([english for english, _ in call], beam)
+            texts[index] += output
+            tokens[index] += count
+            seconds[index] += spent
+    return texts, [count / spent for count, spent in zip(tokens, seconds, strict=True)]
+
+
+def tune(subject, cell, device):
+    """Varies one setting at a time, on the very sentences to be timed."""
+    speeds = {}
+
+    def fastest(candidates, calls):
+        for settings in candidates:
+            if (key := (settings, calls is cell.calls)) not in speeds:
+                with start_peer(subject, settings) as peer:
+                    run([peer], [cell.pairs[:2]], cell.beam)
+                    [speeds[key]] = run([peer], calls, cell.beam)[1]
+                setting.note(f"CTranslate2, {cell.name}, {settings}: {speeds[key]:.0f}")
+        return max(candidates, key=lambda settings: speeds[settings, calls is cell.calls])
+
+    lone = len(cell.calls) > 1
+    few = cell.calls[::3] if lone else [setting.spread(cell.pairs, _KERNEL_TRIAL)]
+    if device == "cpu":
+        best = fastest([Settings(kernels=kernels) for kernels in KERNELS], few)
+    else:
+        kinds = ("float16", "int8_float16")
+        best = fastest([Settings("cuda", compute_type=kind) for kind in kinds], few)
+    if lone:
+        return best
+    best, before = replace(best, batch=32 if cell.beam == 1 else 16), None
+    if cell.cores > 1 or device == "cuda":
+        shapes = [(2, 1), (1, 2 if device == "cpu" else 1)]
+        best = fastest([replace(best, threads=shape) for shape in shapes], cell.calls)
+    while best != before:  # until a size beats both of its neighbours
+        sizes = (best.batch, best.batch // 2, best.batch * 2)
+        near = [replace(best, batch=size) for size in sizes if 0 < size < 2 * len(cell.pairs)]
+        best, before = fastest(near, cell.calls), best
+    return fastest([best, replace(best, by_tokens=True)], cell.calls)
+
+
+def compare(subject, cell, device, repeats):
+    """A row under HEADER. Every process, our client too, has just the cell's cores."""
+    if device == "cpu":
+        os.sched_setaffinity(0, loading.cores(cell.cores))
+    settings, rounds = tune(subject, cell, device), []
+    with start_ours(subject, device) as ours, start_peer(subject, settings) as peer:
+        with loading.peak_memory(ours.pid, peer.pid) as memory:  # also the warm-up
+            texts, _ = run([ours, peer], cell.calls, cell.beam)
+        for repeat in range(repeats):
+            order = -1 if repeat % 2 else 1
+            rounds.append(run([ours, peer][::order], cell.calls, cell.beam)[1][::order])
+            setting.note(f"{cell.name}: {rounds[-1][0]:.0f} and {rounds[-1][1]:.0f}")
+    os.sched_setaffinity(0, loading.CORES)
+    speeds = [
+        f"{statistics.median(speed):,.0f}"
+        + ("" if subject.length else f" ({setting.bleu(text, cell.pairs):.1f})")
+        for speed, text in zip(zip(*rounds, strict=True), texts, strict=True)
+    ]
+    megabytes = f"{memory[0]:,.0f}, {memory[1]:,.0f}, {memory[0] / memory[1]:.2f}"
+    row = [cell.name, *speeds, setting.ratios(*zip(*rounds, strict=True)), megabytes, settings]
+    setting.note(" | ".join(map(str, row)))
+    return row

@@ -1,0 +1,32 @@
+"""Bulk speed on one core against CTranslate2, for other models than t5-small."""
+
+from functools import partial
+
+from benchmarks import contest, setting, subjects
+from benchmarks.contest import Cell
+
+MODELS = {  # and the sentences that each is given
+    "trained": (subjects.trained, 1000),
+    "marian-base": (subjects.marian_base, 96),
+    "t5-base": (partial(subjects.t5, name="google-t5/t5-base"), 96),
+}
+
+
+def main():
+    parser = setting.parser(__doc__, devices=True)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    rows = []
+    for name in args.models:
+        make, count = MODELS[name]
+        subject = make(args)
+        for beam, search in setting.SEARCHES.items():
+            cell = Cell(f"{name}, {search}", [setting.spread(subject.pairs, count)], beam)
+            rows.append(contest.compare(subject, cell, args.device, args.repeats))
+    setting.print_machine("ctranslate2", device=args.device)
+    setting.print_table(contest.HEADER, rows)
+
+
+if __name__ == "__main__":
+    main()

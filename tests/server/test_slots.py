@@ -1,0 +1,41 @@
+"""The cache's slots, against hypotheses that each keep their whole history."""
+
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wordferry.engine.fused.slots import Slots
+from wordferry.engine.step import Arrival, Demand
+
+
+@given(st.integers(0, 2**32))
+def test_every_path_reads_what_its_ancestors_wrote(seed):
+    generator, demand = random.Random(seed), Demand(rows=4, source_slots=3, target_slots=24)
+    slots, memory, histories = Slots(3 * demand.slots, 12, 30), {}, {}
+
+    def read(path, length):
+        return [memory[slot] for slot in slots.paths[path, :length]]
+
+    for turn in range(80):
+        key = generator.randrange(3)
+        if key not in histories:
+            tenant, histories[key] = slots.admit(Arrival(key, (7, 8, 9), demand)), [[]]
+            memory |= dict.fromkeys(slots.paths[tenant.source_path, :3], key)
+        tenant = slots.tenants[key]
+        parents = generator.choices(range(len(histories[key])), k=generator.randint(1, 4))
+        if not slots.make_room(tenant, len(parents)):
+            slots.release(key)
+            del histories[key]
+            continue
+        histories[key] = [[*histories[key][p], (turn, row)] for row, p in enumerate(parents)]
+        for row, path in enumerate(slots.extend(tenant, parents)):
+            memory[slots.paths[path, tenant.position - 1]] = (turn, row)
+        for key, tenant in slots.tenants.items():
+            assert [read(path, tenant.position) for path in tenant.paths] == histories[key]
+            assert read(tenant.source_path, 3) == [key] * 3
+    for key in list(histories):
+        slots.release(key)
+    assert slots.reserved == 0
+    whole = slots.admit(Arrival(0, range(30), demand))
+    assert slots.paths[whole.source_path].tolist() == list(range(30))  # the lowest again
