@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +46,8 @@ class Feed:
     candidates: int = 1  # how many of its best next tokens each row wants
     banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
-    heads: Sequence[
-        tuple[int, int]
-    ] = ()  # (layer, head): the first row's cross-attention is wanted
+    heads: Sequence[tuple[int, int]] = ()  # (layer, head), for the first row's cross-attention
+    following: Sequence["Feed"] = ()  # what the next steps will probably be, of one row each
 
 
 @dataclass(slots=True)
@@ -59,6 +58,7 @@ class Scores:
     log_probabilities: Sequence[Sequence[float]]  # [row, candidate]
     probes: Sequence[float]
     attention: Any = None  # an array [head, source token], if the feed names heads
+    following: Sequence["Scores"] = ()
 
 
 class StepModel(Protocol):
@@ -84,3 +84,11 @@ class StepModel(Protocol):
 
     def rest(self) -> None:
         """Gives back memory while no sentence runs."""
+
+
+@runtime_checkable
+class LookingAhead(Protocol):
+    """A StepModel that takes a feed's `following` steps at once, with the same results."""
+
+    def retract(self, key: int, steps: int) -> None:
+        """Undoes a sentence's last steps, which followed a wrong guess."""

@@ -69,7 +69,8 @@ def _screen(call: Call) -> None:
         logits = multiply_add(centred, scales, floats(call["bias"], column))
         call["screened"][row * tokens + column] = logits.to(F16)
 
-    Product(call, tokens, call["screen"], call["screen_offsets"], finish, nibbles=True).run()
+    weights, factors = call["screen"], (call["screen_steps"], call["bias"])
+    Product(call, tokens, weights, call["screen_offsets"], finish, factors, nibbles=True).run()
 
 
 class _Row:

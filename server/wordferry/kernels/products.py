@@ -1,6 +1,6 @@
 """int8 matrix products. Integer sums are exact, so no tiling or skipping changes a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wordferry.kernels.calls import Call, Operator, Tensor
@@ -40,6 +40,7 @@ class Product:
     weights: Pointer
     offsets: Pointer  # what each column's sum starts from, to undo the rows' zero point
     finish: Callable[[Value, Value, Value], None]  # takes a row, a column and a vector of sums
+    factors: Sequence[Pointer]  # what `finish` reads for each column
     nibbles: bool = False
 
     def run(self) -> None:
@@ -47,6 +48,9 @@ class Product:
         size = self.call.value("INPUTS") // 4 * self._stride
         for panel in self.call.shared(self.outputs // PANEL):
             weights = self.weights + panel * size
+            for array in (self.offsets, *self.factors):
+                for strip in range(_STRIPS):
+                    prefetch(array + ((panel + 1) * PANEL + strip * LANES), level=1)
             # All tiles but the last fetch an equal share of the next panel as they go.
             tiles = (rows - 1) // height
             pace = (tiles + (self._stride - 1)) // larger(tiles, 1)
@@ -114,7 +118,8 @@ def _linear(call: Call) -> None:
         _write(call, row, column, sums, call["steps"][row])
 
     quantize_states(call, call.value("rectified").differs(0))
-    Product(call, call.value("OUTPUTS"), call["weights"], call["offsets"], finish).run()
+    factors = (call["scales"], call["bias"])
+    Product(call, call.value("OUTPUTS"), call["weights"], call["offsets"], finish, factors).run()
 
 
 def _sparse_linear(call: Call) -> None:
@@ -131,6 +136,8 @@ def _sparse_linear(call: Call) -> None:
         for at in loop(0, inputs, _LINE):
             for lane in true_lanes(rounded.load(at, _LINE).differs(0)):
                 active[count] = at + lane
+                for panel in range(4):
+                    prefetch(call["weights"] + ((at + lane) * outputs + panel * PANEL), level=2)
                 count.set(count + 1)
         done = Variable(constant(I64, 0))
         for panels in (4, 1) if call.cpu.accumulators >= 4 * _STRIPS else (1,):

@@ -130,8 +130,10 @@ class Metrics(Collector):
                 rows.observe(step.rows)
             for wait in step.waits:
                 waits.observe(wait)
-            source.inc(step.source_tokens)
-            target.inc(step.target_tokens)
-            sentences.inc(len(step.costs))
+            if step.source_tokens:
+                source.inc(step.source_tokens)
+            if step.costs:
+                target.inc(step.target_tokens)
+                sentences.inc(len(step.costs))
 
         return record

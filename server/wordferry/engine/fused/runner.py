@@ -24,7 +24,7 @@ def numbered(name: str, layers: int) -> list[str]:
 
 
 class FusedRunner:
-    """A StepModel."""
+    """A StepModel that is LookingAhead: a row sees what the rows before it in a step store."""
 
     def __init__(
         self,
@@ -85,13 +85,26 @@ class FusedRunner:
             lines[:, Field.LENGTH] = tenant.source_length
         self._encoder.run()
 
+    def retract(self, key: int, steps: int) -> None:
+        self._slots.retract(self._slots.tenants[key], steps)
+
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
+        batch = [(key, each) for key, feed in feeds.items() for each in (feed, *feed.following)]
+        scores = self._run(batch)
+        if len(batch) > len(feeds):
+            for index, feed in enumerate(feeds.values()):
+                later = slice(index + 1, index + 1 + len(feed.following))
+                scores[index].following = scores[later]
+                del scores[later]
+        return scores
+
+    def _run(self, batch: list[tuple[int, Feed]]) -> list[Scores]:
         table: list[int] = []
         banned: list[int] = []
         probes: list[int] = []
         observed: list[tuple[Feed, int]] = []
         rows, best = 0, 1
-        for key, feed in feeds.items():
+        for key, feed in batch:
             tenant = self._slots.tenants[key]
             position, source, length = tenant.position, tenant.source_path, tenant.source_length
             place, wanted = len(observed) if feed.heads else -1, feed.candidates
@@ -124,4 +137,4 @@ class FusedRunner:
             attention[place, :, :, :length][tuple(zip(*feed.heads, strict=True))]
             for place, (feed, length) in enumerate(observed)
         )
-        return answers(list(feeds.values()), graph.arrays, maps)
+        return answers([feed for _, feed in batch], graph.arrays, maps)
