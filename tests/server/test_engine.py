@@ -97,6 +97,29 @@ def test_a_sentence_does_not_depend_on_its_neighbours_in_t5_small(t5_small):
     assert_independent(open_bundle(t5_small), "int8", random_jobs(9, 0), 2)
 
 
+@pytest.mark.parametrize("rows", [8, 128])
+def test_a_prefix_takes_fewer_steps_and_gives_the_same_result(bundle_of, rows):
+    bundle, budget = bundle_of("marian"), Budget(rows=rows)
+    prefix = tuple(range(5, 35))
+    jobs = [
+        Job(source=(5, 6, 0), prefix=prefix, max_length=30, heads=((1, 0), (0, 1))),
+        Job(source=(7, 0), forced=(9,), prefix=prefix, max_length=33, beam_size=3, n_best=3),
+    ]
+    results, steps = [], ([], [])
+    for looks_ahead in (False, True):
+        runner = runner_for(bundle, "int8", budget)
+        runner.looks_ahead = looks_ahead
+        with closing(Engine(runner, bundle.manifest.decoding, budget, 10)) as engine:
+            engine.meter.on_step = steps[looks_ahead].append
+            [scored], searched = decode(engine, jobs)
+        attention = [weights.tolist() for weights in scored.attention]
+        results.append((replace(scored, attention=attention), searched))
+    assert results[0] == results[1]
+    assert len(results[0][0].attention) == 30
+    assert len(steps[1]) < len(steps[0]) / 3
+    assert max(step.rows for step in steps[1]) <= rows
+
+
 @pytest.fixture
 def stepped(bundle_of):
     stepper = Stepper(runner_for(bundle_of("t5"), "int8", TIGHT))

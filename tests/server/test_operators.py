@@ -39,9 +39,12 @@ def normal(seed, *shape):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
-def rounded(outputs, zero=128):
-    """The rows that the operator multiplied."""
-    return (outputs["bytes"].astype(np.float64) - zero) * outputs["steps"][:, None]
+def rounded(rows, rectified=False):
+    """To the nearest of 127 steps on each side of zero, or of 255 after a ReLU."""
+    rows = np.maximum(rows, 0 if rectified else -np.inf).astype(np.float32)
+    largest = np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.float32(1e-30))
+    steps = largest / np.float32(255 if rectified else 127)
+    return np.rint(rows * (1 / steps).astype(np.float64)) * steps
 
 
 def log_softmax(logits):
@@ -57,11 +60,8 @@ def test_a_product_is_exact_for_its_rounded_operands(using, seed, rows, inputs, 
     residual = normal(seed + 2, rows, len(bias))
     arguments = {"states": states, "bias": bias, "residual": residual, "rectified": rectified}
     got = run(LINEAR, using=using, threads=3, **arguments, **dense(weight, rectified), **NO_NORM)
-    seen = rounded(got, 0 if rectified else 128)
-    wanted = np.maximum(states, 0) if rectified else states
-    assert np.all(np.abs(seen - wanted) <= 0.501 * got["steps"][:, None])
     integers, scales = quantize_weight(pad(weight))
-    expected = seen @ (integers * scales[:, None]).T + bias + residual
+    expected = rounded(states, rectified) @ (integers * scales[:, None]).T + bias + residual
     assert np.all(np.abs(got["result"] - expected) <= 1e-6 * np.abs(expected).max(1, keepdims=True))
 
 
@@ -81,9 +81,8 @@ def test_a_sparse_product_equals_the_dense_one(using, seed, outputs, threshold):
     weight, states = normal(seed, outputs, 192), normal(seed, 5, 192) - threshold
     bias = normal(seed, outputs)
     got = run(SPARSE_LINEAR, using=using, states=states, bias=bias, **sparse(weight))
-    same = {"states": states, "bias": bias, "rectified": 1, **dense(weight, True), **NO_NORM}
     integers, scales = round_rows(weight, np.abs(weight).max(axis=1))
-    expected = rounded(run(LINEAR, using=using, **same), 0) @ (integers * scales[:, None]).T + bias
+    expected = rounded(states, True) @ (integers * scales[:, None]).T + bias
     np.testing.assert_allclose(got["result"], expected, atol=1e-4, rtol=1e-5)
 
 
@@ -158,7 +157,7 @@ def choose(using, states, weight, bias, count, banned=(), probes=()):
     rows = states * tokens.sizes
     got = run(CHOOSE, using=using, states=rows, **tokens.for_choosing(), **asked, **NO_NORM)
     with np.errstate(invalid="ignore"):
-        logits = rounded(got) @ (tokens.integers * tokens.scales[:, None]).T
+        logits = rounded(rows) @ (tokens.integers * tokens.scales[:, None]).T
         return got, log_softmax(logits[:, : len(bias)] + bias)
 
 
@@ -174,14 +173,15 @@ def test_the_screen_finds_the_best_tokens_however_flat_or_sharp(using, seed, siz
 
 
 def test_a_token_with_one_huge_weight_is_screened_within_its_deviation(using):
-    """Undithered, its other weights would all be rounded away from zero, and the errors add up."""
+    """Undithered, its other weights would all be rounded one way, and the errors would add up."""
     weight = normal(0, 4096, 512)
-    weight[7] = 0.2 * np.sign(weight[7])
+    weight[7] = 1.5 * np.sign(weight[7])
     weight[7, 0] = 60
-    got, expected = choose(using, 0.1 * np.sign(weight[7:8]), weight, np.zeros(4096), 1)
-    error = got["screened"][0] - expected[0]
-    deviation = got["moments"][0, 1] * TokenTable.of(weight).for_choosing()["screen_steps"]
-    assert np.abs((error - np.median(error)) / deviation).max() < 5
+    states = 0.1 * np.sign(weight[7:8])
+    states[0, 0] = 0
+    weight[8] = 0.8 * states[0] / 0.1 + 0.1 * weight[8]
+    got, expected = choose(using, states, weight, np.zeros(4096), 1)
+    assert got["best_tokens"].tolist() == [[expected.argmax()]] == [[7]]
 
 
 def test_bans_and_probes_leave_the_other_scores_alone(using):

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from wordferry.engine.device import Device
 from wordferry.engine.fused.api import runtime
 from wordferry.engine.fused.session import Session
 from wordferry_export.fused.builder import Builder
@@ -28,7 +27,7 @@ def run(operator, *, using=None, threads=1, **arguments):
     model = new.finish(dict(zip(operator.outputs, new.ours(operator, **arguments), strict=True)))
     with tempfile.TemporaryDirectory() as folder:
         ir.save(model, path := Path(folder, "graph.onnx"))
-        session = Session(using or runtime(), Device(threads), path, [*arrays], [*operator.outputs])
+        session = Session(using or runtime(), path, {}, threads, [*arrays], [*operator.outputs])
     for name, array in arrays.items():
         session.bind(name, array)
     for name, tensor in operator.outputs.items():

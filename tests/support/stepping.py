@@ -8,6 +8,8 @@ import threading
 class Stepper:
     """A StepModel that passes everything on to a real one, and waits before each step."""
 
+    looks_ahead = False
+
     def __init__(self, runner):
         self._runner = runner
         self._reached = queue.Queue()

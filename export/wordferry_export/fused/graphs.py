@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from wordferry.engine.fused.runner import ANSWERS, QUESTIONS, numbered
 from wordferry.engine.graph import Array
 from wordferry.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
-from wordferry.kernels.layout import LANES, Field, Norm, attention_width, padded
+from wordferry.kernels.calls import Operator
+from wordferry.kernels.embedding import EMBED
+from wordferry.kernels.layout import LANES, Norm, attention_width, padded
 from wordferry.kernels.output import CHOOSE
 from wordferry.kernels.products import LINEAR, SPARSE_LINEAR
 from wordferry.kernels.rows import NORMALIZE
@@ -86,22 +88,15 @@ class _Graph:
             **self._rows,
             **asked,
         )
-        return self._new.finish(dict(zip(ANSWERS, chosen, strict=False)))
+        return self._new.finish(dict(zip(ANSWERS, chosen, strict=True)))
 
     def _embed(self, stack: Stack) -> ir.Value:
-        add, table = self._new.standard, self._tables(stack.embedding.weight)
-
-        def column(field: Field) -> ir.Value:
-            return add("Gather", self._rows["table"], np.array(int(field)), axis=1)
-
-        tokens, scale = column(Field.TOKEN), stack.scale or 1
-        states = add("Cast", add("Gather", table.integers, tokens), to=ir.DataType.FLOAT)
-        states = add("Mul", states, add("Gather", table.scales[:, None], tokens))
-        states = add("Mul", states, pad(table.sizes * scale))
-        if stack.relative is not None:
-            return add("Add", states, pad(table.mean * scale))
-        places = pad(_array(stack.positions) + table.mean * scale)
-        return add("Add", states, add("Gather", places, column(Field.POSITION)))
+        table, scale = self._tables(stack.embedding.weight), stack.scale or 1
+        places = pad(table.mean * scale)[None]
+        if stack.relative is None:
+            places = places + pad(_array(stack.positions))
+        given = {"weights": table.integers, "scales": table.scales, "places": places}
+        return self._new.ours(EMBED, sizes=pad(table.sizes * scale), **given, **self._rows)[0]
 
     def _attend_self(
         self, block: Block, states: ir.Value, stack: Stack, cache_: ir.Value
@@ -112,7 +107,7 @@ class _Graph:
         return self._attend(SELF_ATTENTION, block, states, given)
 
     def _attend(
-        self, operator: Any, block: Block, states: ir.Value, given: dict[str, Any]
+        self, operator: Operator, block: Block, states: ir.Value, given: dict[str, Any]
     ) -> ir.Value:
         config = self._config
         count = block.input.out_features // config.attention_width

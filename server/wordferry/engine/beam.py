@@ -103,21 +103,6 @@ class Search:
             for token, later in pairwise(prefix[length : length + most + 1])
         ]
 
-    def guessed_steps(self, feed: Feed) -> list[Feed]:
-        """Likely feeds after this one: a greedy search that has begun to copy its source goes on.
-
-        On news, that holds two times in three after two copied tokens, and one in four after one.
-        """
-        tokens, source = self._live[0].tokens, self._job.source
-        if self._candidates > 1 or not tokens or tokens[-1] not in source or not self._searching:
-            return []
-        ends = [place + 1 for place, token in enumerate(source) if token == tokens[-1]]
-        longer = [end for end in ends if end > 1 and source[end - 2 : end] == tokens[-2:]]
-        count = min(2 if longer else 1, self._job.max_length - len(tokens) - 1)
-        copied = source[(longer or ends)[0] :][:count]
-        end_token = self._decoding.end_token
-        return [Feed([token], [0], 1, feed.banned) for token in copied if token != end_token]
-
     def advance(self, scores: Scores) -> None:
         length = len(self._live[0].tokens)
         if self._opened < len(self._opening):

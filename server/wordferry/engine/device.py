@@ -40,6 +40,7 @@ class Device:
     frees_when_idle = True
     # By default the runtime maps the weights' file, and dies if that is then written over.
     copies_weights = False
+    shares_weights = False  # with other workers; otherwise our operators always read a copy
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or available_cores()

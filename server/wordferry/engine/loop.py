@@ -13,7 +13,7 @@ from wordferry.engine.beam import Search, likely_demand, worst_demand
 from wordferry.engine.constrained import ConstrainedSearch
 from wordferry.engine.intake import Numbered, Recipient, relay
 from wordferry.engine.scheduler import Scheduler
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, LookingAhead, Scores, StepModel
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, StepModel
 from wordferry.errors import (
     CacheTooSmallError,
     DeadlineError,
@@ -28,7 +28,6 @@ logger = logging.getLogger(__name__)
 
 _REST_AFTER_SECONDS = 3.0
 _LIKELY_GROWTH = 1.5  # few translations have more tokens than this for each of their source
-_GUESS_ROWS = 2  # a step this small waits for its weights, so a row more costs little
 _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
 
 
@@ -60,7 +59,6 @@ class Engine:
         self.meter = Meter()
         self._spellings = spellings
         self._model = model
-        self._retract = model.retract if isinstance(model, LookingAhead) else None
         self._decoding = decoding
         self._budget = budget
         self._keys = itertools.count()
@@ -201,22 +199,18 @@ class Engine:
                 self._restart(key)
         if feeds:
             self._occupancy = (self._turn.rows, self._model.used())
-            if self._retract:
+            if self._model.looks_ahead:
                 self._look_ahead(feeds)
             for key, scores in zip(feeds, self._model.step(feeds), strict=True):
-                self._advance(key, feeds[key], scores)
+                self._advance(key, scores)
 
     def _look_ahead(self, feeds: dict[int, Feed]) -> None:
-        """Gives spare rows to steps that can be foreseen. That changes no result."""
-        spare = self._budget.rows - self._turn.rows
+        """Gives spare rows to the later tokens of prefixes. That changes no result."""
         for key, feed in feeds.items():
-            search = self._searches[key]
             if feed.probes:
-                feed.following = search.known_steps(spare)
-            elif self._turn.rows <= _GUESS_ROWS:
-                feed.following = search.guessed_steps(feed)[:spare]
-            spare -= len(feed.following)
-        self._turn.rows = self._budget.rows - spare
+                spare = self._budget.rows - self._turn.rows
+                feed.following = self._searches[key].known_steps(spare)
+                self._turn.rows += len(feed.following)
 
     def _restart(self, key: int) -> None:
         """Requeues a sentence whose beams stayed apart, with room for the worst case.
@@ -231,16 +225,12 @@ class Engine:
                 )
                 self._scheduler.restart(sentence.call, arrival)
 
-    def _advance(self, key: int, feed: Feed, scores: Scores) -> None:
+    def _advance(self, key: int, scores: Scores) -> None:
         search = self._searches[key]
         try:
             search.advance(scores)
-            for taken, foreseen in enumerate(feed.following):
-                if search.done or search.feed() != foreseen:
-                    assert self._retract
-                    self._retract(key, len(feed.following) - taken)
-                    break
-                search.advance(scores.following[taken])
+            for later in scores.following:
+                search.advance(later)
         except WordferryError as error:
             self._finish(key, error)
             return

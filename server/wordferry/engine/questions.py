@@ -51,16 +51,13 @@ def answers(
 ) -> list[Scores]:
     """`attention` has an array for each feed that names heads."""
     tokens, scores = outputs["best_tokens"].tolist(), outputs["best_scores"].tolist()
-    probes, starts = iter(outputs["probe_scores"].tolist()), _starts(batch)
-    return [
-        Scores(
-            tokens[start:end],
-            scores[start:end],
-            [next(probes) for _ in feed.probes] if feed.probes else (),
-            next(attention) if feed.heads else None,
-        )
-        for feed, start, end in zip(batch, starts, starts[1:], strict=False)
-    ]
+    probes, results, end = iter(outputs["probe_scores"].tolist()), [], 0
+    for feed in batch:
+        start, end = end, end + len(feed.tokens)
+        probed = [next(probes) for _ in feed.probes] if feed.probes else ()
+        observed = next(attention) if feed.heads else None
+        results.append(Scores(tokens[start:end], scores[start:end], probed, observed))
+    return results
 
 
 def _starts(batch: Sequence[Feed]) -> list[int]:

@@ -31,6 +31,8 @@ class _Tenant:
 class RnnRunner:
     """A StepModel. A hypothesis is one vector, so a step reads its parent's and writes its own."""
 
+    looks_ahead = False
+
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
     ) -> None:

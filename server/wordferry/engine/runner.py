@@ -21,6 +21,8 @@ class TransformerRunner:
     [sentence, query]: `layout` fills the grid from the rows, and `places` reads them back.
     """
 
+    looks_ahead = False
+
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
     ) -> None:

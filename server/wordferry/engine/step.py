@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Feed:
     banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
     heads: Sequence[tuple[int, int]] = ()  # (layer, head), for the first row's cross-attention
-    following: Sequence["Feed"] = ()  # what the next steps will probably be, of one row each
+    following: Sequence["Feed"] = ()  # the next steps, of one row each, if they are known
 
 
 @dataclass(slots=True)
@@ -63,6 +63,8 @@ class Scores:
 
 class StepModel(Protocol):
     """A model that holds the state of the running sentences and advances them together."""
+
+    looks_ahead: bool  # whether it takes a feed's `following` steps too, with the same results
 
     def fits(self, demands: Sequence[Demand]) -> bool:
         """Whether the cache can hold all these sentences at once."""
@@ -84,11 +86,3 @@ class StepModel(Protocol):
 
     def rest(self) -> None:
         """Gives back memory while no sentence runs."""
-
-
-@runtime_checkable
-class LookingAhead(Protocol):
-    """A StepModel that takes a feed's `following` steps at once, with the same results."""
-
-    def retract(self, key: int, steps: int) -> None:
-        """Undoes a sentence's last steps, which followed a wrong guess."""

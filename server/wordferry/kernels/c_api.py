@@ -33,6 +33,7 @@ class Entry(IntEnum):
     ReleaseValue = 96
     ReleaseSessionOptions = 100
     AddSessionConfigEntry = 130
+    KernelInfoGetConstantInput_tensor = 249
     KernelContext_ParallelFor = 274
     AddExternalInitializersFromFilesInMemory = 279
     GetTensorElementTypeAndShapeDataReference = 414

@@ -213,7 +213,7 @@ def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
 
 
 def intrinsic(name: str, result: Any, *arguments: Any) -> Value:
-    """Calls one of LLVM's own functions on raw arguments."""
+    """Calls a function of LLVM's own or of the C library, on raw arguments."""
     module = _open[-1].function.module
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     declared = module.globals.get(name) or ir.Function(module, kind, name)

@@ -1,6 +1,8 @@
 """Loads the operators' machine code, which is compiled on first use and kept in the cache."""
 
+import ctypes
 import hashlib
+import mmap
 import os
 import subprocess
 import sys
@@ -27,9 +29,21 @@ class Library:
         self._engine = binding.create_mcjit_compiler(empty, target_machine(*cpu))
         self._engine.add_object_file(binding.ObjectFileRef.from_data(_machine_code(cpu)))
         self._engine.finalize_object()
+        _unmap_pages("libllvmlite")
 
     def address(self, operator: str) -> int:
         return int(self._engine.get_function_address(operator))
+
+
+def _unmap_pages(library: str) -> None:
+    """Loading touches some 45 MB of LLVM's code, which never runs again. It would be read back."""
+    with suppress(OSError):
+        for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+            span, access, *_ = line.split()
+            if library in line and access == "r-xp":
+                start, end = (int(address, 16) for address in span.split("-"))
+                pages = (ctypes.c_void_p(start), ctypes.c_size_t(end - start))
+                ctypes.CDLL(None).madvise(*pages, mmap.MADV_DONTNEED)
 
 
 def _machine_code(cpu: tuple[str, str]) -> bytes:

@@ -241,10 +241,12 @@ CHOOSE = Operator(
         "best_tokens": Tensor("int32", ("rows", "best")),
         "best_scores": Tensor("float32", ("rows", "best")),
         "probe_scores": Tensor("float32", ("probes",)),
-        "screened": Tensor("float16", ("rows", "TOKENS")),
-        "moments": Tensor("float32", ("rows", 2)),
-    }
-    | ROUNDED,
+    },
     NORM_ATTRIBUTES,
     _choose,
+    {
+        **ROUNDED,
+        "screened": Tensor("float16", ("rows", "TOKENS")),
+        "moments": Tensor("float32", ("rows", 2)),  # its sum over the screen's zeros, and its noise
+    },
 )

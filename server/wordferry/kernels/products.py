@@ -169,9 +169,10 @@ _DENSE = {
 LINEAR = Operator(
     "Linear",
     STATES | NORM | _DENSE | _FINISH,
-    _RESULT | ROUNDED,
+    _RESULT,
     NORM_ATTRIBUTES | {"rectified": int},
     _linear,
+    ROUNDED,
 )
 SPARSE_LINEAR = Operator(
     "SparseLinear",

@@ -9,15 +9,15 @@ import logging
 import sys
 import threading
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from wordferry.engine.runtime import ort
 from wordferry.errors import SetupError
-from wordferry.kernels.c_api import ELEMENT_TYPES, VERSION, Entry
-from wordferry.kernels.calls import Operator
+from wordferry.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, Entry
+from wordferry.kernels.calls import CONSTANT_CELLS, Operator
 from wordferry.kernels.compiler import host_cpu
 from wordferry.kernels.layout import DOMAIN
 from wordferry.kernels.library import Library
@@ -26,6 +26,10 @@ from wordferry.kernels.operators import OPERATORS
 logger = logging.getLogger(__name__)
 
 _SLOW = (Entry.CreateSession, Entry.Run)  # the rest would wait longer to get the GIL back
+_READERS: dict[type, Entry] = {
+    int: Entry.KernelInfoGetAttribute_int64,
+    float: Entry.KernelInfoGetAttribute_float,
+}
 _LOG_ERRORS, _ARENA, _DEFAULT_MEMORY = 3, 1, 0
 _OPERATOR_VERSION = 16  # of the struct below
 _starting = threading.Lock()
@@ -85,6 +89,23 @@ class Runtime:
     def release(self, entry: Entry, handle: c_void_p) -> None:
         self._functions[entry](handle)
 
+    def _state(self, operator: Operator, info: c_void_p) -> "ctypes.Array[c_int64]":
+        state = (c_int64 * operator.cells)(self._table)
+        for name, kind in operator.attributes.items():
+            self.call(_READERS[kind], info, name.encode(), byref(state, 8 * operator.cell(name)))
+        for index, name in enumerate(operator.inputs):
+            constant, shape, rank = c_int(), ctypes.POINTER(c_int64)(), c_size_t()
+            find = Entry.KernelInfoGetConstantInput_tensor
+            value = self.make(find, info, c_size_t(index), byref(constant))
+            if constant:
+                describe = Entry.GetTensorElementTypeAndShapeDataReference
+                self.call(describe, value, byref(c_int()), byref(shape), byref(rank))
+            if rank.value in (1, 2):
+                data = self.make(Entry.GetTensorMutableData, value).value or 0
+                cells = [rank.value, shape[0], shape[rank.value - 1], data]
+                state[operator.cell(name) : operator.cell(name) + CONSTANT_CELLS] = cells
+        return state
+
     def _describe(self, operator: Operator, kernel: int) -> _CustomOp:
         libc, name = ctypes.CDLL(None), ctypes.create_string_buffer(operator.name.encode())
         libc.malloc.restype = c_void_p
@@ -92,18 +113,13 @@ class Runtime:
         outputs = [ELEMENT_TYPES[tensor.dtype] for tensor in operator.outputs.values()]
 
         def create(_: int, __: int, info: int, result: int) -> int | None:
-            state: int = libc.malloc(c_size_t(8 * (1 + len(operator.attributes))))
-            c_void_p.from_address(state).value = self._table
-            for place, (attribute, kind) in enumerate(operator.attributes.items(), 1):
-                read = self._functions[
-                    Entry.KernelInfoGetAttribute_int64
-                    if kind is int
-                    else Entry.KernelInfoGetAttribute_float
-                ]
-                if status := read(c_void_p(info), attribute.encode(), c_void_p(state + 8 * place)):
-                    libc.free(c_void_p(state))
-                    return int(status)
-            c_void_p.from_address(result).value = state
+            try:
+                state = self._state(operator, c_void_p(info))
+            except GraphError as error:
+                message = str(error).encode()
+                return int(self._functions[Entry.CreateStatus](INVALID_ARGUMENT, message))
+            kept = libc.malloc(c_size_t(ctypes.sizeof(state)))
+            c_void_p.from_address(result).value = ctypes.memmove(kept, state, ctypes.sizeof(state))
             return None
 
         def pointer(answer: Callable[..., int | None], result: Any, *arguments: Any) -> c_void_p:

@@ -8,7 +8,7 @@ import numpy as np
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.fused.api import Runtime
-from wordferry.engine.fused.session import Session
+from wordferry.engine.fused.session import Session, read_weights
 from wordferry.engine.fused.slots import Slots
 from wordferry.engine.questions import answers
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
@@ -24,7 +24,9 @@ def numbered(name: str, layers: int) -> list[str]:
 
 
 class FusedRunner:
-    """A StepModel that is LookingAhead: a row sees what the rows before it in a step store."""
+    """A StepModel."""
+
+    looks_ahead = True  # all rows of a step store their keys before any of them attends
 
     def __init__(
         self,
@@ -44,8 +46,12 @@ class FusedRunner:
         shared = ["table", "paths", *numbered("cache", shape.layers)]
         stored = numbered("stored", shape.layers)
         encoder, step = bundle.folder / variant.encoder, bundle.folder / variant.step
-        self._encoder = Session(runtime, device, encoder, shared, stored)
-        self._step = Session(runtime, device, step, [*shared, *QUESTIONS], ANSWERS)
+        weights, threads = (
+            {} if device.shares_weights else read_weights(step.parent),
+            device.threads,
+        )
+        self._encoder = Session(runtime, encoder, weights, threads, shared, stored)
+        self._step = Session(runtime, step, weights, threads, [*shared, *QUESTIONS], ANSWERS)
         for name in stored:
             self._encoder.sized(name, np.float32, 0)
         self.rest()
@@ -84,9 +90,6 @@ class FusedRunner:
             lines[:, Field.PATH] = tenant.source_path
             lines[:, Field.LENGTH] = tenant.source_length
         self._encoder.run()
-
-    def retract(self, key: int, steps: int) -> None:
-        self._slots.retract(self._slots.tenants[key], steps)
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         batch = [(key, each) for key, feed in feeds.items() for each in (feed, *feed.following)]

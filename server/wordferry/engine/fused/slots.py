@@ -74,12 +74,6 @@ class Slots:
             tenant.slots = list(live)
         return len(tenant.slots) + rows <= tenant.demand.target_slots
 
-    def retract(self, tenant: Tenant, steps: int) -> None:
-        """Undoes steps of one row each."""
-        self._slots.give_back(tenant.slots[-steps:])
-        del tenant.slots[-steps:]
-        tenant.position -= steps
-
     def extend(self, tenant: Tenant, parents: Sequence[int]) -> list[int]:
         """The paths of a step's rows: each is its parent's, and a new slot."""
         old, position = tenant.paths, tenant.position

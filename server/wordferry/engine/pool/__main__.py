@@ -63,6 +63,7 @@ def _start(recipe: Recipe) -> Engine:
     if open_bundle(folder).digest != recipe.bundle.digest:
         raise BundleError(f"The bundle {folder} has changed since the server loaded it.")
     device = choose_device(recipe.device.name, recipe.device.threads)
+    device.shares_weights = True
     engine = replace(recipe, device=device).start(sys.maxsize)
     manifest = recipe.bundle.manifest
     asyncio.run(try_out(engine, manifest.name, manifest.decoding.end_token))
