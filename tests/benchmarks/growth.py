@@ -80,7 +80,7 @@ def by_callers(folder, pairs, seconds):
 
 def main():
     parser = setting.parser(__doc__)
-    parser.add_argument("--seconds", type=float, default=8, help="for each number of callers")
+    parser.add_argument("--seconds", type=float, default=6, help="for each number of callers")
     args = parser.parse_args()
     pairs, bundle = setting.ntrex(args.data), setting.export(args.work, "int8")
     setting.print_machine()

@@ -83,7 +83,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     pairs, bundle = setting.ntrex(args.data), open_bundle(setting.export(args.work, "int8"))
-    single, bulk = [[pair] for pair in setting.spread(pairs, 40)], [setting.spread(pairs, 400)]
+    single, bulk = [[pair] for pair in setting.spread(pairs, 40)], [setting.spread(pairs, 300)]
     os.sched_setaffinity(0, loading.cores(1))
     encoder, decoder = map(Products, shapes(bundle.manifest.config))
     rows = []

@@ -7,8 +7,8 @@ from benchmarks.contest import Cell
 
 MODELS = {  # and the sentences that each is given
     "trained": (subjects.trained, 1000),
-    "marian-base": (subjects.marian_base, 96),
-    "t5-base": (partial(subjects.t5, name="google-t5/t5-base"), 96),
+    "marian-base": (subjects.marian_base, 64),
+    "t5-base": (partial(subjects.t5, name="google-t5/t5-base"), 64),
 }
 
 

@@ -100,7 +100,7 @@ def tune(start_peer, workload, seconds, device):
 
 def main():
     parser = setting.parser(__doc__, devices=True)
-    parser.add_argument("--seconds", type=float, default=20, help="for each rate")
+    parser.add_argument("--seconds", type=float, default=15, help="for each rate")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--plot", type=Path, default=Path("build/bench/latency.png"))
     args = parser.parse_args()

@@ -50,7 +50,10 @@ def _machine_code(cpu: tuple[str, str]) -> bytes:
     key = hashlib.sha256(repr((cpu, llvmlite.__version__, binding.get_process_triple())).encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         key.update(source.read_bytes())
-    path = cache_folder() / "kernels" / key.hexdigest()[:32]
+    try:
+        path = cache_folder() / "kernels" / key.hexdigest()[:32]
+    except RuntimeError:  # a user who has no home, as in a container
+        return _compile(cpu)
     with suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
