@@ -23,7 +23,7 @@ from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
 from wordferry.errors import InvalidFieldError, WordferryError
 from wordferry.gate import QueueLimits
-from wordferry.manifest import CacheShape, Manifest, Variant
+from wordferry.manifest import PORTABLE_INTERFACE, CacheShape, Manifest, Variant
 from wordferry.model import load_model
 from wordferry.options import Options
 from wordferry.results import ResultWarning
@@ -31,6 +31,7 @@ from wordferry.routing import Direction, find_route
 from wordferry.tokenizer import TextCodec
 from wordferry.translation.request import TextOptions
 from wordferry.translator import Translator
+from wordferry_export.fused.attention import all_attention
 
 _AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
 
@@ -52,7 +53,7 @@ class AttentionMaps:
 
 
 class _Recorder(Device):
-    """The CPU, which keeps the attention weights of each run of a graph."""
+    """The CPU, which keeps the attention weights of each run of a portable graph."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -114,14 +115,17 @@ def attention_maps(
         job = route.forced_job(
             model.source_tokenizer.encode(text), model.target_tokenizer.encode(target)
         )
-        if cache := bundle.manifest.cache:
+        fed = (*job.forced, *job.prefix[:-1])
+        if variant.interface != PORTABLE_INTERFACE:
+            start = bundle.manifest.decoding.start_token
+            kinds = all_attention(bundle, variant, job.source, (start, *fed))
+        elif cache := bundle.manifest.cache:
             kinds = _recorded(recorder.runs, cache, len(job.source))
         else:
             watched = replace(job, heads=model.manifest.heads)
             [decoded] = asyncio.run(decode_all(model.backend, [watched]))
             kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
     end = model.manifest.decoding.end_token
-    fed = (*job.forced, *job.prefix[:-1])
     return AttentionMaps(
         target,
         [_label(model.source_tokenizer, token, end) for token in job.source],

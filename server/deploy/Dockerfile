@@ -28,9 +28,10 @@ RUN /opt/wordferry/bin/wordferry export "$MODEL" --revision "$REVISION" \
 # The server alone, for bundles that are mounted.
 FROM base AS runtime
 COPY --from=installed /opt/wordferry /opt/wordferry
-# Numba would keep compiled code beside the package, which this user cannot write to.
+# Compiled code would be kept beside the package or in a home folder, and this user can write neither.
 ENV PATH=/opt/wordferry/bin:$PATH \
     NUMBA_CACHE_DIR=/tmp/numba \
+    XDG_CACHE_HOME=/tmp/cache \
     WORDFERRY_HOST=0.0.0.0 \
     WORDFERRY_DEVICE=cpu
 USER 10001:10001

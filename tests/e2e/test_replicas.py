@@ -106,6 +106,16 @@ def test_a_stream_that_has_begun_is_not_repeated(flags, healthy):
     assert failure.value.code == StatusCode.UNAVAILABLE
 
 
+def test_a_cancelled_call_moves_on_unless_its_client_has_closed():
+    replicas, error = Replicas(range(2), 3), ServerError(StatusCode.CANCELLED, "", "CANCELLED")
+    tries = replicas.begin(None)
+    first = tries.connection
+    assert (tries.pause_after(error), tries.connection) == (0, 1 - first)
+    replicas.closed = True
+    with pytest.raises(ServerError):
+        tries.pause_after(error)
+
+
 @given(st.integers(1, 5), st.integers(0, 6), st.sampled_from(["OVERLOADED", ""]))
 def test_each_replica_is_tried_before_a_pause_and_pauses_grow(count, limit, reason):
     policy = RetryPolicy(limit=limit, backoff=1, max_backoff=4)

@@ -68,10 +68,13 @@ def test_heads_are_found_for_a_model_that_shares_no_word_between_its_languages(
     assert sum(links_of(one) == pair[2] for one, pair in zip(found, pairs, strict=True)) >= 45
 
 
-@pytest.mark.parametrize("kind", ["t5", "marian", "m2m"])
-def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, kind):
+@pytest.mark.parametrize(
+    ("kind", "precision"),
+    [("t5", "fp32"), ("marian", "fp32"), ("m2m", "fp32"), ("t5", "int8"), ("marian", "int8")],
+)
+def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, kind, precision):
     bundle = bundle_of(kind)
-    [variant] = [v for v in bundle.manifest.variants if v.precision == "fp32"]
+    [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
     texts = ("the red house sleeps", "das rote Haus schläft")
     maps = attention_maps(bundle, variant, Direction("en", "de"), *texts)
     checkpoint = checkpoints.load(checkpoint_of(kind))
@@ -89,5 +92,6 @@ def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, ki
         expected = model(**inputs, output_attentions=True)
     for name in ("encoder", "decoder", "cross"):
         theirs = torch.cat(getattr(expected, f"{name}_attentions"))
-        np.testing.assert_allclose(getattr(maps, name), theirs, atol=1e-4)
+        error = np.abs(getattr(maps, name) - theirs.numpy())
+        assert error.max() < 1e-4 if precision == "fp32" else error.sum(-1).mean() < 0.05
     assert (len(maps.source_tokens), len(maps.target_tokens)) == (len(source), len(fed))

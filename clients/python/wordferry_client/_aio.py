@@ -44,6 +44,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Cancels the calls in flight and closes the connections."""
+        self._replicas.closed = True
         for connection in self._replicas.connections:
             await connection.channel.close()
 

@@ -14,6 +14,8 @@ from wordferry_client._errors import ServerError
 
 _AVOID_SECONDS = 2.0  # a replica that could not be reached
 _FIRST_TOKENS, _MOST_TOKENS = 10.0, 100.0
+# As a server stops, gRPC cancels the calls that it has received and not yet handed over.
+_RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 _Connection = TypeVar("_Connection")
 
@@ -40,6 +42,7 @@ class RetryPolicy:
 class Replicas(Generic[_Connection]):
     def __init__(self, connections: Sequence[_Connection], retries: int | RetryPolicy) -> None:
         self.connections = connections
+        self.closed = False
         self.policy = retries if isinstance(retries, RetryPolicy) else RetryPolicy(limit=retries)
         self._lock = threading.Lock()
         self._next = random.randrange(len(connections))  # many clients do not start on one
@@ -87,7 +90,7 @@ class Tries(Generic[_Connection]):
     def pause_after(self, error: ServerError) -> float:
         """The seconds until the next try. Raises the error if there is to be none."""
         policy = self._replicas.policy
-        if error.code != grpc.StatusCode.UNAVAILABLE:
+        if error.code not in _RETRIED or self._replicas.closed:
             raise error
         gone = error.reason != "OVERLOADED"
         if gone:

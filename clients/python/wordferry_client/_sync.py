@@ -46,6 +46,7 @@ class Client:
 
     def close(self) -> None:
         """Cancels the calls in flight and closes the connections."""
+        self._replicas.closed = True
         for connection in self._replicas.connections:
             connection.channel.close()
 

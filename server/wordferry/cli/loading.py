@@ -26,6 +26,7 @@ from wordferry.manifest import (
     FILE_NAME,
     FORMAT_VERSION,
     GRAPH_INTERFACE,
+    PORTABLE_INTERFACE,
     EmbeddingManifest,
     PhraseManifest,
     StatisticalManifest,
@@ -36,6 +37,8 @@ from wordferry.sources import is_local
 from wordferry.user_cache import cache_folder
 
 logger = logging.getLogger(__name__)
+
+_PORTABLE_INT8 = ("int8", PORTABLE_INTERFACE)
 
 
 class Loader:
@@ -93,6 +96,8 @@ class Loader:
             # It needs no processes to scale, and takes the threads of all the workers.
             device = device.with_threads(args.threads * args.workers) if args.threads else device
             return load_embedding(name, bundle, variant, device, self._limits)
+        if bundle.manifest.cache and (variant.precision, variant.interface) == _PORTABLE_INT8:
+            logger.info("%s has portable graphs. On Linux with AVX2, a new export is faster.", name)
         device = device.with_threads(args.threads or max(1, device.threads // args.workers))
         sources = args.cache_tokens // 3
         budget = Budget(
