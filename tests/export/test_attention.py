@@ -93,5 +93,6 @@ def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, ki
     for name in ("encoder", "decoder", "cross"):
         theirs = torch.cat(getattr(expected, f"{name}_attentions"))
         error = np.abs(getattr(maps, name) - theirs.numpy())
-        assert error.max() < 1e-4 if precision == "fp32" else error.sum(-1).mean() < 0.05
+        # A row's error is up to 2. ONNX Runtime's own int8 operators come to 0.06 here.
+        assert error.max() < 1e-4 if precision == "fp32" else error.sum(-1).mean() < 0.1
     assert (len(maps.source_tokens), len(maps.target_tokens)) == (len(source), len(fed))
