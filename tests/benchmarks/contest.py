@@ -100,7 +100,8 @@ def tune(subject, cell, device):
         sizes = (best.batch, best.batch // 2, best.batch * 2)
         near = [replace(best, batch=size) for size in sizes if 0 < size < 2 * len(cell.pairs)]
         best, before = fastest(near, cell.calls), best
-    return fastest([best, replace(best, by_tokens=True)], cell.calls)
+    others = [replace(best, kernels=kernels) for kernels in KERNELS if device == "cpu"]
+    return fastest([best, replace(best, by_tokens=True), *others], cell.calls)
 
 
 def compare(subject, cell, device, repeats):

@@ -16,6 +16,7 @@ def main():
     parser = setting.parser(__doc__, devices=True)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.set_defaults(threads=1)  # for training
     args = parser.parse_args()
     rows = []
     for name in args.models:

@@ -8,7 +8,8 @@ import ctranslate2
 import torch
 from ctranslate2.specs import common_spec, transformer_spec
 
-from benchmarks import setting
+from benchmarks import setting, training
+from benchmarks.trained import train
 from wordferry.manifest import Origin
 from wordferry.text.files import read_lines
 from wordferry_export import saved
@@ -43,7 +44,7 @@ def t5(args, name=setting.MODEL):
 
 
 def trained(args):
-    """The Transformer of `make bench-training`, on its own test set."""
+    """What `wordferry train` makes of Multi30k, on that corpus's test set."""
     sides = (args.data / f"multi30k/test_2016_flickr.{side}.gz" for side in ("en", "de"))
     pairs = list(zip(*(read_lines(str(side)) for side in sides), strict=True))
     return _ours(args, "trained", _trained_checkpoint(args), pairs)
@@ -67,9 +68,10 @@ def _quantization(args):
 
 
 def _trained_checkpoint(args):
-    if not (path := saved.find(str(args.work / "trained" / "transformer"))):
-        raise SystemExit("Run `make bench-training` first: this times the model that it trains.")
-    return saved.load(path).checkpoint
+    """Ten minutes are enough for translations of the right length, which is all that is timed."""
+    text = [*training.sides(args.data, "train"), *training.sides(args.data, "val", "dev-")]
+    bundle = train(args, "brief", "transformer", "--minutes", 10, *text)
+    return saved.load(saved.find(str(bundle))).checkpoint
 
 
 def _ours(args, name, checkpoint, pairs):
