@@ -20,6 +20,7 @@ HEADER = [
     "CTranslate2's best",
 ]
 _KERNEL_TRIAL = 32  # sentences
+_HOPELESS = 4  # times slower than the best kernels, as MKL's are on AMD
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,21 @@ def run(systems, calls, beam):
     return texts, [count / spent for count, spent in zip(tokens, seconds, strict=True)]
 
 
-def tune(subject, cell, device):
+def engines(subject, device):
+    """The peer's kernels or number types that are worth tuning on this machine."""
+    if device == "cuda":
+        return [Settings(device, compute_type=kind) for kind in ("float16", "int8_float16")]
+    speeds, calls = {}, [setting.spread(subject.pairs, 2)]
+    for settings in (Settings(kernels=kernels) for kernels in KERNELS):
+        with start_peer(subject, settings) as peer:
+            speeds[settings] = max(run([peer], calls, 1)[1][0] for _ in range(2))
+        setting.note(f"CTranslate2, {settings}: {speeds[settings]:.0f}")
+    return [each for each, speed in speeds.items() if speed * _HOPELESS > max(speeds.values())]
+
+
+def tune(subject, cell, choices):
     """Varies one setting at a time, on the very sentences to be timed."""
-    speeds = {}
+    speeds, device = {}, choices[0].device
 
     def fastest(candidates, calls):
         for settings in candidates:
@@ -85,11 +98,7 @@ def tune(subject, cell, device):
 
     lone = len(cell.calls) > 1
     few = cell.calls[::3] if lone else [setting.spread(cell.pairs, _KERNEL_TRIAL)]
-    if device == "cpu":
-        best = fastest([Settings(kernels=kernels) for kernels in KERNELS], few)
-    else:
-        kinds = ("float16", "int8_float16")
-        best = fastest([Settings("cuda", compute_type=kind) for kind in kinds], few)
+    best = fastest(choices, few)
     if lone:
         return best
     best, before = replace(best, batch=32 if cell.beam == 1 else 16), None
@@ -100,15 +109,16 @@ def tune(subject, cell, device):
         sizes = (best.batch, best.batch // 2, best.batch * 2)
         near = [replace(best, batch=size) for size in sizes if 0 < size < 2 * len(cell.pairs)]
         best, before = fastest(near, cell.calls), best
-    others = [replace(best, kernels=kernels) for kernels in KERNELS if device == "cpu"]
+    others = [replace(other, threads=best.threads, batch=best.batch) for other in choices]
     return fastest([best, replace(best, by_tokens=True), *others], cell.calls)
 
 
-def compare(subject, cell, device, repeats):
+def compare(subject, cell, choices, repeats):
     """A row under HEADER. Every process, our client too, has just the cell's cores."""
+    device = choices[0].device
     if device == "cpu":
         os.sched_setaffinity(0, loading.cores(cell.cores))
-    settings, rounds = tune(subject, cell, device), []
+    settings, rounds = tune(subject, cell, choices), []
     with start_ours(subject, device) as ours, start_peer(subject, settings) as peer:
         with loading.peak_memory(ours.pid, peer.pid) as memory:  # also the warm-up
             texts, _ = run([ours, peer], cell.calls, cell.beam)

@@ -22,9 +22,10 @@ def main():
     for name in args.models:
         make, count = MODELS[name]
         subject = make(args)
+        engines = contest.engines(subject, args.device)
         for beam, search in setting.SEARCHES.items():
             cell = Cell(f"{name}, {search}", [setting.spread(subject.pairs, count)], beam)
-            rows.append(contest.compare(subject, cell, args.device, args.repeats))
+            rows.append(contest.compare(subject, cell, engines, args.repeats))
     setting.print_machine("ctranslate2", device=args.device)
     setting.print_table(contest.HEADER, rows)
 

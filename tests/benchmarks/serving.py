@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import loading, peer, setting, subjects
+from benchmarks import contest, loading, setting, subjects
 from benchmarks.batcher import Settings, serve_peer
 from support.processes import COMMAND, serve
 from wordferry.plot.load import plot_latency
@@ -75,11 +75,8 @@ def lone_rate(address, workload):
     return len(pairs) / (time.perf_counter() - began)
 
 
-def tune(start_peer, workload, seconds, device):
+def tune(start_peer, workload, seconds, engines):
     """Varies one setting at a time, on the very sentences to be timed, near the peer's limit."""
-    engines = [peer.Settings(kernels=kernels) for kernels in peer.KERNELS]
-    if device == "cuda":
-        engines = [peer.Settings(device, kind) for kind in ("float16", "int8_float16")]
     greedy, alone, p95 = workload.options["beam"] == 1, {}, {}
     for settings in (Settings(engine, early=greedy) for engine in engines):
         with start_peer(settings) as server:
@@ -105,11 +102,12 @@ def main():
     parser.add_argument("--plot", type=Path, default=Path("build/bench/latency.png"))
     args = parser.parse_args()
     subject, rows, plotted = subjects.t5(args), [], {}
+    engines = contest.engines(subject, args.device)
     prefix = loading.keep_apart() if args.device == "cpu" else []
     start_peer = partial(serve_peer, prefix, subject)
     for beam, name in setting.SEARCHES.items():
         workload = Workload(subject.pairs, "de", options={"beam": beam, "raw": True})
-        settings, rate = tune(start_peer, workload, args.seconds / 2, args.device)
+        settings, rate = tune(start_peer, workload, args.seconds / 2, engines)
         rounds, curves = [], defaultdict(list)
         with (
             serve(subject.bundle, "--device", args.device, command=[*prefix, *COMMAND]) as ours,

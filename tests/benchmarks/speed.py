@@ -11,13 +11,14 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     subject = subjects.t5(args)
+    engines = contest.engines(subject, args.device)
     single = [[pair] for pair in setting.spread(subject.pairs, args.single)]
     bulk = [setting.spread(subject.pairs, args.bulk)]
     kinds = [("one at a time", single, 1), ("bulk", bulk, 1)]
     if args.device == "cpu":
         kinds.append(("bulk on two cores", bulk, 2))
     rows = [
-        contest.compare(subject, cell, args.device, args.repeats)
+        contest.compare(subject, cell, engines, args.repeats)
         for name, calls, cores in kinds
         for beam, search in setting.SEARCHES.items()
         if (cell := Cell(f"{name}, {search}", calls, beam, cores)).pairs
