@@ -5,6 +5,7 @@ import statistics
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from benchmarks import loading, setting
 from benchmarks.peer import KERNELS, Settings, start_peer
@@ -80,7 +81,10 @@ def engines(subject, device):
         with start_peer(subject, settings) as peer:
             speeds[settings] = max(run([peer], calls, 1)[1][0] for _ in range(2))
         setting.note(f"CTranslate2, {settings}: {speeds[settings]:.0f}")
-    return [each for each, speed in speeds.items() if speed * _HOPELESS > max(speeds.values())]
+    kept = [each for each, speed in speeds.items() if speed * _HOPELESS > max(speeds.values())]
+    if "avx512f" in Path("/proc/cpuinfo").read_text().split():
+        kept += [replace(each, avx512=True) for each in kept]
+    return kept
 
 
 def tune(subject, cell, choices):

@@ -24,6 +24,7 @@ class Settings:
     device: str = "cpu"
     compute_type: str = "int8"
     kernels: str = "packed MKL"
+    avx512: bool = False  # for its own kernels, which it keeps to AVX2 unless told
     threads: tuple = (1, 1)  # batches side by side, and threads for each
     batch: int = 0  # it sorts a call's sentences by length, and splits them into such batches
     by_tokens: bool = False  # a batch has as many tokens as that many sentences have on average
@@ -31,12 +32,15 @@ class Settings:
     def __str__(self):
         unit = " average sentences' tokens" if self.by_tokens else ""
         engine = self.kernels if self.device == "cpu" else self.compute_type
+        engine += " with AVX-512" if self.avx512 else ""
         batches = f", batches of {self.batch}{unit}" if self.batch else ""
         return f"{engine}, {self.threads[0]} × {self.threads[1]} threads{batches}"
 
 
 def translator(folder, settings):
     os.environ |= KERNELS[settings.kernels]
+    if settings.avx512:
+        os.environ["CT2_FORCE_CPU_ISA"] = "AVX512"
     sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters use them
     import ctranslate2
 
