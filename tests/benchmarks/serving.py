@@ -20,6 +20,7 @@ from wordferry_client._load.workload import Workload
 OURS, PEER = "Wordferry", "CTranslate2 with a batcher"
 P95 = 1.0
 STEP = 1.25  # between the rates that are tried
+FEW = 7  # calls a second; a lower rate runs for longer, or its p95 would rest on two or three
 CHOICES = {
     "size": (2, 4, 8, 16, 32),
     "split": (0, 2, 4),
@@ -30,7 +31,8 @@ CHOICES = {
 
 def probe(address, workload, rate, seconds):
     """The p95 at a rate. A failed call counts as too slow."""
-    run = asyncio.run(loading.at_rate(address, workload, rate, seconds, warm_up=2))
+    seconds *= max(1, FEW / rate)
+    run = asyncio.run(loading.at_rate(address, workload, rate, seconds, warm_up=seconds / 10))
     summary = summarize(run, rate, None)
     assert not summary.generator.bottleneck, summary.generator
     return max(summary.latency.p95, 10 * P95 if summary.failed else 0)
@@ -76,7 +78,7 @@ def lone_rate(address, workload):
 
 
 def tune(start_peer, workload, seconds, engines):
-    """Varies one setting at a time, on the very sentences to be timed, near the peer's limit."""
+    """Varies one setting at a time, on the very sentences to be timed, just past the peer's limit."""
     greedy, alone, p95 = workload.options["beam"] == 1, {}, {}
     for settings in (Settings(engine, early=greedy) for engine in engines):
         with start_peer(settings) as server:
@@ -84,7 +86,7 @@ def tune(start_peer, workload, seconds, engines):
     best = max(alone, key=alone.get)
     with start_peer(best) as server:
         only = {PEER: server.address}, {PEER: alone[best]}
-        rate = search(*only, workload, seconds, defaultdict(list))[PEER]
+        rate = STEP * search(*only, workload, seconds, defaultdict(list))[PEER]
     for field, values in CHOICES.items():
         for settings in (replace(best, **{field: value}) for value in values):
             if settings not in p95 and (greedy or not settings.early):  # it has no beam callback
@@ -92,12 +94,12 @@ def tune(start_peer, workload, seconds, engines):
                     p95[settings] = probe(server.address, workload, rate, seconds)
                 setting.note(f"{settings} at {rate:.3g} a second: p95 {p95[settings]:.3f} s")
         best = min(p95, key=p95.get)
-    return best, rate
+    return best, rate / STEP
 
 
 def main():
     parser = setting.parser(__doc__, devices=True)
-    parser.add_argument("--seconds", type=float, default=15, help="for each rate")
+    parser.add_argument("--seconds", type=float, default=15, help="for each rate, at least")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--plot", type=Path, default=Path("build/bench/latency.png"))
     args = parser.parse_args()
@@ -107,7 +109,7 @@ def main():
     start_peer = partial(serve_peer, prefix, subject)
     for beam, name in setting.SEARCHES.items():
         workload = Workload(subject.pairs, "de", options={"beam": beam, "raw": True})
-        settings, rate = tune(start_peer, workload, args.seconds / 2, engines)
+        settings, rate = tune(start_peer, workload, args.seconds * 2 / 3, engines)
         rounds, curves = [], defaultdict(list)
         with (
             serve(subject.bundle, "--device", args.device, command=[*prefix, *COMMAND]) as ours,
