@@ -1,4 +1,4 @@
-"""The highest Poisson rate with a p95 of one second: our engine, and CTranslate2 with a batcher."""
+"""The highest Poisson rate at the same p95: our engine, and CTranslate2 with a batcher."""
 
 import asyncio
 import math
@@ -18,7 +18,7 @@ from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload
 
 OURS, PEER = "Wordferry", "CTranslate2 with a batcher"
-P95 = 1.0
+P95 = {1: 1.0, 4: 2.0}  # seconds, by beam; an idle peer can take over a second with beam 4
 STEP = 1.25  # between the rates that are tried
 FEW = 7  # calls a second; a lower rate runs for longer, or its p95 would rest on two or three
 CHOICES = {
@@ -35,25 +35,25 @@ def probe(address, workload, rate, seconds):
     run = asyncio.run(loading.at_rate(address, workload, rate, seconds, warm_up=seconds / 10))
     summary = summarize(run, rate, None)
     assert not summary.generator.bottleneck, summary.generator
-    return max(summary.latency.p95, 10 * P95 if summary.failed else 0)
+    return max(summary.latency.p95, 10 * max(P95.values()) if summary.failed else 0)
 
 
-def crossing(rate):
+def crossing(rate, target):
     """Yields rates and is sent their p95, until two neighbours lie on both sides of the target.
 
     Returns the rate between them at which p95 is on target, interpolated in logarithms.
     """
     p95 = yield rate
-    step = STEP if p95 <= P95 else 1 / STEP
-    while ((later := (yield rate * step)) <= P95) == (p95 <= P95):
+    step = STEP if p95 <= target else 1 / STEP
+    while ((later := (yield rate * step)) <= target) == (p95 <= target):
         rate, p95 = rate * step, later
         assert rate > 0.1, "no rate meets the target"
-    return rate * step ** (math.log(P95 / p95) / math.log(later / p95))
+    return rate * step ** (math.log(target / p95) / math.log(later / p95))
 
 
 def search(addresses, starts, workload, seconds, curves):
     """The systems take turns, so that all see the same noise from the machine."""
-    searches = {name: crossing(starts[name]) for name in addresses}
+    searches = {name: crossing(starts[name], P95[workload.options["beam"]]) for name in addresses}
     rates = {name: next(steps) for name, steps in searches.items()}
     while searches:
         for name, steps in list(searches.items()):
@@ -78,7 +78,7 @@ def lone_rate(address, workload):
 
 
 def tune(start_peer, workload, seconds, engines):
-    """Varies one setting at a time, on the very sentences to be timed, just past the peer's limit."""
+    """Varies one setting at a time, on the sentences to be timed, just past the peer's limit."""
     greedy, alone, p95 = workload.options["beam"] == 1, {}, {}
     for settings in (Settings(engine, early=greedy) for engine in engines):
         with start_peer(settings) as server:
@@ -116,18 +116,18 @@ def main():
             start_peer(settings) as theirs,
         ):
             addresses = {OURS: ours.address, PEER: theirs.address}
-            rates = {OURS: 2 * lone_rate(ours.address, workload), PEER: rate}
+            rates = {OURS: STEP * lone_rate(ours.address, workload), PEER: rate}
             for seed in range(args.repeats):
                 rates = search(addresses, rates, replace(workload, seed=seed), args.seconds, curves)
                 rounds.append((rates[OURS], rates[PEER]))
         sides = list(zip(*rounds, strict=True))
         medians = (f"{statistics.median(side):.3g}" for side in sides)
-        rows.append([name, *medians, setting.ratios(*sides), settings])
+        rows.append([f"{name}, p95 of {P95[beam]:g} s", *medians, setting.ratios(*sides), settings])
         setting.note(" | ".join(map(str, rows[-1])))
         plotted |= {f"{system}, {name}": sorted(points) for system, points in curves.items()}
     setting.print_machine("ctranslate2", device=args.device)
     setting.print_table(["calls a second", OURS, PEER, "ratio (range)", "its best"], rows)
-    plot_latency(args.plot, f"p95 latency: t5-small on {args.device}", plotted, P95)
+    plot_latency(args.plot, f"p95 latency: t5-small on {args.device}", plotted, None)
 
 
 if __name__ == "__main__":
