@@ -17,7 +17,7 @@ from wordferry_client import Client
 from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload
 
-OURS, PEER = "Wordferry", "CTranslate2 with a batcher"
+OURS, PEER = "Wordferry", "CTranslate2"
 P95 = {1: 1.0, 4: 2.0}  # seconds, by beam; an idle peer can take over a second with beam 4
 STEP = 1.25  # between the rates that are tried
 FEW = 7  # calls a second; a lower rate runs for longer, or its p95 would rest on two or three
