@@ -26,7 +26,8 @@ class Library:
     def __init__(self, cpu: tuple[str, str] | None = None) -> None:
         cpu = cpu or host_cpu()
         empty = binding.parse_assembly("")
-        self._engine = binding.create_mcjit_compiler(empty, target_machine(*cpu))
+        # `use_lmm` loads code and data as one block. If they lie 2 GB apart, LLVM aborts.
+        self._engine = binding.create_mcjit_compiler(empty, target_machine(*cpu), use_lmm=True)
         self._engine.add_object_file(binding.ObjectFileRef.from_data(_machine_code(cpu)))
         self._engine.finalize_object()
         _unmap_pages("libllvmlite")
