@@ -68,11 +68,14 @@ def by_length(folder, sentence):
 
 def by_callers(folder, pairs, seconds):
     rows = []
-    with serve(folder, "--device", "cpu", command=loading.command_apart()) as server:
+    with (
+        serve(folder, "--device", "cpu", command=loading.command_apart()) as server,
+        asyncio.Runner() as loop,  # just one, since cancelled calls report to it after their run
+    ):
         for beam, search in setting.SEARCHES.items():
             workload, speeds = Workload(pairs, "de", options={"beam": beam}, timeout=None), []
             for callers in CALLERS:
-                run = asyncio.run(loading.with_callers(server.address, workload, callers, seconds))
+                run = loop.run(loading.with_callers(server.address, workload, callers, seconds))
                 speeds.append(f"{summarize(run, None, callers).tokens_per_second:,.0f}")
             rows.append([search, *speeds])
     setting.print_table(["tokens a second, by callers", *CALLERS], rows)
