@@ -1,6 +1,5 @@
 """How cost grows: with the length of a translation, and with the number of callers."""
 
-import asyncio
 import os
 import time
 
@@ -68,14 +67,11 @@ def by_length(folder, sentence):
 
 def by_callers(folder, pairs, seconds):
     rows = []
-    with (
-        serve(folder, "--device", "cpu", command=loading.command_apart()) as server,
-        asyncio.Runner() as loop,  # just one, since cancelled calls report to it after their run
-    ):
+    with serve(folder, "--device", "cpu", command=loading.command_apart()) as server:
         for beam, search in setting.SEARCHES.items():
             workload, speeds = Workload(pairs, "de", options={"beam": beam}, timeout=None), []
             for callers in CALLERS:
-                run = loop.run(loading.with_callers(server.address, workload, callers, seconds))
+                run = loading.wait(loading.with_callers(server.address, workload, callers, seconds))
                 speeds.append(f"{summarize(run, None, callers).tokens_per_second:,.0f}")
             rows.append([search, *speeds])
     setting.print_table(["tokens a second, by callers", *CALLERS], rows)

@@ -1,5 +1,6 @@
 """Puts a server on one core and a load on another, and watches the server's memory."""
 
+import asyncio
 import os
 import re
 import sys
@@ -15,6 +16,8 @@ from wordferry_client._load.run import Run
 
 CORES = sorted(os.sched_getaffinity(0))
 FILL_SECONDS = 4  # until sentences leave a full batch as fast as they join it
+# One event loop for all runs, since gRPC tells it of cancelled calls after their run has ended.
+wait = asyncio.Runner().run
 
 
 def cores(count):

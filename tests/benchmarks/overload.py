@@ -1,6 +1,5 @@
 """Five times the calls that a server can take, for a minute: alone, and two behind Envoy."""
 
-import asyncio
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -131,7 +130,7 @@ def main():
             running(case, bundle, command) as servers,
         ):
             rows.append(
-                [name, *asyncio.run(measure(case, reference, servers, pairs, args.seconds))]
+                [name, *loading.wait(measure(case, reference, servers, pairs, args.seconds))]
             )
     setting.print_machine("grpcio")
     header = ["calls a second", "tokens a second, of the peak", "model's CPU time, of the peak's"]

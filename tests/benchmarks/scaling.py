@@ -1,6 +1,5 @@
 """What a second core gives one client connection, as a worker or as a thread."""
 
-import asyncio
 import os
 import statistics
 from collections import defaultdict
@@ -24,7 +23,7 @@ def main():
     for workers, threads in SHAPES * args.repeats:
         with serve(bundle, "--device", "cpu", "--workers", workers, "--threads", threads) as server:
             idle = loading.proportional_megabytes(server.process.pid)
-            run = asyncio.run(loading.with_callers(server.address, workload, 128, args.seconds))
+            run = loading.wait(loading.with_callers(server.address, workload, 128, args.seconds))
             busy = loading.proportional_megabytes(server.process.pid)
         memory[workers, threads] = f"{idle:.0f}, {busy:.0f}"
         speeds[workers, threads].append(summarize(run, None, 128).tokens_per_second)

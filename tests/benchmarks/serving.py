@@ -1,6 +1,5 @@
 """The highest Poisson rate at the same p95: our engine, and CTranslate2 with a batcher."""
 
-import asyncio
 import math
 import statistics
 import time
@@ -32,7 +31,7 @@ CHOICES = {
 def probe(address, workload, rate, seconds):
     """The p95 at a rate. A failed call counts as too slow."""
     seconds *= max(1, FEW / rate)
-    run = asyncio.run(loading.at_rate(address, workload, rate, seconds, warm_up=seconds / 10))
+    run = loading.wait(loading.at_rate(address, workload, rate, seconds, warm_up=seconds / 10))
     summary = summarize(run, rate, None)
     assert not summary.generator.bottleneck, summary.generator
     return max(summary.latency.p95, 10 * max(P95.values()) if summary.failed else 0)
