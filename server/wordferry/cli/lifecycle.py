@@ -91,8 +91,14 @@ def _on_signal(abandon_loading: Callable[[], None]) -> asyncio.Event:
         stop.set()
         abandon_loading()
 
+    # asyncio learns of a signal through a socket, and loses it if a burst of updates has filled
+    # that. So the socket only wakes the loop, and Python's own handler brings the signal.
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, handle, number)
+        loop.add_signal_handler(number, lambda: None)
+        signal.signal(number, lambda got, _: loop.call_soon_threadsafe(handle, got))
+        signal.siginterrupt(number, False)
+    signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
     return stop
 
 
