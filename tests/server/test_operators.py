@@ -18,7 +18,12 @@ from wordferry_export.fused.weights import TokenTable, dense, pad, sparse
 from wordferry_export.quantize import quantize_weight, round_rows
 
 NO_NORM = {"norm": Norm.NONE, "epsilon": 0, "width": 0}
-CPUS = {"haswell": "+avx2,+fma,+f16c", "alderlake": "+avx2,+avxvnni", "ivybridge": "+f16c"}
+CPUS = {
+    "ivybridge": "+f16c",
+    "haswell": "+avx2,+fma,+f16c",
+    "skylake": "+avx2,+avx512bw",
+    "alderlake": "+avx2,+avxvnni",
+}
 RUNTIMES = []  # kept, since a session may be collected after its test
 few = settings(max_examples=15)
 seeds = st.integers(0, 2**32)
@@ -170,6 +175,15 @@ def test_the_screen_finds_the_best_tokens_however_flat_or_sharp(using, seed, siz
     np.testing.assert_allclose(chosen, -np.sort(-expected)[:, :count], atol=1e-4)
     np.testing.assert_allclose(got["best_scores"], chosen, atol=0.02)
     assert (got["best_scores"] <= 0).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_operands_do_not_overflow_the_screen(using, sign):
+    weight = 0.5 * np.sign(normal(0, 256, 512))
+    weight[:, :256] = 0.5
+    weight[7], weight[9] = 1, -1
+    got, _ = choose(using, np.full((7, 512), 0.1 * sign), weight, np.zeros(256), 1)
+    assert got["best_tokens"].tolist() == [[7 if sign > 0 else 9]] * 7
 
 
 def test_a_token_with_one_huge_weight_is_screened_within_its_deviation(using):

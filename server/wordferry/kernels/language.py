@@ -11,7 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 
-BIT, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+BIT, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 F16, F32, F64 = ir.HalfType(), ir.FloatType(), ir.DoubleType()
 ADDRESS, VOID = ir.PointerType(), ir.VoidType()
 _MOST_CAPTURED = 64

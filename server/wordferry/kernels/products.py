@@ -1,6 +1,6 @@
 """int8 matrix products. Integer sums are exact, so no tiling or skipping changes a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wordferry.kernels.calls import Call, Operator, Tensor
@@ -8,6 +8,7 @@ from wordferry.kernels.language import (
     BIT,
     F32,
     I8,
+    I16,
     I32,
     I64,
     Pointer,
@@ -26,6 +27,9 @@ _STRIPS = PANEL // LANES  # vectors across a panel
 _LINE = 64  # bytes in a cache line, and in a vector
 _NEAR = 2048  # bytes; how far ahead a tile that streams its weights asks for them
 _TALLEST = 6
+_RUN = 8  # so many pairs of products of a byte and a nibble stay under 2^16
+
+_Add = Callable[[int, Value, Value], None]  # takes which sum, four inputs and a strip's weights
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +85,8 @@ class Product:
         for start in range(0, _STRIPS, breadth):
             strips = range(start, start + breadth)
             columns = [panel * PANEL + strip * LANES for strip in strips]
-            sums = [[Variable(self.offsets.load(at, LANES)) for at in columns] for _ in rows]
-            for quad in loop(0, inputs // 4):
+            sums = [Variable(self.offsets.load(at, LANES)) for _ in rows for at in columns]
+            for quad, add in self._quads(sums):
                 place = weights + quad * self._stride
                 if ahead:
                     prefetch(ahead + quad * pace, level=2)
@@ -90,13 +94,31 @@ class Product:
                     for line in range(0, self._stride, _LINE):
                         prefetch(place + (_NEAR + line), level=1)
                 loaded = [self._strip(place, strip) for strip in strips]
-                for row, row_sums in zip(rows, sums, strict=True):
+                for index, row in enumerate(rows):
                     four = row[quad].spread(LANES)
-                    for strip_sum, strip_weights in zip(row_sums, loaded, strict=True):
-                        strip_sum.set(cpu.dot(strip_sum, four, strip_weights))
-            for index, row_sums in enumerate(sums):
-                for column, strip_sum in zip(columns, row_sums, strict=True):
-                    self.finish(first + index, column, strip_sum.now())
+                    for strip, strip_weights in enumerate(loaded):
+                        add(index * breadth + strip, four, strip_weights)
+            for index, strip_sum in enumerate(sums):
+                self.finish(first + index // breadth, columns[index % breadth], strip_sum.now())
+
+    def _quads(self, sums: list[Variable]) -> Iterator[tuple[Value, _Add]]:
+        """Loops over the inputs in fours, with the way to add their products to one of the sums."""
+        cpu, count = self.call.cpu, self.call.value("INPUTS") // 4
+        if not (self.nibbles and cpu.adds_pairs):
+            for quad in loop(0, count):
+                yield quad, lambda at, *factors: sums[at].set(cpu.dot(sums[at], *factors))
+            return
+        # Products with nibbles are small, so a run of them adds up in 16 bits, from the lowest.
+        runs = [Variable(constant(I16, 0, 2 * LANES)) for _ in sums]
+        for whole in sums:
+            whole.set(whole + (count // _RUN << 16).to(I32))
+        for first in loop(0, count, _RUN):
+            for run in runs:
+                run.set(-(1 << 15))
+            for quad in loop(first, first + _RUN):
+                yield quad, lambda at, *factors: runs[at].set(runs[at] + cpu.pairs(*factors))
+            for whole, run in zip(sums, runs, strict=True):
+                whole.set(whole + cpu.widened(run))
 
     def _strip(self, place: Pointer, strip: int) -> Value:
         if not self.nibbles:

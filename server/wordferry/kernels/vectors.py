@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from llvmlite import ir
 
 from wordferry.kernels.language import (
     F32,
     I8,
+    I16,
     I32,
     I64,
     VOID,
@@ -28,7 +30,6 @@ from wordferry.kernels.language import (
 from wordferry.kernels.layout import LANES
 
 ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
-_I16 = ir.IntType(16)
 # Of exp(x) for |x| ≤ ln 2 / 2, from the highest power. The relative error is below 3e-7.
 _SERIES = [1 / math.factorial(power) for power in range(6, -1, -1)]
 
@@ -41,34 +42,53 @@ class Cpu:
     @property
     def accumulators(self) -> int:
         """How many vectors stay in registers beside a product's operands."""
-        return 24 if "avx512vnni" in self.features else 4
+        return 24 if "avx512bw" in self.features else 4
+
+    @property
+    def adds_pairs(self) -> bool:
+        """Whether a dot product is `pairs` and then `widened`, for want of one instruction."""
+        vnni = "avx512vnni" if "avx512bw" in self.features else "avxvnni"
+        return "avx2" in self.features and vnni not in self.features
 
     def dot(self, sums: Value, unsigned: Value, signed: Value) -> Value:
         """Adds to each lane of `sums` the products of that lane's four bytes in the other two.
 
-        With AVX2 alone, the sum of the first two products and that of the last two must each fit
+        Without VNNI, the sum of the first two products and that of the last two must each fit
         16 bits.
         """
-        if "avx512vnni" in self.features:
-            name = "llvm.x86.avx512.vpdpbusd.512"
-            return intrinsic(name, sums.type, sums.raw, unsigned.raw, signed.raw)
+        if self.adds_pairs:
+            return sums + self.widened(self.pairs(unsigned, signed))
         if "avx2" in self.features:
-            low, high = (
-                self._dot_256(*(value.pick(half) for value in (sums, unsigned, signed)))
-                for half in (range(8), range(8, 16))
-            )
-            return low.pick(range(LANES), high)
+            names = ("avx512.vpdpbusd.512", "avx512.vpdpbusd.256")
+            return self._instruction(*names, I32, sums, unsigned, signed)
         products = (unsigned.bits(I8, 64).to(I32) & 255) * signed.bits(I8, 64).to(I32)
         return sum((products.pick(range(byte, 64, 4)) for byte in range(4)), sums)
 
-    def _dot_256(self, sums: Value, unsigned: Value, signed: Value) -> Value:
-        if "avxvnni" in self.features:
-            name = "llvm.x86.avx512.vpdpbusd.256"
-            return intrinsic(name, sums.type, sums.raw, unsigned.raw, signed.raw)
-        operands = unsigned.bits(I8, 32).raw, signed.bits(I8, 32).raw
-        pairs = intrinsic("llvm.x86.avx2.pmadd.ub.sw", vector_of(_I16, 16), *operands)
-        ones = constant(_I16, 1, 16)
-        return sums + intrinsic("llvm.x86.avx2.pmadd.wd", sums.type, pairs.raw, ones.raw)
+    def pairs(self, unsigned: Value, signed: Value) -> Value:
+        """The products of neighbouring bytes, added in 16 bits."""
+        names = ("avx512.pmaddubs.w.512", "avx2.pmadd.ub.sw")
+        return self._instruction(*names, I16, unsigned.bits(I8, 64), signed.bits(I8, 64))
+
+    def widened(self, pairs: Value) -> Value:
+        """Neighbouring 16-bit numbers, added in 32 bits."""
+        names = ("avx512.pmaddw.d.512", "avx2.pmadd.wd")
+        return self._instruction(*names, I32, pairs, constant(I16, 1, 2 * LANES))
+
+    def _instruction(self, whole: str, half: str, element: Any, *operands: Value) -> Value:
+        """Uses the first on 512 bits, or else the second on each half."""
+        lanes = 512 // size_of(element)
+        if "avx512bw" in self.features:
+            raws = (operand.raw for operand in operands)
+            return intrinsic(f"llvm.x86.{whole}", vector_of(element, lanes), *raws)
+        low, high = (
+            intrinsic(
+                f"llvm.x86.{half}",
+                vector_of(element, lanes // 2),
+                *(o.pick(range(o.lanes // 2 * n, o.lanes // 2 * (n + 1))).raw for o in operands),
+            )
+            for n in range(2)
+        )
+        return low.pick(range(lanes), high)
 
 
 def floats(array: Pointer, index: Operand) -> Value:
