@@ -24,7 +24,7 @@ def test_every_path_reads_what_its_ancestors_wrote(seed):
             memory |= dict.fromkeys(slots.paths[tenant.source_path, :3], key)
         tenant = slots.tenants[key]
         parents = generator.choices(range(len(histories[key])), k=generator.randint(1, 4))
-        if not slots.make_room(tenant, len(parents)):
+        if not slots.make_room(key, len(parents)):
             slots.release(key)
             del histories[key]
             continue
@@ -38,4 +38,6 @@ def test_every_path_reads_what_its_ancestors_wrote(seed):
         slots.release(key)
     assert slots.reserved == 0
     whole = slots.admit(Arrival(0, range(30), demand))
-    assert slots.paths[whole.source_path].tolist() == list(range(30))  # the lowest again
+    taken = set(slots.paths[whole.source_path].tolist())
+    assert len(taken) == 30
+    assert taken <= memory.keys() or taken >= memory.keys()  # used slots come before fresh ones

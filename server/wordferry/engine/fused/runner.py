@@ -63,7 +63,7 @@ class FusedRunner:
         return self._slots.reserved / self._capacity
 
     def has_room(self, key: int, rows: int) -> bool:
-        return self._slots.make_room(self._slots.tenants[key], rows)
+        return self._slots.make_room(key, rows)
 
     def release(self, key: int) -> None:
         self._slots.release(key)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from heapq import heappop, heappush
 
 import numpy as np
 
@@ -21,73 +20,62 @@ class Tenant:
     position: int = 0  # steps taken
 
 
-class _Numbers:
-    """Gives the lowest free one, so that the memory at higher ones is never touched."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._fresh = 0
-        self._returned: list[int] = []
-
-    def take(self) -> int:
-        if self._returned:
-            return heappop(self._returned)
-        if self._fresh == self._count:
-            raise OverflowError("More was asked of the cache than was reserved.")
-        self._fresh += 1
-        return self._fresh - 1
-
-    def give_back(self, numbers: Sequence[int]) -> None:
-        for number in numbers:
-            heappush(self._returned, number)
-
-
 class Slots:
+    """What was freed last is taken first, so the rest of the memory is never touched."""
+
     def __init__(self, slots: int, rows: int, positions: int) -> None:
         self.tenants: dict[int, Tenant] = {}
         self.reserved = 0
         self.paths = np.zeros((2 * rows, positions), np.int32)  # a row's, and its source's
-        self._slots, self._paths = _Numbers(slots), _Numbers(len(self.paths))
+        self._lines = [path.data for path in self.paths]  # faster than NumPy for a few numbers
+        self._free_slots = [*reversed(range(slots))]
+        self._free_paths = [*reversed(range(len(self.paths)))]
 
     def admit(self, arrival: Arrival) -> Tenant:
         length = len(arrival.source)
         if not 0 < length <= self.paths.shape[1]:
             raise ValueError(f"A source of {length} tokens is outside the model's limit.")
-        tenant = Tenant(arrival.demand, self._paths.take(), length, [self._paths.take()])
-        self.paths[tenant.source_path, :length] = [self._slots.take() for _ in range(length)]
+        tenant = Tenant(arrival.demand, self._free_paths.pop(), length, [self._free_paths.pop()])
+        source = self._lines[tenant.source_path]
+        for position in range(length):
+            source[position] = self._free_slots.pop()
         self.tenants[arrival.key] = tenant
         self.reserved += arrival.demand.slots
         return tenant
 
     def release(self, key: int) -> None:
         if tenant := self.tenants.pop(key, None):
-            source = self.paths[tenant.source_path, : tenant.source_length].tolist()
-            self._slots.give_back(source + tenant.slots)
-            self._paths.give_back([tenant.source_path, *tenant.paths])
+            source = self._lines[tenant.source_path][: tenant.source_length]
+            self._free_slots += reversed(source.tolist() + tenant.slots)
+            self._free_paths += (*tenant.paths, tenant.source_path)
             self.reserved -= tenant.demand.slots
 
-    def make_room(self, tenant: Tenant, rows: int) -> bool:
+    def make_room(self, key: int, rows: int) -> bool:
         """Takes back the slots of abandoned beams, if the sentence needs them."""
-        if len(tenant.slots) + rows > tenant.demand.target_slots:
-            live = set(self.paths[tenant.paths, : tenant.position].ravel().tolist())
-            self._slots.give_back([slot for slot in tenant.slots if slot not in live])
-            tenant.slots = list(live)
+        tenant = self.tenants[key]
+        if len(tenant.slots) + rows <= tenant.demand.target_slots:
+            return True
+        live = set(self.paths[tenant.paths, : tenant.position].ravel().tolist())
+        self._free_slots += [slot for slot in tenant.slots if slot not in live]
+        tenant.slots = list(live)
         return len(tenant.slots) + rows <= tenant.demand.target_slots
 
     def extend(self, tenant: Tenant, parents: Sequence[int]) -> list[int]:
         """The paths of a step's rows: each is its parent's, and a new slot."""
-        old, position = tenant.paths, tenant.position
+        old, position, lines = tenant.paths, tenant.position, self._lines
         if len(old) > 1 or len(parents) > 1:
-            self._paths.give_back([path for row, path in enumerate(old) if row not in parents])
-            tenant.paths = []
+            for row, path in enumerate(old):
+                if row not in parents:
+                    self._free_paths.append(path)
+            tenant.paths = new = []
             for parent in parents:
                 path = old[parent]
-                if path in tenant.paths:  # a sibling has it
-                    path = self._paths.take()
-                    self.paths[path, :position] = self.paths[old[parent], :position]
-                tenant.paths.append(path)
+                if path in new:  # a sibling has it
+                    path = self._free_paths.pop()
+                    lines[path][:position] = lines[old[parent]][:position]
+                new.append(path)
         for path in tenant.paths:
-            tenant.slots.append(slot := self._slots.take())
-            self.paths[path, position] = slot
+            lines[path][position] = slot = self._free_slots.pop()
+            tenant.slots.append(slot)
         tenant.position += 1
         return tenant.paths
