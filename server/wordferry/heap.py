@@ -1,12 +1,21 @@
 """Gives freed memory back to the system."""
 
 import ctypes
+import gc
 import sys
 import threading
 import time
 from collections.abc import Callable
 
 _PERIOD_SECONDS = 2.0
+
+
+def collect_seldom() -> None:
+    """A step makes a few thousand objects that end with it, so Python's 700 would scan them all.
+
+    Older objects are scanned after as many allocations as usual.
+    """
+    gc.set_threshold(8000, 2, 2)
 
 
 def keep_trimmed() -> None:

@@ -16,7 +16,7 @@ from wordferry.cli.greeting import greeting
 from wordferry.cli.loading import Loader
 from wordferry.errors import WordferryError
 from wordferry.gate import QueueLimits
-from wordferry.heap import keep_trimmed
+from wordferry.heap import collect_seldom, keep_trimmed
 from wordferry.rpc.call_log import log_call, log_failed_call
 from wordferry.rpc.calls import Recorder
 from wordferry.rpc.health import Health, serving_probes
@@ -37,6 +37,7 @@ async def run_server(args: argparse.Namespace) -> int:
     stop = _on_signal(loader.abandoned.set)
     health = Health()
     keep_trimmed()
+    collect_seldom()
     async with AsyncExitStack() as stack:
         if args.health_port is not None:
             port = Port(args.host, args.health_port, "--health-port")

@@ -22,7 +22,7 @@ from wordferry.engine.loop import Engine
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Report, Submit
 from wordferry.engine.recipe import Recipe
 from wordferry.errors import BundleError, WordferryError
-from wordferry.heap import keep_trimmed
+from wordferry.heap import collect_seldom, keep_trimmed
 from wordferry.meter import Step
 
 
@@ -96,6 +96,7 @@ if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     keep_trimmed()
+    collect_seldom()
     with suppress(EOFError, OSError, WordferryError):  # the pool, or the engine, has gone
         _serve(Connection(int(sys.argv[1])))
     os._exit(0)  # the engine's thread may be inside the runtime, which cannot be unloaded then
