@@ -5,7 +5,6 @@ import statistics
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from benchmarks import loading, setting
 from benchmarks.peer import KERNELS, Settings, start_peer
@@ -82,7 +81,7 @@ def engines(subject, device):
             speeds[settings] = max(run([peer], calls, 1)[1][0] for _ in range(2))
         setting.note(f"CTranslate2, {settings}: {speeds[settings]:.0f}")
     kept = [each for each, speed in speeds.items() if speed * _HOPELESS > max(speeds.values())]
-    if "avx512f" in Path("/proc/cpuinfo").read_text().split():
+    if "avx512f" in setting.processor()[1]:
         kept += [replace(each, avx512=True) for each in kept]
     return kept
 

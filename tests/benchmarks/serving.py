@@ -85,15 +85,15 @@ def tune(start_peer, workload, seconds, engines):
     best = max(alone, key=alone.get)
     with start_peer(best) as server:
         only = {PEER: server.address}, {PEER: alone[best]}
-        rate = STEP * search(*only, workload, seconds, defaultdict(list))[PEER]
+        rate = search(*only, workload, seconds, defaultdict(list))[PEER]
     for field, values in CHOICES.items():
         for settings in (replace(best, **{field: value}) for value in values):
             if settings not in p95 and (greedy or not settings.early):  # it has no beam callback
                 with start_peer(settings) as server:
-                    p95[settings] = probe(server.address, workload, rate, seconds)
-                setting.note(f"{settings} at {rate:.3g} a second: p95 {p95[settings]:.3f} s")
+                    p95[settings] = probe(server.address, workload, STEP * rate, seconds)
+                setting.note(f"{settings} at {STEP * rate:.3g} a second: p95 {p95[settings]:.3f} s")
         best = min(p95, key=p95.get)
-    return best, rate / STEP
+    return best, rate
 
 
 def main():

@@ -97,12 +97,18 @@ def print_table(header, rows):
     print(flush=True)
 
 
-def print_machine(*packages, device="cpu"):
-    if device == "cuda":
-        subprocess.run(["nvidia-smi", "--list-gpus"], check=True)
+def processor():
+    """Its name, and those of its features that decide the speed of products."""
     info = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", info)
     flags = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx_vnni") if f" {flag}" in info]
-    print(f"{name[1] if name else platform.machine()} ({', '.join(flags)}); ", end="")
+    return name[1] if name else platform.machine(), flags
+
+
+def print_machine(*packages, device="cpu"):
+    if device == "cuda":
+        subprocess.run(["nvidia-smi", "--list-gpus"], check=True)
+    name, flags = processor()
+    print(f"{name} ({', '.join(flags)}); ", end="")
     named = (f"{package} {version(package)}" for package in packages)
     print(", ".join([f"onnxruntime {ort.__version__}", *named]), end="\n\n")

@@ -1,7 +1,6 @@
 """What 100,000 calls leave behind, many of them cancelled, late, wrong or never read."""
 
 import argparse
-import asyncio
 import sys
 import tempfile
 import time
@@ -39,10 +38,10 @@ def main():
                 gauges = (metric(server, name) for name in GAUGES)
                 return [loading.megabytes(server.process.pid), *gauges]
 
-            asyncio.run(soak(server.address, args.warm_up, seed=STAGES))
+            loading.wait(soak(server.address, args.warm_up, seed=STAGES))
             states, endings = {0: state()}, Counter()
             for stage in range(STAGES):
-                endings += asyncio.run(soak(server.address, args.calls // STAGES, seed=stage))
+                endings += loading.wait(soak(server.address, args.calls // STAGES, seed=stage))
                 states[endings.total()] = state()
                 setting.note(f"{endings.total():,} calls: {states[endings.total()]}")
             log = server.log.read_text()
