@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import torch
 from filelock import FileLock
 from hypothesis import settings
 
@@ -17,6 +18,9 @@ from support.training import reference_arguments
 from wordferry.bundle import open_bundle
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Each worker has one core. PyTorch's threads would spin while they wait for the other.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -20,17 +20,12 @@ DEV = PAIRS[:10]
 
 @contextmanager
 def miniature():
-    """Makes the tiny preset far smaller, and keeps PyTorch off the other worker's core."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    """Makes the tiny preset far smaller."""
     with (
         patch.dict(settings.TRANSFORMER_SIZES, tiny=settings.TransformerSize(16, 2, 1, 32, True)),
         patch.dict(settings.RNN_SIZES, tiny=settings.RnnSize(16, 24, 32)),
     ):
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+        yield
 
 
 def settings_for(family="transformer", **changes):
