@@ -86,12 +86,8 @@ def write_bundle(
         bundle = open_bundle(folder)
         for variant in variants:
             progress.set_description(f"Verifying {variant.precision} graphs")
-            error = verify(bundle, variant, checkpoint)
-            logger.info(
-                "The %s graphs match PyTorch: log-probabilities differ by %.2g%% on average.",
-                variant.precision,
-                100 * error,
-            )
+            verify(bundle, variant, checkpoint)
+            logger.info("Checked the %s graphs: they match PyTorch.", variant.precision)
             progress.update()
         progress.set_description("Choosing the heads that align")
         heads = _alignment_heads(bundle) if description.heads else ()

@@ -13,9 +13,15 @@ _UNSPACED = "".join(
 )
 WORD_CHARACTER = rf"[[\w{UNKNOWN}]--[{_UNSPACED}]]"
 
+_HAN_OR_KANA = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _INSIDE_WORD = regex.compile(
     rf"(?<={WORD_CHARACTER})(?:{WORD_CHARACTER}|(?<=\d)[.,]\d)|(?<=\d[.,])\d", regex.V1
 )
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it is Chinese or Japanese, which have no space between words."""
+    return " " not in text and bool(_HAN_OR_KANA.search(text))
 
 
 def is_boundary(text: str, offset: int) -> bool:

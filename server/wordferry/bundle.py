@@ -103,7 +103,7 @@ def explaining(bundle: Bundle[BaseManifest]) -> Iterator[None]:
     """Blames the bundle for a failure to load its files."""
     try:
         yield
-    except WordferryError:
+    except (WordferryError, ImportError):
         raise
     except Exception as error:  # the libraries' errors share no base class
         raise BundleError(f"Cannot load the bundle {bundle.folder}: {error}") from None

@@ -1,7 +1,8 @@
-"""How many cores this process may keep busy."""
+"""How many cores this process may keep busy, and whether it has a GPU."""
 
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,16 @@ def available_cores(root: Path = Path("/")) -> int:
     else:
         allowed = os.cpu_count() or 1
     return max(1, math.floor(min([allowed, *_quotas(root)])))
+
+
+def has_gpu() -> bool:
+    """Whether there is an NVIDIA GPU that is not hidden, be it usable or not."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    if Path("/dev").exists():  # the second is how Windows lends its GPU to Linux
+        nodes = Path("/dev/nvidiactl"), Path("/usr/lib/wsl/lib/nvidia-smi")
+        return any(node.exists() for node in nodes)
+    return shutil.which("nvidia-smi") is not None
 
 
 def _quotas(root: Path) -> Iterator[float]:

@@ -34,32 +34,50 @@ def _forget_tags() -> None:
             cache.clear()
 
 
-def closest(wanted: str, offered: Iterable[str]) -> str | None:
+def closest(wanted: str, offered: Iterable[str], reading: bool = False) -> str | None:
     """The offered tag that serves `wanted` best, if any does. All tags are normalised."""
-    ranked = [(rank, tag) for tag in offered if (rank := distance(wanted, tag)) is not None]
+    ranks = ((distance(wanted, tag, reading), tag) for tag in offered)
+    ranked = [(rank, tag) for rank, tag in ranks if rank is not None]
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
 @lru_cache(maxsize=16384)
-def distance(wanted: str, offered: str) -> int | None:
-    """0 for the same tag, more for a looser match, None for another language or script."""
+def distance(wanted: str, offered: str, reading: bool = False) -> int | None:
+    """0 for the same tag, more for a looser match, None for another language or script.
+
+    A model that is `reading` plain "zh" has met both kinds of character, though it writes one.
+    """
     if wanted == offered:
         return 0
     want, offer = Language.get(wanted), Language.get(offered)
     if _spoken(want) != _spoken(offer):
         return None
-    relative = 0 if want.language == offer.language else 3
+    relative = want.language != offer.language
     if _script(want) == _script(offer):  # zh-TW is served by zh-Hant
+        # The region counts for more, so that fa is pes, Persian, and not fa-AF, Dari.
         region = 1 if offer.territory == want.territory else 2 if offer.territory is None else 3
-        return relative + region
-    bare = any(tag.script is None and tag.territory is None for tag in (want, offer))
-    return relative + 7 if bare else None
+        return 2 * region + relative
+    both_han = {_script(want), _script(offer)} == {"Hans", "Hant"}
+    if _leaves_script_open(want) or (reading and both_han and _leaves_script_open(offer)):
+        return 8 + relative
+    return None
+
+
+def _leaves_script_open(tag: Language) -> bool:
+    """True of sr and zh. Not of hi or bs, whose script goes without saying."""
+    implied = standardize_tag(f"{tag.language}-{tag.maximize().script}") == tag.language
+    return not (tag.script or tag.territory or implied)
 
 
 @lru_cache(maxsize=1024)
 def script(tag: str) -> str | None:
     """The script that a language is normally written in, such as "Latn"."""
     return _script(Language.get(tag))
+
+
+def spaces_sentences(tag: str) -> bool:
+    """Whether the language puts a space between two sentences."""
+    return script(tag) not in ("Hans", "Hant", "Hani", "Jpan", "Hira", "Kana")
 
 
 def _spoken(tag: Language) -> str:

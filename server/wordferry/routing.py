@@ -84,7 +84,7 @@ def find_route(models: Sequence[Model], direction: Direction) -> Route:
         for model in eligible
         for group in model.manifest.languages
         if (target_tag := closest(target, group.targets))
-        for tag in ([closest(source, group.sources)] if source else group.sources)
+        for tag in ([closest(source, group.sources, True)] if source else group.sources)
         if tag
     ]
     if not routes:
@@ -106,7 +106,7 @@ def find_route(models: Sequence[Model], direction: Direction) -> Route:
         routes,
         key=lambda route: (
             distance(target, route.target_tag) or 0,
-            distance(source or route.source_tag, route.source_tag) or 0,
+            distance(source or route.source_tag, route.source_tag, True) or 0,
         ),
     )
 

@@ -96,7 +96,7 @@ class Translator:
 
     async def _call(self, request: Request, texts: Sequence[tuple[str, str]]) -> Call:
         call = await compute(partial(Call, request, texts), _characters(texts))
-        if call.has_marks or request.glossary:
+        if call.needs_links or request.glossary:
             call.request = replace(request, heads=await self._heads.heads_of(request.route.model))
         return call
 

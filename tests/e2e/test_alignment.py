@@ -3,7 +3,6 @@
 import asyncio
 import json
 import shutil
-import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -16,6 +15,7 @@ from hypothesis import strategies as st
 from support.checkpoints import edit_json
 from support.parallel import links_of, toy_corpus
 from support.processes import serve, wordferry
+from wordferry.unicode import normalized
 from wordferry.v1 import alignment_pb2, alignment_pb2_grpc
 from wordferry_client import (
     AlignmentMethod,
@@ -180,7 +180,7 @@ def test_a_bad_pair_fails_alone_and_an_empty_side_has_no_links(client, method):
 def test_combining_marks_read_like_composed_letters(client, method):
     options = {"method": method, "soft_matrix": True, **LANGUAGES[method]}
     composed, apart = (
-        client.align("the summer coffee", unicodedata.normalize(form, "le café en été"), **options)
+        client.align("the summer coffee", normalized(form, "le café en été"), **options)
         for form in ("NFC", "NFD")
     )
     assert (apart.soft_matrix, apart.warnings) == (composed.soft_matrix, [])

@@ -153,6 +153,25 @@ def test_every_nllb_language_is_found_by_its_bare_tag(checkpoint_of):
     assert {tag for tag in spoken_by_m2m if not closest(tag, offered)} == {"br", "fy"}
 
 
+def test_nllb_gives_persian_for_fa_and_never_another_script(checkpoint_of):
+    targets = load(checkpoint_of("nllb")).languages[0].targets
+    token = transformers.AutoTokenizer.from_pretrained(checkpoint_of("nllb")).convert_tokens_to_ids
+    assert targets[closest("fa", targets)].forced == (token("pes_Arab"),)
+    assert targets[closest("fa-AF", targets)].forced == (token("prs_Arab"),)
+    assert [closest(tag, targets) for tag in ("pa-Arab", "bs-Cyrl", "ja-Latn")] == [None] * 3
+
+
+@pytest.mark.parametrize("kind", ["marian", "marian-separate", "m2m", "t5"])
+def test_the_config_decides_whether_a_stored_output_table_counts(copy_of, kind):
+    folder = copy_of(kind)
+    expected = load(folder).model.state_dict()
+    stale = torch.randn_like(expected["output.weight"])
+    with_tensors(folder, lambda tensors: tensors.update({"lm_head.weight": stale}))
+    torch.testing.assert_close(load(folder).model.state_dict(), expected, atol=0, rtol=0)
+    edit_json(folder / "config.json", tie_word_embeddings=False, scale_decoder_outputs=False)
+    assert torch.equal(load(folder).model.state_dict()["output.weight"], stale)
+
+
 def test_flags_narrow_or_name_the_languages(checkpoint_of):
     assert pairs(load(checkpoint_of("t5"), targets=("fr",))) == {("en", "fr")}
     narrowed = load(checkpoint_of("nllb"), sources=("ar",), targets=("zh-TW",))

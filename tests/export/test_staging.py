@@ -1,5 +1,7 @@
 """A bundle appears whole or not at all, and nothing else is overwritten."""
 
+import json
+import shutil
 import subprocess
 import time
 
@@ -61,3 +63,35 @@ def test_a_killed_export_leaves_no_bundle_and_can_be_run_again(checkpoint_of, tm
     assert wordferry(*arguments).returncode == 0
     assert open_bundle(tmp_path / "out").manifest.name == "x"
     assert not (tmp_path / ".out.partial").exists()
+
+
+def test_replacing_a_bundle_deletes_only_what_its_manifest_lists(tmp_path):
+    out = tmp_path / "out"
+    ours = ["fp32/step.onnx", "int8/step.onnx"]
+    theirs = ["training.json", "notes.txt", "int8/notes.txt", "data/a/b.en", "source.spm"]
+    for name in (*ours, *theirs):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text(f"old {name}")
+    (out / "link").symlink_to("data")
+    (out / "manifest.json").write_text(json.dumps({"format_version": 3, "files": ours}))
+    with staged(out, replace=True) as folder:
+        (folder / "int8").mkdir()
+        for name in ("manifest.json", "int8/step.onnx", "source.spm"):
+            (folder / name).write_text("new")
+    found = {str(p.relative_to(out)): p.read_text() for p in out.rglob("*") if p.is_file()}
+    assert found == {name: f"old {name}" for name in theirs} | {
+        "source.1.spm": "old source.spm",
+        **dict.fromkeys(("manifest.json", "int8/step.onnx", "source.spm"), "new"),
+    }
+    assert (out / "link").readlink().name == "data"
+    assert not (out / "fp32").exists()
+
+
+def test_exporting_a_trained_bundle_over_itself_keeps_its_history(trained, tmp_path):
+    out = shutil.copytree(trained("transformer"), tmp_path / "out")
+    kept = {name: (out / name).read_bytes() for name in ("training.json", "learning-curve.png")}
+    done = wordferry("export", out, "--out", out, "--force")
+    assert {name: (out / name).read_bytes() for name in kept} == kept
+    assert open_bundle(out).manifest.weights
+    assert "they match PyTorch." in done.stderr
+    assert "%" not in done.stderr  # a figure for rounding reads as a failure

@@ -11,12 +11,13 @@ from wordferry.cli.parts import PART_CHARACTERS, in_parts
 from wordferry.text.clauses import clause_ends
 from wordferry.text.document import read_units
 from wordferry.text.flow import Flow
+from wordferry.text.lexicon import Lexicon
 from wordferry.text.protected import find_protected
 
 
 def sentences(text, language="en"):
-    units = read_units([Flow.plain(text)], language, split=True)
-    return [text[unit.start : unit.end].strip() for unit in units]
+    units = read_units([Flow.plain(text)], language, True, Lexicon())
+    return [text[slice(*unit.flow.span(unit.start, unit.end))].strip() for unit in units]
 
 
 @pytest.mark.parametrize(

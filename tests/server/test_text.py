@@ -30,10 +30,25 @@ from wordferry.tokenizer import Tokenizer
         ("nb-NO", ["no"], "no"),
         ("ms", ["id"], None),
         ("gsw", ["de"], None),
+        ("fa", ["fa-AF", "pes-Arab"], "pes-Arab"),
+        ("fa-IR", ["fa-AF", "pes-Arab"], "pes-Arab"),
+        ("prs", ["pes-Arab", "fa-AF"], "fa-AF"),
+        ("pa-Arab", ["pa"], None),
+        ("pa-PK", ["pa"], None),
+        ("bs-Cyrl", ["bs"], None),
+        ("bs-Latn", ["bs-Cyrl"], None),
+        ("hi-Latn", ["hi"], None),
+        ("zh-TW", ["zh"], None),
+        ("sr", ["sr-Latn"], "sr-Latn"),
     ],
 )
 def test_a_tag_finds_its_closest_match(wanted, offered, expected):
     assert closest(normalize(wanted), offered) == expected
+
+
+def test_a_model_of_plain_chinese_reads_both_kinds_of_character():
+    assert closest("zh-TW", ["zh"], reading=True) == "zh"
+    assert closest("pa-Arab", ["pa"], reading=True) is None
 
 
 @pytest.mark.parametrize("text", ["German", "", "und", "de de", "d", "de-" + "x" * 99, "dé"])

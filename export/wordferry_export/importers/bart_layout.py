@@ -15,7 +15,11 @@ def load_model(folder: Folder, generation: Generation, fairseq: bool) -> Transfo
     if given["decoder_attention_heads"] != heads:
         raise folder.unreadable("its encoder and decoder have different numbers of heads")
     weights = Weights(folder)
-    shared, tied = weights.embeddings("model.")
+    shared, tied = weights.embeddings(
+        "model.",
+        given.get("tie_word_embeddings", True),
+        given.get("share_encoder_decoder_embeddings", True),
+    )
     for stack in ("encoder", "decoder"):
         _take_stack(weights, stack, given[f"{stack}_layers"])
         if fairseq:

@@ -63,7 +63,9 @@ def _model(folder: Folder, generation: Generation) -> Transformer:
         "decoder": given.get("num_decoder_layers") or given["num_layers"],
     }
     weights = Weights(folder)
-    shared, tied = weights.embeddings("")
+    # From version 5, `transformers` calls every T5 tied, and only this tells the kinds apart.
+    scaled = given.get("scale_decoder_outputs", given.get("tie_word_embeddings", True))
+    shared, tied = weights.embeddings("", tied=scaled)
     for stack, count in layers.items():
         _take_stack(weights, stack, count, gated)
     # The first T5 checkpoints carry this table, and nothing ever read it.
@@ -90,7 +92,7 @@ def _model(folder: Folder, generation: Generation) -> Transformer:
         bias=False,
         scale_embeddings=False,
         scale_attention=False,
-        scale_output=given.get("scale_decoder_outputs", given.get("tie_word_embeddings", True)),
+        scale_output=scaled,
         share_embeddings=shared,
         tie_output=tied,
         output_bias=weights.output_bias(generation.excluded),

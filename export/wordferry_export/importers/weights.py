@@ -50,17 +50,20 @@ class Weights:
             parts = [self.take(f"{name}.{parameter}") for name in theirs]
             self.ours[f"{ours}.{parameter}"] = torch.cat(parts)
 
-    def embeddings(self, prefix: str) -> tuple[bool, bool]:
+    def embeddings(self, prefix: str, tied: bool, shared: bool = True) -> tuple[bool, bool]:
         """Takes the token tables. Returns (share_embeddings, tie_output).
 
-        A checkpoint stores a tied table under any of its names, or all, so the tensors decide.
+        The arguments are what the config says, and they decide: a checkpoint stores a tied table
+        under any of its names, and older conversions left a random one in `lm_head`.
         """
         names = ("shared", "encoder.embed_tokens", "decoder.embed_tokens")
-        shared, source, target = (self.take_optional(f"{prefix}{name}.weight") for name in names)
+        both, source, target = (self.take_optional(f"{prefix}{name}.weight") for name in names)
         output = self.take_optional("lm_head.weight")
-        source = self._first(source, shared, target, output)
-        target = self._first(target, shared, output, source)
-        output = self._first(output, target)
+        if shared and tied:
+            source = target = self._first(both, source, target, output)
+        source = self._first(source, both, target, output)
+        target = self._first(target, both, output, source)
+        output = target if tied else self._first(output, target)
         self.ours["encoder.embedding.weight"] = source
         self.ours["decoder.embedding.weight"] = target
         self.ours["output.weight"] = output

@@ -1,6 +1,5 @@
 """A corpus as the phrase-based model spells it."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +10,7 @@ from wordferry.align.statistical.table import Sentences
 from wordferry.errors import InputError
 from wordferry.phrase import words as spelling
 from wordferry.text.corpus import TextPair
+from wordferry.unicode import normalized
 from wordferry_export.statistical.corpus import Side
 
 
@@ -57,7 +57,7 @@ def read_text(pairs: Iterable[TextPair], extra: Iterable[str], longest: int) -> 
 
 
 def _split(text: str) -> list[str]:
-    return spelling.split(unicodedata.normalize("NFC", text))
+    return spelling.split(normalized("NFC", text))
 
 
 def _truecased(words: list[str], text: Sentences) -> tuple[list[str], Sentences]:

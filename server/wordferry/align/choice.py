@@ -140,7 +140,7 @@ def _statistical(models: Sequence[AlignerModel], source: str, target: str) -> li
     for model in models:
         for swapped, asked in enumerate([(source, target), (target, source)]):
             pairs = zip(asked, model.languages or (), strict=False)
-            if all(not tag or distance(tag, trained) is not None for tag, trained in pairs):
+            if all(not tag or distance(tag, trained, True) is not None for tag, trained in pairs):
                 return [Chosen(_version(model), model.aligner, model.gate, bool(swapped))]
     return []
 

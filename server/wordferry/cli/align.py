@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import get_args
 
-from wordferry.cli import flags
+from wordferry.cli import extras, flags, streams
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
 from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
 from wordferry.cli.remote import add_connection_flags, connect, too_long
@@ -58,18 +58,29 @@ def add_to(add_parser: flags.AddParser) -> None:
         metavar="N,N",
         help="the lines to draw (default: the first 10 that have words)",
     )
-    add("--gold", metavar="FILE", help="gold links, to print precision, recall and AER")
+    about = "gold links, to print precision, recall and AER"
+    add("--gold", action=streams.Read, metavar="FILE", help=about)
     add("--gold-base", type=int, choices=(0, 1), help="the first word's index (default: detected)")
     add("--gold-start", type=line, metavar="N", help="the input line of the first gold pair")
     add_connection_flags(parser)
     flags.add_engine_settings(parser, "engine, without --server")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=_extras)
+
+
+def _extras(args: argparse.Namespace) -> list[str]:
+    if args.server:
+        return []
+    return extras.for_models(args.model or (() if _trains(args) else _default_models(args)))
+
+
+def _trains(args: argparse.Namespace) -> bool:
+    return args.method == "statistical" and not args.model and not args.server
 
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
     report = Report(args)
-    trains = args.method == "statistical" and not args.model and not args.server
+    trains = _trains(args)
     pairs: Sequence[TextPair] | None = None
     if args.pair is not None:
         pairs = [parse_pair(args.pair, "the PAIR argument")]

@@ -30,7 +30,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         help="a bundle folder or Hugging Face name (default: %(default)s)",
     )
     add("--precision", choices=flags.PRECISIONS, help="the graphs to use; by default the fastest")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,7 +3,6 @@
 import argparse
 import json
 import logging
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -12,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from wordferry.cli import flags
+from wordferry.cli import extras, flags
 from wordferry.cli.batches import batches
-from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
+from wordferry.cli.pairs import add_corpus_flags, read_corpus
 from wordferry.cli.remote import Failures, add_connection_flags, connect, too_long
 from wordferry.errors import InputError
 from wordferry.text.corpus import TextPair
@@ -62,15 +61,21 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--raw", action="store_true", help="leave the text to the model alone, to compare")
     add_connection_flags(parser)
     flags.add_engine_settings(parser, "engine, without --server")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=_extras)
 
 
 def _lengths(text: str) -> list[int]:
     return [flags.integer(1, 10**9)(part) for part in text.split(",")]
 
 
+def _extras(args: argparse.Namespace) -> list[str]:
+    local = [] if args.server else extras.for_models(args.model or [flags.DEFAULT_MODEL])
+    return [*local, "evaluate"]
+
+
 def run(args: argparse.Namespace) -> int:
     from wordferry.evaluation import bleu_for, evaluate
+    from wordferry.unicode import normalized
 
     _check(args)
     pairs = list(read_corpus(args))
@@ -82,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     if len(scored) < len(pairs):
         logger.warning("Skipped %d pairs with an empty side.", len(pairs) - len(scored))
     sources, references = zip(*((p.source, p.target) for p in scored.values()), strict=True)
-    if odd := sum(not unicodedata.is_normalized("NFC", text) for text in references):
+    if odd := sum(normalized("NFC", text) != text for text in references):
         message = "%d references are not in Unicode's NFC, so a right accent may count as wrong."
         logger.warning(message, odd)
     bleu = bleu_for(args.target_language, args.tokenize, args.lowercase)
@@ -130,8 +135,6 @@ def _check(args: argparse.Namespace) -> None:
             raise InputError("--output keeps the translations of one model. Give one --model.")
         if not out.parent.is_dir():
             raise InputError(f"Cannot write {out}: the folder {out.parent} does not exist.")
-        if out.exists() and any(Path(p).exists() and out.samefile(p) for p in corpus_paths(args)):
-            raise InputError(f"--output would overwrite the test set, {out}.")
 
 
 def _translate(

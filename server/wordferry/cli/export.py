@@ -53,7 +53,7 @@ def add_to(add_parser: AddParser) -> None:
     existing = parser.add_mutually_exclusive_group().add_argument
     existing("--force", action="store_true", help="replace a bundle that is already at DIR")
     existing("--keep", action="store_true", help="do nothing if a bundle is already at DIR")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
 
 
 def run(args: argparse.Namespace) -> int:

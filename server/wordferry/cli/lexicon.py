@@ -35,7 +35,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         metavar="P",
         help="leave out less likely translations (default: %(default)s)",
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: ["cpu"])
 
 
 def run(args: argparse.Namespace) -> int:

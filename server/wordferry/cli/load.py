@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from wordferry.cli import flags, load_report
+from wordferry.cli import flags, load_report, streams
 from wordferry.cli.remote import add_connection_flags, open_client
 from wordferry.errors import InputError
 from wordferry.text.corpus import SEPARATOR
@@ -43,7 +43,8 @@ def add_to(add_parser: flags.AddParser) -> None:
     add = parser.add_argument
     default = f"localhost:{flags.DEFAULT_PORT}"
     add("--server", default=default, metavar="H:P", help="or several, with commas (%(default)s)")
-    add("-i", "--input", default=STANDARD_INPUT, metavar="FILE", help="a text on each line")
+    about = "a text on each line"
+    add("-i", "--input", action=streams.Read, default=STANDARD_INPUT, metavar="FILE", help=about)
     add("--encoding", help="of a file with no byte-order mark (default: utf-8)")
     add("--to", required=True, metavar="LANG", help="the target language, such as de")
     add("--from", dest="source", metavar="LANG", help="the source language, if several are served")
@@ -72,7 +73,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--max-errors", type=flags.real(0, 1), metavar="X", help="the share that may fail (0)")
     add("--find-rate", action="store_true", help="search for the highest rate that meets them")
     add_connection_flags(parser, retries=0)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: [])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -21,7 +21,7 @@ def add_to(add_parser: AddParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each model")
     add_connection_flags(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: [])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from wordferry.cli import flags
+from wordferry.cli import flags, streams
 from wordferry.errors import InputError
 from wordferry.text.corpus import TextPair, read_pairs, read_parallel
 from wordferry.text.files import STANDARD_INPUT
@@ -12,9 +13,10 @@ from wordferry.text.files import STANDARD_INPUT
 
 def add_corpus_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-i", "--input", metavar="FILE", help="lines of 'source ||| target', or of two tab columns")
-    add("--source", metavar="FILE", help="the source side, with --target instead of -i")
-    add("--target", metavar="FILE", help="its translation, line by line")
+    add_file = partial(add, action=streams.Read, metavar="FILE")
+    add_file("-i", "--input", help="lines of 'source ||| target', or of two tab columns")
+    add_file("--source", help="the source side, with --target instead of -i")
+    add_file("--target", help="its translation, line by line")
     add("--encoding", help="of the input, if it has no byte-order mark (default: utf-8)")
     add("--from", dest="source_language", metavar="LANG", help="the source language, such as en")
     add("--to", dest="target_language", metavar="LANG", help="the target language")
@@ -25,8 +27,8 @@ def add_training_flags(parser: argparse.ArgumentParser, dev_help: str) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
     add("--name", help="the name that requests select it by (default: the folder's)")
     add("--force", action="store_true", help="replace a bundle that is already at DIR")
-    add("--dev-source", metavar="FILE", help=dev_help)
-    add("--dev-target", metavar="FILE", help="its translation")
+    add("--dev-source", action=streams.Read, metavar="FILE", help=dev_help)
+    add("--dev-target", action=streams.Read, metavar="FILE", help="its translation")
     add("--threads", type=flags.integer(1, 1024), metavar="N", help="(default: all cores)")
 
 

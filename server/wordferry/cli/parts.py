@@ -26,6 +26,7 @@ class Part:
     line: int  # where it starts in the input
     first: bool  # of its line or document
     last: bool
+    document: bool = False  # if so, the text has its own line endings
 
 
 def in_parts(fragments: Iterable[tuple[str, bool]], divisible: bool) -> Iterator[Part]:

@@ -81,14 +81,15 @@ class Failures:
     """The lines that failed while the others went on."""
 
     def __init__(self) -> None:
-        self._count = self._last = 0
+        self._count = 0
+        self._last = ("", 0)
         self._callers_fault = True
 
-    def add(self, line: int, error: ServerError) -> None:
-        self._count += line != self._last  # a long line is sent in parts
-        self._last = line
+    def add(self, line: int, error: ServerError, file: str = "") -> None:
+        self._count += (file, line) != self._last  # a long line is sent in parts
+        self._last = (file, line)
         self._callers_fault &= is_callers_fault(error)
-        logger.error("line %d: error: %s", line, error)
+        logger.error("%sline %d: error: %s", file, line, error)
 
     def check(self, lines: int, outcome: str) -> None:
         if self._count:

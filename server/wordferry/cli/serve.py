@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from wordferry.cli import flags, logs
+from wordferry.cli import extras, flags, logs
 from wordferry.cores import available_cores
 from wordferry.errors import InputError
 from wordferry.gate import QueueLimits
@@ -51,7 +51,11 @@ def add_to(add_parser: flags.AddParser) -> None:
     add(group, "--log-calls", flags.one_of(which), None, "|".join(which), about)
 
     flags.add_engine_settings(parser, "engine")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=_extras)
+
+
+def _extras(args: argparse.Namespace) -> list[str]:
+    return extras.for_models(() if args.model_list else args.models)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -17,7 +17,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     add = parser.add_argument
     add("bundle", type=Path, metavar="DIR", help="a bundle from `wordferry train phrase`")
     add("--format", choices=("moses", "arpa"), default="moses", help="(default: %(default)s)")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: ["cpu"])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -52,7 +52,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         action="store_true",
         help="in Model 1, each source word spreads one count over its sentence's target words",
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, extras=lambda _: ["cpu"])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -34,7 +34,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         add_corpus_flags(parser)
         add_training_flags(parser, "text to validate on (default: a part of the corpus)")
         _add_flags(parser)
-        parser.set_defaults(run=run, family=family)
+        parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"], family=family)
 
 
 def _add_flags(parser: argparse.ArgumentParser) -> None:

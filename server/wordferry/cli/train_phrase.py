@@ -6,7 +6,7 @@ import math
 import time
 from dataclasses import fields
 
-from wordferry.cli import flags
+from wordferry.cli import flags, streams
 from wordferry.cli.pairs import (
     add_corpus_flags,
     add_training_flags,
@@ -52,9 +52,9 @@ def add_to(add_parser: flags.AddParser) -> None:
     add(
         "--order", type=flags.integer(2, 9), metavar="N", help=f"of its n-grams (default: {_ORDER})"
     )
-    add("--lm-text", action="append", metavar="FILE", help="more target text; may be repeated")
-    add("--lm", metavar="FILE", help="an ARPA file to use instead of estimating one")
-    parser.set_defaults(run=run)
+    add("--lm-text", action=streams.ReadEach, metavar="FILE", help="more target text; repeatable")
+    add("--lm", action=streams.Read, metavar="FILE", help="an ARPA file to use instead")
+    parser.set_defaults(run=run, extras=lambda _: ["cpu", "evaluate"])
 
 
 def run(args: argparse.Namespace) -> int:

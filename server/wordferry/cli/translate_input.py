@@ -6,16 +6,25 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 
 from tqdm import tqdm
 
 from wordferry.cli.batches import batches
+from wordferry.cli.markup_input import lines_then_document
 from wordferry.cli.parts import Part, in_parts
 from wordferry.cli.progress import Progress
 from wordferry.cli.remote import Failures, error_message, json_line, too_long
 from wordferry.errors import GlossaryTooLargeError
-from wordferry.text.files import STANDARD_INPUT, is_stream, line_fragments, read_text
+from wordferry.text.files import (
+    STANDARD_INPUT,
+    describe,
+    is_pipe,
+    is_stream,
+    line_fragments,
+    read_text,
+)
 from wordferry.v1.translation_pb2 import BatchResult
 from wordferry_client import Client, ServerError, TranslateOptions, Translation
 
@@ -26,7 +35,6 @@ _REQUEST_BYTES = 4_100_000  # gRPC's 4 MiB, less the rest of a batch
 _LEAST_ROOM = 1 << 18  # bytes, for the longest part
 _ENTRY_BYTES = 9  # around a term and its translation
 
-_PAGE = re.compile(r"\s*<(?:\?xml\s|!doctype\s|html[\s>])", re.IGNORECASE)
 _CHARSET = re.compile(
     r"""(<\?xml\s[^>]*?encoding|<meta\s[^>]*?charset)(\s*=\s*["']?)(?!utf-?8\b)[\w-]+""",
     re.IGNORECASE,
@@ -34,69 +42,84 @@ _CHARSET = re.compile(
 _HEAD_CHARACTERS = 1024  # where browsers look for a charset
 
 
-class InputTranslator:
-    """A line or document that fails is printed as it came."""
+class Input:
+    """A file or standard input, as the texts to translate."""
 
-    def __init__(self, args: argparse.Namespace, options: TranslateOptions) -> None:
+    def __init__(self, path: str, args: argparse.Namespace) -> None:
         """Reads a regular file through once, which finds a bad byte before any work is done."""
-        self._args, self._options = args, options
-        self._path = args.input or STANDARD_INPUT
+        self.path = path
+        self.typed = path == STANDARD_INPUT and sys.stdin.isatty()
+        self._args = args
+        self.characters = None
+        if not is_stream(path):
+            self.characters = sum(len(part.text) + part.last for part in self.parts())
+
+    def parts(self) -> Iterator[Part]:
+        args = self._args
+        texts = read_text(self.path, args.encoding)
+        markup = args.format != "text" and not (args.lines or self.typed)
+        divisible = args.format == "text" and not (args.json or args.no_split or args.raw)
+        if args.document or (markup and not is_pipe(self.path)):
+            fragments = chain(((text, False) for text in texts), [("", True)])
+            yield from (replace(part, document=True) for part in in_parts(fragments, divisible))
+        elif markup:
+            found = lines_then_document(texts, args.format == "html")
+            for line, (text, document) in enumerate(found, 1):
+                yield Part(text, line, first=True, last=True, document=document)
+        else:
+            yield from in_parts(line_fragments(texts), divisible)
+
+
+class InputTranslator:
+    """A line that fails is printed as it came."""
+
+    def __init__(self, client: Client, args: argparse.Namespace, options: TranslateOptions) -> None:
+        self._client, self._args, self._options = client, args, options
         self._failures = Failures()
         self._room = _REQUEST_BYTES - _glossary_bytes(options)
-        self._document: bool = args.document
-        self._total = None
-        if not is_stream(self._path):
-            self._total = sum(len(text) + last for text, last in self._fragments())
 
-    def run(self, client: Client) -> None:
-        args = self._args
-        self._translate(client, [])  # a bad option fails before any input is read
-        divisible = args.format == "text" and not (args.json or args.no_split or args.raw)
-        parts = in_parts(self._fragments(), divisible)
-        typed = self._path == STANDARD_INPUT and sys.stdin.isatty()
+    def run(self, inputs: Sequence[Input]) -> None:
+        self._translate([])  # a bad option fails before any input is read
+        lines = 0
+        for source in inputs:
+            lines += self._run(source, f"{describe(source.path)}, " if len(inputs) > 1 else "")
+        self._failures.check(lines, "were copied untranslated")
+
+    def _run(self, source: Input, name: str) -> int:
+        """Returns the number of lines. `name` goes before a line's number in messages."""
         line = 0
-        with closing(Progress(self._total, quiet=typed)) as progress:
-            for batch in batches(parts, lambda part: len(part.text.encode()), _BATCH_BYTES):
-                results = self._translate(client, batch)
+        with closing(Progress(source.characters, quiet=source.typed)) as progress:
+            for batch in batches(source.parts(), lambda p: len(p.text.encode()), _BATCH_BYTES):
+                results = self._translate(batch)
                 with tqdm.external_write_mode():
                     for part, result in zip(batch, results, strict=True):
-                        self._print(part, result)
+                        self._print(part, result, name)
                     sys.stdout.flush()
                 line = batch[-1].line + batch[-1].text.rstrip().count("\n")
                 progress.add(sum(len(part.text) + part.last for part in batch), line)
-        self._failures.check(line, "were copied untranslated")
+        return line
 
-    def _fragments(self) -> Iterator[tuple[str, bool]]:
-        """Markup that opens like a whole page is one, since its elements may span lines."""
-        args = self._args
-        texts = read_text(self._path, args.encoding)
-        head = next(filter(None, texts), "")
-        self._document = args.document or (args.format != "text" and bool(_PAGE.match(head)))
-        if self._document:
-            yield from ((text, False) for text in chain([head], texts))
-            yield "", True
-        else:
-            yield from line_fragments(chain([head], texts))
-
-    def _translate(self, client: Client, parts: Sequence[Part]) -> list[Translation | ServerError]:
+    def _translate(self, parts: Sequence[Part]) -> list[Translation | ServerError]:
         fits = [len(part.text.encode()) <= self._room for part in parts]
         sent = [part for part, fit in zip(parts, fits, strict=True) if fit]
         prefixes = [self._args.prefix if p.first and p.text.strip() else "" for p in sent]
         texts = [part.text for part in sent]
-        answers = client.translate_batch(
+        answers = self._client.translate_batch(
             texts, to=self._args.to, prefixes=prefixes, **self._options
         )
         results = iter(answers)
         advice = "Only plain text without --json, --no-split or --raw can be sent in parts."
+        if self._args.format != "text" and any(part.document for part in parts):
+            advice += " If each line stands alone, pass --lines."
         refused = too_long(f"more than {self._room:,} bytes", advice)
         return [next(results) if fit else refused for fit in fits]
 
-    def _print(self, part: Part, result: Translation | ServerError) -> None:
+    def _print(self, part: Part, result: Translation | ServerError, name: str) -> None:
         args = self._args
         if isinstance(result, ServerError):
-            if self._document and part.first and part.last:
+            if part.document and part.line == 1 and part.last and not name:
                 raise result
-            self._failures.add(part.line, result)
+            self._failures.add(part.line, result, name)
         if args.json:
             print(_json(part, result))
             return
@@ -107,10 +130,12 @@ class InputTranslator:
             for warning in sorted(result.warnings, key=lambda w: w.source_span.start):
                 line += part.text.count("\n", done, warning.source_span.start)
                 done = warning.source_span.start
-                logger.warning("line %d: warning: %s", line, warning.message)
-        if self._document and args.format != "text":
+                logger.warning("%sline %d: warning: %s", name, line, warning.message)
+        if part.document and args.format != "text":
             text = _declaring_utf8(text)
-        print(text, end="\n" if part.last and not self._document else "")
+        # Of several documents, each starts on a line of its own.
+        ended = not part.document or (name and text and not text.endswith("\n"))
+        print(text, end="\n" if part.last and ended else "")
 
 
 def _glossary_bytes(options: TranslateOptions) -> int:

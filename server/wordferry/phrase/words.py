@@ -11,6 +11,7 @@ import regex
 
 from wordferry.boundaries import UNKNOWN, WORD_CHARACTER
 from wordferry.results import Span
+from wordferry.unicode import normalized
 
 JOINER = "￭"
 END = 0  # the token of the empty spelling
@@ -58,7 +59,7 @@ def join(words: Iterable[str]) -> str:
 def key(word: str) -> str:
     """What a source word is looked up by. Capitals tell WHO from who, but not The from the."""
     folded = word if len(bare(word)) > 1 and word.isupper() else word.lower()
-    return unicodedata.normalize("NFC", folded).translate(_PLAIN)
+    return normalized("NFC", folded).translate(_PLAIN)
 
 
 def first_word(words: Sequence[str]) -> int | None:
@@ -98,6 +99,9 @@ class WordTokenizer:
 
     def has(self, character: str) -> bool:
         return character != UNKNOWN and unicodedata.category(character) not in ("Cc", "Cf")
+
+    def cost(self, word: str) -> tuple[int, float]:
+        return 0, 0.0
 
     def small_letters(self) -> list[str]:
         return []

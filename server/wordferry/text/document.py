@@ -8,14 +8,18 @@ from enum import Enum, auto
 from itertools import pairwise
 from operator import attrgetter
 
+from wordferry.batch import checkpoint
 from wordferry.results import Span
+from wordferry.text.escapes import unescaped
 from wordferry.text.flow import OBJECT, Flow, Role
 from wordferry.text.icu import Choice, Choices
+from wordferry.text.lexicon import Lexicon
+from wordferry.text.lines import unwrapped_lines
 from wordferry.text.markup.emphasis import read_emphasis
 from wordferry.text.markup.html import read_html
 from wordferry.text.markup.xml import read_xml
 from wordferry.text.protected import Kept, Kind, between, blanked, find_protected
-from wordferry.text.sentences import lines, sentence_ends
+from wordferry.text.sentences import sentence_ends
 
 _HASH = re.compile(r"(?<!')#")
 _INITIAL = re.compile(r"X(?=\.)")
@@ -55,6 +59,7 @@ def without_markup(text: str, text_format: Format, spans: Iterable[Span]) -> lis
     flows = [Flow.plain(text)] if text_format is Format.TEXT else read_flows(text, text_format)
     parts = []
     for start, end in spans:
+        checkpoint()
         flow = flows[bisect_left(flows, end, key=lambda flow: flow.starts[0]) - 1]
         part = slice(bisect_left(flow.starts, start), bisect_left(flow.starts, end))
         words = flow.text[part].replace(OBJECT, " ")
@@ -62,13 +67,18 @@ def without_markup(text: str, text_format: Format, spans: Iterable[Span]) -> lis
     return parts
 
 
-def read_units(flows: Iterable[Flow], language: str, split: bool) -> Iterator[Unit]:
-    for flow in flows:
-        yield from _Splitter(flow, language, split).units(0, len(flow.text))
+def read_units(
+    flows: Iterable[Flow], language: str, split: bool, lexicon: Lexicon
+) -> Iterator[Unit]:
+    for written in flows:
+        checkpoint()
+        flow = unescaped(written, lexicon)
+        yield from _Splitter(flow, language, split, lexicon).units(0, len(flow.text))
 
 
 class _Splitter:
-    def __init__(self, flow: Flow, language: str, split: bool) -> None:
+    def __init__(self, flow: Flow, language: str, split: bool, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
         self._flow = flow
         self._language = language
         self._split = split
@@ -80,6 +90,7 @@ class _Splitter:
         """`count` is how to read #, in a branch where it stands for a number."""
         messages: list[Kept] = []
         for choice in self._choices.outermost(start, end, depth):
+            checkpoint()
             branches = list(self._branches(choice, depth, count))
             if self._flow.balanced(choice.start, choice.end):
                 messages.append(Kept(choice.start, choice.end, branches=branches))
@@ -118,7 +129,8 @@ class _Splitter:
         probe = _INITIAL.sub(  # the stop after an emoji is not that of an initial
             lambda x: "%" if x.start() in lone else "X", blanked(text, start, end, kept, "X")
         )
-        for first, last in lines(probe, self._flow.wraps):
+        for first, last in unwrapped_lines(probe, self._flow.wraps, self._language, self._lexicon):
+            checkpoint()
             ends = {first + offset for offset in sentence_ends(probe[first:last], self._language)}
             ends.update(
                 at - start

@@ -1,8 +1,11 @@
 """Reads a text file or a pipe, however it was saved."""
 
 import codecs
+import errno
 import gzip
 import io
+import os
+import stat
 import sys
 import zlib
 from collections.abc import Iterator
@@ -32,6 +35,13 @@ def describe(path: str) -> str:
 def is_stream(path: str) -> bool:
     """Whether it can be read only once."""
     return path == STANDARD_INPUT or (Path(path).exists() and not Path(path).is_file())
+
+
+def is_pipe(path: str) -> bool:
+    """The same, but a file that the shell has put on standard input counts as a file."""
+    if path == STANDARD_INPUT:
+        return not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    return is_stream(path)
 
 
 def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
@@ -77,7 +87,8 @@ def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged gzip file: {error}.") from None
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+        raise InputError(f"Cannot read {name}: {cause}.") from None
 
 
 def _decode(chunks: Iterator[bytes], encoding: str | None, name: str) -> Iterator[str]:

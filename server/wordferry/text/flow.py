@@ -1,7 +1,7 @@
 """A run of plain text, such as a paragraph, with its tags and its way back to the document."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from operator import attrgetter
@@ -51,6 +51,9 @@ class Flow:
     marks: Sequence[Mark] = field(default=())
     setting: Setting = Setting.PLAIN
     wraps: bool = False  # whether a line break is only a space, as in HTML
+    # By offset: how an escaped character was written, and the sign before an accelerator's letter.
+    escapes: Mapping[int, str] = field(default_factory=dict)
+    keys: Mapping[int, str] = field(default_factory=dict)
 
     @classmethod
     def plain(cls, text: str) -> "Flow":

@@ -1,18 +1,29 @@
 """A request's terms, and where a sentence has them."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 import regex
 
+from wordferry.batch import checkpoint
 from wordferry.boundaries import WORD_CHARACTER, is_boundary
 from wordferry.errors import GlossaryTooLargeError, InvalidFieldError, quoted
 from wordferry.text.protected import Kept, Kind
+from wordferry.unicode import normalized
 
 MAX_TERMS = 50_000
 MAX_TERM_CHARACTERS = 256
 
-_TOKEN = regex.compile(rf"{WORD_CHARACTER}+|\S", regex.V1)
+_UNSEEN = "\xad\u200b\u2060\ufeff"  # they only say where a line may break
+_TOKEN = regex.compile(
+    rf"{WORD_CHARACTER}++(?:[{_UNSEEN}]++{WORD_CHARACTER}++)*+|[^\s{_UNSEEN}]", regex.V1
+)
+# Spellings that differ only in print: ligatures, wide letters, and kinds of hyphen and apostrophe.
+_PRINTED = [*"Ĳĳﬀﬁﬂﬃﬄﬅﬆ", *map(chr, range(0xFF01, 0xFF5F))]
+_TYPED = str.maketrans(
+    {character: normalized("NFKC", character) for character in _PRINTED}
+    | {"œ": "oe", "Œ": "Oe", "‐": "-", "‑": "-", "’": "'", "ʼ": "'"}
+    | dict.fromkeys(_UNSEEN, "")
+)
 _CONTROL = regex.compile(r"[\p{Cc}\u2028\u2029\ufffe\uffff]")
 
 
@@ -25,6 +36,7 @@ class Glossary:
         self._capitals: dict[str, str] = {}
         self._lengths: dict[str, set[int]] = {}  # in tokens, by a term's first
         for index, entry in enumerate(entries):
+            checkpoint()
             source, target = (
                 _checked(f"glossary[{index}].{side}", term)
                 for side, term in zip(("source", "target"), entry, strict=True)
@@ -56,6 +68,7 @@ class Glossary:
     def _matches(self, text: str, start: int, end: int) -> Iterator[Kept]:
         tokens = [token.span() for token in _TOKEN.finditer(text, start, end)] if self else []
         for index, (first, stop) in enumerate(tokens):
+            checkpoint()
             for length in self._lengths.get(_key(text[first:stop]).lower(), ()):
                 if index + length > len(tokens):
                     continue
@@ -78,7 +91,7 @@ def check_glossary_size(terms: int) -> None:
 
 def _checked(field: str, term: str) -> str:
     term = term.strip()
-    if not term:
+    if not _TOKEN.search(term):
         raise InvalidFieldError(field, "is blank.")
     if len(term) > MAX_TERM_CHARACTERS:
         raise InvalidFieldError(
@@ -90,4 +103,4 @@ def _checked(field: str, term: str) -> str:
 
 
 def _key(term: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(term.split())).replace("’", "'")
+    return normalized("NFC", " ".join(term.translate(_TYPED).split()))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import regex
 
+from wordferry.batch import checkpoint
 from wordferry.results import Span
 
 if TYPE_CHECKING:
@@ -44,6 +45,12 @@ class Kept:
 _END = r"""[^\s<>"“”„«»‘’`\ufffc\p{Extended_Pictographic}\u3000-\u303f\uff01-\uff65।]"""
 _PATTERNS = {
     "object": r"\ufffc",
+    "identifier": r"""
+        (?<![\w.@/-]) (?= [\w.]{0,200}? (?: _ | [a-z][A-Z] | \( ) | \w++ \.[A-Z]\w++ \.[A-Z] )
+        (?! [\w.+%'-]{1,200}+ @ | www\. | [\w.]{1,200}+ [/?:-]\w )
+        [a-zA-Z_]\w*+ (?: \. [a-zA-Z_]\w++ )++ (?: \( [^()\s]{0,80} \) )?
+      | (?<![\w.:]) [a-zA-Z_]\w*+ (?: (?: (?: :: | -> ) [a-zA-Z_]\w*+ )++ (?:\(\))? | \(\) )
+    """,
     "address": rf"""
         (?<![a-zA-Z0-9+.-])
         (?: [a-zA-Z][a-zA-Z0-9+.-]{{0,31}}:// | (?:mailto|tel|urn|data):(?=\w) | www\. ) {_END}++
@@ -65,6 +72,11 @@ _PATTERNS = {
       | \[\[ [\w.-]{1,60} \]\] | \[ [A-Z][A-Z_0-9]{1,30} \](?!\() | \$t?\( [\w.:-]{1,100} \)
       | \$[1-9] (?! \w | [.,]\d | [ -](?:[mb]illion|trillion|thousand|bn\b) )
       | (?<![\w%]) %[A-Z_][A-Z_0-9]{1,60}%
+      | (?<!\d) % (?! (?:ll?|hh?|z)[diux]% | [sd]_ ) [a-zA-Z_][\w.-]{2,60}+ % | %(?:id|to)%
+      | (?<!\w) (?: @ [a-zA-Z_][\w.]{1,60} @ | \$ [a-zA-Z_][\w.]{1,60} \$ | \#[A-Z_]{2,60}\# )
+      | (?<![^\s("'“‘\[/]) : [a-zA-Z_]\w{1,60}+ (?: :(?!\w) )?
+      | (?<!\w) __ (?!\p{Lu}\p{Ll}++__) [^\W_] [\w.-]{0,60}? __ (?!\w)
+      | \*\| \w{1,60} \|\* | << \w{1,60} >> | %< \w{1,60} >[\d.]{0,6}[a-z] | %\#@ \w{1,60} @
     """,
     "printf": r"""
         (?<!\d) % (?: \d{1,2}\$ | \(\w{1,60}\) )? [-+0\#]{0,2} (?:\d{1,3}|\*)? (?:\.(?:\d{1,2}|\*))?
@@ -72,15 +84,16 @@ _PATTERNS = {
       | (?<!\d) %[1-9](?!\d) | %%
     """,
     "code": r"""
-        \\[nrt](?![a-z])
-      | (?<![\w$@\#&]) (?: \$[a-zA-Z_] | [@\#][^\W\d] ) \w*+
+        (?<![\w$@\#&]) (?: \$[a-zA-Z_] | [@\#][^\W\d] ) \w*+
       | (?<!\w) [a-z] (?: \[\w{1,20}\] )++
+      | (?<![\w*]) _{1,2} [a-z][a-zA-Z0-9]*+ (?! [^\n_]{0,300}+ (?<=\S) _ ) | &&
       | (?<![\w-]) --[a-z][a-z0-9-]++
       | (?<![a-zA-Z0-9_]) _*+ [a-zA-Z0-9]++ (?: _++ [a-zA-Z0-9]++ )++ _*+
       | (?<![\w-]) [0-9a-fA-F]{8} (?:-[0-9a-fA-F]{4}){3} -[0-9a-fA-F]{12}
       | (?<![!-~]) [!-~]{100,}+
       | (?<!\S) \[[ xX]\] (?!\S)
     """,
+    "escape": r"(?: \\u[0-9a-fA-F]{4} | \\U[0-9a-fA-F]{8} )",
     "emoji": r"""
         (?: (?![©®™]) (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[0-9\#*]\ufe0f?\u20e3)
             (?: \p{Regional_Indicator}++ | \X ) )++
@@ -90,11 +103,15 @@ _PROTECTED = regex.compile(
     "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()), regex.VERBOSE
 )
 _MAY_MATCH = regex.compile(
-    r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|--|[!-~]{36}|\p{Extended_Pictographic}"
+    r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|\w\.\p{Lu}\w|\(\)|--|[!-~]{36}|\p{Extended_Pictographic}"
 )
 _NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
 _SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}|[{<]%.*|\{\{[#/^].*")
 _SYMBOLS = regex.compile(r"(?:(?![°−´])[\p{Sm}\p{So}\p{Sk}*#@_\[\]•])++")
+# An ellipsis, a symbol or half of an emoji.
+_ESCAPED_DECORATION = regex.compile(
+    r"(?i)&(?:hellip|#8230|#x2026);|\\u(?:2026|2[67]..|fe0f|d[89a-f]..|0001f...)"
+)
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -102,8 +119,11 @@ def find_protected(text: str, start: int, end: int) -> Iterator[Kept]:
     if not _MAY_MATCH.search(text, start, end):
         return
     for found in _PROTECTED.finditer(text, start, end):
+        checkpoint()
         if found.lastgroup == "address":
             yield Kept(found.start(), found.start() + _address_length(found[0]))
+        elif _ESCAPED_DECORATION.fullmatch(found[0]):
+            yield Kept(*found.span(), Kind.DECORATION)
         elif found.lastgroup in ("template", "printf"):
             kind = (
                 Kind.NUMBER if _NUMERIC.fullmatch(found[0]) and "<" not in found[0] else Kind.OPAQUE

@@ -1,20 +1,14 @@
-"""Splits plain text into lines that stand alone, and those into sentences."""
+"""Splits a line into sentences."""
 
 from collections.abc import Iterator
 
 import regex
 import sentencex
 
-from wordferry.results import Span
+from wordferry.batch import checkpoint
 
 # sentencex takes quadratic time on some text, so it sees a window at a time.
 _WINDOW, _MARGIN = 1024, 128
-_WRAPPED_LINE = 30  # characters; a shorter line did not break for lack of room
-
-_NEWLINE = r"(?:\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029])"
-_LAYOUT = regex.compile(r"(?:[\s\x1c-\x1f]{2,}|[\x1c-\x1f]|[^\S \xa0\u2000-\u200a\u202f])")
-_NEWLINES = regex.compile(_NEWLINE)
-_ENDS_LINE = regex.compile(r"""(?<=[\p{STerm}:;]["'”’»)]{0,2})""")
 
 # sentencex never splits inside quotes or brackets, and a model drops sentences there as anywhere.
 _TITLE = regex.compile(r"""(?<!\S)["“‘«(\[][^"“”«»()\[\]]{0,40}[\w%]["”’»)\]]""")
@@ -26,29 +20,6 @@ _SPACE_FORGOTTEN = regex.compile(r"""(?<=[ -]\p{Ll}{3,30}[.!?])["”]?\p{Lu}\p{L
 _NEXT_IS_LOWER = regex.compile(r"\s*+\p{Ll}")
 
 
-def lines(text: str, wraps: bool) -> Iterator[Span]:
-    """Cuts at blank lines, tabs, wide gaps, and line breaks that do not merely wrap a sentence."""
-    start = line_start = 0
-    for gap in _LAYOUT.finditer(text):
-        breaks = len(_NEWLINES.findall(gap[0]))
-        if wraps:
-            cut = False
-        elif breaks == 1:
-            cut = (
-                gap.start() - line_start < _WRAPPED_LINE
-                or not text[gap.end() : gap.end() + 1].islower()
-                or bool(_ENDS_LINE.match(text, gap.start()))
-            )
-        else:
-            cut = breaks > 1 or "\t" in gap[0] or len(gap[0]) > 3
-        if breaks:
-            line_start = gap.end()
-        if cut:
-            yield start, gap.start()
-            start = gap.end()
-    yield start, len(text)
-
-
 def sentence_ends(line: str, language: str) -> Iterator[int]:
     """Offsets between sentences, each straight after one's last stop or closing quote."""
     probe = _QUOTE.sub(" ", _TITLE.sub(lambda title: "x" * len(title[0]), line))
@@ -56,6 +27,7 @@ def sentence_ends(line: str, language: str) -> Iterator[int]:
         probe = _LOWER_START.sub(lambda letter: letter[0].upper(), probe)
     start = done = 0
     while start < len(line):
+        checkpoint()
         window = probe[start : start + _WINDOW]
         last = start + _WINDOW >= len(line)
         for found in sentencex.get_sentence_boundaries(language.partition("-")[0], window)[:-1]:

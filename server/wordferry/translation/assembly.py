@@ -17,11 +17,20 @@ class Translated:
 
 
 @dataclass(frozen=True, slots=True)
+class Seam:
+    """A space to add or remove between two sentences."""
+
+    span: Span  # in the document
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Task:
     span: Span  # in the document
     steps: Steps[Translated]
     # What the translation is sure to start with, if its tokens start with these.
     settled: Callable[[Sequence[int]], str] = lambda tokens: ""
+    seam: Seam | None = None  # before it
 
 
 class Assembly:
@@ -35,13 +44,17 @@ class Assembly:
         self._length = 0
         self._sentences: list[Sentence] = []
 
-    def before(self, span: Span) -> str:
-        """The unchanged text between the last sentence and this one."""
-        return self._document[self._done : span[0]]
+    def before(self, task: Task) -> str:
+        """The text between the last sentence and this one."""
+        text = self._document[self._done : task.span[0]]
+        if task.seam is None:
+            return text
+        start, end = (max(offset - self._done, 0) for offset in task.seam.span)
+        return text[:start] + task.seam.text + text[end:]
 
-    def add(self, span: Span, translated: Translated) -> str:
+    def add(self, task: Task, translated: Translated) -> str:
         """Returns the text that it adds."""
-        before = self.before(span)
+        span, before = task.span, self.before(task)
         hypotheses = translated.hypotheses
         text = hypotheses[0].text if hypotheses else self._document[slice(*span)]
         start = self._length + len(before)

@@ -4,8 +4,9 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 
 from wordferry.backend import Progress
+from wordferry.batch import checkpoint
 from wordferry.errors import InputError, WordferryError
-from wordferry.results import Span, Translation
+from wordferry.results import Translation
 from wordferry.steps import Steps, run_steps
 from wordferry.translation.assembly import Assembly, Task, Translated
 from wordferry.translation.item import MAX_SENTENCES, Item
@@ -21,17 +22,17 @@ class _Output:
         self.assembly = Assembly(text)
         self.error: WordferryError | None = None
         self.added = 0
-        self._early: dict[int, tuple[Span, Translated]] = {}
+        self._early: dict[int, tuple[Task, Translated]] = {}
         self._streamed = 0  # characters after the last whole sentence
 
     def take(self, number: int, task: Task, update: Translated | Progress) -> str:
         """Returns the text that has become final."""
         if isinstance(update, Progress):
             words = task.settled(update.tokens) if number == self.added else ""
-            text = self.assembly.before(task.span) + words if words else ""
+            text = self.assembly.before(task) + words if words else ""
             piece, self._streamed = text[self._streamed :], max(self._streamed, len(text))
             return piece
-        self._early[number] = (task.span, update)
+        self._early[number] = (task, update)
         parts = []
         while self.added in self._early:
             parts.append(self.assembly.add(*self._early.pop(self.added))[self._streamed :])
@@ -42,11 +43,12 @@ class _Output:
 class Call:
     def __init__(self, request: Request, texts: Sequence[tuple[str, str]]) -> None:
         self.request = request
-        self.characters = sum(len(text) + 1 for text, _ in texts)
+        self.characters = sum(len(text) + len(prefix) + 1 for text, prefix in texts)
         self._outputs = [_Output(text) for text, _ in texts]
         self._items: list[tuple[Item, _Output]] = []
         room = MAX_SENTENCES
         for (text, prefix), output in zip(texts, self._outputs, strict=True):
+            checkpoint()
             try:
                 item = Item(request, text, prefix, room)
             except InputError as error:
@@ -54,7 +56,7 @@ class Call:
                 continue
             self._items.append((item, output))
             room -= len(item.units)
-        self.has_marks = any(item.has_marks for item, _ in self._items)
+        self.needs_links = any(item.needs_links for item, _ in self._items)
 
     async def run(self) -> AsyncGenerator[str, None]:
         """Yields text as it becomes final, up to the end of the last sentence."""

@@ -8,6 +8,8 @@ from wordferry.errors import InputTooLongError, InvalidFieldError, quoted
 from wordferry.results import FinishReason, Hypothesis, WarningCode
 from wordferry.translation.request import Request
 
+_TOKEN_CHARACTERS = 32  # no text has more on average
+
 
 class Prefix:
     """What a sentence's translation must start with. If `whole`, it is all of it."""
@@ -16,6 +18,12 @@ class Prefix:
         self._tokenizer = tokenizer = request.route.model.target_tokenizer
         self._unknown = "" if request.options.raw else UNKNOWN
         self.text = text.strip()
+        most = request.route.model.longest_target
+        if len(text) > _TOKEN_CHARACTERS * most:  # refused unread: this may be the event loop
+            raise InputTooLongError(
+                f"target_prefix has {len(text):,} characters for one sentence, and the limit is "
+                f"{most:,} tokens."
+            )
         self.tokens = tokenizer.encode(text) if text else ()
         if request.options.raw and (lost := tokenizer.lost(text, self.tokens)):
             raise InvalidFieldError(

@@ -1,6 +1,7 @@
 """One text of a call: its sentences as tasks, and their results as a translation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, pairwise
 
 from wordferry.errors import InputTooLongError, InvalidFieldError
@@ -8,9 +9,11 @@ from wordferry.text.document import Format, Unit, read_flows, read_units
 from wordferry.text.flow import Flow
 from wordferry.text.sentences import sentence_ends
 from wordferry.translation.assembly import Task
-from wordferry.translation.passages import passages
+from wordferry.translation.casing import CAPITALS
+from wordferry.translation.passages import Passage, passages
 from wordferry.translation.raw import raw_tasks
 from wordferry.translation.request import Request
+from wordferry.translation.seams import seam
 from wordferry.translation.sentence import sentence_task
 from wordferry.translation.view import HIDDEN
 
@@ -29,7 +32,7 @@ class Item:
             # A prefix has its own asterisks and brackets.
             as_typed = self._prefix and options.format is Format.TEXT
             flows = [Flow.plain(text)] if as_typed else read_flows(text, options.format)
-            units = read_units(flows, route.source_tag, options.split)
+            units = read_units(flows, route.source_tag, options.split, request.lexicon)
             self.units = list(islice(units, room + 1))
             if self._prefix and not any(u.flow.text[u.start : u.end].strip() for u in self.units):
                 raise InvalidFieldError("target_prefix", "needs a text to translate.")
@@ -38,22 +41,36 @@ class Item:
                 f"With this text the call has more than {MAX_SENTENCES:,} sentences. Send it in "
                 "parts."
             )
-        self.has_marks = any(
-            u.flow.marks or HIDDEN.search(u.flow.text, u.start, u.end) for u in self.units
+        self.needs_links = any(
+            unit.flow.marks or pattern.search(unit.flow.text, unit.start, unit.end)
+            for unit in self.units
+            for pattern in (HIDDEN, CAPITALS)
         )
+        self._prefixes = _sentences(self._prefix, request) if self._prefix and self.units else []
 
     def tasks(self, request: Request) -> Iterator[Task]:
         """In the text's order. Each sentence of the prefix goes with one of the text."""
         yield from self._raw
-        prefixes = _sentences(self._prefix, request) if self._prefix else []
-        found = (p for unit in self.units for p in passages(unit, request, bool(prefixes)))
-        ahead = list(islice(found, len(prefixes)))
-        prefixes[len(ahead) - 1 :] = [" ".join(prefixes[len(ahead) - 1 :])]
+        last = None
+        for passage, prefix, whole in self._passages(request):
+            task = sentence_task(request, passage, prefix, whole)
+            joint = last and seam(request.route, last, passage)
+            yield replace(task, seam=joint) if joint else task
+            last = passage
+
+    def _passages(self, request: Request) -> Iterator[tuple[Passage, str, bool]]:
+        """Each with its prefix, and whether that is all of its translation."""
+        units, prefixes = iter(self.units), self._prefixes
+        ahead: list[Passage] = []
+        while len(ahead) < len(prefixes) and (unit := next(units, None)):
+            ahead += passages(unit, request, anchored=True)
+        given = min(len(ahead), len(prefixes))
         for index, passage in enumerate(ahead):
-            yield sentence_task(request, passage, prefixes[index], whole=index + 1 < len(ahead))
-        prefixes.clear()  # `found` reads this lazily, and the sentences to come have no prefix
-        for passage in found:
-            yield sentence_task(request, passage)
+            whole = index + 1 < given
+            rest = " ".join(prefixes[index:]) if index + 1 == given else ""
+            yield passage, prefixes[index] if whole else rest, whole
+        for unit in units:
+            yield from ((passage, "", False) for passage in passages(unit, request))
 
 
 def _sentences(prefix: str, request: Request) -> list[str]:

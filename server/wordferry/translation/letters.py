@@ -6,7 +6,6 @@ lacks is a candidate, and the model scores the word in the nearest spelling that
 """
 
 import math
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
@@ -18,6 +17,7 @@ from wordferry.results import Span
 from wordferry.routing import Route
 from wordferry.steps import Steps
 from wordferry.tokenizer import TextCodec
+from wordferry.unicode import normalized
 
 # The letters beyond a-z. For any other language, those of the vocabulary are the candidates.
 _ALPHABETS = {
@@ -162,4 +162,4 @@ def _writable(tokenizer: TextCodec, word: str) -> str:
 
 
 def _bare(letter: str) -> str:
-    return _LIGATURES.get(letter) or unicodedata.normalize("NFD", letter)[0]
+    return _LIGATURES.get(letter) or normalized("NFD", letter)[0]

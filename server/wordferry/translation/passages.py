@@ -9,6 +9,7 @@ from operator import attrgetter
 
 import regex
 
+from wordferry.batch import checkpoint
 from wordferry.text.clauses import clause_ends
 from wordferry.text.document import Unit
 from wordferry.text.protected import Kept, Kind, between, blanked, find_symbols
@@ -24,7 +25,7 @@ _TRAILING_SPACE = regex.compile(rf"(?r){_SPACE}*+")
 _BULLET = regex.compile(r"[-–—·]++(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})")
 _LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
 _ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
-_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]")]
+_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", "[「」]", "[（）]")]
 _JOINERS = ("", "/", ":", ".", "-", "_")
 
 
@@ -37,6 +38,7 @@ class Passage:
 
 def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[Passage]:
     """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
+    checkpoint()
     unit = replace(unit, kept=_all_kept(unit, request))
     core = _trimmed(unit, anchored)
     if not anchored:
@@ -46,6 +48,7 @@ def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[P
         yield from _whole(unit, core, None, request, anchored)
         return
     for start, end in pairwise([unit.start, *cuts, unit.end]):
+        checkpoint()
         clause = unit.part(start, end)
         yield from _whole(clause, _trimmed(clause, anchored), core, request, anchored)
         anchored = False
@@ -79,6 +82,7 @@ def _all_kept(unit: Unit, request: Request) -> list[Kept]:
         kept.sort(key=attrgetter("start"))
     joined: list[Kept] = []
     for span in kept:
+        checkpoint()
         if span.kind is Kind.WORD and flow.inside(span.start, span.end):
             span = Kept(span.start, span.end)  # translated, it would lose the tags inside it
         if span.kind is not Kind.TERM and not flow.balanced(span.start, span.end):
@@ -198,6 +202,7 @@ def _cuts(unit: Unit, request: Request) -> list[int]:
     if len(text) <= _TOKENIZED_AT_ONCE and len(tokens) + len(tokenizer.encode(text)) <= most:
         return []
     for offset in range(0, len(text), _TOKENIZED_AT_ONCE):
+        checkpoint()
         spans = tokenizer.spans(text[offset : offset + _TOKENIZED_AT_ONCE])
         tokens += [offset + start for start, _ in spans]
     probe = blanked(unit.flow.text, unit.start, unit.end, unit.kept, "X")
@@ -205,6 +210,7 @@ def _cuts(unit: Unit, request: Request) -> list[int]:
     kept = iter(unit.kept)
     span = next(kept, None)
     for cut in clause_ends(probe, sorted(tokens), most):
+        checkpoint()
         cut += unit.start
         while span and span.end <= cut:
             span = next(kept, None)

@@ -9,6 +9,7 @@ from wordferry.routing import Route
 from wordferry.text.checks import Checker
 from wordferry.text.document import Format
 from wordferry.text.glossary import Glossary
+from wordferry.text.lexicon import Lexicon
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,11 @@ class Request:
     options: TextOptions
     glossary: Glossary
     stream: bool
-    heads: Heads = ()  # of attention; known only in a call that has marks or a glossary
+    heads: Heads = ()  # of attention; known only in a call that may need them
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.route.model.source_tokenizer.cost)
 
     @property
     def checker(self) -> Checker:

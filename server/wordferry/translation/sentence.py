@@ -8,34 +8,33 @@ from wordferry.align.attention import AttentionTask
 from wordferry.align.posteriors import Pair
 from wordferry.backend import Decoded, Job
 from wordferry.boundaries import UNKNOWN
-from wordferry.errors import CacheTooSmallError, quoted, summarize
+from wordferry.errors import CacheTooSmallError, quoted
 from wordferry.phrase.links import linked
 from wordferry.repetition import most_copies
-from wordferry.results import Hypothesis, ResultWarning, Span, WarningCode, unread
+from wordferry.results import Hypothesis, ResultWarning, Span, WarningCode
 from wordferry.steps import Steps
 from wordferry.text.flow import Mark, Role
+from wordferry.text.lexicon import Lexicon
 from wordferry.text.markup import placement
-from wordferry.text.protected import Kind
-from wordferry.translation import standins
+from wordferry.translation import casing, standins
 from wordferry.translation.assembly import Assembly, Task, Translated
-from wordferry.translation.decoding import Prefix, cut_short, hypothesis, make_job
+from wordferry.translation.decoding import Prefix, hypothesis, make_job
 from wordferry.translation.letters import restore_letters
+from wordferry.translation.links import filled
 from wordferry.translation.passages import Passage, passages
+from wordferry.translation.problems import Problem, letter_problems, search_problems, slot_problems
+from wordferry.translation.punctuation import ended_like, forgotten_quote
 from wordferry.translation.request import Request
 from wordferry.translation.standins import Slot
-from wordferry.translation.view import View, extent
+from wordferry.translation.view import Reading, View, extent
 
 _CONSTRAINED_BEAM = 6  # at least: hypotheses with and without each phrase need rows
 _LEAST_COPIES = 2  # of a run of tokens, whatever the source has
-_QUOTES = '"“”„«»'
-
-_Problem = tuple[WarningCode, str]
 
 
 @dataclass(frozen=True, slots=True)
 class _Attempt:
-    source: str
-    marks: list[Mark]
+    reading: Reading
     job: Job
     prefix: Prefix
     decoded: Sequence[Decoded]
@@ -69,7 +68,7 @@ class _Sentence:
         if self._passage.foreign:
             message = "The model can read none of this sentence, so it comes back unchanged."
             return Translated((), 0, (ResultWarning(WarningCode.UNTRANSLATED, message, self.span),))
-        self._view = view = View(self._route, self._passage.unit, bool(self._prefix))
+        self._view = view = View(self._request, self._passage, bool(self._prefix))
         attempt = yield from self._best_attempt()
         warnings: list[ResultWarning] = []
         messages = {}
@@ -106,12 +105,14 @@ class _Sentence:
 
     def _attempt(self, constrained: bool) -> Steps[_Attempt]:
         request, view, model = self._request, self._view, self._route.model
-        source, marks = view.read()
+        reading = view.read()
+        source = reading.text
         words = model.source_tokenizer.encode(source)
         if view.slots and len(self._route.framed(words)) > model.manifest.limits.source_tokens:
             for slot in view.slots:  # letters are shorter than names and terms
                 slot.disguises = [slot.disguises[-1]] * standins.ATTEMPTS
-            source, marks = view.read()
+            reading = view.read()
+            source = reading.text
             words = model.source_tokenizer.encode(source)
         prefix = Prefix(request, standins.disguised(self._prefix, view.slots), self._whole)
         job = make_job(request, words, prefix)
@@ -131,7 +132,7 @@ class _Sentence:
                 pair = placement.segments(source, target, [], [])
                 links = yield from self._links(pair, decoded[0])
                 failed = [*dict.fromkeys(failed + standins.misplaced(view.slots, pair, links))]
-        return _Attempt(source, marks, job, prefix, decoded, [s.level for s in view.slots], failed)
+        return _Attempt(reading, job, prefix, decoded, [s.level for s in view.slots], failed)
 
     def _message(self, slot: Slot, warnings: list[ResultWarning]) -> Steps[str]:
         """Translates the branches of an ICU message inside the sentence."""
@@ -141,72 +142,59 @@ class _Sentence:
         for branch in slot.kept.branches:
             for passage in passages(branch, request):
                 task = sentence_task(request, passage)
-                assembly.add(task.span, (yield from task.steps))
+                assembly.add(task, (yield from task.steps))
         warnings += assembly.warnings
         return assembly.text()
 
     def _finish(
         self, attempt: _Attempt, decoded: Decoded, messages: dict[Slot, str]
-    ) -> Steps[tuple[str, list[_Problem]]]:
+    ) -> Steps[tuple[str, list[Problem]]]:
         view, unit = self._view, self._passage.unit
         written = attempt.prefix.spell(decoded.tokens)
-        problems = self._search_problems(attempt, decoded, written)
-        target = written or attempt.source
-        if self._passage.clause_of or unit.in_message:
-            target = _ended_like(attempt.source, target)
-        if decoded.complete:
-            target += _forgotten_quote(attempt.source, target)
-        places: list[tuple[Span, Slot]] = []
-        if view.slots:
-            found = standins.find_slots(view.slots, attempt.source, target)
-            target, places = standins.repaired(target, found, view.slots, unit.start, unit.end)
-            problems += _slot_problems(view.slots, found, places)
-        spans = [span for span, _ in places]
-        if UNKNOWN in target:
-            target, guesses = yield from restore_letters(self._route, attempt.source, target, spans)
-            problems += _letter_problems(target, guesses, spans)
-        known = {code for code, _ in problems}
-        checked = self._request.checker.problems(attempt.source, target)
-        problems += [problem for problem in checked if problem[0] not in known]
-        marks: list[tuple[int, Mark]] = []
-        if attempt.marks:
-            placed = yield from self._place(attempt, decoded, target, spans)
-            marks = placed.marks
-            problems += [
-                (
-                    WarningCode.PLACEMENT_GUESSED,
-                    f"{quoted(mark.text)} is empty: the translation has no word left for it.",
-                )
-                for mark in placed.emptied[:1]
-            ]
-            model = self._route.model
-            if not self._can_link(decoded) and any(m.role is not Role.GAP for m in attempt.marks):
-                message = f"{model.name} has no attention, so tags keep their relative position."
-                problems.append((WarningCode.PLACEMENT_GUESSED, message))
-        return view.write(target, places, marks, messages), problems
-
-    def _search_problems(self, attempt: _Attempt, decoded: Decoded, written: str) -> list[_Problem]:
-        model, passage = self._route.model, self._passage
-        problems = cut_short(decoded)
-        if passage.clause_of and passage.clause_of.start == passage.unit.start:
-            message = f"This sentence is too long for {model.name}, so it went in clauses."
-            problems.append((WarningCode.SENTENCE_SPLIT, message))
-        tokenizer = model.source_tokenizer
-        if not tokenizer.strangers.isdisjoint(attempt.job.source):
-            problems += [
-                (WarningCode.UNKNOWN_INPUT, unread(attempt.source, span).message)
-                for span in tokenizer.unread(attempt.source, tokenizer.encode(attempt.source))[:1]
-            ]
+        model, source = self._route.model, attempt.reading.text
+        problems = search_problems(model, self._passage, source, attempt.job.source, decoded)
         if not written:
             message = "The model wrote nothing, so the sentence comes back unchanged."
             problems.append((WarningCode.UNTRANSLATED, message))
-        return problems
-
-    def _place(
-        self, attempt: _Attempt, decoded: Decoded, target: str, whole: Sequence[Span]
-    ) -> Steps[placement.Placed]:
-        pair = placement.segments(attempt.source, target, attempt.marks, whole)
-        return placement.place(attempt.marks, *pair, (yield from self._links(pair, decoded)))
+        target = written or source
+        if self._passage.clause_of or unit.in_message:
+            target = ended_like(source, target)
+        if decoded.complete:
+            target += forgotten_quote(source, target)
+        places: list[tuple[Span, Slot]] = []
+        if view.slots:
+            found = standins.find_slots(view.slots, source, target)
+            target, places = standins.repaired(target, found, view.slots, unit.start, unit.end)
+            problems += slot_problems(view.slots, found, places)
+        spans = [span for span, _ in places]
+        if UNKNOWN in target:
+            target, guesses = yield from restore_letters(self._route, source, target, spans)
+            problems += letter_problems(target, guesses, spans)
+        known = {code for code, _ in problems}
+        checked = self._request.checker.problems(source, target)
+        problems += [problem for problem in checked if problem[0] not in known]
+        if view.casing.raised and not (spans and spans[0][0] == 0):
+            lexicon = Lexicon(model.target_tokenizer.cost)
+            target = casing.lowered(target, source, view.casing.raised, lexicon)
+        loud = casing.shouted_words(target, view.casing.quiet) if view.casing.shouted else []
+        marks: list[tuple[int, Mark]] = []
+        if (reading := attempt.reading).marks or reading.loud:
+            pair = placement.segments(source, target, reading.marks, spans)
+            links = yield from self._links(pair, decoded)
+            loud += casing.linked_words(reading.loud, pair, links) if reading.loud else []
+            placed = placement.place(reading.marks, *pair, links)
+            marks = yield from filled(self._request, view, reading, target, placed)
+            problems += [
+                (
+                    WarningCode.PLACEMENT_GUESSED,
+                    f"The translation had no word left for {quoted(mark.text)}.",
+                )
+                for mark in placed.emptied[:1]
+            ]
+            if not self._can_link(decoded) and any(m.role is not Role.GAP for m in reading.marks):
+                message = f"{model.name} has no attention, so tags keep their relative position."
+                problems.append((WarningCode.PLACEMENT_GUESSED, message))
+        return view.write(target, places, marks, messages, loud), problems
 
     def _can_link(self, decoded: Decoded) -> bool:
         return bool(decoded.phrases or self._route.model.manifest.heads)
@@ -226,54 +214,3 @@ def _wide_search(job: Job) -> Steps[Sequence[Sequence[Decoded]]]:
     with suppress(CacheTooSmallError):
         return (yield [replace(job, beam_size=max(job.beam_size, _CONSTRAINED_BEAM))])
     return (yield [job])
-
-
-def _ended_like(source: str, target: str) -> str:
-    """A model likes to close a clause as if it were a sentence."""
-    if source[-1] in ",;:" and target[-1] not in ",;:，；：、":
-        return target.removesuffix(".") + source[-1]
-    return (target.removesuffix(".") or target) if source[-1].isalnum() else target
-
-
-def _forgotten_quote(source: str, target: str) -> str:
-    """A model tends to stop at the full stop, with the quotation still open."""
-    wanted, written = ([c for c in text if c in _QUOTES] for text in (source, target))
-    closed = source[-1] in _QUOTES and len(wanted) % 2 == 0
-    if not closed or len(written) != len(wanted) - 1 or target[-1] in _QUOTES:
-        return ""
-    return {"„": "“", "“": "”", "«": "»", "»": "«"}.get(written[-1], '"')
-
-
-def _slot_problems(
-    slots: Sequence[Slot], found: standins.Found, places: Sequence[tuple[Span, Slot]]
-) -> list[_Problem]:
-    placed = {slot for _, slot in places}
-    problems = [
-        (
-            WarningCode.UNKNOWN_INPUT,
-            f"The model read {quoted(s.written)} as {quoted(s.kept.reading)}, and translated that.",
-        )
-        for s in slots
-        if s not in placed
-    ]
-    if found.failed:
-        names = [
-            quoted(s.kept.reading if s.kept.kind is Kind.TERM else s.written) for s in found.failed
-        ]
-        problems.append(
-            (WarningCode.PLACEMENT_GUESSED, f"The model gave no sure place for {summarize(names)}.")
-        )
-    return problems
-
-
-def _letter_problems(
-    target: str, guesses: Sequence[str], settled: Sequence[Span]
-) -> list[_Problem]:
-    problems = [
-        (WarningCode.UNKNOWN_OUTPUT, f"The model cannot spell {quoted(word)}, so that is a guess.")
-        for word in guesses
-    ]
-    if lost := target.count(UNKNOWN) - sum(target.count(UNKNOWN, *span) for span in settled):
-        message = f"The model wrote {lost} character(s) that it cannot spell; {UNKNOWN} marks each."
-        problems.append((WarningCode.UNKNOWN_OUTPUT, message))
-    return problems

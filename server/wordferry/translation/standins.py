@@ -1,6 +1,5 @@
 """Shows the model a word that it will copy in place of each kept span, and finds it again."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from wordferry.results import PhrasePair, Segment, Span
 from wordferry.routing import Route
 from wordferry.text.markup.placement import Links
 from wordferry.text.protected import Kept, Kind
+from wordferry.unicode import normalized
 
 ATTEMPTS = 3
 
@@ -108,7 +108,7 @@ def _term_disguises(route: Route, written: str, term: str, expected: str) -> lis
     ):
         return []
     written = " ".join(written.split())
-    term = unicodedata.normalize("NFC", term)
+    term = normalized("NFC", term)
     shown = "".join(c if source.has(c) else c.lower() for c in term)
     return [Disguise(words, expected) for words in (written, shown) if all(map(source.has, words))]
 

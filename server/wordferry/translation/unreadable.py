@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import regex
 
+from wordferry.batch import checkpoint
 from wordferry.boundaries import WORD_CHARACTER
 from wordferry.languages import script
 from wordferry.routing import Route
 from wordferry.text.protected import Kept, Kind
+from wordferry.unicode import normalized
 
 # Punctuation that a model may read in its plain form, since it writes its own. Lengths are equal.
 _PLAIN_FORMS = {
@@ -18,7 +20,6 @@ _PLAIN_FORMS = {
 }
 INVISIBLE = "\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"  # placed like tags
 _SPELLING = "\xad\u200c\u200d"  # soft hyphen and joiners, which belong to the source's words
-ESCAPED_QUOTE = regex.compile(r"""\\(['"])""")  # as in Android's resources
 
 _UNSEEN = regex.compile(rf"[\s{INVISIBLE}{_SPELLING}]")
 _NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
@@ -39,15 +40,15 @@ _FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
 
 def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[Kept]:
     latin = script(route.source_tag) == "Latn"
-    lacking = {c for c in set(ESCAPED_QUOTE.sub("", text[start:end])) if _lacks(route, c, latin)}
+    lacking = {c for c in set(text[start:end]) if _lacks(route, c, latin)}
     if not lacking:
         return
     run: Kept | None = None  # words of another script, or symbols, go as one
     for chunk in _CHUNK.finditer(text, start, end):
-        escapes = ESCAPED_QUOTE.match(text, chunk.end() - 1, end) and chunk[0].count("\\") == 1
-        if lacking.isdisjoint(chunk[0]) or escapes:
+        checkpoint()
+        if lacking.isdisjoint(chunk[0]):
             continue
-        composed = unicodedata.normalize("NFC", chunk[0])
+        composed = normalized("NFC", chunk[0])
         spellings = [_lookalike(c) if _lacks(route, c, latin) else c for c in composed]
         if spellings == [*composed] and "\0" not in composed:
             continue
@@ -70,7 +71,6 @@ def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[K
 
 def as_read(route: Route, text: str) -> str:
     """Text between kept spans, in characters that the model has."""
-    text = ESCAPED_QUOTE.sub(r"\1", text) if "\\" in text else text
     if text.isascii():
         return text
     tokenizer = route.model.source_tokenizer
@@ -95,7 +95,7 @@ def _lacks(route: Route, character: str, latin: bool) -> bool:
     if (
         category.startswith("S") or category == "No" or character in "″‴"
     ):  # m² would come back as m2
-        return not target.has(character) or not unicodedata.is_normalized("NFKC", character)
+        return not target.has(character) or normalized("NFKC", character) != character
     return False
 
 
@@ -105,5 +105,5 @@ def _lookalike(character: str) -> str:
         return ""
     if name := _LATIN_NAME.fullmatch(unicodedata.name(character, "")):
         return name[2].lower() if name[1] == "SMALL" else name[2].capitalize()
-    plain = unicodedata.normalize("NFKC", character)
+    plain = normalized("NFKC", character)
     return plain if plain.isascii() and plain.isalnum() else "\0"

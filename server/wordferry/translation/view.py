@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import regex
@@ -10,39 +10,60 @@ import regex
 from wordferry.boundaries import WORD_CHARACTER
 from wordferry.errors import InputTooLongError
 from wordferry.results import Span
-from wordferry.routing import Route
 from wordferry.text.document import Unit
 from wordferry.text.flow import Mark, Role
 from wordferry.text.protected import Kind, between, blanked
+from wordferry.translation.accelerators import accelerator
+from wordferry.translation.casing import Casing, recased
+from wordferry.translation.passages import Passage
+from wordferry.translation.request import Request
 from wordferry.translation.standins import Slot, make_slots
-from wordferry.translation.unreadable import ESCAPED_QUOTE, INVISIBLE, as_read
+from wordferry.translation.unreadable import INVISIBLE, as_read
 
 MAX_SENTENCE_MARKS = 4096
 HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")  # placed like a tag
 
-_LEAST_CAPITALS = 4  # fewer are an abbreviation
 _AT = attrgetter("at")
 _VISIBLE_SPACE = regex.compile(r"\s")
 _WORDY = regex.compile(WORD_CHARACTER, regex.V1)
-_PRONOUN = regex.compile(r"\bi\b")
+_BROKEN_WORD = regex.compile(r"(?<=(\p{L}{2,40})-)[ \r]*\n\s*+(?=(\p{Ll}{2,40}))")
 _LONE_APOSTROPHE = regex.compile(r"(?<!')'$")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The text for the model, with what is at its offsets."""
+
+    text: str
+    marks: list[Mark]
+    loud: list[Span]  # the words that were in capitals, unless all were
 
 
 class View:
     """The model sees no tag, one space for any white space, and a stand-in for each kept span.
 
-    It sees a sentence of capitals in lower case, unless that is `anchored` to a prefix.
+    It sees each word in its usual case, unless the sentence is `anchored` to a prefix.
     """
 
-    def __init__(self, route: Route, unit: Unit, anchored: bool) -> None:
-        self._route = route
-        self._unit = unit
+    def __init__(self, request: Request, passage: Passage, anchored: bool) -> None:
+        self._route = route = request.route
+        self._unit = unit = passage.unit
+        self._lexicon = request.lexicon
         flow = unit.flow
         context = blanked(flow.text, unit.start, unit.end, unit.kept, " ")
-        self.slots = make_slots(route, flow.text, unit.kept, context) if unit.kept else []
-        capitals = context.isupper() and sum(map(str.isalpha, context)) >= _LEAST_CAPITALS
-        self._shouted = capitals and not anchored
-        self._escapes = {ord(q): f"\\{q}" for q in ESCAPED_QUOTE.findall(context)}
+        self.casing = Casing(context)
+        if not anchored:
+            follows = passage.clause_of and passage.clause_of.start < unit.start
+            after_slot = unit.kept and unit.kept[0].start == unit.start
+            opens = not (follows or after_slot or unit.in_message)
+            english = route.source_tag.partition("-")[0] == "en"
+            self.casing = recased(context, request.lexicon, opens, english)
+        self.slots = make_slots(route, flow.text, unit.kept, self.casing.text) if unit.kept else []
+        offsets = range(unit.start, unit.end) if flow.escapes or flow.keys else ()
+        self._escapes = _escapes(
+            {flow.text[at]: flow.escapes[at] for at in offsets if at in flow.escapes}
+        )
+        self._keys = [at for at in offsets if at in flow.keys and not self._is_carried(at)]
         self._hidden = [
             found.span()
             for part in between(unit.start, unit.end, unit.kept)
@@ -59,18 +80,21 @@ class View:
     @property
     def plain(self) -> bool:
         """Whether the model's words are the translation as they come."""
-        rewritten = self._unit.in_message or self._shouted or self._escapes
-        return not (self.slots or self._marks or rewritten)
+        rewritten = self._unit.in_message or self._escapes or self._keys
+        return not (
+            self.slots or self._marks or rewritten or self.casing.loud or self.casing.raised
+        )
 
-    def read(self) -> tuple[str, list[Mark]]:
-        """The text for the model, in the slots' present disguises, and the marks at its offsets."""
+    def read(self) -> Reading:
+        """In the slots' present disguises."""
         unit, text = self._unit, self._unit.flow.text
-        edits = [
-            (*span, " " * bool(_VISIBLE_SPACE.search(text, *span)), False) for span in self._hidden
-        ]
+        edits = [self._space(*span) for span in self._hidden]
         edits += [(s.kept.start, s.kept.end, s.disguise.shown, True) for s in self.slots]
-        waiting = sorted(range(len(self._marks)), key=lambda index: -self._marks[index].at)
-        marks = list(self._marks)
+        loud = () if self.casing.shouted else self.casing.loud
+        # The edges of the loud words travel as marks do, to find their offsets.
+        edges = [Mark(unit.start + edge, Role.POINT, "") for span in loud for edge in span]
+        marks = [*self._marks, *edges]
+        waiting = sorted(range(len(marks)), key=lambda index: -marks[index].at)
         shown, done = "", unit.start
         for start, end, word, is_slot in [*sorted(edits), (unit.end, unit.end + 1, "", False)]:
             while waiting and marks[waiting[-1]].at <= start:
@@ -87,7 +111,9 @@ class View:
                 marks[index] = replace(marks[index], at=at)
             shown += word + (" " if apart and _WORDY.match(text, end, unit.end) else "")
             done = end
-        return shown, marks
+        offsets = [mark.at for mark in marks[len(self._marks) :]]
+        stressed = list(zip(offsets[::2], offsets[1::2], strict=True))
+        return Reading(shown, marks[: len(self._marks)], stressed)
 
     def write(
         self,
@@ -95,12 +121,25 @@ class View:
         places: Sequence[tuple[Span, Slot]],
         marks: Sequence[tuple[int, Mark]],
         messages: Mapping[Slot, str],
+        loud: Sequence[Span],
     ) -> str:
-        """The translation in the document's format. `messages` has the translated ICU messages."""
+        """The translation in the document's format, with capitals over its `loud` spans.
+
+        `messages` has the translated ICU messages.
+        """
+        flow, unit = self._unit.flow, self._unit
         edits = [
             (at, at + (m.role is Role.GAP and target[at : at + 1] == " "), m.text)
             for at, m in marks
         ]
+        for at in self._keys:
+            share = (at - unit.start) / (unit.end - unit.start)
+            taken = [span for span, _ in places]
+            place, sign = accelerator(target, taken, flow.keys[at], flow.text[at], share)
+            edits.append((place, place, flow.escape(sign)))
+        capitals = bytearray(len(target))
+        for start, end in loud:
+            capitals[start:end] = b"\1" * (end - start)
         glue: set[int] = set()  # spaces that only the model needed
         for (start, end), slot in places:
             value = messages.get(slot) or self._value(slot, target, start)
@@ -112,19 +151,36 @@ class View:
         edits.sort(key=lambda edit: edit[:2])  # stable, so tags at one offset keep their order
         parts, done = [], 0
         for start, end, value in [*edits, (len(target), len(target), "}")]:
-            words = target[done:start].translate(self._escapes)
-            words = self._unit.flow.escape(words.upper() if self._shouted else words)
+            words = target[done:start]
+            if loud:
+                letters = zip(words, capitals[done:start], strict=True)
+                words = "".join(letter.upper() if up else letter for letter, up in letters)
+            words = self.escape(words)
             if self._unit.in_message and value.startswith(("{", "}", "#")):
                 words = _LONE_APOSTROPHE.sub("''", words)
             parts += [words, value]
             done = max(done, end)
         return "".join(parts[:-1])
 
+    def escape(self, words: str) -> str:
+        return self._unit.flow.escape(words.translate(self._escapes))
+
     def _words(self, start: int, end: int) -> str:
-        words = as_read(self._route, self._unit.flow.text[start:end])
-        if not self._shouted:
-            return words
-        return _PRONOUN.sub("I", words.capitalize() if start == self._unit.start else words.lower())
+        return as_read(
+            self._route, self.casing.text[start - self._unit.start : end - self._unit.start]
+        )
+
+    def _space(self, start: int, end: int) -> tuple[int, int, str, bool]:
+        """What the model sees of a hidden span. A word that a line's end has cut is whole again."""
+        text = self._unit.flow.text
+        if (cut := _BROKEN_WORD.match(text, start)) and cut.end() == end:
+            compound = self._lexicon.knows(cut[2]) and not self._lexicon.knows(cut[1] + cut[2])
+            carried = self.casing.text[start - 1 - self._unit.start] != "-"
+            return start - (not (compound or carried)), end, "", False
+        return start, end, " " * bool(_VISIBLE_SPACE.search(text, start, end)), False
+
+    def _is_carried(self, at: int) -> bool:
+        return any(k.start <= at < k.end and k.kind is not Kind.TERM for k in self._unit.kept)
 
     def _value(self, slot: Slot, target: str, start: int) -> str:
         flow, kept = self._unit.flow, slot.kept
@@ -134,7 +190,7 @@ class View:
         opens = not any(map(str.isalnum, target[:start])) and flow.text[self._unit.start].isupper()
         if opens and term.split()[0].islower() and term != slot.written.lower():
             term = term[0].upper() + term[1:]
-        return flow.escape(term)
+        return self.escape(term)
 
     def _glue(self, slot: Slot, target: str, start: int, end: int) -> list[int]:
         """A span that touched a word in the source touches its neighbour again."""
@@ -189,6 +245,14 @@ class View:
                 marks[first + index] = replace(mark, at=end, text=mark.text + written(at, after))
         spaced = _VISIBLE_SPACE.search(flow.text, start, end)
         return Mark(start, Role.GAP if spaced else Role.POINT, written(own_start, own_end))
+
+
+def _escapes(written: Mapping[str, str]) -> dict[int, str]:
+    """A model may write the apostrophe that it read in another form."""
+    table = {ord(character): escape for character, escape in written.items()}
+    if "’" in written:
+        table.setdefault(ord("'"), written["’"])
+    return table
 
 
 def extent(unit: Unit) -> Span:

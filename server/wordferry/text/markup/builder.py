@@ -2,7 +2,15 @@
 
 from array import array
 
+import regex
+
 from wordferry.text.flow import OBJECT, Flow, Mark, Role, Setting
+
+_PROSE = regex.compile(r"(?:\p{L}{2},? \p{L}{2,40}+|\p{Lo}{2})\p{STerm}(?![!-~])")
+_CODE = regex.compile(
+    r"""(?m)[{}=\\|`^]|\w[(\[_]|</?\w|->|::|;[ \t\r]*+$|\s--?[a-z]"""
+    r"""|^[ \t]*+(?:[$#%]|//|/\*|>>>|\w++>)|\A\s*+\p{Ll}|\d:\d\d:\d\d"""
+)
 
 
 class FlowBuilder:
@@ -51,8 +59,12 @@ class FlowBuilder:
                 self._open.clear()
         self._marks.append(mark)
 
-    def end_flow(self, setting: Setting = Setting.ELEMENT, wraps: bool = False) -> None:
-        if (text := "".join(self._texts)).strip():
+    def end_flow(
+        self, setting: Setting = Setting.ELEMENT, wraps: bool = False, prose_only: bool = False
+    ) -> None:
+        """With `prose_only`, as in <pre>, a flow that may be code or output stays as it is."""
+        text = "".join(self._texts)
+        if text.strip() and not (prose_only and (_CODE.search(text) or not _PROSE.search(text))):
             self.flows.append(
                 Flow(self._document, text, self._starts, self._ends, self._marks, setting, wraps)
             )

@@ -1,26 +1,35 @@
-"""Reads the pairs that people type into plain text as tags: *stress*, [a remark], [a link](url).
+"""Reads the pairs that people type into plain text as tags: *stress*, [a link](url), <1>this</1>.
 
 A model drops them more often than not, and translates worse with them.
 """
 
+from collections.abc import Iterator
+
 import regex
 
+from wordferry.batch import checkpoint
 from wordferry.text.flow import Flow, Role, Setting
 from wordferry.text.markup.builder import FlowBuilder
-from wordferry.text.protected import blanked, find_protected
+from wordferry.text.protected import Kept, blanked, find_protected
+
+_Tag = tuple[int, int, Role, str]  # with the name that pairs it
 
 # Each has an opening and a closing group. Earlier ones are hidden from later ones.
 _PAIRS = [
     regex.compile(pattern, regex.VERBOSE)
     for pattern in (
         r"""(?<![\w\]\\]) (!?\[) (?=\w[^\[\]\n]{0,80}?\p{L}) [^\[\]\n]{2,300}+
-            (\] (?:\([^()\s]{1,2000}+\))?) (?!\w)""",
-        r"(?<![\w*\\]) (\*\*\*?|~~) (?=[^\s*~]) [^\n]{1,300}? (?<=[^\s*]) (\1) (?![\w*])",
+            (\] (?: \( (?: [^()\s] | \([^()\s]{0,200}\) ){1,2000}+
+                       (?: \s+ (?: "[^"\n]{0,300}" | '[^'\n]{0,300}' ) )? \)
+                  | \[ [^\[\]\n]{0,100} \] )? ) (?!\w)""",
+        r"(?<![\w*\\]) (\*\*\*?|~~|__) (?=[^\s*~_]) [^\n]{1,300}? (?<=[^\s*_]) (\1) (?![\w*])",
         r"(?<![\w*\\]) ([*_]) (?=[^\s*_]) [^\n*_]{1,300}+ (?<=\S) (\1) (?![\w*])",
     )
 ]
 _FOOTNOTES = regex.compile(r"(?<=[^\s\]])(?:\[\d{1,3}\])++(?![\w(])")
-_MAY_MATCH = regex.compile(r"[\[*_~]")
+# As in <b>this</b> and the <1>numbered tags</1> of a message catalogue.
+_TAG = regex.compile(r"(?:<(/?)([a-zA-Z0-9][\w:.-]*+)(?:\s[^<>]*)?(?<!/)>)")
+_MAY_MATCH = regex.compile(r"[\[*_~]|</")
 
 
 def read_emphasis(document: str) -> list[Flow]:
@@ -29,6 +38,7 @@ def read_emphasis(document: str) -> list[Flow]:
         return [Flow.plain(document)]
     builder, done = FlowBuilder(document), 0
     for start, end, role, name in tags:
+        checkpoint()
         builder.text(done, start)
         builder.mark(start, end, role, name)
         done = end
@@ -37,17 +47,39 @@ def read_emphasis(document: str) -> list[Flow]:
     return builder.flows
 
 
-def _tags(document: str) -> list[tuple[int, int, Role, str]]:
+def _tags(document: str) -> list[_Tag]:
     size = len(document)
-    probe = blanked(document, 0, size, find_protected(document, 0, size), "X")
+    kept = list(find_protected(document, 0, size))
+    probe = blanked(document, 0, size, kept, "X")
     tags = [(*notes.span(), Role.POINT, "") for notes in _FOOTNOTES.finditer(probe)]
     probe = _FOOTNOTES.sub(lambda notes: ")" * len(notes[0]), probe)
 
     def take(pair: regex.Match[str]) -> str:
+        checkpoint()
         tags.extend([(*pair.span(1), Role.OPEN, pair[1]), (*pair.span(2), Role.CLOSE, pair[1])])
         inside = pair.string[pair.end(1) : pair.start(2)]
         return "(" * len(pair[1]) + inside + ")" * len(pair[2])
 
     for pattern in _PAIRS:
         probe = pattern.sub(take, probe)
-    return sorted(tags, key=lambda tag: tag[0])
+    found: list[_Tag] = []
+    for tag in sorted([*tags, *_elements(document, kept)], key=lambda tag: tag[0]):
+        if not found or found[-1][1] <= tag[0]:  # a link's title may have a tag in it
+            found.append(tag)
+    return found
+
+
+def _elements(document: str, kept: list[Kept]) -> Iterator[_Tag]:
+    """The tags that enclose words. One that stands alone, or is only spoken of, is a word."""
+    opened: dict[str, list[Kept]] = {}
+    for span in kept:
+        checkpoint()
+        if not (tag := _TAG.fullmatch(document, span.start, span.end)):
+            continue
+        if not tag[1]:
+            opened.setdefault(tag[2], []).append(span)
+        elif opened.get(tag[2]):
+            start = opened[tag[2]].pop()
+            if not (document[start.end].isspace() and document[span.start - 1].isspace()):
+                yield start.start, start.end, Role.OPEN, tag[2]
+                yield span.start, span.end, Role.CLOSE, tag[2]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from turbohtml import Token, TokenType, tokenize
 
+from wordferry.batch import checkpoint
 from wordferry.text.flow import Flow, Role, check_depth
 from wordferry.text.markup.builder import FlowBuilder
 
@@ -24,6 +25,7 @@ BLOCKS = _names(
 )
 UNTOUCHED = _names("code kbd math samp script style svg var")
 _RAW = _names("iframe noembed noframes noscript plaintext rp rt textarea xmp")
+_NEVER_EMPTY = BLOCKS | _RAW
 _END_OF_TAG = """>"'>"""
 _VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 # An end tag may be left out before these: name -> what it ends, and what it does not look past.
@@ -52,6 +54,8 @@ _ENDS_PARAGRAPH = (
 class _Element:
     name: str
     translated: bool
+    preformatted: bool = False
+    insisted: bool = False  # by translate="yes" on its <pre>
 
 
 def read_html(document: str) -> list[Flow]:
@@ -72,6 +76,7 @@ class _Reader:
         line = self._document.replace("\r", " ").replace("\n", " ").replace("\0", "\ufffd")
         done = 0
         for token in tokenize(line + _END_OF_TAG, resolve_references=False, capture_source=True):
+            checkpoint()
             if token.source and token.col < len(line):
                 self._text(done, token.col)
                 done = min(token.col + len(token.source), len(line))
@@ -110,11 +115,12 @@ class _Reader:
 
     def _start_tag(self, token: Token, start: int, end: int) -> None:
         name = token.tag or ""
-        if name in _IMPLIED:
+        foreign = self._open["svg"] or self._open["math"]  # whose <title> or <a> is not HTML's
+        if name in _IMPLIED and not foreign:
             self._close_implied(*_IMPLIED[name], start)
-        if name in _ENDS_PARAGRAPH:
+        if name in _ENDS_PARAGRAPH and not foreign:
             self._close_implied(frozenset("p"), frozenset(["button"]), start)
-        if name in _VOID or (token.self_closing and name not in BLOCKS | _RAW):
+        if name in _VOID or (token.self_closing and (foreign or name not in _NEVER_EMPTY)):
             if self._reading and name not in BLOCKS and name != "wbr":
                 self._builder.empty(start, end)
             elif not self._untouched:
@@ -125,7 +131,11 @@ class _Reader:
             self._untouched = (len(self._stack), start)
         elif not self._untouched:
             self._tag(name, start, end, Role.OPEN)
-        self._stack.append(_Element(name, translated))
+        parent = self._stack[-1]
+        preformatted = parent.preformatted or name in ("pre", "listing")
+        asked = (token.attr("translate", "inherit") or "yes").lower() == "yes"
+        insisted = preformatted and (parent.insisted or (asked and not parent.preformatted))
+        self._stack.append(_Element(name, translated, preformatted, insisted))
         self._open[name] += 1
         check_depth(len(self._stack) - 1, "elements", start)
 
@@ -181,4 +191,6 @@ class _Reader:
             self._open[self._stack.pop().name] -= 1
 
     def _end_flow(self) -> None:
-        self._builder.end_flow(wraps=not self._open["pre"])
+        element = self._stack[-1]
+        doubtful = element.preformatted and not element.insisted
+        self._builder.end_flow(wraps=not element.preformatted, prose_only=doubtful)

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from wordferry.boundaries import WORD_CHARACTER
+from wordferry.boundaries import WORD_CHARACTER, is_unspaced
 from wordferry.results import Segment, Span
 from wordferry.text.flow import Mark, Role
 
@@ -105,6 +105,7 @@ class _Placer:
         self.emptied: list[Mark] = []
         self._source, self._target = source, target
         self._starts = [start for start, _ in source.spans]
+        self._wordy = np.array([word[0].isalnum() for word in target.words()], bool)
         alike = np.array(source.words(), object)[:, None] == np.array(target.words(), object)
         self._twins = alike & (alike.sum(axis=0) == 1) & (alike.sum(axis=1, keepdims=True) == 1)
         links = links * (1 + alike) + _SAME_WORD * self._twins
@@ -152,6 +153,8 @@ class _Placer:
         """Each takes a space of the translation; those that find none go at its end."""
         spans = self._target.spans
         spaces = [cut for cut in range(1, len(spans)) if spans[cut - 1][1] < spans[cut][0]]
+        if is_unspaced(self._target.text):  # a line may break before any word
+            spaces = [cut for cut in range(1, len(spans)) if self._wordy[cut]]
         first = 0
         for index, mark in enumerate(marks):
             free = spaces[first : max(first + 1, len(spaces) - (len(marks) - index - 1))]
@@ -183,11 +186,14 @@ class _Placer:
         for index, (first, last) in sorted(words.items(), key=lambda item: item[1][1] - item[1][0]):
             if first == last:
                 continue
-            if found := self._best_range(first, last, free):
-                start, end = ranges[index] = found
-                free[start:end], inner[start + 1 : end] = False, True
+            found = self._best_range(first, last, free) or self._taken(first, last, ranges, words)
+            if found:
+                ranges[index] = found
+                free[slice(*found)] = False
             else:
                 self.emptied.append(nodes[index].first)
+        for start, end in ranges.values():
+            inner[start + 1 : end] = True
         for index, node in enumerate(nodes):
             if index not in ranges:
                 cut = self.cut(node.first, low, high)
@@ -208,7 +214,24 @@ class _Placer:
         sums = np.concatenate([[0], gains.cumsum()])
         rises = sums - np.minimum.accumulate(sums)
         end = int(rises.argmax())
-        if rises[end] > 0:
-            return int(sums[:end].argmin()), end
+        if any(self._source.text[start].isalnum() for start in self._starts[first:last]):
+            free = free & self._wordy  # a link around a lone comma is as good as empty
+        if rises[end] > 0 and free[(start := int(sums[:end].argmin())) : end].any():
+            return start, end
         word = int(np.where(free, own, -1).argmax())  # it shares a word, such as a compound
-        return (word, word + 1) if own[word] > _LEAST_LINK else None
+        return (word, word + 1) if free[word] and own[word] > _LEAST_LINK else None
+
+    def _taken(
+        self, first: int, last: int, ranges: dict[int, Span], words: dict[int, Span]
+    ) -> Span | None:
+        """Takes a pair's likeliest word from a sibling that has others. Changes `ranges`."""
+        own = self._before[last] - self._before[first]
+        word = int(np.where(self._wordy, own, -1).argmax())
+        for index, (start, end) in ranges.items():
+            if start <= word < end and own[word] > _LEAST_LINK:
+                theirs = self._before[words[index][1]] - self._before[words[index][0]]
+                sides = [(start, word), (word + 1, end)]
+                if sides := [side for side in sides if self._wordy[slice(*side)].any()]:
+                    ranges[index] = max(sides, key=lambda side: theirs[slice(*side)].sum())
+                    return word, word + 1
+        return None

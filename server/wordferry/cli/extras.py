@@ -1,0 +1,38 @@
+"""Says how to install what a command lacks: all of it, in one command that suits any install."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, distribution
+
+from wordferry.cores import has_gpu
+from wordferry.sources import is_local
+
+
+def for_models(sources: Iterable[str]) -> list[str]:
+    """The extras that run these models. A Hugging Face name is exported on first use."""
+    return ["cpu"] if all(map(is_local, sources)) else ["cpu", "export"]
+
+
+def advice(error: ImportError, args: argparse.Namespace) -> str:
+    """Each command gives `args.extras`, a function from its arguments to the extras it needs."""
+    extras = [*args.extras(args), *(["plot"] if getattr(args, "plot", None) else [])]
+    if "export" in extras:
+        extras = [extra for extra in extras if extra not in ("plot", "evaluate")]
+    with suppress(PackageNotFoundError):
+        distribution("onnxruntime-gpu")  # the CPU's wheel would overwrite it
+        extras = ["cuda" if extra == "cpu" else extra for extra in extras]
+    # An installer reads the extras from the installed copy, wherever that came from.
+    wanted = f'"wordferry[{",".join(extras)}]"' if extras else "wordferry"
+    python = shlex.quote(sys.executable)
+    by_uv = (distribution("wordferry").read_text("INSTALLER") or "").strip() == "uv"
+    install = f"uv pip install --python {python}" if by_uv else f"{python} -m pip install"
+    problem = (
+        f"This command needs the package {(error.name or '').partition('.')[0]}"
+        if isinstance(error, ModuleNotFoundError)
+        else f"A package is broken, or of a version that does not suit ({error})"
+    )
+    gpu = " For an NVIDIA GPU, write cuda in place of cpu." if "cpu" in extras else ""
+    return f"{problem}. Run `{install} {wanted}`." + (gpu if has_gpu() else "")

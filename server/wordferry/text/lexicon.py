@@ -1,0 +1,41 @@
+"""What a model's vocabulary says about a word: whether it is one, and how it is usually cased.
+
+A vocabulary spells a frequent word in one piece, so it serves as a word list for any language.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+_LONGEST_WORD = 40
+_CLEAR = 0.7  # nats: "grant" and "Grant" are about as frequent, so neither says much
+_LEAST_STEM = 6  # letters of a word that may take a second piece, as "Sundays" does
+
+
+@dataclass(frozen=True, slots=True)
+class Lexicon:
+    # A word's pieces, and then their rarity. A model with no vocabulary gives (0, 0) for all.
+    cost: Callable[[str], tuple[int, float]] = lambda word: (0, 0.0)
+
+    def usual(self, word: str) -> str:
+        """The cheapest of "house", "House" and "HOUSE"; of equals, the first."""
+        if len(word) > _LONGEST_WORD:
+            return word
+        forms = word.lower(), word.capitalize(), word.upper()
+        if len(word) == 1:  # "a" may be a space and a letter, and still more frequent than "A"
+            return min(forms, key=lambda form: self.cost(form)[1])
+        return min(forms, key=self.cost)
+
+    def knows(self, word: str) -> bool:
+        """As it is written."""
+        most = 1 + (len(word) >= _LEAST_STEM)
+        return len(word) <= _LONGEST_WORD and 0 < self.cost(word)[0] <= most
+
+    def is_common(self, word: str) -> bool:
+        """Whether it is a word that needs no capital, unlike a name or a German noun."""
+        if not self.knows(word.lower()):
+            return False
+        (pieces, rarity), capital = self.cost(word.lower()), self.cost(word.capitalize())
+        return pieces < capital[0] or (pieces == capital[0] == 1 and rarity < capital[1] - _CLEAR)
+
+    def prefers(self, word: str, other: str) -> bool:
+        return self.cost(word[:_LONGEST_WORD]) < self.cost(other[:_LONGEST_WORD])
