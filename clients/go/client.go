@@ -12,10 +12,12 @@ import (
 	"crypto/tls"
 	"io"
 	"math"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
 
 	pb "wordferry/wordferrypb"
 )
@@ -39,7 +41,9 @@ func Dial(address string, config *tls.Config, options ...grpc.DialOption) (*Clie
 	}
 	// The answer to a large batch passes gRPC's default limit of 4 MiB.
 	anySize := grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32))
-	conn, err := grpc.Dial(address, append([]grpc.DialOption{security, anySize}, options...)...)
+	// Without pings, a call to a server that has hung would wait for ever.
+	pings := grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second})
+	conn, err := grpc.Dial(address, append([]grpc.DialOption{security, anySize, pings}, options...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,18 +5,17 @@ each attention operator. It needs no PyTorch model, and shows what the served pr
 """
 
 import asyncio
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnx_ir as ir
 
 from wordferry.align.attention import decode_all
 from wordferry.align.heads import HeadFinder
-from wordferry.bundle import Bundle
+from wordferry.bundle import Bundle, GraphFile
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
 from wordferry.engine.recipe import Recipe
@@ -60,8 +59,8 @@ class _Recorder(Device):
         self.runs: list[list[Array]] = []
         self._added: dict[Any, list[str]] = {}
 
-    def open(self, graph: Path) -> Any:
-        model = ir.external_data.load_to_model(ir.load(graph))
+    def open(self, graph: GraphFile) -> Any:
+        model = ir.from_proto(onnx.load_from_string(graph.model))
         names = []
         for node in model.graph:
             if node.op_type == "GroupQueryAttention":
@@ -71,9 +70,7 @@ class _Recorder(Device):
                     value.name = value.name or f"{node.name}.{index}"
                 model.graph.outputs.append(node.outputs[3])
                 names.append(f"{node.name}.3")
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            ir.save(model, Path(folder, graph.name), external_data="weights.bin")
-            session = super().open(Path(folder, graph.name))
+        session = super().open(replace(graph, model=ir.to_proto(model).SerializeToString()))
         self._added[session] = names
         return session
 

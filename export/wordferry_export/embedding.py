@@ -51,9 +51,8 @@ def write_embedding_bundle(
     write_manifest(folder, manifest)
     bundle = open_bundle(folder)
     for variant in variants:
-        cosine = _verify(bundle, variant, checkpoint)
-        message = "The %s graph matches PyTorch: the mean cosine of their vectors is %.4f."
-        logger.info(message, variant.precision, cosine)
+        _verify(bundle, variant, checkpoint)
+        logger.info("Checked the %s graph: it matches PyTorch.", variant.precision)
 
 
 @torch.no_grad()
@@ -63,7 +62,7 @@ def _verify(
     generator, model, frame = random.Random(0), checkpoint.model, checkpoint.frame
     tokens = range(model.config.source_vocabulary)
     windows = [generator.choices(tokens, k=min(k, bundle.manifest.window)) for k in _LENGTHS]
-    encoded = Encoder(Graph(Device(), bundle.folder / variant.encoder), bundle.manifest).encode(
+    encoded = Encoder(Graph(Device(), *bundle.graphs(variant.encoder)), bundle.manifest).encode(
         windows
     )
     cosines = []

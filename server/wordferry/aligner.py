@@ -13,7 +13,7 @@ from wordferry.align.heads import HeadFinder
 from wordferry.align.models import AlignerModel
 from wordferry.align.posteriors import Pair, Posteriors, mean
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.batch import check_batch, compute, compute_cells
+from wordferry.batch import check_batch, checkpoint, compute, compute_cells
 from wordferry.caller import current_caller
 from wordferry.errors import BatchTooLargeError, InputError, NoAlignerError, WordferryError
 from wordferry.model import Model
@@ -152,6 +152,7 @@ class Aligner:
 
 
 def _prepare(source: Side, target: Side) -> Pair | WordferryError:
+    checkpoint()
     try:
         return segment("source", *source), segment("target", *target)
     except InputError as error:

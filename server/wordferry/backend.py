@@ -41,6 +41,12 @@ class Job:
     most_copies: int = 0  # of one run of tokens, back to back; 0 lets the model loop
     rank: int = 0  # a call's jobs start from the lowest
 
+    @property
+    def size(self) -> int:
+        """About the rows × steps that it will take."""
+        steps = max(len(self.source), len(self.prefix), self.min_length)
+        return min(steps, self.max_length) * self.beam_size
+
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
@@ -54,6 +60,7 @@ class Decoded:
     attention: Sequence[Any] = ()
     looped: bool = False
     phrases: tuple[PhrasePair, ...] = ()  # what a phrase-based model made it of
+    omitted: tuple[str, ...] = ()  # the source words that those leave out
 
 
 Outcome = tuple[Decoded, ...] | WordferryError  # best first

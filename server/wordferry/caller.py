@@ -20,6 +20,8 @@ class Caller:
     finished: float = -math.inf  # and when the last one ended
     source_tokens: int = 0
     target_tokens: int = 0
+    backlog: int = 0  # the sizes of its unfinished jobs
+    unqueued: float = 0.0  # about the same, for the sentences that have no job yet
 
     @property
     def out_of_time(self) -> bool:

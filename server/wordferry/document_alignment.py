@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from wordferry.aligner import MAX_SOFT_CELLS, Plan, Side
-from wordferry.batch import MAX_BATCH_ITEMS, compute
-from wordferry.errors import BatchTooLargeError, WordferryError
+from wordferry.batch import MAX_BATCH_ITEMS, checkpoint, compute
+from wordferry.errors import WordferryError
 from wordferry.phrase.links import UsedPhrases
-from wordferry.results import Alignment, ResultWarning, Segment, Span, Translation
+from wordferry.results import Alignment, ResultWarning, Segment, Span, Translation, WarningCode
 from wordferry.text.document import Format, without_markup
 from wordferry.text.flow import Flow
 
@@ -20,7 +20,7 @@ _Pair = tuple[Flow, Flow]  # a sentence and its translation
 async def align_translations(
     plan: Plan, texts: Sequence[str], outcomes: Sequence[_Outcome], text_format: Format
 ) -> list[_Outcome]:
-    """An item whose alignment fails gets that error in its place."""
+    """A translation is never lost to its alignment: what cannot be aligned gets a warning."""
     size = sum(map(len, texts))
     sentences = await compute(partial(_sentence_pairs, texts, outcomes, text_format), size)
     pairs: list[tuple[Side, Side]] = [((a.text, ()), (b.text, ())) for a, b in sentences]
@@ -30,7 +30,11 @@ async def align_translations(
         used.of = {(a.text, b.text): h.phrases for (a, b), h in zip(sentences, best, strict=True)}
     found: list[Alignment | WordferryError] = []
     for start in range(0, len(pairs), MAX_BATCH_ITEMS):
-        found += await plan.align(pairs[start : start + MAX_BATCH_ITEMS])
+        share = pairs[start : start + MAX_BATCH_ITEMS]
+        try:
+            found += await plan.align(share)
+        except WordferryError as error:
+            found += [error.with_traceback(None)] * len(share)
 
     def join() -> list[_Outcome]:
         answers = zip(sentences, found, strict=True)
@@ -62,15 +66,20 @@ def _joined(
     text: str,
     translation: Translation,
     parts: Sequence[tuple[_Pair, Alignment | WordferryError]],
-) -> _Outcome:
+) -> Translation:
+    failures: list[ResultWarning] = []
     sources: list[Span] = []
     targets: list[Span] = []
     links: list[tuple[int, int, float]] = []
     warnings: list[ResultWarning] = []
     blocks = []
-    for (left, right), part in parts:
+    for sentence, ((left, right), part) in zip(translation.sentences, parts, strict=True):
+        checkpoint()
         if isinstance(part, WordferryError):
-            return part
+            message = f"This sentence has no links. {part}"
+            spans = sentence.source_span, sentence.target_span
+            failures.append(ResultWarning(WarningCode.ALIGNMENT_FAILED, message, *spans))
+            continue
         blocks.append((len(sources), len(targets), part))
         links += [(len(sources) + i, len(targets) + j, weight) for i, j, weight in part.links]
         sources += [left.span(*span) for span in part.source.spans]
@@ -84,12 +93,14 @@ def _joined(
             for w in part.warnings
         ]
     soft = array("f")
-    if plan.options.soft_matrix:
-        if (cells := len(sources) * len(targets)) > MAX_SOFT_CELLS:
-            return BatchTooLargeError(
-                f"The soft matrix would have {cells:,} cells and the limit is {MAX_SOFT_CELLS:,}. "
-                "Send a shorter text."
-            )
+    cells = len(sources) * len(targets) if plan.options.soft_matrix else 0
+    if cells > MAX_SOFT_CELLS:
+        message = (
+            f"The soft matrix is left out: it would have {cells:,} cells and the limit is "
+            f"{MAX_SOFT_CELLS:,}. Send a shorter text."
+        )
+        failures.append(ResultWarning(WarningCode.ALIGNMENT_FAILED, message))
+    elif cells:
         soft = array("f", bytes(4 * cells))
         for row, column, part in blocks:
             width = len(part.target.spans)
@@ -100,4 +111,5 @@ def _joined(
                 )
     sides = Segment(text, sources), Segment(translation.text, targets)
     aligners = tuple(chosen.version for chosen in plan.chosen)
-    return replace(translation, alignment=Alignment(*sides, links, soft, tuple(warnings), aligners))
+    alignment = Alignment(*sides, links, soft, (*warnings, *failures), aligners)
+    return replace(translation, alignment=alignment, warnings=(*translation.warnings, *failures))

@@ -16,6 +16,7 @@ class Step:
     waits: list[float] = field(default_factory=list)  # how long each newcomer was queued
     source_tokens: int = 0  # of the newcomers
     costs: list[int] = field(default_factory=list)  # rows × steps of each that ended
+    sizes: list[int] = field(default_factory=list)  # their jobs' own guesses at that
     target_tokens: int = 0  # of those that ended
 
 
@@ -40,6 +41,7 @@ class Meter:
         self._seconds = _Mean(_STEPS_REMEMBERED)
         self._rows = _Mean(_STEPS_REMEMBERED)
         self._cost = _Mean(_SENTENCES_REMEMBERED)
+        self._size = _Mean(_SENTENCES_REMEMBERED)
 
     def record(self, step: Step) -> None:
         if step.rows:
@@ -47,6 +49,8 @@ class Meter:
             self._rows.add(step.rows)
         for cost in step.costs:
             self._cost.add(cost)
+        for size in step.sizes:
+            self._size.add(size)
         if self.on_step:
             self.on_step(step)
 
@@ -60,12 +64,20 @@ class Meter:
         rows = self._rows.value
         return self._cost.value * self._seconds.value / rows if rows else 0.0
 
+    @property
+    def seconds_per_size(self) -> float:
+        """The same for each unit of a job's size."""
+        return self.seconds_per_sentence / self._size.value if self._size.value else 0.0
+
 
 class Metered(Protocol):
     meter: Meter
 
     def load(self) -> Load:
         """Never blocks, since it is asked of a model that may have hung."""
+
+    def drain(self) -> None:
+        """From now on, finishes the calls with the least left first, and shares no more."""
 
 
 class _Mean:

@@ -32,9 +32,9 @@ def load_model(name: str, recipe: Recipe, limits: QueueLimits, workers: int = 1)
     """A single worker is a thread of this process."""
     bundle, manifest = recipe.bundle, recipe.bundle.manifest
     with explaining(bundle):
-        source = target = Tokenizer.load(bundle.folder, manifest.source_vocabulary)
+        source = target = Tokenizer.load(bundle, manifest.source_vocabulary)
         if manifest.target_vocabulary != manifest.source_vocabulary:
-            target = Tokenizer.load(bundle.folder, manifest.target_vocabulary)
+            target = Tokenizer.load(bundle, manifest.target_vocabulary)
     backend = recipe.start(limits.queue, target) if workers == 1 else Pool(recipe, workers, limits)
     forced = max(len(t.forced) for group in manifest.languages for t in group.targets.values())
     longest = manifest.limits.target_tokens - forced

@@ -21,6 +21,8 @@ class WarningCode(Enum):
     TOO_LONG = auto()
     UNTRANSLATED = auto()
     PLACEMENT_GUESSED = auto()
+    ALIGNMENT_FAILED = auto()
+    WORD_MISSING = auto()
 
 
 class FinishReason(Enum):

@@ -1,12 +1,13 @@
 """Runs many pieces of work as one call to a backend, each in as many rounds of jobs as it needs."""
 
-from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from wordferry.backend import Backend, Decoded, Finished, Job, Outcome, Progress
-from wordferry.batch import compute
+from wordferry.batch import checkpoint, compute
 from wordferry.errors import WordferryError
 
 _T = TypeVar("_T")
@@ -26,11 +27,16 @@ class _Work(Generic[_Key, _T]):
 
 
 async def run_steps(
-    backend: Backend, works: Iterator[tuple[_Key, Steps[_T]]], window: int, characters: int
+    backend: Backend,
+    works: Iterator[tuple[_Key, Steps[_T]]],
+    window: int,
+    characters: int,
+    size_of: Callable[[_Key], int],
 ) -> AsyncGenerator[tuple[_Key, _T | WordferryError | Progress], None]:
     """Yields each work's result, in any order. At most `window` are under way at once.
 
     `characters` is the size of all the text, which decides whether works begin on a thread.
+    `size_of` gives that of one work, which decides where it goes on.
     """
     rounds = _Rounds(works, window)
     await compute(rounds.fill, characters)
@@ -43,7 +49,8 @@ async def run_steps(
                 if isinstance(update, Progress):
                     yield rounds.owners[update.index][0].key, update
                 else:
-                    rounds.deliver(update)
+                    size = size_of(rounds.owners[update.index][0].key)
+                    await compute(partial(rounds.deliver, update), size)
                 if rounds.has_room:
                     await compute(rounds.fill, characters)
 
@@ -70,6 +77,7 @@ class _Rounds(Generic[_Key, _T]):
         """Jobs that begin together share a rank, but for streamed ones, wanted in order."""
         rank = self._numbered
         for key, steps in self._works or ():
+            checkpoint()
             self.active += 1
             self._advance(_Work(key, steps, []), rank)
             if self.active == self._window:

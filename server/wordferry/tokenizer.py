@@ -4,13 +4,13 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 from sentencepiece import SentencePieceProcessor
 
 from wordferry.boundaries import UNKNOWN
-from wordferry.manifest import VocabularyFiles
+from wordferry.bundle import Bundle
+from wordferry.manifest import BaseManifest, VocabularyFiles
 
 WORD_START = "▁"
 # Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
@@ -67,10 +67,10 @@ class Tokenizer:
         self._characters = set("".join(spelled)) - {WORD_START}
 
     @classmethod
-    def load(cls, folder: Path, files: VocabularyFiles) -> "Tokenizer":
-        pieces = json.loads((folder / files.pieces).read_bytes())
+    def load(cls, bundle: Bundle[BaseManifest], files: VocabularyFiles) -> "Tokenizer":
+        pieces = json.loads(bundle.read(files.pieces))
         return cls(
-            (folder / files.sentencepiece).read_bytes(),
+            bundle.read(files.sentencepiece),
             pieces,
             files.unknown_token,
             files.tight_punctuation,

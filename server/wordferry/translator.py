@@ -78,7 +78,8 @@ class Translator:
         check_batch(len(pairs))
         check_scoring(route.model)
         works = enumerate(score_pair(route, *pair) for pair in pairs)
-        run = run_steps(route.model.backend, works, len(pairs), _characters(pairs))
+        sizes = [len(source) + len(target) + 1 for source, target in pairs]
+        run = run_steps(route.model.backend, works, len(pairs), sum(sizes), sizes.__getitem__)
         with _admitting(route, pairs):
             async with aclosing(run) as updates:
                 results = {i: got async for i, got in updates if not isinstance(got, Progress)}

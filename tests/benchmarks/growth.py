@@ -51,7 +51,7 @@ def without_cache(runner, source, length, decoding):
 def by_length(folder, sentence):
     bundle = open_bundle(folder)
     runner, decoding = runner_for(bundle, "int8"), bundle.manifest.decoding
-    tokenizer = Tokenizer.load(folder, bundle.manifest.source_vocabulary)
+    tokenizer = Tokenizer.load(bundle, bundle.manifest.source_vocabulary)
     source = (*tokenizer.encode(setting.PROMPT + sentence), decoding.end_token)
     with_cache(runner, source, LENGTHS[-1], decoding)
     rows = [["with the cache"], ["without"]]

@@ -66,7 +66,7 @@ class Products:
 
 def steps_of(bundle, calls, beam):
     """The engine's turns for these calls: the tokens that each encodes, and its rows."""
-    tokenizer = Tokenizer.load(bundle.folder, bundle.manifest.source_vocabulary)
+    tokenizer = Tokenizer.load(bundle, bundle.manifest.source_vocabulary)
     end, steps = bundle.manifest.decoding.end_token, []
     with engine_for(bundle, "int8") as engine:
         engine.meter.on_step = steps.append

@@ -23,7 +23,7 @@ TEXTS = ["the red house sleeps .", "a", "Peter sieht das Haus , der Hund"]
 
 
 def encoder_of(bundle, precision):
-    return Encoder(Graph(Device(1), bundle.folder / precision / "encoder.onnx"), bundle.manifest)
+    return Encoder(Graph(Device(1), *bundle.graphs(f"{precision}/encoder.onnx")), bundle.manifest)
 
 
 @pytest.mark.parametrize("kind", BUILDERS)

@@ -54,7 +54,7 @@ def exercise(runner):
 ort.SessionOptions = recording_options
 bundle, precision = open_bundle(Path(sys.argv[1])), sys.argv[2]
 if bundle.manifest.family == "embedding":
-    graph = Graph(Recording(), bundle.folder / precision / "encoder.onnx")
+    graph = Graph(Recording(), *bundle.graphs(f"{precision}/encoder.onnx"))
     Encoder(graph.twin(), bundle.manifest).encode([[5], [6, 7, 8] * 9])
 else:
     runner = runner_for(bundle, precision, device=Recording())

@@ -66,11 +66,12 @@ def test_any_text_is_either_refused_or_matches_itself(text):
 def tokenizer(bundle_of):
     bundle = bundle_of("t5")
     files = msgspec.structs.replace(bundle.manifest.target_vocabulary, tight_punctuation=True)
-    return Tokenizer.load(bundle.folder, files)
+    return Tokenizer.load(bundle, files)
 
 
 def test_a_checkpoint_that_asks_for_it_gets_no_space_before_closing_punctuation(t5_small):
-    tokenizer = Tokenizer.load(t5_small, open_bundle(t5_small).manifest.target_vocabulary)
+    bundle = open_bundle(t5_small)
+    tokenizer = Tokenizer.load(bundle, bundle.manifest.target_vocabulary)
     assert (
         tokenizer.decode(tokenizer.encode("Gut ... eine .45 , oder ?")) == "Gut... eine .45, oder?"
     )

@@ -19,7 +19,7 @@ def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
 
 
 def target_tokenizer(bundle):
-    return Tokenizer.load(bundle.folder, bundle.manifest.target_vocabulary)
+    return Tokenizer.load(bundle, bundle.manifest.target_vocabulary)
 
 
 def engine_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):

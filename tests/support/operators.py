@@ -1,11 +1,9 @@
 """Runs one of our operators in a real session."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import onnx_ir as ir
 
+from wordferry.bundle import GraphFile
 from wordferry.engine.fused.api import runtime
 from wordferry.engine.fused.session import Session
 from wordferry_export.fused.builder import Builder
@@ -25,9 +23,8 @@ def run(operator, *, using=None, threads=1, **arguments):
         free = type(tensor)(tensor.dtype, tuple(f"{name}{axis}" for axis in range(array.ndim)))
         arguments[name] = new.input(name, free)
     model = new.finish(dict(zip(operator.outputs, new.ours(operator, **arguments), strict=True)))
-    with tempfile.TemporaryDirectory() as folder:
-        ir.save(model, path := Path(folder, "graph.onnx"))
-        session = Session(using or runtime(), path, {}, threads, [*arrays], [*operator.outputs])
+    graph = GraphFile("graph.onnx", ir.to_proto(model).SerializeToString(), {})
+    session = Session(using or runtime(), graph, threads, [*arrays], [*operator.outputs])
     for name, array in arrays.items():
         session.bind(name, array)
     for name, tensor in operator.outputs.items():

@@ -64,6 +64,9 @@ export class Client {
   constructor(address: string, { tls, channelOptions }: ClientOptions = {}) {
     this.#client = new grpc.Client(address, credentials(tls), {
       "grpc.max_receive_message_length": -1, // the answer to a large batch passes 4 MiB
+      // Without pings, a call to a server that has hung would wait for ever.
+      "grpc.keepalive_time_ms": 10_000,
+      "grpc.keepalive_timeout_ms": 10_000,
       ...(tls?.serverName && { "grpc.ssl_target_name_override": tls.serverName }),
       ...channelOptions,
     });

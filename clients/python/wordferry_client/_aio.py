@@ -97,6 +97,7 @@ class AsyncClient:
                 with translating_errors(tries.connection.address):
                     async for message in call:
                         begun = True
+                        tries.answered()
                         yield message
                 return
             except ServerError as error:
@@ -176,6 +177,8 @@ class AsyncClient:
             try:
                 with translating_errors(tries.connection.address):
                     send = tries.connection.methods[method]
-                    return await send(request, timeout=tries.timeout, metadata=self._headers)
+                    response = await send(request, timeout=tries.timeout, metadata=self._headers)
+                tries.answered()
+                return response
             except ServerError as error:
                 await asyncio.sleep(tries.pause_after(error))

@@ -15,6 +15,13 @@ _OPTIONS: Mapping[str, int | str] = {
     # By default, a replica that has restarted could go unnoticed for two minutes.
     "grpc.initial_reconnect_backoff_ms": 200,
     "grpc.max_reconnect_backoff_ms": 2000,
+    # A replica that hangs keeps its connections open, and its kernel even accepts new ones. Pings
+    # and a limit on connecting fail its calls, which then move on. Servers allow one in 5 s.
+    "grpc.keepalive_time_ms": 6000,
+    "grpc.keepalive_timeout_ms": 9000,
+    "grpc.http2.ping_timeout_ms": 9000,
+    "grpc.http2.max_pings_without_data": 0,
+    "grpc.min_reconnect_backoff_ms": 5000,
 }
 _SCHEMES = ("ipv4:", "ipv6:", "unix:", "unix-abstract:")  # their commas are their own
 

@@ -13,6 +13,8 @@ import grpc
 from wordferry_client._errors import ServerError
 
 _AVOID_SECONDS = 2.0  # a replica that could not be reached
+_SILENT_SECONDS = 30.0  # one that has answered nothing for all of a call's time
+_SILENT_FACTOR = 20  # of that time, since a short timeout says little
 _FIRST_TOKENS, _MOST_TOKENS = 10.0, 100.0
 # As a server stops, gRPC cancels the calls that it has received and not yet handed over.
 _RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -47,6 +49,7 @@ class Replicas(Generic[_Connection]):
         self._lock = threading.Lock()
         self._next = random.randrange(len(connections))  # many clients do not start on one
         self._avoided_until = [-math.inf] * len(connections)
+        self.answered = [-math.inf] * len(connections)  # when each last did
         self._tokens = _FIRST_TOKENS
 
     def begin(self, timeout: float | None) -> "Tries[_Connection]":
@@ -58,8 +61,11 @@ class Replicas(Generic[_Connection]):
             self._next = order[0] + 1
         return Tries(self, order, None if timeout is None else now + timeout)
 
-    def avoid(self, index: int) -> None:
-        self._avoided_until[index] = time.monotonic() + _AVOID_SECONDS
+    def avoid(self, index: int, seconds: float) -> None:
+        self._avoided_until[index] = time.monotonic() + seconds
+
+    def heard(self, index: int) -> None:
+        self.answered[index], self._avoided_until[index] = time.monotonic(), -math.inf
 
     def spend(self) -> bool:
         with self._lock:
@@ -78,10 +84,18 @@ class Tries(Generic[_Connection]):
         self._order = order
         self._deadline = deadline
         self._failures = self._retries = 0
+        self._began = time.monotonic()  # of the present try
+
+    @property
+    def _index(self) -> int:
+        return self._order[self._failures % len(self._order)]
+
+    def answered(self) -> None:
+        self._replicas.heard(self._index)
 
     @property
     def connection(self) -> _Connection:
-        return self._replicas.connections[self._order[self._failures % len(self._order)]]
+        return self._replicas.connections[self._index]
 
     @property
     def timeout(self) -> float | None:
@@ -90,12 +104,17 @@ class Tries(Generic[_Connection]):
     def pause_after(self, error: ServerError) -> float:
         """The seconds until the next try. Raises the error if there is to be none."""
         policy = self._replicas.policy
+        silent = self._replicas.answered[self._index] < self._began and not error.reason
+        waited = time.monotonic() - self._began
+        if silent and error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
+            self._replicas.avoid(self._index, min(_SILENT_FACTOR * waited, _SILENT_SECONDS))
         if error.code not in _RETRIED or self._replicas.closed:
             raise error
         gone = error.reason != "OVERLOADED"
         if gone:
-            self._replicas.avoid(self._order[self._failures % len(self._order)])
-        self._failures += 1
+            hung = silent and waited > _AVOID_SECONDS
+            self._replicas.avoid(self._index, _SILENT_SECONDS if hung else _AVOID_SECONDS)
+        self._failures, self._began = self._failures + 1, time.monotonic()
         untried = self._failures < len(self._order)
         if gone and untried and policy.limit:
             return 0.0  # moving a call off a dead replica adds no load, so it is not counted

@@ -99,6 +99,7 @@ class Client:
                 with translating_errors(tries.connection.address):
                     for message in call:
                         begun = True
+                        tries.answered()
                         yield message
                 return
             except ServerError as error:
@@ -178,6 +179,8 @@ class Client:
             try:
                 with translating_errors(tries.connection.address):
                     send = tries.connection.methods[method]
-                    return send(request, timeout=tries.timeout, metadata=self._headers)
+                    response = send(request, timeout=tries.timeout, metadata=self._headers)
+                tries.answered()
+                return response
             except ServerError as error:
                 time.sleep(tries.pause_after(error))

@@ -1,15 +1,15 @@
 """Every head's attention for one sentence, from graphs that use our operators."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import onnx_ir as ir
 
-from wordferry.bundle import Bundle
+from wordferry.bundle import Bundle, GraphFile
 from wordferry.engine.fused.api import runtime
-from wordferry.engine.fused.session import Session, read_weights
+from wordferry.engine.fused.session import Session
 from wordferry.engine.graph import Array
 from wordferry.kernels.attention import SELF_ATTENTION
 from wordferry.kernels.layout import attention_width
@@ -37,24 +37,28 @@ def all_attention(
     for layer in range(shape.layers):
         arrays[f"cache.{layer}"] = np.zeros((2 * longest, 2, width), np.float16)
     table = [(token, at, 0, size, 0, 0, -1, 0) for at, token in enumerate(source)]
-    encoder = _run(bundle.folder / variant.encoder, arrays, table, width, causal=False)
+    files = bundle.graphs(variant.encoder, variant.step)
+    encoder = _run(files[0], arrays, table, width, causal=False)
     table = [(token, at, 1, at + 1, 0, size, at, 1) for at, token in enumerate(fed)]
-    decoder = _run(bundle.folder / variant.step, arrays, table, width, causal=True)
+    decoder = _run(files[1], arrays, table, width, causal=True)
     return encoder, decoder, arrays["attention"].transpose(1, 2, 0, 3)
 
 
 def _run(
-    graph: Path, arrays: dict[str, Array], table: Sequence[Sequence[int]], width: int, causal: bool
+    graph: GraphFile,
+    arrays: dict[str, Array],
+    table: Sequence[Sequence[int]],
+    width: int,
+    causal: bool,
 ) -> Array:
     """Runs a copy that also returns what each self-attention is given, and weighs that here."""
-    model, rows = ir.load(graph), len(table)
+    model, rows = ir.from_proto(onnx.load_from_string(graph.model)), len(table)
     nodes = [node for node in model.graph if node.op_type == SELF_ATTENTION.name]
     model.graph.outputs.extend(input_of(node) for node in nodes)
     inputs = [str(value.name) for value in model.graph.inputs]
     outputs = [str(input_of(node).name) for node in nodes]
-    with tempfile.TemporaryDirectory() as folder:
-        ir.save(model, copy := Path(folder, graph.name))
-        session = Session(runtime(), copy, read_weights(graph.parent), 1, inputs, outputs)
+    copy = replace(graph, model=ir.to_proto(model).SerializeToString())
+    session = Session(runtime(), copy, 1, inputs, outputs)
     for name in inputs:
         session.bind(name, np.array(table, np.int32) if name == "table" else arrays[name])
     projected = [session.sized(name, np.float32, rows, 3 * width) for name in outputs]
@@ -64,7 +68,7 @@ def _run(
     for node, parts in zip(nodes, projected, strict=True):
         stored = input_of(node, list(SELF_ATTENTION.inputs).index("bias")).const_value
         assert stored is not None
-        bias, size = stored.numpy(), node.attributes["head_size"].as_int()
+        bias, size = _array(stored, graph), node.attributes["head_size"].as_int()
         heads = parts.reshape(rows, 3, width)[:, :, : len(bias) * size]
         queries, keys, _ = heads.reshape(rows, 3, -1, size).swapaxes(0, 1)
         scores = np.einsum("qhs,khs->hqk", queries, keys.astype(np.float16))
@@ -72,3 +76,11 @@ def _run(
         weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
         maps.append(weights / weights.sum(axis=-1, keepdims=True))
     return np.array(maps)
+
+
+def _array(tensor: ir.TensorProtocol, graph: GraphFile) -> Array:
+    if not isinstance(tensor, ir.ExternalTensor):
+        return tensor.numpy()
+    weights = graph.weights[str(tensor.location)]
+    flat = np.frombuffer(weights, tensor.dtype.numpy(), tensor.size, tensor.offset or 0)
+    return flat.reshape(tensor.shape.numpy())

@@ -72,7 +72,7 @@ class EmbeddingAligner:
         self._tokenizer = Tokenizer.from_file(str(bundle.folder / bundle.manifest.tokenizer))
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the text is text
         # A batch for each core scales better than a batch shared between them.
-        graph = Graph(device.with_threads(1), bundle.folder / variant.encoder)
+        graph = Graph(device.with_threads(1), *bundle.graphs(variant.encoder))
         encoders = [Encoder(graph.twin(), bundle.manifest) for _ in range(device.threads)]
         batch_tokens = _BATCH_TOKENS if device.name == "cpu" else _GPU_BATCH_TOKENS
         self.worker = Worker(encoders, batch_tokens, queue_limit)

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 async def run_server(args: argparse.Namespace) -> int:
     listener = _listener(args)  # a bad port or certificate fails before a first export
     limits = QueueLimits(args.max_queue, args.max_wait, args.stall_timeout)
-    loader = Loader(args, limits, files_may_change=bool(args.model_list))
+    loader = Loader(args, limits)
     follower = Follower(args.model_list, loader) if args.model_list else None
     stop = _on_signal(loader.abandoned.set)
     health = Health()

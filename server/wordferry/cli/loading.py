@@ -1,6 +1,7 @@
 """Turns the MODEL arguments of a command into loaded models."""
 
 import argparse
+import asyncio
 import logging
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from urllib.parse import quote
 from wordferry.align.models import load_embedding, load_statistical
 from wordferry.bundle import Bundle, open_bundle
 from wordferry.catalog import Catalog, Loaded
-from wordferry.cores import available_cores
+from wordferry.cores import available_cores, has_gpu
 from wordferry.engine.device import Device, choose_device
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
@@ -44,49 +45,64 @@ _PORTABLE_INT8 = ("int8", PORTABLE_INTERFACE)
 class Loader:
     """Loads models as the engine flags say. Another thread may set `abandoned` to stop it."""
 
-    def __init__(
-        self, args: argparse.Namespace, limits: QueueLimits, files_may_change: bool = False
-    ) -> None:
+    def __init__(self, args: argparse.Namespace, limits: QueueLimits) -> None:
         self.abandoned = threading.Event()
         self._args = args
         self._limits = limits
-        self._files_may_change = files_may_change
 
     def catalog(self, sources: Sequence[str]) -> Catalog:
         precision = self._args.precision or self._device.precisions[0]
         bundles = [find_bundle(source, precision, self.abandoned) for source in sources]
         models: list[Loaded] = []
         with ExitStack() as on_failure:
-            for bundle in bundles:
+            for source, bundle in zip(sources, bundles, strict=True):
                 name = unused_name(bundle.manifest.name, {model.name for model in models})
-                models.append(self.load(name, bundle))
+                models.append(self.load(name, bundle, source))
                 on_failure.callback(models[-1].close)
             on_failure.pop_all()
         return Catalog(models)
 
-    def load(self, name: str, bundle: Bundle[Any]) -> Loaded:
+    def load(self, name: str, bundle: Bundle[Any], source: str = "") -> Loaded:
+        """`source` is what the user named, from which graphs for the CPU can be made instead."""
         if self.abandoned.is_set():
             raise ShuttingDownError()
-        model = self._load(name, bundle)
+        if self._args.device == "auto" and self._device.name == "cuda":
+            model = self._load_where_it_runs(name, bundle, source)
+        else:
+            model = self._load(name, bundle, self._device)
         logger.info(
             "Loaded %s: %s on %s.", name, model.precision or model.manifest.family, model.device
         )
         return model
 
-    def _load(self, name: str, bundle: Bundle[Any]) -> Loaded:
-        args, device = self._args, self._device
+    def _load_where_it_runs(self, name: str, bundle: Bundle[Any], source: str) -> Loaded:
+        """On the GPU only if the model takes real steps there."""
+        cpu = Device(self._args.threads)
+        if not any(v.precision == "fp16" for v in getattr(bundle.manifest, "variants", ())):
+            if hasattr(bundle.manifest, "variants"):
+                message = "Device auto chose the CPU for %s, which has no fp16 graphs."
+                logger.info(message, bundle.folder)
+            return self._load(name, bundle, cpu)
+        try:
+            with ExitStack() as on_failure:
+                model = self._load(name, bundle, self._device)
+                on_failure.callback(model.close)
+                asyncio.run(Catalog([model]).warm_up())
+                on_failure.pop_all()
+                return model
+        except WordferryError as error:
+            logger.warning("Device auto chose the CPU for %s, which fails on CUDA. %s", name, error)
+        if source:
+            bundle = find_bundle(source, self._args.precision or cpu.precisions[0], self.abandoned)
+        return self._load(name, bundle, cpu)
+
+    def _load(self, name: str, bundle: Bundle[Any], device: Device) -> Loaded:
+        args = self._args
         if isinstance(bundle.manifest, StatisticalManifest):
             return load_statistical(name, bundle, self._limits)
         if isinstance(bundle.manifest, PhraseManifest):
             threads = args.threads * args.workers if args.threads else available_cores()
             return load_phrase_model(name, bundle, threads, self._limits)
-        precisions = {variant.precision for variant in bundle.manifest.variants}
-        if args.device == "auto" and device.name == "cuda" and "fp16" not in precisions:
-            logger.info(
-                "Device auto chose the CPU for %s, which has no fp16 graphs.", bundle.folder
-            )
-            device = Device(args.threads)
-        device.copies_weights = self._files_may_change
         variant = choose_variant(bundle, device, args.precision)
         if variant.device != device.name:
             logger.warning(
@@ -114,7 +130,8 @@ class Loader:
             return choose_device(args.device, args.threads)
         if args.device == "cuda":
             raise InputError(f"--precision {args.precision} runs on the CPU only; CUDA runs fp16.")
-        logger.info("Device auto chose the CPU, the only one that runs %s.", args.precision)
+        if has_gpu():
+            logger.info("Device auto chose the CPU, the only one that runs %s.", args.precision)
         return Device(args.threads)
 
 

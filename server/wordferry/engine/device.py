@@ -16,7 +16,8 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from wordferry.cores import available_cores
+from wordferry.bundle import GraphFile
+from wordferry.cores import available_cores, has_gpu
 from wordferry.engine.runtime import ort
 from wordferry.errors import SetupError
 from wordferry.manifest import Precision
@@ -38,9 +39,6 @@ class Device:
     name = "cpu"
     precisions: tuple[Precision, ...] = ("int8", "fp32", "fp16")  # best first
     frees_when_idle = True
-    # By default the runtime maps the weights' file, and dies if that is then written over.
-    copies_weights = False
-    shares_weights = False  # with other workers; otherwise our operators always read a copy
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or available_cores()
@@ -55,7 +53,7 @@ class Device:
         memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
         return Buffer(ctypes.addressof(ctypes.c_char.from_buffer(memory)), memory)
 
-    def open(self, graph: Path) -> Any:
+    def open(self, graph: GraphFile) -> Any:
         return self._session(graph, "CPUExecutionProvider")
 
     def run(self, session: Any, binding: Any) -> None:
@@ -63,20 +61,19 @@ class Device:
         session.run_with_iobinding(binding)
         binding.synchronize_outputs()
 
-    def _session(self, graph: Path, provider: str) -> Any:
+    def _session(self, graph: GraphFile, provider: str) -> Any:
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
         # Each session has its own threads, which must not spin while another session runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        if self.copies_weights:
-            files = {path.name: path.read_bytes() for path in graph.parent.glob("*.bin")}
+        if files := graph.weights:  # the runtime copies what it needs of them
             options.add_external_initializers_from_files_in_memory(
                 list(files), list(files.values()), [len(data) for data in files.values()]
             )
         # Without `enable_fallback=0`, any error quietly moves the session to the CPU.
-        return ort.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
+        return ort.InferenceSession(graph.model, options, providers=[provider], enable_fallback=0)
 
 
 class CudaDevice(Device):
@@ -95,13 +92,28 @@ class CudaDevice(Device):
         with _captured_output() as log:
             ort.set_default_logger_severity(3)  # each ScatterND would warn about repeated indices
             ort.preload_dlls()
+            sample = Path(ort.__file__).parent / "datasets" / "sigmoid.onnx"  # any graph
             try:
-                self.open(Path(ort.__file__).parent / "datasets" / "sigmoid.onnx")  # any graph
+                self._sample = self.open(GraphFile(sample.name, sample.read_bytes(), {}))
             except SetupError:
                 log.seek(0)
                 if cause := _cause(log.read().decode(errors="replace")):
                     raise _no_cuda(cause) from None
                 raise
+
+    def __getstate__(self) -> dict[str, int]:
+        return {"threads": self.threads}  # a worker process opens the device for itself
+
+    def check(self) -> None:
+        """Runs a kernel. A session opens even on a GPU that this build has no kernels for."""
+        [given] = self._sample.get_inputs()
+        try:
+            with _captured_output():
+                [result] = self._sample.run(None, {given.name: np.zeros(given.shape, np.float32)})
+        except Exception as error:  # the runtime's errors share no base class
+            raise _no_cuda(_cause(str(error)) or str(error).strip().rstrip(".")) from None
+        if not np.allclose(result, 0.5):
+            raise _no_cuda("a test of its arithmetic gave a wrong result")
 
     def allocate(self, size: int) -> Buffer:
         try:
@@ -110,7 +122,7 @@ class CudaDevice(Device):
             raise _no_cuda(f"the cache does not fit; lower --cache-tokens ({error})") from None
         return Buffer(value.data_ptr(), value)
 
-    def open(self, graph: Path) -> Any:
+    def open(self, graph: GraphFile) -> Any:
         try:
             session = self._session(graph, self._PROVIDER)
         except Exception as error:
@@ -142,7 +154,9 @@ def _cause(message: str) -> str | None:
     """The loader's or CUDA's own words, without the runtime's C++ signatures around them."""
     if "libcuda.so.1: cannot open" in message:
         return "no NVIDIA driver was found (libcuda.so.1 cannot be loaded)"
-    found = re.search(r"CUDA failure \d+: [^;]*|(?<=with error: ).*", message)
+    found = re.search(
+        r"CUDA failure \d+: [^;]*|CUDA error \w+:[^;\n]*|(?<=with error: ).*", message
+    )
     return found.group().strip(" .") if found else None
 
 
@@ -151,9 +165,11 @@ def choose_device(name: str, threads: int | None) -> Device:
     if name == "cpu":
         return Device(threads)
     try:
-        return CudaDevice(threads)
+        (device := CudaDevice(threads)).check()
+        return device
     except SetupError as error:
         if name == "cuda":
             raise
-        logger.info("Device auto chose the CPU. %s", error)
+        if has_gpu():
+            logger.info("Device auto chose the CPU. %s", error)
         return Device(threads)

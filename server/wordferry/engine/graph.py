@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wordferry.bundle import GraphFile
 from wordferry.engine.device import Buffer, Device
 
 Array = NDArray[Any]
@@ -19,9 +19,9 @@ def updated(name: str) -> str:
 
 
 class Graph:
-    def __init__(self, device: Device, path: Path) -> None:
+    def __init__(self, device: Device, file: GraphFile) -> None:
         self._device = device
-        self._session = device.open(path)
+        self._session = device.open(file)
         self._binding = self._session.io_binding()
         self._outputs = {output.name for output in self._session.get_outputs()}
 

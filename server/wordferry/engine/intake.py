@@ -36,6 +36,7 @@ async def relay(intake: Intake, jobs: Sequence[Job]) -> Updates:
     call: Mailbox[Progress | Finished] = Mailbox(caller.deadline)
     unfinished, count = dict(enumerate(jobs)), len(jobs)
     intake.submit(call, list(unfinished.items()), accepted=False)
+    caller.backlog += sum(job.size for job in jobs)
     try:
         while unfinished:
             update = await call.updates.get()
@@ -45,11 +46,14 @@ async def relay(intake: Intake, jobs: Sequence[Job]) -> Updates:
                 intake.submit(call, more, accepted=True)
                 unfinished.update(more)
                 count += len(more)
+                caller.backlog += sum(job.size for _, job in more)
     finally:
         intake.cancel(call)
+        caller.backlog -= sum(job.size for job in unfinished.values())
 
 
 def _account(caller: Caller, job: Job, finished: Finished) -> None:
+    caller.backlog -= job.size
     if isinstance(finished.outcome, tuple):
         caller.started = min(caller.started, finished.started)
         caller.finished = time.monotonic()

@@ -100,6 +100,9 @@ class Engine:
             for key in self._scheduler.cancel(call):
                 del self._sentences[key]
 
+    def drain(self) -> None:
+        self._scheduler.draining = True
+
     def load(self) -> Load:
         now, queue = time.monotonic(), self._scheduler
         stalled, waited = max(0.0, now - self._turn_began), max(0.0, now - self._first_queued)
@@ -255,6 +258,7 @@ class Engine:
         if sentence and isinstance(outcome, tuple) and outcome:
             self._turn.target_tokens += len(outcome[0].tokens)
             self._turn.costs.append(len(outcome[0].tokens) * sentence.job.beam_size)
+            self._turn.sizes.append(sentence.job.size)
 
     def _release(self, key: int) -> None:
         del self._searches[key]

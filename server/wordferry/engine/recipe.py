@@ -19,6 +19,13 @@ class Recipe:
     device: Device
     budget: Budget
 
+    def files(self) -> list[str]:
+        """Those of the bundle that `start` reads."""
+        variant, vocabulary = self.variant, self.bundle.manifest.target_vocabulary
+        graphs = filter(None, (variant.encoder, variant.step, variant.move))
+        weights = self.bundle.weights_of(variant.step)
+        return [*graphs, *weights, vocabulary.sentencepiece, vocabulary.pieces]
+
     def runner(self) -> StepModel:
         if self.variant.interface != PORTABLE_INTERFACE:
             # LLVM is large, so only the models that need it load it.
@@ -33,6 +40,6 @@ class Recipe:
         """`target` is the bundle's target tokenizer, if that is loaded already."""
         manifest = self.bundle.manifest
         with explaining(self.bundle):
-            target = target or Tokenizer.load(self.bundle.folder, manifest.target_vocabulary)
+            target = target or Tokenizer.load(self.bundle, manifest.target_vocabulary)
             runner = self.runner()
         return Engine(runner, manifest.decoding, self.budget, queue_limit, target.spellings())

@@ -37,8 +37,8 @@ class RnnRunner:
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
     ) -> None:
         assert bundle.manifest.state
-        self._encoder = Graph(device, bundle.folder / variant.encoder)
-        self._step = Graph(device, bundle.folder / variant.step)
+        files = bundle.graphs(variant.encoder, variant.step)
+        self._encoder, self._step = (Graph(device, file) for file in files)
         self._attends = bool(bundle.manifest.heads)
         self._budget = budget
         self._tenants: dict[int, _Tenant] = {}

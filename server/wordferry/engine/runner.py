@@ -26,9 +26,8 @@ class TransformerRunner:
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
     ) -> None:
-        self._encoder = Graph(device, bundle.folder / variant.encoder)
-        self._step = Graph(device, bundle.folder / variant.step)
-        self._move = Graph(device, bundle.folder / variant.move)
+        files = bundle.graphs(variant.encoder, variant.step, variant.move)
+        self._encoder, self._step, self._move = (Graph(device, file) for file in files)
         assert bundle.manifest.cache
         self._shape = bundle.manifest.cache
         self._longest_source = bundle.manifest.limits.source_tokens

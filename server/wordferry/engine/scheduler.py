@@ -31,6 +31,9 @@ class Scheduler:
     The next sentence always comes from the call with the fewest running, and nothing overtakes
     it, so neither a small call nor a large sentence starves. A call that already has a sentence
     running leaves some of the batch free, so that a newcomer need not wait for one to end.
+
+    While `draining`, no newcomer will come, and a call that is half done is worth nothing. So the
+    next sentence comes from the call with the fewest waiting.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class Scheduler:
         self._turns: dict[Hashable, _Call] = {}  # calls with a waiting sentence, next turn first
         self._running: dict[int, Demand] = {}
         self.waiting = 0
+        self.draining = False
 
     @property
     def calls(self) -> int:
@@ -76,7 +80,7 @@ class Scheduler:
             if admitted and tokens > self._budget.encoded_tokens:
                 break
             demands = [*self._running.values(), sentence.demand]
-            if call.running:
+            if call.running and not self.draining:
                 demands += [sentence.demand] * (1 + len(demands) // 8)  # the room left free
             if not self.fits(demands):
                 break
@@ -122,6 +126,8 @@ class Scheduler:
         self.waiting += 1
 
     def _next_turn(self) -> tuple[Hashable, _Call]:
+        if self.draining:
+            return min(self._turns.items(), key=lambda turn: len(turn[1].waiting))
         for name, call in self._turns.items():
             if not call.running:  # spares a long queue of single calls a full scan
                 return name, call

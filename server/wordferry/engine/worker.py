@@ -118,6 +118,9 @@ class Worker(Generic[_Item, _Result]):
             for key in self._scheduler.cancel(call):
                 del self._wanted[key]
 
+    def drain(self) -> None:
+        self._scheduler.draining = True
+
     def load(self) -> Load:
         dead = not self._closed and not all(thread.is_alive() for thread in self._threads)
         now, queue = time.monotonic(), self._scheduler

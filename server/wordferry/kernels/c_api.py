@@ -13,7 +13,7 @@ class Entry(IntEnum):
     CreateStatus = 0
     GetErrorMessage = 2
     CreateEnv = 3
-    CreateSession = 7
+    CreateSessionFromArray = 8
     Run = 9
     CreateSessionOptions = 10
     DisableMemPattern = 17

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from wordferry.errors import WordferryError
 from wordferry.meter import Load, Step
 from wordferry.phrase import words as spelling
 from wordferry.phrase.decoder import FEATURES, LANGUAGE_MODEL, Decoder, Derivation, Pruning, cased
+from wordferry.phrase.omissions import Omissions
 from wordferry.phrase.trie import NONE
 from wordferry.results import PhrasePair, Span
 
 STACK_PER_BEAM = 25  # hypotheses in a stack, for each unit of `beam_size`
 
+_RETRIES = 3
 _CHANNEL = [FEATURES.index("reverse"), LANGUAGE_MODEL]
 
 
@@ -53,6 +56,7 @@ class PhraseBackend:
         self, decoder: Decoder, weights: Mapping[str, float], threads: int, queue_limit: int
     ) -> None:
         self._decoder, self._weights = decoder, weights
+        self._omissions = Omissions(decoder.table, decoder.source_id)
         self._vector = np.array([weights[name] for name in FEATURES])
         self._translate(Job(source=(spelling.END,), max_length=1))  # compiles before any call
         self._worker = Worker([self._run] * threads, 0, queue_limit, _count_tokens)
@@ -68,6 +72,9 @@ class PhraseBackend:
     def cancel(self, call: Recipient) -> None:
         self._worker.cancel(_Call(call))
 
+    def drain(self) -> None:
+        self._worker.drain()
+
     def load(self) -> Load:
         return self._worker.load()
 
@@ -82,8 +89,22 @@ class PhraseBackend:
         pruning = Pruning(stack_size=STACK_PER_BEAM * job.beam_size)
         in_order = sum(phrase.ordered for phrase in job.phrases) > 1
         kept = _kept(job, source)
-        found = self._decoder.translate(source, self._weights, pruning, job.n_best, kept, in_order)
-        return tuple(self._decoded(source, derivation) for derivation in found)
+        search = partial(
+            self._decoder.translate, source, self._weights, pruning, job.n_best, kept, in_order
+        )
+        first = found = search()
+        banned: set[int] = set()
+        for tries in count():  # without the pairs that leave a word out
+            omitted = dict(self._omissions.find(source, found[0]))
+            if not omitted:
+                return tuple(self._decoded(source, derivation) for derivation in found)
+            if tries == _RETRIES:
+                break
+            banned.update(omitted)
+            found = search(banned)
+        words = tuple(dict.fromkeys(word for _, word in self._omissions.find(source, first[0])))
+        best, *others = (self._decoded(source, derivation) for derivation in first)
+        return replace(best, omitted=words), *others
 
     def _decoded(self, source: list[str], derivation: Derivation) -> Decoded:
         words = cased(derivation.words, source)
@@ -116,5 +137,6 @@ def _kept(job: Job, source: list[str]) -> list[Span]:
 
 
 def _count_tokens(step: Step, job: Job, answer: _Answer) -> None:
+    step.sizes.append(job.size)
     step.source_tokens += len(job.source)
     step.target_tokens += len(answer.hypotheses[0].tokens)

@@ -1,6 +1,6 @@
 """Translates a sentence's words: collects its options, searches, and says what each phrase cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -70,11 +70,15 @@ class Decoder:
         n_best: int = 1,
         kept: Sequence[Span] = (),
         in_order: bool = False,
+        banned: Collection[int] = (),
     ) -> list[Derivation]:
-        """The best distinct translations. Each `kept` span is copied whole."""
+        """The best distinct translations. Each `kept` span is copied whole.
+
+        The table's `banned` pairs are not used.
+        """
         vector = np.array([weights[name] for name in FEATURES])
         strangers = [*dict.fromkeys(word for word in source if word not in self._targets)]
-        found = self._candidates(source, strangers, kept)
+        found = self._candidates(source, strangers, kept, banned)
         others = np.array([*map(self._language_id, strangers), NONE], np.int32)
         ids, known = found.words, len(self._language_ids)
         new = (ids >= known) | (ids == NONE)
@@ -98,7 +102,7 @@ class Decoder:
             self._derivation(found, order[path], language, source) for path in islice(paths, n_best)
         ]
 
-    def _source_id(self, word: str) -> int:
+    def source_id(self, word: str) -> int:
         """A new word in capitals is a known one stressed, unless it may be an abbreviation."""
         key = spelling.key(word)
         stressed = key not in self._sources and len(key) > _LONGEST_ABBREVIATION
@@ -110,14 +114,21 @@ class Decoder:
         return known[word] if word in known else known.get(spelling.bare(word), known[UNKNOWN])
 
     def _candidates(
-        self, source: Sequence[str], strangers: list[str], kept: Sequence[Span]
+        self,
+        source: Sequence[str],
+        strangers: list[str],
+        kept: Sequence[Span],
+        banned: Collection[int],
     ) -> _Candidates:
         table = self.table
-        looked_up = np.array([*map(self._source_id, source)])
+        looked_up = np.array([*map(self.source_id, source)])
         free = np.ones(len(source), bool)
         for start, end in kept:
             looked_up[start:end], free[start:end] = NONE, False
         pairs, starts, ends = table.matches(looked_up)
+        if banned:
+            allowed = ~np.isin(pairs, list(banned))
+            pairs, starts, ends = pairs[allowed], starts[allowed], ends[allowed]
         free[starts[ends - starts == 1]] = False
         copies = np.array([*kept, *((i, i + 1) for i in np.flatnonzero(free))], int).reshape(-1, 2)
         width = np.diff(copies).max(initial=table.targets.shape[1])

@@ -42,5 +42,7 @@ def load_phrase_model(
         backend,
         Gate(backend, limits),
         manifest.limits.target_tokens,
-        load_statistical(name, Bundle(folder, manifest.aligner, bundle.digest), limits),
+        load_statistical(
+            name, Bundle(folder, manifest.aligner, bundle.digest, bundle.stamps), limits
+        ),
     )

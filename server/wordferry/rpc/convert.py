@@ -2,6 +2,7 @@
 
 from wordferry import results
 from wordferry.align.models import AlignerModel
+from wordferry.batch import checkpoint
 from wordferry.errors import InvalidFieldError
 from wordferry.model import Model
 from wordferry.options import Options
@@ -65,6 +66,7 @@ def translation(result: results.Translation) -> pb.Translation:
 
 
 def pair_score(result: results.PairScore) -> pb.PairScore:
+    checkpoint()
     return pb.PairScore(
         log_probability=sum(token.log_probability for token in result.tokens),
         tokens=(
@@ -112,6 +114,7 @@ def model(loaded: Model | AlignerModel) -> model_pb2.Model:
 
 
 def _sentence(sentence: results.Sentence) -> pb.Sentence:
+    checkpoint()
     return pb.Sentence(
         source_span=span(sentence.source_span),
         target_span=span(sentence.target_span),

@@ -51,13 +51,15 @@ async def serving(
     address = listener.port.bind(server, listener.credentials)
     await server.start()
     health.catalog = catalog
+    watching = asyncio.create_task(calls.watch())
     try:
         yield address
     finally:
         health.draining = health.stopping = True
-        timer = asyncio.get_running_loop().call_later(listener.drain_seconds, calls.cut_off)
+        draining = asyncio.create_task(calls.drain(listener.drain_seconds))
         await server.stop(listener.drain_seconds + _FAREWELL_SECONDS)
-        timer.cancel()
+        draining.cancel()
+        watching.cancel()
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:

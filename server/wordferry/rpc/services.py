@@ -64,14 +64,13 @@ async def score(catalog: Catalog, request: pb.ScoreRequest, _: Context) -> pb.Sc
     results = await catalog.translator.score(
         [(pair.source, pair.target) for pair in request.pairs], convert.direction(request)
     )
-    return pb.ScoreResponse(
-        results=(
-            pb.ScoreResult(error=item_error(result))
-            if isinstance(result, WordferryError)
-            else pb.ScoreResult(score=convert.pair_score(result))
-            for result in results
-        )
+    converted = (
+        pb.ScoreResult(error=item_error(result))
+        if isinstance(result, WordferryError)
+        else pb.ScoreResult(score=convert.pair_score(result))
+        for result in results
     )
+    return await compute(lambda: pb.ScoreResponse(results=converted), request.ByteSize())
 
 
 async def align(
@@ -80,7 +79,9 @@ async def align(
     direction = Direction(request.source_language, request.target_language)
     plan = catalog.aligner.plan(direction, alignment.options(request.options, "options"))
     with plan.admitting(len(request.pairs)):
-        results = await plan.align(alignment.pairs(request))
+        results = await plan.align(
+            await compute(lambda: alignment.pairs(request), request.ByteSize())
+        )
     found = [result for result in results if isinstance(result, Alignment)]
     size = request.ByteSize() + sum(len(a.links) + len(a.soft_matrix) // 16 for a in found)
     return await compute(lambda: alignment.response(results), size)

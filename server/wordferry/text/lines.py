@@ -131,7 +131,11 @@ class _Judge:
             return _Break.MAY_WRAP if len(words) > 1 and reach >= _HALF_FULL else _Break.ENDS
         shouted = tail.isupper() and following.isupper()
         opens = opening[1][:1].isupper() and not shouted and self._lexicon.is_common(opening[1])
-        full = (length >= _SHORTEST or (width >= _SHORTEST and reach > 1)) and reach >= _FULL and width <= _WIDEST
+        full = (
+            (length >= _SHORTEST or (width >= _SHORTEST and reach > 1))
+            and reach >= _FULL
+            and width <= _WIDEST
+        )
         # A line that is no title, and has no room for the next word, was wrapped whatever that is.
         midway = line[0].islower() or _HAS_STOP.search(tail) or "," in tail
         if (full and (hangs or (midway and reach > 1))) or (hangs and not opens):

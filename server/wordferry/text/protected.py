@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from wordferry.batch import checkpoint
 from wordferry.results import Span
+from wordferry.text.scanning import scan
 
 if TYPE_CHECKING:
     from wordferry.text.document import Unit
@@ -118,8 +118,7 @@ _BRACKETS = {")": "(", "]": "[", "}": "{"}
 def find_protected(text: str, start: int, end: int) -> Iterator[Kept]:
     if not _MAY_MATCH.search(text, start, end):
         return
-    for found in _PROTECTED.finditer(text, start, end):
-        checkpoint()
+    for found in scan(_PROTECTED, text, start, end):
         if found.lastgroup == "address":
             yield Kept(found.start(), found.start() + _address_length(found[0]))
         elif _ESCAPED_DECORATION.fullmatch(found[0]):

@@ -32,6 +32,10 @@ class Task:
     settled: Callable[[Sequence[int]], str] = lambda tokens: ""
     seam: Seam | None = None  # before it
 
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0]
+
 
 class Assembly:
     """Takes the sentences of a range of a document, in order."""

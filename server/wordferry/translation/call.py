@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from wordferry.backend import Progress
 from wordferry.batch import checkpoint
+from wordferry.caller import current_caller
 from wordferry.errors import InputError, WordferryError
 from wordferry.results import Translation
 from wordferry.steps import Steps, run_steps
@@ -12,6 +13,7 @@ from wordferry.translation.assembly import Assembly, Task, Translated
 from wordferry.translation.item import MAX_SENTENCES, Item
 from wordferry.translation.request import Request
 
+_TOKEN_CHARACTERS = 4
 _WINDOW = 512  # sentences of a document that are under way at once, which bounds its memory
 
 
@@ -56,13 +58,16 @@ class Call:
                 continue
             self._items.append((item, output))
             room -= len(item.units)
+        length = sum(unit.end - unit.start for item, _ in self._items for unit in item.units)
+        self._size = length / _TOKEN_CHARACTERS * request.settings.beam_size  # as jobs count it
         self.needs_links = any(item.needs_links for item, _ in self._items)
 
     async def run(self) -> AsyncGenerator[str, None]:
         """Yields text as it becomes final, up to the end of the last sentence."""
         backend = self.request.route.model.backend
         window = max(len(self._outputs), min(_WINDOW, backend.queue_limit // 4), 1)
-        async with aclosing(run_steps(backend, self._works(), window, self.characters)) as updates:
+        run = run_steps(backend, self._works(), window, self.characters, lambda key: key[2].size)
+        async with aclosing(run) as updates:
             async for (output, number, task), update in updates:
                 if isinstance(update, WordferryError):
                     output.error = output.error or update
@@ -76,8 +81,13 @@ class Call:
         return [output.error or output.assembly.result(provenance) for output in self._outputs]
 
     def _works(self) -> Iterator[tuple[tuple[_Output, int, Task], Steps[Translated]]]:
+        caller = current_caller()
+        sentences = sum(len(item.units) for item, _ in self._items)
+        caller.unqueued = self._size
         for item, output in self._items:
             for number, task in enumerate(item.tasks(self.request)):
+                caller.unqueued = max(0.0, caller.unqueued - self._size / max(sentences, 1))
                 if output.error:
                     break
                 yield (output, number, task), task.steps
+        caller.unqueued = 0.0

@@ -18,12 +18,7 @@ class Prefix:
         self._tokenizer = tokenizer = request.route.model.target_tokenizer
         self._unknown = "" if request.options.raw else UNKNOWN
         self.text = text.strip()
-        most = request.route.model.longest_target
-        if len(text) > _TOKEN_CHARACTERS * most:  # refused unread: this may be the event loop
-            raise InputTooLongError(
-                f"target_prefix has {len(text):,} characters for one sentence, and the limit is "
-                f"{most:,} tokens."
-            )
+        check_prefix(request, text, 1)
         self.tokens = tokenizer.encode(text) if text else ()
         if request.options.raw and (lost := tokenizer.lost(text, self.tokens)):
             raise InvalidFieldError(
@@ -48,6 +43,16 @@ class Prefix:
     def _as_given(self, text: str) -> str:
         """Tokens lose the difference between "…" and "...", or between kinds of space."""
         return text.replace(self._normalized, self.text, 1)
+
+
+def check_prefix(request: Request, text: str, sentences: int) -> None:
+    """Refuses one that cannot fit, without reading it."""
+    most = request.route.model.longest_target
+    if len(text) > _TOKEN_CHARACTERS * most * sentences:
+        raise InputTooLongError(
+            f"target_prefix has {len(text):,} characters, and a sentence's translation has at "
+            f"most {most:,} tokens."
+        )
 
 
 def make_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:

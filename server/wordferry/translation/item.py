@@ -5,11 +5,13 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 from wordferry.errors import InputTooLongError, InvalidFieldError
+from wordferry.text.clauses import CLAUSE_TOKENS
 from wordferry.text.document import Format, Unit, read_flows, read_units
 from wordferry.text.flow import Flow
 from wordferry.text.sentences import sentence_ends
 from wordferry.translation.assembly import Task
 from wordferry.translation.casing import CAPITALS
+from wordferry.translation.decoding import check_prefix
 from wordferry.translation.passages import Passage, passages
 from wordferry.translation.raw import raw_tasks
 from wordferry.translation.request import Request
@@ -46,6 +48,8 @@ class Item:
             for unit in self.units
             for pattern in (HIDDEN, CAPITALS)
         )
+        if self.units:  # a long sentence goes in clauses, each with a part of the prefix
+            check_prefix(request, self._prefix, len(self.units) + len(text) // CLAUSE_TOKENS)
         self._prefixes = _sentences(self._prefix, request) if self._prefix and self.units else []
 
     def tasks(self, request: Request) -> Iterator[Task]:

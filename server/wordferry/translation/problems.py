@@ -22,6 +22,9 @@ def search_problems(
     if passage.clause_of and passage.clause_of.start == passage.unit.start:
         message = f"This sentence is too long for {model.name}, so it went in clauses."
         problems.append((WarningCode.SENTENCE_SPLIT, message))
+    if decoded.omitted:
+        words = summarize([quoted(word) for word in decoded.omitted])
+        problems.append((WarningCode.WORD_MISSING, f"The translation has nothing for {words}."))
     tokenizer = model.source_tokenizer
     if not tokenizer.strangers.isdisjoint(tokens):
         problems += [

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from functools import cache, partial
 
 import regex
 
@@ -43,18 +44,20 @@ def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[K
     lacking = {c for c in set(text[start:end]) if _lacks(route, c, latin)}
     if not lacking:
         return
+    lacks = cache(partial(_lacks, route, latin=latin))
+    read_as = cache(lambda c: _lookalike(c) if lacks(c) else c)
     run: Kept | None = None  # words of another script, or symbols, go as one
     for chunk in _CHUNK.finditer(text, start, end):
         checkpoint()
         if lacking.isdisjoint(chunk[0]):
             continue
         composed = normalized("NFC", chunk[0])
-        spellings = [_lookalike(c) if _lacks(route, c, latin) else c for c in composed]
+        spellings = [*map(read_as, composed)]
         if spellings == [*composed] and "\0" not in composed:
             continue
         reading = "".join(spellings)
         kind = Kind.FOREIGN if _NOT_LATIN.search(chunk[0]) else Kind.OPAQUE
-        if chunk["word"] and reading and not any(_lacks(route, c, latin) for c in reading):
+        if chunk["word"] and reading and not any(map(lacks, reading)):
             if run:
                 yield run
             yield Kept(*chunk.span(), Kind.WORD, reading)

@@ -51,6 +51,12 @@ class View:
         self._lexicon = request.lexicon
         flow = unit.flow
         context = blanked(flow.text, unit.start, unit.end, unit.kept, " ")
+        most = route.model.manifest.limits.source_tokens
+        if not request.options.split and len(context.split(maxsplit=most)) > most:
+            raise InputTooLongError(
+                f"The text has more than {most:,} tokens, which is the most that "
+                f"{route.model.name} takes. Let the server split it."
+            )
         self.casing = Casing(context)
         if not anchored:
             follows = passage.clause_of and passage.clause_of.start < unit.start
@@ -70,12 +76,12 @@ class View:
             for found in HIDDEN.finditer(flow.text, *part)
         ]
         self._marks = self._tags()
-        self._marks += [self._gap(*span) for span in self._hidden]
-        if len(self._marks) > MAX_SENTENCE_MARKS:
+        if (count := len(self._marks) + len(self._hidden)) > MAX_SENTENCE_MARKS:
             raise InputTooLongError(
-                f"The sentence at offset {flow.starts[unit.start]:,} has {len(self._marks):,} tags "
+                f"The sentence at offset {flow.starts[unit.start]:,} has {count:,} tags "
                 f"and the limit is {MAX_SENTENCE_MARKS:,}."
             )
+        self._marks += [self._gap(*span) for span in self._hidden]
 
     @property
     def plain(self) -> bool:
@@ -229,7 +235,9 @@ class View:
         flow, marks = self._unit.flow, self._marks
         first, last = bisect_right(marks, start, key=_AT), bisect_left(marks, end, key=_AT)
         inner = marks[first:last]
-        ends = [m.at for m in inner if m.role is Role.CLOSE and m.partner not in range(first, last)]
+        ends = [
+            m.at for m in inner if m.role is Role.CLOSE and (m.partner is None or m.partner < first)
+        ]
         own_start = max(ends, default=start)
         own_end = next((m.at for m in inner if m.at > own_start), end)
 

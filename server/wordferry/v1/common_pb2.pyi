@@ -60,6 +60,12 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """A tag, a glossary term or something that is carried over is in the
     translation, but the model gave no place for it.
     """
+    WARNING_CODE_ALIGNMENT_FAILED: _WarningCode.ValueType  # 12
+    """The alignment that the request asked for could not be made, here or as a
+    whole. The translation itself is not affected.
+    """
+    WARNING_CODE_WORD_MISSING: _WarningCode.ValueType  # 13
+    """A word of the source seems to have no counterpart in the translation."""
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -103,6 +109,12 @@ WARNING_CODE_PLACEMENT_GUESSED: WarningCode.ValueType  # 11
 """A tag, a glossary term or something that is carried over is in the
 translation, but the model gave no place for it.
 """
+WARNING_CODE_ALIGNMENT_FAILED: WarningCode.ValueType  # 12
+"""The alignment that the request asked for could not be made, here or as a
+whole. The translation itself is not affected.
+"""
+WARNING_CODE_WORD_MISSING: WarningCode.ValueType  # 13
+"""A word of the source seems to have no counterpart in the translation."""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

@@ -25,7 +25,7 @@ from wordferry.kernels.operators import OPERATORS
 
 logger = logging.getLogger(__name__)
 
-_SLOW = (Entry.CreateSession, Entry.Run)  # the rest would wait longer to get the GIL back
+_SLOW = (Entry.CreateSessionFromArray, Entry.Run)  # the rest would wait longer to get the GIL back
 _READERS: dict[type, Entry] = {
     int: Entry.KernelInfoGetAttribute_int64,
     float: Entry.KernelInfoGetAttribute_float,

@@ -8,7 +8,7 @@ import numpy as np
 from wordferry.bundle import Bundle
 from wordferry.engine.device import Device
 from wordferry.engine.fused.api import Runtime
-from wordferry.engine.fused.session import Session, read_weights
+from wordferry.engine.fused.session import Session
 from wordferry.engine.fused.slots import Slots
 from wordferry.engine.questions import answers
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
@@ -45,13 +45,9 @@ class FusedRunner:
         self._capacity = budget.source_slots + budget.target_slots
         shared = ["table", "paths", *numbered("cache", shape.layers)]
         stored = numbered("stored", shape.layers)
-        encoder, step = bundle.folder / variant.encoder, bundle.folder / variant.step
-        weights, threads = (
-            {} if device.shares_weights else read_weights(step.parent),
-            device.threads,
-        )
-        self._encoder = Session(runtime, encoder, weights, threads, shared, stored)
-        self._step = Session(runtime, step, weights, threads, [*shared, *QUESTIONS], ANSWERS)
+        encoder, step = bundle.graphs(variant.encoder, variant.step)
+        self._encoder = Session(runtime, encoder, device.threads, shared, stored)
+        self._step = Session(runtime, step, device.threads, [*shared, *QUESTIONS], ANSWERS)
         for name in stored:
             self._encoder.sized(name, np.float32, 0)
         self.rest()

@@ -1,16 +1,14 @@
 """Runs one graph that uses our operators, on arrays that stay bound to it."""
 
-import mmap
 import os
 import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from ctypes import c_char_p, c_int64, c_size_t, c_void_p
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from wordferry.bundle import GraphFile
 from wordferry.engine.fused.api import Runtime
 from wordferry.engine.graph import Array
 from wordferry.kernels.c_api import ELEMENT_TYPES, Entry
@@ -40,27 +38,11 @@ class _Bound:
         self._runtime.release(Entry.ReleaseValue, self.value)
 
 
-def read_weights(folder: Path) -> dict[str, Array]:
-    """A variant's files of weights, in huge pages if the system has them. That is 3% faster."""
-    files = {}
-    for path in folder.glob("*.bin"):
-        memory = mmap.mmap(-1, path.stat().st_size, access=mmap.ACCESS_COPY)
-        with suppress(OSError, AttributeError):
-            memory.madvise(mmap.MADV_HUGEPAGE)
-        with path.open("rb") as file:
-            file.readinto(memory)
-        files[path.name] = np.frombuffer(memory, np.uint8)
-    return files
-
-
 class Session:
-    """The runtime maps any file of weights that is not among `weights`."""
-
     def __init__(
         self,
         runtime: Runtime,
-        graph: Path,
-        weights: Mapping[str, Array],
+        graph: GraphFile,
         threads: int,
         inputs: Sequence[str],
         outputs: Sequence[str],
@@ -69,7 +51,8 @@ class Session:
         self._runtime = runtime
         self._bound: dict[str, _Bound] = {}
         self._small: dict[tuple[str, tuple[int, ...]], _Bound] = {}
-        session = _open(runtime, graph, weights, threads)
+        weights = {name: np.frombuffer(data, np.uint8) for name, data in graph.weights.items()}
+        session = _open(runtime, graph.model, weights, threads)
         given, taken = (c_void_p * len(inputs))(), (c_void_p * len(outputs))()
         self._places = {name: (given, index) for index, name in enumerate(inputs)}
         self._places |= {name: (taken, index) for index, name in enumerate(outputs)}
@@ -105,7 +88,7 @@ def _strings(names: Sequence[str]) -> Any:
     return (c_char_p * len(names))(*map(os.fsencode, names))
 
 
-def _open(runtime: Runtime, graph: Path, weights: Mapping[str, Array], threads: int) -> c_void_p:
+def _open(runtime: Runtime, model: bytes, weights: Mapping[str, Array], threads: int) -> c_void_p:
     """With the options of `Device.open`, and for the same reasons."""
     options = runtime.make(Entry.CreateSessionOptions)
     try:
@@ -124,7 +107,8 @@ def _open(runtime: Runtime, graph: Path, weights: Mapping[str, Array], threads: 
                 (c_size_t * len(weights))(*map(len, weights.values())),
                 c_size_t(len(weights)),
             )
-        return runtime.make(Entry.CreateSession, runtime.environment, os.fsencode(graph), options)
+        create, size = Entry.CreateSessionFromArray, c_size_t(len(model))
+        return runtime.make(create, runtime.environment, model, size, options)
     finally:
         runtime.release(Entry.ReleaseSessionOptions, options)
 

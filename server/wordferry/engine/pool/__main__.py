@@ -16,12 +16,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from wordferry.backend import Finished, Progress, try_out
-from wordferry.bundle import open_bundle
 from wordferry.engine.device import choose_device
 from wordferry.engine.loop import Engine
-from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Report, Submit
+from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Drain, Report, Submit
 from wordferry.engine.recipe import Recipe
-from wordferry.errors import BundleError, WordferryError
+from wordferry.errors import WordferryError
 from wordferry.heap import collect_seldom, keep_trimmed
 from wordferry.meter import Step
 
@@ -59,11 +58,7 @@ class _Call:
 
 
 def _start(recipe: Recipe) -> Engine:
-    folder = recipe.bundle.folder
-    if open_bundle(folder).digest != recipe.bundle.digest:
-        raise BundleError(f"The bundle {folder} has changed since the server loaded it.")
     device = choose_device(recipe.device.name, recipe.device.threads)
-    device.shares_weights = True
     engine = replace(recipe, device=device).start(sys.maxsize)
     manifest = recipe.bundle.manifest
     asyncio.run(try_out(engine, manifest.name, manifest.decoding.end_token))
@@ -87,6 +82,8 @@ def _serve(connection: Connection) -> None:
             if isinstance(message, Submit):
                 call = _Call(message.call, message.deadline, link)
                 engine.submit(call, message.jobs, accepted=True)
+            elif isinstance(message, Drain):
+                engine.drain()
             else:
                 engine.cancel(_Call(message.call, math.inf, link))
 

@@ -4,14 +4,17 @@ import itertools
 import logging
 import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 
 from wordferry.backend import Finished, Job, Updates
+from wordferry.bundle import copied
 from wordferry.engine.intake import Numbered, Recipient, relay
-from wordferry.engine.pool.messages import Cancel, Report, Submit
+from wordferry.engine.pool.messages import Cancel, Drain, Report, Submit
 from wordferry.engine.pool.process import WorkerProcess
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.scheduler import check_room
@@ -23,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _MOST_DEATHS = 3  # a sentence that this many workers died with may be what kills them
 _SUSPECT_SECONDS = 2.0  # a worker that is stalled for longer gets no new sentences
+_FIRST_START_SECONDS = 600.0
+_START_MARGIN = 3  # a replacement may take this many times as long as the first workers did
 _LONGEST_PAUSE = 30.0  # between tries to start a worker
 
 
@@ -61,7 +66,11 @@ class Pool:
     def __init__(self, recipe: Recipe, workers: int, limits: QueueLimits) -> None:
         self.queue_limit = limits.queue
         self.meter = Meter()
-        self._recipe = recipe
+        # Workers read copies, so they all serve one model whatever becomes of its folder.
+        self._copies = ExitStack()
+        bundle = self._copies.enter_context(copied(recipe.bundle, recipe.files()))
+        self._recipe = replace(recipe, bundle=bundle)
+        self._start_seconds = limits.stall_seconds + _FIRST_START_SECONDS
         self._stall_seconds = limits.stall_seconds
         self._numbers = itertools.count()
         self._closed = threading.Event()
@@ -71,6 +80,7 @@ class Pool:
         self._numbered: dict[int, _Call] = {}
         self._unfinished = 0
         self._cannot_start = False
+        began = time.monotonic()
         starts: list[Future[None]] = [Future() for _ in range(workers)]
         self._keepers = [
             threading.Thread(target=self._keep, args=(start,), name="wordferry-pool", daemon=True)
@@ -84,6 +94,7 @@ class Pool:
         except BaseException:
             self.close()
             raise
+        self._start_seconds = limits.stall_seconds + _START_MARGIN * (time.monotonic() - began)
 
     def decode(self, jobs: Sequence[Job]) -> Updates:
         return relay(self, jobs)
@@ -111,6 +122,10 @@ class Pool:
                     self._forget(known, index)
                 self._forget_if_done(known)
 
+    def drain(self) -> None:
+        for worker in tuple(self._workers):
+            worker.send(Drain())
+
     def load(self) -> Load:
         loads = [load for worker in tuple(self._workers) if (load := worker.load)]
         running = sum(load.running for load in loads)
@@ -132,6 +147,7 @@ class Pool:
                 worker.kill()
         for keeper in self._keepers:
             keeper.join()
+        self._copies.close()
 
     def _keep(self, first_start: Future[None]) -> None:
         """Runs one worker after another."""
@@ -157,7 +173,7 @@ class Pool:
             pause = 0.0 if was_warm else min(max(2 * pause, 1.0), _LONGEST_PAUSE)
 
     def _spawn(self) -> WorkerProcess:
-        worker = WorkerProcess(self._recipe)
+        worker = WorkerProcess(self._recipe, self._start_seconds)
         with self._lock:
             self._workers.append(worker)
             if self._closed.is_set():

@@ -22,6 +22,14 @@ class Cancel:
 
 
 @dataclass(frozen=True, slots=True)
+class Drain:
+    """The server is stopping."""
+
+
+Order = Submit | Cancel | Drain
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     """Sent once the worker is warm, after each step, and as a heartbeat."""
 

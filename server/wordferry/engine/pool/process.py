@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Cancel, Report, Submit
+from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Order, Report
 from wordferry.engine.recipe import Recipe
 from wordferry.errors import WordferryError
 from wordferry.meter import Load
@@ -21,17 +21,19 @@ _COMMAND = [sys.executable, "-P", "-m", "wordferry.engine.pool"]
 
 
 class WorkerProcess:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, start_seconds: float) -> None:
+        """One that is not warm within `start_seconds` has hung."""
+        self._start_seconds = start_seconds
         self.load: Load | None = None  # until it is warm
         self.cost = 0  # of the sentences that the pool has given it
         self._heard = time.monotonic()
-        self._outbox: queue.SimpleQueue[Recipe | Submit | Cancel | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[Recipe | Order | None] = queue.SimpleQueue()
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self._process = subprocess.Popen(
                 [*_COMMAND, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *recipe.bundle.copies.values()],
             )
             self._connection = Connection(ours.detach())
         self._outbox.put(recipe)
@@ -44,7 +46,7 @@ class WorkerProcess:
         silence = time.monotonic() - self._heard - 2 * HEARTBEAT_SECONDS
         return max(self.load.stalled, silence) if self.load else 0.0
 
-    def send(self, message: Submit | Cancel) -> None:
+    def send(self, message: Order) -> None:
         """Never blocks, even if the worker has stopped reading."""
         self._outbox.put(message)
 
@@ -53,6 +55,9 @@ class WorkerProcess:
         try:
             while self.stalled < stall_seconds or self._connection.poll():
                 if not self._connection.poll(HEARTBEAT_SECONDS):
+                    if not self.load and time.monotonic() - self._heard > self._start_seconds:
+                        late = f"Its process was not ready after {self._start_seconds:.0f} seconds."
+                        raise WordferryError(late)
                     continue
                 message = self._connection.recv()
                 if isinstance(message, WordferryError):

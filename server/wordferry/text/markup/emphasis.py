@@ -11,6 +11,7 @@ from wordferry.batch import checkpoint
 from wordferry.text.flow import Flow, Role, Setting
 from wordferry.text.markup.builder import FlowBuilder
 from wordferry.text.protected import Kept, blanked, find_protected
+from wordferry.text.scanning import scan
 
 _Tag = tuple[int, int, Role, str]  # with the name that pairs it
 
@@ -54,14 +55,14 @@ def _tags(document: str) -> list[_Tag]:
     tags = [(*notes.span(), Role.POINT, "") for notes in _FOOTNOTES.finditer(probe)]
     probe = _FOOTNOTES.sub(lambda notes: ")" * len(notes[0]), probe)
 
-    def take(pair: regex.Match[str]) -> str:
-        checkpoint()
-        tags.extend([(*pair.span(1), Role.OPEN, pair[1]), (*pair.span(2), Role.CLOSE, pair[1])])
-        inside = pair.string[pair.end(1) : pair.start(2)]
-        return "(" * len(pair[1]) + inside + ")" * len(pair[2])
-
     for pattern in _PAIRS:
-        probe = pattern.sub(take, probe)
+        parts, done = [], 0
+        for pair in scan(pattern, probe, 0, size):
+            tags += [(*pair.span(1), Role.OPEN, pair[1]), (*pair.span(2), Role.CLOSE, pair[1])]
+            inside = probe[pair.end(1) : pair.start(2)]
+            parts += [probe[done : pair.start()], "(" * len(pair[1]), inside, ")" * len(pair[2])]
+            done = pair.end()
+        probe = "".join([*parts, probe[done:]])
     found: list[_Tag] = []
     for tag in sorted([*tags, *_elements(document, kept)], key=lambda tag: tag[0]):
         if not found or found[-1][1] <= tag[0]:  # a link's title may have a tag in it

@@ -62,7 +62,11 @@ public final class WordferryClient implements AutoCloseable {
 
   /** Returns a client with credentials, such as {@link io.grpc.TlsChannelCredentials}. */
   public static WordferryClient create(String address, ChannelCredentials credentials) {
-    return create(Grpc.newChannelBuilder(address, credentials));
+    // Without pings, a call to a server that has hung would wait for ever.
+    return create(
+        Grpc.newChannelBuilder(address, credentials)
+            .keepAliveTime(10, TimeUnit.SECONDS)
+            .keepAliveTimeout(10, TimeUnit.SECONDS));
   }
 
   /** Returns a client for a channel that the caller has configured. It lifts the size limit. */
