@@ -114,9 +114,11 @@ class Tokenizer:
         return not self.unread(character, self.encode(character))
 
     def cost(self, word: str) -> tuple[int, float]:
-        """The pieces that a word takes, and how rare they are."""
-        pieces = self._processor.encode(word)
-        return len(pieces), -sum(map(self._processor.get_score, pieces))
+        """The pieces that a word takes, and how rare they are. A stranger counts as three."""
+        processor = self._processor
+        pieces = processor.encode(word)
+        strangers = sum(processor.is_unknown(piece) or processor.is_byte(piece) for piece in pieces)
+        return len(pieces) + 2 * strangers, -sum(map(processor.get_score, pieces))
 
     def small_letters(self) -> list[str]:
         return sorted(filter(str.islower, self._characters))

@@ -150,6 +150,15 @@ def test_translate_returns_the_links_that_align_gives_for_its_output(client):
         assert (list(blank.alignment.links), failed.reason) == ([], "INPUT_TOO_LONG")
 
 
+def test_a_translation_outlives_an_alignment_that_fails(client):
+    text = f"{ENGLISH} See https://a.example/{'a-' * 5000} now."
+    plain, aligned = (client.translate(text, to="fr", align=align) for align in (False, True))
+    [warning] = aligned.warnings
+    assert (aligned.text, warning.code) == (plain.text, WarningCode.WARNING_CODE_ALIGNMENT_FAILED)
+    assert warning.source_span == aligned.sentences[1].source_span
+    assert links_of(aligned.alignment) == LINKS
+
+
 @pytest.mark.parametrize("method", ["attention", "embedding"])
 def test_a_long_pair_is_windowed_and_not_cut(client, method):
     numbers = range(100, 190)

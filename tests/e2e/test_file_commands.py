@@ -86,3 +86,30 @@ def test_a_bad_byte_is_found_before_anything_is_translated(translate, tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
     assert "Line 5,001" in done.stderr
     assert "--encoding cp1252" in done.stderr
+
+
+FRAGMENT = "<!-- a -->\n<div>\n<script>\nlet house = 'red';\n</script>\n<p>{}</p>\n</div>\n"
+
+
+@pytest.mark.parametrize("text_format", ["html", "xml"])
+def test_markup_is_one_document_in_a_file_and_from_an_open_element_in_a_pipe(
+    translate, tmp_path, text_format
+):
+    (tmp_path / "in").write_text(text := FRAGMENT.format("Water"))
+    assert translate("--format", text_format, "-i", tmp_path / "in").stdout == FRAGMENT.format(
+        "Wasser"
+    )
+    assert translate("--format", text_format, stdin=text).stdout == FRAGMENT.format("Wasser")
+
+
+def test_a_file_of_segments_can_go_line_by_line(translate, tmp_path):
+    (tmp_path / "in").write_text("<g>Water</g>\n<g>Water\n")
+    done = translate("--format", "xml", "--lines", "-i", tmp_path / "in")
+    assert (done.returncode, done.stdout) == (2, "<g>Wasser</g>\n<g>Water\n")
+
+
+def test_a_glossarys_columns_follow_the_source_that_the_server_reads(translate, tmp_path):
+    (tmp_path / "terms.csv").write_text("fr,de\nmédecin,Mediziner\n")
+    done = translate("--glossary", tmp_path / "terms.csv", "The doctor is here.")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "has no column for en" in done.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from grpc import StatusCode
 
-from support.processes import serve, wordferry
+from support.processes import patched, serve, wordferry
 from wordferry_client import AsyncClient, Client, ServerError
 
 # 1,000 of these, one at a time, would keep the server busy for minutes.
@@ -129,13 +129,14 @@ def test_flags_come_from_the_environment_unless_given(bundle_of):
 @pytest.mark.parametrize(
     ("module", "arguments", "advice"),
     [
-        ("onnxruntime", ["serve", "--port", "0"], '".[cpu]"'),
-        ("sentencepiece", ["translate", "--to", "de", "a"], '".[cpu]"'),
-        ("torch", ["export", "any", "--out", "any"], '".[cpu,export]"'),
+        ("onnxruntime", ["serve", "--port", "0", "./bundle"], "cpu"),
+        ("sentencepiece", ["translate", "--to", "de", "a"], "cpu,export"),
+        ("numpy", ["align", "--method", "statistical", "--plot", "a.svg", "a ||| b"], "cpu,plot"),
+        ("sacrebleu", ["evaluate", "--model", "./bundle", "--to", "de"], "cpu,evaluate"),
+        ("torch", ["export", "any", "--out", "any"], "cpu,export"),
     ],
 )
-def test_a_missing_extra_is_named(module, arguments, advice):
-    script = f"import sys, runpy; sys.modules['{module}'] = None; runpy.run_module('wordferry')"
-    done = wordferry(*arguments, command=[sys.executable, "-c", script])
+def test_all_the_extras_that_a_command_needs_are_named_at_once(module, arguments, advice):
+    done = wordferry(*arguments, command=patched(f"import sys; sys.modules['{module}'] = None"))
     assert done.returncode == 1
-    assert f"pip install {advice}" in done.stderr
+    assert f'{sys.executable} -m pip install "wordferry[{advice}]"' in done.stderr

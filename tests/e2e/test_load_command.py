@@ -24,7 +24,7 @@ def arguments(server, tmp_path):
     text = "\r\n\r\n".join(sentences(20))
     (tmp_path / "text.gz").write_bytes(gzip.compress(text.encode("utf-16")))
     brief = ["--beam", "1", "--warmup", "0.1", "--duration", "1"]
-    return ["load", "--server", server.address, "--to", "de", "-i", tmp_path / "text.gz", *brief]
+    return ["load", "--server", server.address, "--to", "de", *brief, "-i", tmp_path / "text.gz"]
 
 
 def runs(done):
@@ -102,6 +102,7 @@ def test_the_search_says_when_no_rate_will_do(arguments):
     ],
 )
 def test_a_mistake_is_named_before_any_load(arguments, more, code, problem):
+    arguments = arguments[:-2] if "-i" in more else arguments
     done = wordferry(*arguments, *(part or f"127.0.0.1:{free_port()}" for part in more))
     assert (done.returncode, done.stdout, problem in done.stderr) == (code, "", True), done.stderr
 
@@ -109,6 +110,6 @@ def test_a_mistake_is_named_before_any_load(arguments, more, code, problem):
 @pytest.mark.parametrize("separator", [" ||| ", "|||", "\t|||\t", "\xa0|||\xa0"])
 def test_pairs_are_split_as_align_splits_them(arguments, tmp_path, separator):
     (tmp_path / "pairs.txt").write_text(f"the dog{separator}der Hund\n", encoding="utf-8")
-    done = wordferry(*arguments, "-i", tmp_path / "pairs.txt", "--mix", "align", "--duration", 0.2)
+    done = wordferry(*arguments[:-1], tmp_path / "pairs.txt", "--mix", "align", "--duration", 0.2)
     assert done.returncode == 0, done.stderr
     assert "Translating" not in done.stderr

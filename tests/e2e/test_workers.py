@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from support.bundles import with_broken_graph
 from support.checkpoints import sentences
 from support.probing import eventually, health, metric
-from support.processes import COMMAND, serve, wordferry
+from support.processes import COMMAND, patched, serve, wordferry
 from support.traffic import traffic
 from wordferry_client import Client, ServerError
 
@@ -97,22 +98,62 @@ def test_a_sentence_that_kills_every_worker_fails_alone(pooled):
         assert client.translate("a", to="de").sentences
 
 
-def test_a_pool_that_cannot_be_refilled_is_not_live(bundle_of, tmp_path):
+def with_faulty_workers(switch, fault):
+    """The command, whose workers run `fault` as they start if the file `switch` exists."""
+    worker = f"""
+import os, runpy, time
+if os.path.exists({str(switch)!r}): {fault}
+runpy.run_module("wordferry.engine.pool", run_name="__main__")
+"""
+    return patched(
+        f"from wordferry.engine.pool import process; process._COMMAND[1:] = ['-c', {worker!r}]"
+    )
+
+
+@pytest.mark.parametrize(("precision", "count"), [("int8", 2), ("fp32", 2), ("fp32", 1)])
+def test_a_bundle_that_is_written_over_changes_no_result(bundle_of, tmp_path, precision, count):
     folder = shutil.copytree(bundle_of("t5").folder, tmp_path / "t5")
+    flags = [*FLAGS, "--workers", count, "--precision", precision]
+    with serve(folder, *flags) as server, Client(server.address, retries=0) as client:
+        expected = client.translate_batch(sentences(8), to="de")
+        for path in filter(Path.is_file, folder.rglob("*")):
+            path.write_bytes(b"\x55" * (path.stat().st_size // 2))
+        assert client.translate_batch(sentences(8), to="de") == expected
+        if count > 1:
+            assert metric(server, "worker_restarts_total") == 0
+            for process in workers(server):
+                process.kill()
+            assert client.translate_batch(sentences(8), to="de") == expected
+
+
+def test_a_replacement_that_hangs_while_it_starts_is_replaced_too(bundle_of, tmp_path):
+    command = with_faulty_workers(
+        switch := tmp_path / "hang", "os.remove(os.environ['SWITCH']); time.sleep(600)"
+    )
+    flags = [*FLAGS, "--workers", 2, "--stall-timeout", 1]
+    with serve(bundle_of("t5").folder, *flags, command=command, env={"SWITCH": switch}) as server:
+        switch.touch()
+        workers(server)[0].kill()
+        eventually(lambda: "was not ready after" in server.log.read_text())
+        assert len(workers(server)) == 2
+
+
+def test_a_pool_that_cannot_be_refilled_is_not_live(bundle_of, tmp_path):
+    command = with_faulty_workers(switch := tmp_path / "fail", "os._exit(7)")
     with (
-        serve(folder, *FLAGS, "--workers", 2) as server,
+        serve(bundle_of("t5").folder, *FLAGS, "--workers", 2, command=command) as server,
         Client(server.address, retries=0) as client,
     ):
-        folder.rename(tmp_path / "moved")
+        switch.touch()
         for process in workers(server):
             process.kill()
         with pytest.raises(ServerError) as failure:
             client.translate("a", to="de")
         assert failure.value.reason == "ENGINE_DOWN"
         eventually(lambda: health(server.address, "liveness") == "NOT_SERVING")
-        eventually(lambda: f"{folder} does not exist" in server.log.read_text())
+        eventually(lambda: "exited with code 7" in server.log.read_text())
 
-        (tmp_path / "moved").rename(folder)
+        switch.unlink()
         eventually(lambda: health(server.address, "liveness") == "SERVING")
         assert client.translate("a", to="de").sentences
 

@@ -147,7 +147,7 @@ def test_languages_come_from_the_checkpoint(checkpoint_of):
 
 def test_every_nllb_language_is_found_by_its_bare_tag(checkpoint_of):
     offered = load(checkpoint_of("nllb")).languages[0].targets
-    for language in {tag.split("-")[0] for tag in offered}:
+    for language in {tag.split("-")[0] for tag in offered} - {"fa"}:  # its one tag, fa-AF, is Dari
         assert closest(language, offered).split("-")[0] == language
     spoken_by_m2m = load(checkpoint_of("m2m")).languages[0].targets
     assert {tag for tag in spoken_by_m2m if not closest(tag, offered)} == {"br", "fy"}

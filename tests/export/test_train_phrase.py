@@ -10,7 +10,7 @@ import pytest
 from sacrebleu import BLEU, corpus_bleu
 
 from support.phrases import UNSEEN, phrase_arguments, verb_final
-from support.training import write_sides
+from support.training import side_flags, write_sides
 from wordferry.bundle import open_bundle
 from wordferry.cli.main import main
 from wordferry.phrase import words as spelling
@@ -41,7 +41,7 @@ def small(tmp_path):
     source, target = write_sides(tmp_path, PAIRS, "small")
 
     def train(name, *flags):
-        sides = () if "-i" in flags else ("--source", source, "--target", target)
+        sides = () if "-i" in flags else side_flags(source, target, flags)
         out = tmp_path / name
         assert run("train", "phrase", *sides, "--from=en", "--to=de", "--out", out, *flags) == 0
         return out

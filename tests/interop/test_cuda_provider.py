@@ -14,7 +14,7 @@ import onnx
 import pytest
 
 from support import checkpoints
-from support.processes import environment, output, wordferry
+from support.processes import environment, output, patched, wordferry
 from wordferry.bundle import open_bundle
 from wordferry.engine.step import Budget
 
@@ -111,15 +111,24 @@ def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, portable):
     assert "MatMulIntegerToFloat" in tensor_work_on_the_cpu(portable, "int8", report)
 
 
-def translate(bundle, device, env):
+def translate(bundle, device, env, script=""):
     arguments = ["--model", bundle.folder, "--device", device, "--to", "de", "--from", "en", ""]
-    return wordferry("translate", *arguments, env=env)
+    return wordferry("translate", *arguments, env=env, command=patched(script))
+
+
+TRUSTING = "from wordferry.engine.device import CudaDevice; CudaDevice.check = lambda self: None"
+
+
+def test_a_gpu_whose_kernels_do_nothing_is_not_used(stand_in, bundle_of):
+    assert "int8 on cpu" in translate(bundle_of("t5"), "auto", stand_in).stderr
+    assert "gave a wrong result" in translate(bundle_of("t5"), "cuda", stand_in).stderr
 
 
 def test_auto_takes_cuda_for_the_bundles_that_have_fp16_graphs(stand_in, bundle_of):
-    assert "fp16 on cuda" in translate(bundle_of("t5"), "auto", stand_in).stderr
-    assert "which has no fp16 graphs" in translate(bundle_of("m2m"), "auto", stand_in).stderr
-    assert "--precision fp16" in translate(bundle_of("m2m"), "cuda", stand_in).stderr
+    assert "fp16 on cuda" in translate(bundle_of("t5"), "auto", stand_in, TRUSTING).stderr
+    without = bundle_of("m2m")
+    assert "which has no fp16 graphs" in translate(without, "auto", stand_in, TRUSTING).stderr
+    assert "--precision fp16" in translate(without, "cuda", stand_in, TRUSTING).stderr
 
 
 def test_a_driver_without_a_device_is_named(stand_in, bundle_of):

@@ -1,48 +1,113 @@
 """The built wheel in an environment of its own, and a client that is not ours."""
 
 import json
+import re
+import shlex
+import shutil
 import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
+from support.phrases import phrase_arguments
 from support.processes import output, serve, wordferry
+from support.training import train_arguments
 
 ROOT = Path(__file__).parents[2]
+PETER = "Peter schlief früh.\n"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    output(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+def environment_with(folder, requirement, *flags):
+    """Returns its pip and its `wordferry` command."""
+    output(sys.executable, "-m", "venv", folder)
+    output(folder / "bin/pip", "install", "--no-compile", *flags, requirement)
+    return folder / "bin/pip", [folder / "bin/wordferry"]
+
+
+def floors(wheel):
+    """The lowest version of each requirement."""
+    with zipfile.ZipFile(wheel) as files:
+        [metadata] = [files.read(name) for name in files.namelist() if name.endswith("/METADATA")]
+    found = re.findall(r"(?m)^Requires-Dist: ([\w.-]+)[^;\n]*?>=([\d.]+)", metadata.decode())
+    return "".join(f"{name}=={version}\n" for name, version in found)
 
 
 def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
-    t5_small, multilingual_bert, tmp_path
+    wheel, t5_small, multilingual_bert, tmp_path
 ):
-    output(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
-    [wheel] = tmp_path.glob("*.whl")
     top = {
         name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name
     }
     assert top == {"wordferry", "wordferry_client", "wordferry_export"}
-    output(sys.executable, "-m", "venv", tmp_path / "env")
-    pip, command = tmp_path / "env/bin/pip", [tmp_path / "env/bin/wordferry"]
-    install = [pip, "install", "--constraint", ROOT / "constraints.txt"]
+    pinned = ["--constraint", ROOT / "constraints.txt"]
+    downloaded = Path(shutil.copy(wheel, tmp_path))
+    pip, command = environment_with(tmp_path / "env", downloaded, *pinned)
+    downloaded.unlink()
+    (tmp_path / "terms.csv").write_text("English,German\nhouse,Gebäude\n")
 
-    def translate(server):
-        arguments = ["--server", server.address, "--to", "de", "Peter slept early."]
-        return wordferry("translate", *arguments, command=command, cwd=tmp_path).stdout
+    def translate(*arguments):
+        more = ["--glossary", "terms.csv", "--to", "de", "Peter slept early."]
+        return wordferry("translate", *arguments, *more, command=command, cwd=tmp_path)
 
     def align(*arguments):
         pair = "the red house ||| la maison rouge"
         return wordferry("align", *arguments, pair, command=command, cwd=tmp_path).stdout
 
-    output(*install, wheel)
     assert "numpy" not in output(pip, "freeze")
     with serve(t5_small) as server:
-        assert translate(server) == "Peter schlief früh.\n"
+        assert translate("--server", server.address).stdout == PETER
         assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"
 
-    output(*install, f"{wheel}[cpu]")
+    advice = re.search("`(.*)`", translate("--model", t5_small).stderr)[1]
+    output(*shlex.split(advice), "--no-compile", *pinned)
     assert "torch" not in output(pip, "freeze")
+    assert translate("--model", t5_small).stdout == PETER
     with serve(t5_small, command=command) as server:
-        assert translate(server) == "Peter schlief früh.\n"
+        assert translate("--server", server.address).stdout == PETER
     assert align("--model", multilingual_bert) == "0-0 1-2 2-1\n"
     assert align("--method", "statistical") == "0-0 1-1 2-2\n"  # one pair teaches only the order
+
+
+@pytest.mark.parametrize("end", ["lowest", "newest"])
+def test_the_product_works_at_both_ends_of_the_versions_that_it_allows(
+    wheel, checkpoint_of, tmp_path, end
+):
+    (pins := tmp_path / "pins.txt").write_text(floors(wheel) if end == "lowest" else "")
+    pip, command = environment_with(tmp_path / "env", f"{wheel}[cpu,export]", "--constraint", pins)
+    assert ("sentencepiece==0.2.2" in output(pip, "freeze").split()) == (end == "lowest")
+    env = {"WORDFERRY_CACHE": tmp_path / "cache", "PYTHONDONTWRITEBYTECODE": ""}
+
+    def run(*arguments, stdin=""):
+        done = wordferry(*arguments, stdin=stdin, command=command, env=env, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert run("translate", "--to", "de", "Peter slept early.") == PETER
+    run("export", checkpoint_of("bert"), "--out", "bert")
+    run(*train_arguments("transformer", tmp_path, "--steps", 2))
+    run(*phrase_arguments(tmp_path, "--rounds", 1))
+    models = [
+        "google-t5/t5-small",
+        *(tmp_path / name for name in ("bert", "transformer", "phrase")),
+    ]
+    flags = ["--metrics-port", 0, "--workers", 2]
+    with serve(*models, *flags, command=command, env=env) as server:
+        to = ["--server", server.address, "--to", "de"]
+        page = run("translate", *to, "--format", "html", "I have <b>read</b> {title} 🎉")
+        assert page == "Ich habe {title} <b>gelesen</b> 🎉\n"
+        assert run("translate", *to, "--model", "phrase", "The cat sees the dog.")
+        assert run("align", *to, "--plot", "links.png", "the house ||| das Haus")
+        assert "BLEU 100.00" in run("evaluate", *to, stdin=f"Peter slept early.\t{PETER}")
+    shutil.rmtree(tmp_path / "env")  # it takes gigabytes
 
 
 def test_grpcurl_translates_through_reflection(t5_small):

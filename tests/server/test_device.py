@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import environment, wordferry
+from support.processes import environment, patched, wordferry
 from wordferry.engine.runtime import ort
 
 TESTS = str(Path(__file__).parents[1])
@@ -45,11 +45,33 @@ def test_asking_for_cuda_without_it_is_an_error_that_names_the_cause(bundle_of):
         assert "ONNX Runtime is the CPU build" in done.stderr
 
 
-def test_auto_says_what_it_chose_and_why(bundle_of):
-    done = wordferry("translate", "--model", bundle_of("t5").folder, "--to", "de", "a", env=NO_GPU)
+def translate(bundle, script=""):
+    arguments = ["translate", "--model", bundle.folder, "--to", "de", "a"]
+    done = wordferry(*arguments, env=NO_GPU, command=patched(script))
     assert done.returncode == 0
-    assert "Device auto chose the CPU. CUDA is not usable" in done.stderr
-    assert "int8 on cpu" in done.stderr
+    return done.stderr
+
+
+def test_auto_speaks_of_cuda_only_on_a_machine_with_a_gpu(bundle_of):
+    assert "cuda" not in translate(bundle_of("t5")).lower()
+    log = translate(bundle_of("t5"), "from wordferry import cores; cores.has_gpu = lambda: True")
+    assert "Device auto chose the CPU. CUDA is not usable" in log
+    assert "int8 on cpu" in log
+
+
+def test_auto_leaves_a_gpu_on_which_the_model_cannot_take_a_step(bundle_of):
+    script = """
+from wordferry.engine import device
+class Broken(device.Device):
+    name, precisions = "cuda", ("fp16",)
+    def check(self): pass
+    def run(self, session, binding): raise RuntimeError("no kernel image")
+device.CudaDevice = Broken
+import logging; logging.getLogger("wordferry.engine.loop").disabled = True
+"""
+    log = translate(bundle_of("t5"), script)
+    assert "which fails on CUDA" in log
+    assert "int8 on cpu" in log
 
 
 @pytest.mark.parametrize("module", ["wordferry.cli.loading", "wordferry_export.bundle"])

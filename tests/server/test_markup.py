@@ -85,3 +85,11 @@ def project(source, target):
 )
 def test_tags_go_where_their_words_went(source, target, expected):
     assert project(source, target) == expected
+
+
+def test_a_documents_own_declarations_only_say_what_not_to_translate():
+    subset = """<!ATTLIST b translate (yes|no) "no"><!-- ]> --><!ENTITY e "]>\n">"""
+    prolog = f'<?xml version="1.0" standalone="yes"?><!DOCTYPE a [{subset}]>'
+    assert read(f'{prolog}<a c="&e;"><b>no</b><d>é &e;</d></a>', Format.XML) == ["é □"]
+    with pytest.raises(MarkupError, match="line 2, column 10"):
+        read(f"{prolog}<a></b>", Format.XML)

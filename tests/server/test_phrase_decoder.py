@@ -2,16 +2,21 @@
 
 import math
 import random
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.engines import decode
 from support.phrases import Backoff, corpus_links, random_lines, text_of
+from wordferry.backend import Job
 from wordferry.phrase import words as spelling
+from wordferry.phrase.backend import PhraseBackend
 from wordferry.phrase.decoder import FEATURES, Decoder, Pruning, cased
 from wordferry.phrase.table import SCORES
+from wordferry.phrase.words import WordTokenizer
 from wordferry_export.phrase.extraction import build_table
 from wordferry_export.phrase.kneser_ney import estimate
 from wordferry_export.phrase.moses import moses_lines
@@ -153,3 +158,26 @@ def test_the_spelling_is_that_of_stored_bundles():
 )
 def test_a_translation_opens_as_its_source_does(source, written, expected):
     assert spelling.join(cased(spelling.split(written), spelling.split(source))) == expected
+
+
+@pytest.mark.parametrize(
+    ("wrong", "source", "expected", "omitted"),
+    [
+        ([("red hat", "Hut")], "red hat", "roter Hut", ()),
+        ([("red hat", "Kardinalswürde")], "red hat", "Kardinalswürde", ()),
+        ([(f"{a}red hat{b}", f"{a}Hut{b}") for a in ("", "x ", "y x ") for b in ("", " z")],
+         "y x red hat z", "y x Hut z", ("red",)),
+    ],
+)  # fmt: skip
+def test_a_phrase_that_leaves_a_word_out_is_replaced_or_named(wrong, source, expected, omitted):
+    pairs = [("red", "roter"), ("hat", "Hut"), *wrong * 9]
+    links = [[(0, 0)]] * 2 + 9 * [
+        [(i, i - (i > a.split().index("red"))) for i in range(len(a.split()))] for a, _ in wrong
+    ]
+    text = text_of(pairs)
+    table = build_table(text, corpus_links(text, links), 5, 20)
+    decoder = Decoder(table, estimate(text.target_words, text.target, 2), 0)
+    job = Job(source=WordTokenizer().encode(source), max_length=9)
+    with closing(PhraseBackend(decoder, UNTUNED | {"phrases": -20}, 1, 9)) as backend:
+        [[best]] = decode(backend, [job])
+    assert (WordTokenizer().decode(best.tokens), best.omitted) == (expected, omitted)

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from support.training import write_sides
+from support.training import side_flags, write_sides
 from wordferry.phrase.search import language_scores
 from wordferry.text.corpus import TextPair
 from wordferry_export.phrase.arpa import arpa_lines
@@ -43,7 +43,7 @@ def verb_final(count=1200):
 def phrase_arguments(folder, *flags):
     """Trains into folder/phrase, on all but the first `UNSEEN` pairs. Later flags win."""
     source, target = write_sides(folder, verb_final()[UNSEEN:], languages=("en", "de"))
-    sides = ["--source", source, "--target", target, "--from", "en", "--to", "de"]
+    sides = [*side_flags(source, target, flags), "--from", "en", "--to", "de"]
     return [
         "train",
         "phrase",

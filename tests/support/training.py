@@ -19,6 +19,12 @@ def reversing(count=2000):
     return [(" ".join(words), " ".join(WORDS[w] for w in words[::-1])) for words in shuffled]
 
 
+def side_flags(source, target, flags):
+    """--source and --target, less those that `flags` has, since a command takes each once."""
+    sides = {"--source": source, "--target": target}
+    return [part for side in sides.items() if side[0] not in flags for part in side]
+
+
 def write_sides(folder, pairs, name="corpus", languages=("en", "eo")):
     """Returns the paths of the source and of the target."""
     paths = [folder / f"{name}.{language}" for language in languages]
@@ -31,7 +37,7 @@ def train_arguments(family, folder, *flags):
     """Trains into folder/family, on all but the first `UNSEEN` pairs. Later flags win."""
     source, target = write_sides(folder, reversing()[UNSEEN:])
     return [
-        *("train", family, "--source", source, "--target", target, "--from", "en", "--to", "eo"),
+        *("train", family, *side_flags(source, target, flags), "--from", "en", "--to", "eo"),
         *("--out", folder / family),
         *("--batch-tokens", 160, "--warmup", 10, "--learning-rate", 0.003),
         *("--threads", 1, "--device", "cpu", "--mixed-precision", "off", "--optimizer", "adam"),

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,12 @@ from wordferry.errors import CheckpointError
 from wordferry.manifest import Origin
 from wordferry.sources import is_local
 
-_SMALL_FILES = ["config.json", "generation_config.json", "README.md", "*token*.json", "*vocab.json"]
-_SMALL_FILES += ["*.spm", "spiece.model", "sentencepiece.bpe.model", "vocab.txt"]
+_CONFIG = "config.json"
 _WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]  # best first
 
 
 class Folder:
-    """Downloads the weights only when they are asked for, and never runs a checkpoint's code."""
+    """Downloads each file when it is first asked for, and never runs a checkpoint's code."""
 
     def __init__(self, source: str, revision: str | None = None) -> None:
         self.source = source
@@ -38,7 +37,9 @@ class Folder:
         elif is_local(source):
             raise CheckpointError(f"The checkpoint folder {source} does not exist.")
         else:
-            self._path = self._download(_SMALL_FILES)
+            config = self._download(_CONFIG)
+            assert config
+            self._path = config.parent
             self._revision = self._path.name  # the commit, so that the weights match the config
 
     @property
@@ -49,9 +50,11 @@ class Folder:
         return Origin(self.name, self._revision or "", self._license())
 
     def has(self, name: str) -> bool:
-        return (self._path / name).is_file()
+        return (self._path / name).is_file() or bool(not self._local and self._download(name))
 
     def read(self, name: str) -> bytes:
+        if not self.has(name):
+            raise self.unreadable(f"{name} cannot be opened (it is missing)")
         try:
             return (self._path / name).read_bytes()
         except OSError as error:
@@ -75,8 +78,6 @@ class Folder:
     def tensors(self) -> dict[str, torch.Tensor]:
         for name in _WEIGHT_FILES:
             index = f"{name}.index.json"
-            if not self._local:
-                self._download([name, index, name.replace(".", "-*-of-*.")])
             if self.has(name) or self.has(index):
                 shards = [name] if self.has(name) else self.json(index)["weight_map"].values()
                 return {k: v for shard in set(shards) for k, v in self._shard(shard).items()}
@@ -86,6 +87,8 @@ class Folder:
         return CheckpointError(f"Cannot import {self.source}: {problem}.")
 
     def _shard(self, name: str) -> dict[str, torch.Tensor]:
+        if not self.has(name):
+            raise self.unreadable(f"{name} is missing")
         try:
             if name.endswith(".safetensors"):
                 return load_file(self._path / name)
@@ -96,15 +99,15 @@ class Folder:
                 f"{name} is damaged or holds more than tensors ({kind})"
             ) from None
 
-    def _download(self, patterns: Sequence[str]) -> Path:
+    def _download(self, name: str) -> Path | None:
+        """None if there is no such file. It needs no listing, which a mirror may not serve."""
         try:
-            path = huggingface_hub.snapshot_download(
-                self.source,
-                revision=self._revision,
-                allow_patterns=list(patterns),
-                ignore_patterns=["*/*"],
-            )
+            path = huggingface_hub.hf_hub_download(self.source, name, revision=self._revision)
         except Exception as error:  # the Hub's, the HTTP client's and the file system's
+            status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", 0)
+            offline = huggingface_hub.constants.HF_HUB_OFFLINE
+            if name != _CONFIG and (status == HTTPStatus.NOT_FOUND or offline):
+                return None
             cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
             raise CheckpointError(
                 f"{self.source} is not a folder, and fetching it from the Hugging Face Hub failed: "

@@ -37,5 +37,10 @@ class Lexicon:
         (pieces, rarity), capital = self.cost(word.lower()), self.cost(word.capitalize())
         return pieces < capital[0] or (pieces == capital[0] == 1 and rarity < capital[1] - _CLEAR)
 
+    def reads_capitals(self, word: str) -> bool:
+        """Whether it may have met the word with a capital. A model of lower-cased text has not."""
+        word = word[:_LONGEST_WORD]
+        return 0 < self.cost(word.capitalize())[0] <= self.cost(word)[0] + 1
+
     def prefers(self, word: str, other: str) -> bool:
         return self.cost(word[:_LONGEST_WORD]) < self.cost(other[:_LONGEST_WORD])

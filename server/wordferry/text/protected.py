@@ -99,8 +99,10 @@ _PATTERNS = {
             (?: \p{Regional_Indicator}++ | \X ) )++
     """,
 }
+_ANY = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
+# None starts at a space or inside a word, and passing those by makes the search far faster.
 _PROTECTED = regex.compile(
-    "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()), regex.VERBOSE
+    rf"(?=\S) (?! (?<=[a-zA-Z0-9]) [a-zA-Z0-9] (?![\ufe0f\u20e3]) ) (?:{_ANY})", regex.VERBOSE
 )
 _MAY_MATCH = regex.compile(
     r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|\w\.\p{Lu}\w|\(\)|--|[!-~]{36}|\p{Extended_Pictographic}"

@@ -52,14 +52,15 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     loud = [w for w in words if w[0].isupper()] if shouted else list(_stressed(words, lexicon))
     forms = {word.start(): _usual(word, lexicon) for word in loud}
     is_sentence = len(words) >= _LEAST_WORDS or (len(words) > 1 and _ENDED.match(text))
+    may_raise = is_sentence and lower_start and lexicon.reads_capitals(words[0][1])
     raised = ""
     for word in words:
         form = forms.get(word.start(), word[0])
         if english and (is_sentence or shouted) and _PRONOUN.match(text, word.start()):
-            form = "I" + form[1:]
+            form = "I" + form[1:] if lexicon.knows("I") else form
         if word.start() == first and word[0][0].isupper():
             form = form[0].upper() + form[1:]
-        elif word.start() == first and is_sentence and word[0].islower() and lexicon.cost(form)[0]:
+        elif word.start() == first and may_raise and word[0].islower():
             form = raised = form[0].upper() + form[1:]
         if form != word[0] and len(form) == len(word[0]):
             forms[word.start()] = form

@@ -23,6 +23,7 @@ from wordferry.translation.unreadable import INVISIBLE, as_read
 MAX_SENTENCE_MARKS = 4096
 HIDDEN = regex.compile(rf"[\s{INVISIBLE}]{{2,}}|[^\S ]|[{INVISIBLE}]")  # placed like a tag
 
+_FAR = 16  # a text with this many times the words that fit is refused before they are counted
 _AT = attrgetter("at")
 _VISIBLE_SPACE = regex.compile(r"\s")
 _WORDY = regex.compile(WORD_CHARACTER, regex.V1)
@@ -52,10 +53,10 @@ class View:
         flow = unit.flow
         context = blanked(flow.text, unit.start, unit.end, unit.kept, " ")
         most = route.model.manifest.limits.source_tokens
-        if not request.options.split and len(context.split(maxsplit=most)) > most:
+        if not request.options.split and len(context.split(maxsplit=_FAR * most)) > _FAR * most:
             raise InputTooLongError(
-                f"The text has more than {most:,} tokens, which is the most that "
-                f"{route.model.name} takes. Let the server split it."
+                f"The text has more than {_FAR * most:,} tokens and {route.model.name} takes at "
+                f"most {most:,}. Let the server split it."
             )
         self.casing = Casing(context)
         if not anchored:

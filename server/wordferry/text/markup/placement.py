@@ -105,7 +105,7 @@ class _Placer:
         self.emptied: list[Mark] = []
         self._source, self._target = source, target
         self._starts = [start for start, _ in source.spans]
-        self._wordy = np.array([word[0].isalnum() for word in target.words()], bool)
+        self._wordy = np.array([any(map(str.isalnum, word)) for word in target.words()], bool)
         alike = np.array(source.words(), object)[:, None] == np.array(target.words(), object)
         self._twins = alike & (alike.sum(axis=0) == 1) & (alike.sum(axis=1, keepdims=True) == 1)
         links = links * (1 + alike) + _SAME_WORD * self._twins
