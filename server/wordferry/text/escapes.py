@@ -5,6 +5,7 @@ remembers how the character was written.
 """
 
 import html
+import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from wordferry.text.protected import Kept, find_protected
 _LONGEST_LABEL = 120  # characters of a line with an accelerator
 _LABEL_WORDS = 8  # of one whose mark is also that of an identifier
 
-_MAY_MATCH = regex.compile(r"[\\&_]|(?:^|\n)[ \t]*+(?://|[#>;%*]|--)")
+_MAY_MATCH = re.compile(r"[\\&_]|(?:^|\n)[ \t]*+(?://|[#>;%*]|--)")
 _ESCAPE = regex.compile(
     r"""\\\\ | \\(?P<quote>['"]) | \\r\\n | \\(?P<control>[nrt])(?P<word>[a-z]*+)
       | \\u(?P<code>[0-9a-fA-F]{4}) | (?P<entity>&(?:[a-zA-Z]{2,10}|\#\w{1,8});)""",

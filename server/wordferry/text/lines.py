@@ -1,5 +1,6 @@
 """Tells the line breaks that end a text from those that only wrap a sentence."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
@@ -18,7 +19,7 @@ _SHORTEST, _LONG, _WIDEST = 20, 30, 125  # columns of a wrapped line
 _NEIGHBOURS = 3  # lines on each side that show the width
 _FULL, _HALF_FULL = 0.85, 0.6  # of the width, with the next line's first word
 
-_LAYOUT = regex.compile(r"(?:[\s\x1c-\x1f]{2,}|[\x1c-\x1f]|[^\S \xa0\u2000-\u200a\u202f])")
+_LAYOUT = re.compile(r"(?:[\s\x1c-\x1f]{2,}|[\x1c-\x1f]|[^\S \xa0\u2000-\u200a\u202f])")
 _NEWLINES = regex.compile(r"\r\n|[\n\r\v\x85\u2028]")
 _PARAGRAPH_END = regex.compile(r"[\f\x1c-\x1e\u2029]")
 _ENDED = regex.compile(r"""(?r)[\p{STerm}:;]["'”’»)」』）]{0,2}\Z""")
@@ -58,6 +59,9 @@ def unwrapped_lines(text: str, wraps: bool, language: str, lexicon: Lexicon) -> 
 
     If the format `wraps`, as HTML does, only a forced break can be a cut.
     """
+    if not _LAYOUT.search(text):
+        yield 0, len(text)
+        return
     judge = _Judge(text, language, lexicon)
     block: list[Span] = []
     start = 0

@@ -3,6 +3,7 @@
 Models copy or garble words in capitals, and drift off on a sentence that opens in lower case.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,8 +15,6 @@ from wordferry.results import Span
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.markup.placement import Links
 
-CAPITALS = regex.compile(r"\p{Lu}{2}")
-
 _LEAST_CAPITALS = 4  # fewer are an abbreviation
 _LEAST_WORDS = 4  # of a sentence with no stop; fewer are a label
 _UNIT_LETTERS = 2  # as in "3 m" and "5 kg"
@@ -23,7 +22,9 @@ _WORD = regex.compile(r"(?<![\w'’])([\p{L}\p{M}]++)(?:['’]\p{L}++)*+(?!\w)")
 _PRONOUN = regex.compile(r"[iI](?=['’]\p{L}| \p{L})")  # not i.e. or (i)
 _AFTER_ARTICLE = regex.compile(r"(?i)(?<=\b(?:the|an?) )")
 _CASELESS = regex.compile(r"\p{Lo}")
-_FIRST_LETTER = regex.compile(r"[^\p{L}\p{N}]*+(\p{L})")
+# These see every sentence, and `re` is the faster: it does not give up the interpreter's lock.
+_FIRST_LETTER = re.compile(r"[\W_]*+([^\W\d_])")
+_NOT_SMALL = re.compile(r"[^\W\d_a-z]{2,}")
 _ENDED = regex.compile(r"""(?r)\p{STerm}["'”’»)\s]*+\Z""")
 
 
@@ -36,13 +37,18 @@ class Casing:
     raised: str = ""  # the first word, if it was given its capital
 
 
+def has_capitals(text: str) -> bool:
+    """Two in a row."""
+    return any(run[:2].isupper() for run in _NOT_SMALL.findall(text))
+
+
 def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     """`text` has spaces over its kept spans. If it `opens` no sentence, it gains no capital."""
     start = _FIRST_LETTER.match(text) if opens else None
     first = start.start(1) if start else -1
     lower_start = bool(start and start[1].islower())
-    pronoun = english and " i" in text
-    if not (lower_start or pronoun or CAPITALS.search(text)) or _CASELESS.search(text):
+    pronoun = english and any(form in text for form in (" i ", " i'", " i’"))
+    if not (lower_start or pronoun or has_capitals(text)) or _CASELESS.search(text):
         return Casing(text)  # among Han or Devanagari, capitals are an acronym
     words = list(_WORD.finditer(text))
     quiet = [word[0] for word in words if not word[0].isupper()]

@@ -10,7 +10,7 @@ from wordferry.text.document import Format, Unit, read_flows, read_units
 from wordferry.text.flow import Flow
 from wordferry.text.sentences import sentence_ends
 from wordferry.translation.assembly import Task
-from wordferry.translation.casing import CAPITALS
+from wordferry.translation.casing import has_capitals
 from wordferry.translation.decoding import check_prefix
 from wordferry.translation.passages import Passage, passages
 from wordferry.translation.raw import raw_tasks
@@ -44,9 +44,9 @@ class Item:
                 "parts."
             )
         self.needs_links = any(
-            unit.flow.marks or pattern.search(unit.flow.text, unit.start, unit.end)
+            unit.flow.marks or has_capitals(words) or HIDDEN.search(words)
             for unit in self.units
-            for pattern in (HIDDEN, CAPITALS)
+            for words in [unit.flow.text[unit.start : unit.end]]
         )
         if self.units:  # a long sentence goes in clauses, each with a part of the prefix
             check_prefix(request, self._prefix, len(self.units) + len(text) // CLAUSE_TOKENS)

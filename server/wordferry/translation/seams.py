@@ -20,6 +20,8 @@ def seam(route: Route, first: Passage, second: Passage) -> Seam | None:
     flow, start, end = first.unit.flow, first.unit.end, second.unit.start
     if second.unit.flow is not flow or first.unit.in_message or (first.foreign and second.foreign):
         return None
+    if flow.text[start : start + 1] in (" ", "\n") and spaces_sentences(route.target_tag):
+        return None
     text, same_sentence = flow.text, first.clause_of and first.clause_of is second.clause_of
     if not spaces_sentences(route.target_tag):
         space = _SPACE.fullmatch(text, start, end)
