@@ -1,6 +1,7 @@
 """Turns text into a model's token ids and back."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -114,11 +115,14 @@ class Tokenizer:
         return not self.unread(character, self.encode(character))
 
     def cost(self, word: str) -> tuple[int, float]:
-        """The pieces that a word takes, and how rare they are. A stranger counts as three."""
+        """The pieces that a word takes, and their rarity: about −ln p, from their ranks.
+
+        An unknown piece or a byte counts as three.
+        """
         processor = self._processor
         pieces = processor.encode(word)
         strangers = sum(processor.is_unknown(piece) or processor.is_byte(piece) for piece in pieces)
-        return len(pieces) + 2 * strangers, -sum(map(processor.get_score, pieces))
+        return len(pieces) + 2 * strangers, sum(math.log(piece + 1) for piece in pieces)
 
     def small_letters(self) -> list[str]:
         return sorted(filter(str.islower, self._characters))

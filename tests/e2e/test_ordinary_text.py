@@ -84,6 +84,7 @@ def test_the_model_reads_each_word_in_its_usual_case(german, text, expected):
 def test_abbreviations_and_names_in_capitals_are_not_lowered(german):
     assert {"USA", "NATO", "WHO"} <= {*re.findall(r"\w+", german("The US and NATO met the WHO."))}
     assert "SELECT" in german("Use the SELECT statement to read rows.")
+    assert "STEM" in german("We teach many STEM subjects.")
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@
 A vocabulary spells a frequent word in one piece, so it serves as a word list for any language.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 _LONGEST_WORD = 40
+_EVERYDAY = math.log(5000)
 _CLEAR = 0.7  # nats: "grant" and "Grant" are about as frequent, so neither says much
 _LEAST_STEM = 6  # letters of a word that may take a second piece, as "Sundays" does
 
@@ -29,6 +31,11 @@ class Lexicon:
         """As it is written."""
         most = 1 + (len(word) >= _LEAST_STEM)
         return len(word) <= _LONGEST_WORD and 0 < self.cost(word)[0] <= most
+
+    def is_frequent(self, word: str) -> bool:
+        """Whether it is an everyday word, or too long for an acronym that spells one."""
+        pieces, rarity = self.cost(word[:_LONGEST_WORD])
+        return pieces == 1 and (rarity < _EVERYDAY or len(word) > _LEAST_STEM)
 
     def is_common(self, word: str) -> bool:
         """Whether it is a word that needs no capital, unlike a name or a German noun."""

@@ -81,20 +81,24 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
 
 
 def _stressed(words: Sequence[regex.Match[str]], lexicon: Lexicon) -> Iterator[regex.Match[str]]:
-    """The runs of capitals that are words, and not abbreviations such as "US GDP" or "IT".
-
-    One word after an article is a name, as in "the SELECT statement".
-    """
+    """The runs of capitals that are words, and not abbreviations such as "US GDP" or "IT"."""
     run: list[regex.Match[str]] = []
     for word in [*words, None]:
         if word and word[0].isupper():
             run.append(word)
             continue
         known = [w[1] for w in run if len(w[1]) > 1 and _is_word(w[1], lexicon)]
-        named = len(run) == 1 and _AFTER_ARTICLE.match(run[0].string, run[0].start())
-        if len(known) > 1 or (known and len(known[0]) >= _LEAST_CAPITALS and not named):
+        if len(known) > 1 or (known and _stands_out(run, known[0], lexicon)):
             yield from run
         run = []
+
+
+def _stands_out(run: Sequence[regex.Match[str]], word: str, lexicon: Lexicon) -> bool:
+    """Whether a run's only word is stressed, and no name as in "the SELECT statement"."""
+    text, start, end = run[0].string, run[0].start(), run[-1].end()
+    named = len(run) == 1 and _AFTER_ARTICLE.match(text, start)
+    long = len(word) >= _LEAST_CAPITALS and "-" not in text[max(start - 1, 0) : end + 1]
+    return long and not named and lexicon.is_frequent(lexicon.usual(word))
 
 
 def _usual(word: regex.Match[str], lexicon: Lexicon) -> str:
