@@ -102,8 +102,8 @@ def test_the_product_works_at_both_ends_of_the_versions_that_it_allows(
     flags = ["--metrics-port", 0, "--workers", 2]
     with serve(*models, *flags, command=command, env=env) as server:
         to = ["--server", server.address, "--to", "de"]
-        page = run("translate", *to, "--format", "html", "I have <b>read</b> {title} 🎉")
-        assert page == "Ich habe {title} <b>gelesen</b> 🎉\n"
+        page = run("translate", *to, "--format", "html", "I have <b>read</b> {title}. 🎉")
+        assert page == "Ich habe {title} <b>gelesen</b>. 🎉\n"
         assert run("translate", *to, "--model", "phrase", "The cat sees the dog.")
         assert run("align", *to, "--plot", "links.png", "the house ||| das Haus")
         assert "BLEU 100.00" in run("evaluate", *to, stdin=f"Peter slept early.\t{PETER}")
