@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 # Bundles or names for `make serve`; the default is t5-small.
 MODEL ?=
-# A folder of public data, for the benchmarks; their pages in docs/ say what it holds.
+# A folder of public data, for the benchmarks; docs/benchmarks.md says what it holds.
 DATA ?= data
 # For `make bench`: cpu or cuda.
 DEVICE ?= cpu
@@ -65,7 +65,7 @@ check-proto: $(VENV)/.extra-dev
 	@diff -r -x __pycache__ -x __init__.py build/proto/wordferry/v1 server/wordferry/v1 \
 		|| { echo 'The generated code is out of date: run `make proto`.'; exit 1; }
 
-# docs/development.md lists the programs that this needs. It needs no GPU.
+# .ci/run lists the programs that this needs. It needs no GPU.
 test-interop: $(VENV)/.extra-dev $(VENV)/.extra-kenlm $(ENVOY) $(VENV)/cuda-provider/.installed
 	buf lint proto
 	CUDA_PROVIDER=$(abspath $(VENV)/cuda-provider) \

@@ -15,7 +15,7 @@ from support.parallel import pairs_file, toy_corpus
 from support.phrases import phrase_arguments
 from support.processes import wordferry
 from support.training import reference_arguments
-from wordferry.bundle import open_bundle
+from wordferry.models.families import open_bundle
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Each worker has one core. PyTorch's threads would spin while they wait for the other.

@@ -13,23 +13,22 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from wordferry.align.attention import decode_all
-from wordferry.align.heads import HeadFinder
-from wordferry.bundle import Bundle, GraphFile
+from wordferry.base.bundle import Bundle, GraphFile
+from wordferry.base.errors import InvalidFieldError, WordferryError
+from wordferry.base.manifest import PORTABLE_INTERFACE, CacheShape, Manifest, Precision
+from wordferry.base.results import ResultWarning
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
-from wordferry.engine.recipe import Recipe
-from wordferry.engine.step import Budget
-from wordferry.errors import InvalidFieldError, WordferryError
-from wordferry.gate import QueueLimits
-from wordferry.manifest import PORTABLE_INTERFACE, CacheShape, Manifest, Variant
-from wordferry.model import load_model
-from wordferry.options import Options
-from wordferry.results import ResultWarning
-from wordferry.routing import Direction, find_route
-from wordferry.tokenizer import TextCodec
-from wordferry.translation.request import TextOptions
-from wordferry.translator import Translator
+from wordferry.engine.intake import decode_all
+from wordferry.engine.variants import choose_variant
+from wordferry.models.families import load_model
+from wordferry.models.model import Model, Resources
+from wordferry.models.routing import Direction, find_route
+from wordferry.models.tokenizer import TextCodec
+from wordferry.service.catalog import Catalog
+from wordferry.service.plan import TranslateRequest
+from wordferry.service.service import Service
+from wordferry.translate.request import TextOptions
 from wordferry_export.fused.attention import all_attention
 
 _AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
@@ -85,27 +84,29 @@ class _Recorder(Device):
 
 
 def attention_maps(
-    bundle: Bundle[Manifest], variant: Variant, direction: Direction, text: str, target: str | None
+    bundle: Bundle[Manifest],
+    precision: Precision | None,
+    direction: Direction,
+    text: str,
+    target: str | None,
 ) -> AttentionMaps:
     """Without a `target`, the model's own translation is used."""
-    recorder = _Recorder()
-    model = load_model(
-        bundle.manifest.name, Recipe(bundle, variant, recorder, Budget()), QueueLimits()
-    )
-    with closing(model.backend):
+    recorder, variant = _Recorder(), choose_variant(bundle, Device(), precision)
+    with closing(load_model(bundle.manifest.name, bundle, Resources(recorder, precision))) as model:
+        assert isinstance(model, Model)
         route = find_route([model], direction)
         if not text.strip():
             raise InvalidFieldError("TEXT", "is blank.")
         warnings: tuple[ResultWarning, ...] = ()
-        translator = Translator([model], HeadFinder())
+        service = Service(Catalog([model]))
         if target is None:
-            raw = TextOptions(raw=True)
-            [result] = asyncio.run(translator.translate([(text, "")], direction, Options(), raw))
+            request = TranslateRequest([(text, "")], direction, reading=TextOptions(raw=True))
+            [result] = asyncio.run(service.translate(request))
             if isinstance(result, WordferryError):
                 raise result
             target, warnings = result.text, result.warnings
             recorder.runs.clear()
-        [score] = asyncio.run(translator.score([(text, target)], direction))
+        [score] = asyncio.run(service.score([(text, target)], direction))
         if isinstance(score, WordferryError):
             raise score
         warnings += score.warnings
@@ -120,7 +121,7 @@ def attention_maps(
             kinds = _recorded(recorder.runs, cache, len(job.source))
         else:
             watched = replace(job, heads=model.manifest.heads)
-            [decoded] = asyncio.run(decode_all(model.backend, [watched]))
+            [[decoded]] = asyncio.run(decode_all(model.backend, [watched]))
             kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
     end = model.manifest.decoding.end_token
     return AttentionMaps(

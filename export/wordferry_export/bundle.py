@@ -12,27 +12,27 @@ import msgspec
 from tqdm import tqdm
 
 from wordferry.align.heads import choose_heads
-from wordferry.bundle import Bundle, file_digests, open_bundle, write_manifest
-from wordferry.engine.device import Device
-from wordferry.engine.recipe import Recipe
-from wordferry.engine.step import Budget
-from wordferry.engine.variants import choose_variant
-from wordferry.gate import QueueLimits
-from wordferry.manifest import (
+from wordferry.base.bundle import Bundle, file_digests, write_manifest
+from wordferry.base.manifest import (
+    PORTABLE_INTERFACE,
     AlignmentHead,
     CacheShape,
     Limits,
     Manifest,
     Origin,
     Precision,
+    Variant,
     VocabularyFiles,
 )
-from wordferry.model import load_model
+from wordferry.engine.device import Device
+from wordferry.engine.runners.fused.api import runs
+from wordferry.models.families import load_model, open_bundle
+from wordferry.models.model import Model, Resources
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.models.rnn import Rnn
+from wordferry_export.portable.rnn import state_shape
 from wordferry_export.saved import WEIGHTS
-from wordferry_export.tracing import state_shape
-from wordferry_export.variant import check_head_size, write_variant
+from wordferry_export.variant import check_head_size, write_variants
 from wordferry_export.verify import verify
 
 logger = logging.getLogger(__name__)
@@ -61,10 +61,10 @@ def write_bundle(
     if checkpoint.target_vocabulary != checkpoint.source_vocabulary:
         target = _write_vocabulary(checkpoint.target_vocabulary, folder, "target")
     with tqdm(total=2 * len(precisions) + 1, unit="step", disable=None, leave=False) as progress:
-        variants = []
+        variants: list[Variant] = []
         for precision in precisions:
             progress.set_description(f"Exporting {precision} graphs")
-            variants.append(write_variant(checkpoint.model, precision, folder, portable))
+            variants += write_variants(checkpoint.model, precision, folder, portable)
             progress.update()
         description = Manifest(
             name=name,
@@ -84,10 +84,16 @@ def write_bundle(
         )
         write_manifest(folder, description)
         bundle = open_bundle(folder)
-        for variant in variants:
-            progress.set_description(f"Verifying {variant.precision} graphs")
-            verify(bundle, variant, checkpoint)
-            logger.info("Checked the %s graphs: they match PyTorch.", variant.precision)
+        for precision in precisions:
+            progress.set_description(f"Verifying {precision} graphs")
+            for variant in (v for v in variants if v.precision == precision):
+                if variant.interface == PORTABLE_INTERFACE or runs():
+                    verify(bundle, variant, checkpoint)
+                else:
+                    logger.warning(
+                        "This machine cannot run the fused graphs, so cannot check them."
+                    )
+            logger.info("Checked the %s graphs: they match PyTorch.", precision)
             progress.update()
         progress.set_description("Choosing the heads that align")
         heads = _alignment_heads(bundle) if description.heads else ()
@@ -95,10 +101,8 @@ def write_bundle(
 
 
 def _alignment_heads(bundle: Bundle[Manifest]) -> tuple[AlignmentHead, ...]:
-    device = Device()
-    recipe = Recipe(bundle, choose_variant(bundle, device, None), device, Budget())
-    model = load_model("", recipe, QueueLimits())
-    with closing(model.backend):
+    with closing(load_model("", bundle, Resources(Device()))) as model:
+        assert isinstance(model, Model)
         return asyncio.run(choose_heads(model))
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from wordferry.manifest import Decoding, LanguageGroup, SourceLanguage
-from wordferry.tokenizer import Tokenizer
+from wordferry.base.manifest import Decoding, LanguageGroup, SourceLanguage
+from wordferry.models.tokenizer import Tokenizer
 from wordferry_export.models.encoder import TextEncoder
 from wordferry_export.models.rnn import Rnn
 from wordferry_export.models.transformer import Transformer

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import torch
 
-from wordferry.align.embedding import Encoder
-from wordferry.bundle import Bundle, file_digests, open_bundle, write_manifest
+from wordferry.base.bundle import Bundle, file_digests, write_manifest
+from wordferry.base.manifest import EmbeddingManifest, EncoderVariant, Origin, Precision
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Graph
-from wordferry.manifest import EmbeddingManifest, EncoderVariant, Origin, Precision
+from wordferry.models.embedding import Encoder
+from wordferry.models.families import open_bundle
 from wordferry_export.checkpoint import EncoderCheckpoint
 from wordferry_export.variant import check_head_size, write_encoder_variant
 from wordferry_export.verify import mismatch
@@ -20,7 +21,7 @@ from wordferry_export.verify import mismatch
 logger = logging.getLogger(__name__)
 
 _TOKENIZER = "tokenizer.json"
-_LENGTHS = (1, 41, 23, 2, 67)  # none of these is a size that the graph was traced at
+_LENGTHS = (1, 41, 23, 2, 67)
 _TOLERANCE: dict[Precision, float] = {"fp32": 1e-4, "fp16": 1e-3, "int8": 0.05}  # of 1 - cosine
 
 

@@ -1,4 +1,4 @@
-"""A trained model in one versioned safetensors file. docs/bundles.md describes the format."""
+"""A trained model in one versioned safetensors file. docs/bundle-format.md describes the format."""
 
 import os
 from dataclasses import asdict, dataclass, field
@@ -11,11 +11,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from wordferry.errors import CheckpointError
-from wordferry.manifest import Decoding, LanguageGroup, Origin
+from wordferry.base.errors import CheckpointError
+from wordferry.base.manifest import Decoding, LanguageGroup, Origin
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
+from wordferry_export.models.layers import TransformerConfig
 from wordferry_export.models.rnn import Rnn, RnnConfig
-from wordferry_export.models.transformer import Transformer, TransformerConfig
+from wordferry_export.models.transformer import Transformer
 
 FORMAT_VERSION = 1
 WEIGHTS = "weights.safetensors"  # in a bundle

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from wordferry.errors import InputError
-from wordferry.manifest import FILE_NAME
+from wordferry.base.errors import InputError
+from wordferry.base.manifest import FILE_NAME
 
 logger = logging.getLogger(__name__)
 

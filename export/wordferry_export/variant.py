@@ -5,13 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 import onnx_ir as ir
-import torch
-from onnx_ir.passes import common as passes
-from onnxscript import optimizer
 
-from wordferry.engine.fused.api import suits
-from wordferry.errors import CheckpointError
-from wordferry.manifest import (
+from wordferry.base.errors import CheckpointError
+from wordferry.base.manifest import (
     GRAPH_INTERFACE,
     PORTABLE_INTERFACE,
     EncoderVariant,
@@ -19,13 +15,13 @@ from wordferry.manifest import (
     Precision,
     Variant,
 )
-from wordferry_export import tracing
 from wordferry_export.fused.graphs import fused_graphs
-from wordferry_export.half import to_fp16
 from wordferry_export.models.encoder import TextEncoder
+from wordferry_export.models.layers import TransformerConfig
 from wordferry_export.models.rnn import Rnn
-from wordferry_export.models.transformer import Transformer, TransformerConfig
-from wordferry_export.quantize import to_int8
+from wordferry_export.models.transformer import Transformer
+from wordferry_export.portable.rnn import rnn_graphs
+from wordferry_export.portable.transformer import embedding_graph, transformer_graphs
 
 _WEIGHTS = "weights.bin"
 _INLINE_BYTES = 1024  # shape inference needs the small constants inside the graph
@@ -40,56 +36,32 @@ def check_head_size(config: TransformerConfig, origin: Origin) -> None:
         )
 
 
-def write_variant(
-    model: Transformer | Rnn, precision: Precision, bundle: Path, portable: bool
-) -> Variant:
-    if precision == "int8" and isinstance(model, Transformer) and not portable and suits():
-        files = _save(fused_graphs(model), precision, bundle)
-        return Variant("cpu", precision, GRAPH_INTERFACE, *files)
-    dtype = _dtype(precision)
+def write_variants(
+    model: Transformer | Rnn, precision: Precision, bundle: Path, portable_only: bool
+) -> list[Variant]:
+    """Both kinds of graph where there are two, so that the serving machine can choose."""
+    variants, name = [], str(precision)
+    if precision == "int8" and isinstance(model, Transformer) and not portable_only:
+        files = _save(fused_graphs(model), bundle / name)
+        variants, name = [Variant("cpu", precision, GRAPH_INTERFACE, *files)], f"{name}-portable"
     if isinstance(model, Rnn):
-        traced = {
-            "encoder.onnx": tracing.trace_rnn_encoder(model),
-            "step.onnx": tracing.trace_rnn_step(model),
-        }
+        files = _save(rnn_graphs(model, precision), bundle / name)
     else:
-        traced = {
-            "encoder.onnx": tracing.trace_encoder(model, dtype),
-            "step.onnx": tracing.trace_step(model, dtype),
-            "move.onnx": tracing.trace_move(model.config.head_size, dtype),
-        }
-    files = _write(traced, precision, bundle)
-    return Variant(_device(precision), precision, PORTABLE_INTERFACE, *files)
+        files = _save(transformer_graphs(model, precision), bundle / name)
+    return [Variant(_device(precision), precision, PORTABLE_INTERFACE, *files), *variants]
 
 
 def write_encoder_variant(model: TextEncoder, precision: Precision, bundle: Path) -> EncoderVariant:
-    traced = {"encoder.onnx": tracing.trace_embedding(model, _dtype(precision))}
-    files = _write(traced, precision, bundle)
+    files = _save({"encoder": embedding_graph(model, precision)}, bundle / precision)
     return EncoderVariant(_device(precision), precision, PORTABLE_INTERFACE, *files)
-
-
-def _dtype(precision: Precision) -> torch.dtype:
-    return torch.float16 if precision == "fp16" else torch.float32
 
 
 def _device(precision: Precision) -> Literal["cpu", "cuda"]:
     return "cuda" if precision == "fp16" else "cpu"
 
 
-def _write(traced: dict[str, ir.Model], precision: Precision, bundle: Path) -> list[str]:
-    for graph in traced.values():
-        optimizer.fold_constants(graph)
-        if precision == "int8":
-            to_int8(graph)
-        elif precision == "fp16":
-            to_fp16(graph)
-        passes.RemoveUnusedNodesPass()(graph)
-        passes.ClearMetadataAndDocStringPass()(graph)  # stack traces, with this machine's paths
-    return _save(traced, precision, bundle)
-
-
-def _save(models: dict[str, ir.Model], precision: Precision, bundle: Path) -> list[str]:
-    (folder := bundle / precision).mkdir()
+def _save(models: dict[str, ir.Model], folder: Path) -> list[str]:
+    folder.mkdir()
     offsets: dict[bytes, int] = {}  # by content, so that equal tensors are stored once
     with (folder / _WEIGHTS).open("wb") as weights:
         for model in models.values():
@@ -107,6 +79,6 @@ def _save(models: dict[str, ir.Model], precision: Precision, bundle: Path) -> li
                 value.const_value = ir.ExternalTensor(
                     _WEIGHTS, offsets[key], len(data), tensor.dtype, shape=shape, name=name
                 )
-    for file_name, model in models.items():
-        ir.save(model, folder / file_name)
-    return [f"{precision}/{name}" for name in models]
+    for name, model in models.items():
+        ir.save(model, folder / f"{name}.onnx")
+    return [f"{folder.name}/{name}.onnx" for name in models]

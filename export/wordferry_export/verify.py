@@ -7,19 +7,23 @@ from contextlib import closing
 import msgspec
 import torch
 
-from wordferry.backend import Decoded, Finished, Job
-from wordferry.bundle import Bundle
+from wordferry.base.bundle import Bundle
+from wordferry.base.errors import WordferryError
+from wordferry.base.manifest import EncoderVariant, Manifest, Precision, Variant
+from wordferry.engine.backend import Decoded, Job
 from wordferry.engine.device import Device
+from wordferry.engine.intake import decode_all
 from wordferry.engine.loop import Engine
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
-from wordferry.errors import WordferryError
-from wordferry.manifest import EncoderVariant, Manifest, Precision, Variant
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 
 # The mean relative error of a token's log-probability that rounding can explain.
 _TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.12}
-# (source tokens, prefix tokens, beam size): none of these is a size that the graphs were traced at
+# That measure forgives much on the unlikely tokens of a random prefix. So the tokens that the
+# search chose must also be this close, in nats, at the median. flan-t5-small in int8 has 0.09.
+_CHOSEN_TOLERANCE = 0.25
+# (source tokens, prefix tokens, beam size)
 _CASES = [(1, 0, 1), (41, 19, 1), (23, 2, 3), (17, 0, 2), (2, 13, 1), (29, 0, 5), (67, 23, 1)]
 _SEARCHED = 6
 # So few rows and slots that sentences join late and the cache is rearranged under them.
@@ -33,15 +37,18 @@ class VerificationError(WordferryError):
 def verify(bundle: Bundle[Manifest], variant: Variant, checkpoint: Checkpoint) -> float:
     """Returns the mean of |difference| / (1 + |log-probability|), if it is small enough."""
     jobs = _jobs(checkpoint)
-    errors = []
+    errors, chosen = [], []
     for job, hypotheses in zip(jobs, asyncio.run(_decode(bundle, variant, jobs)), strict=True):
         for hypothesis in hypotheses:
             expected = _reference(checkpoint, job, hypothesis.tokens)
             difference = torch.tensor(hypothesis.log_probabilities) - expected
             errors.append(difference.abs() / (1 + expected.abs()))
+            chosen.append(difference[len(job.prefix) :].abs())
     error = float(torch.cat(errors).mean())
     if not error <= _TOLERANCE[variant.precision]:
         raise mismatch(variant, f"log-probabilities differ by {error:.2%} on average")
+    if not (nats := float(torch.cat(chosen).median())) <= _CHOSEN_TOLERANCE:
+        raise mismatch(variant, f"the log-probabilities of its own words differ by {nats:.2f}")
     return error
 
 
@@ -69,17 +76,12 @@ async def _decode(
     bundle: Bundle[Manifest], variant: Variant, jobs: list[Job]
 ) -> list[tuple[Decoded, ...]]:
     runner = Recipe(bundle, variant, Device(), _BUDGET).runner()
-    results: dict[int, tuple[Decoded, ...]] = {}
-    rules = msgspec.structs.replace(
-        bundle.manifest.decoding, end_at_limit=False
-    )  # score every token
+    rules = msgspec.structs.replace(bundle.manifest.decoding, end_at_limit=False)  # score them all
     with closing(Engine(runner, rules, _BUDGET, len(jobs))) as engine:
-        async for update in engine.decode(jobs):
-            assert isinstance(update, Finished)
-            if isinstance(update.outcome, WordferryError):
-                raise mismatch(variant, str(update.outcome).rstrip("."))
-            results[update.index] = update.outcome
-    return [results[index] for index in range(len(jobs))]
+        try:
+            return await decode_all(engine, jobs)
+        except WordferryError as error:
+            raise mismatch(variant, str(error).rstrip(".")) from None
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-# The server for CPUs. Build it from the repository's root; docs/deployment.md has the commands.
+# The server for CPUs. Build it from the repository's root; docs/production.md has the commands.
 
 FROM python:3.11-slim-bookworm AS base
 

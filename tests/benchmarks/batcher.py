@@ -14,10 +14,9 @@ from pathlib import Path
 
 from benchmarks import peer
 from support.processes import serve
-from wordferry.backend import Decoded, Finished
-from wordferry.engine.intake import relay
+from wordferry.base.meter import Load, Meter
+from wordferry.engine.backend import Decoded, Finished
 from wordferry.engine.recipe import Recipe
-from wordferry.meter import Load, Meter
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,6 @@ class Batcher:
         self._changed = threading.Condition()
         self._queue = []  # (time, call, index, job)
         threading.Thread(target=self._run, daemon=True).start()
-
-    def decode(self, jobs):
-        return relay(self, jobs)
 
     def submit(self, call, jobs, accepted):
         with self._changed:
@@ -116,7 +112,7 @@ def main():
     folder, given = sys.argv.pop(1), json.loads(sys.argv.pop(1))
     settings = Settings(peer.Settings(**given.pop("engine")), **given)
 
-    def start(recipe, queue_limit, target):
+    def start(recipe, queue_limit):
         return Batcher(folder, settings, recipe.bundle.manifest.decoding.end_token, queue_limit)
 
     Recipe.start = start

@@ -3,8 +3,8 @@
 import sys
 from dataclasses import dataclass
 
-from wordferry.text.corpus import read_pairs, read_parallel, split_words
-from wordferry.text.gold import Gold, Predicted
+from wordferry.report.gold import Gold, Predicted
+from wordferry.text.files.corpus import read_pairs, read_parallel, split_words
 
 FRENCH = ("align/enfr.src-tgt", "align/enfr.gold")
 HINDI = ("align/enhi.test.eng", "align/enhi.test.hin", "align/enhi.test.eng.hin.wa")
@@ -32,7 +32,7 @@ class GoldSet:
 def paths(data, names):
     for name in names:
         if not (data / name).is_file():
-            sys.exit(f"{data} lacks {name}. docs/alignment-results.md says where to get it.")
+            sys.exit(f"{data} lacks {name}. docs/benchmarks.md says where to get it.")
     return [str(data / name) for name in names]
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks import loading, setting
 from support.engines import runner_for
 from support.processes import serve
-from wordferry.bundle import open_bundle
+from wordferry.engine.kernels.layout import Field
 from wordferry.engine.step import Arrival, Demand, Feed
-from wordferry.kernels.layout import Field
-from wordferry.tokenizer import Tokenizer
+from wordferry.models.families import open_bundle
+from wordferry.models.tokenizer import Tokenizer
 from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload
 
@@ -32,11 +32,11 @@ def with_cache(runner, source, length, decoding):
 def without_cache(runner, source, length, decoding):
     """The same graph, but every step feeds it all the tokens so far, and keeps only the source."""
     runner.admit([Arrival(0, source, Demand(1, len(source), length))])
-    graph, tenant, tokens = runner._step, runner._slots.tenants[0], [decoding.start_token]
+    graph, allocation, tokens = runner._step, runner._slots.allocations[0], [decoding.start_token]
     for rows in range(1, length + 1):
-        [path] = runner._slots.extend(tenant, [0])
+        [path] = runner._slots.extend(allocation, [0])
         table = graph.sized("table", np.int32, rows, len(Field))
-        table[:] = (0, 0, path, 0, tenant.source_path, len(source), -1, 1)
+        table[:] = (0, 0, path, 0, allocation.source_path, len(source), -1, 1)
         table[:, Field.TOKEN], table[:, Field.POSITION] = tokens, range(rows)
         table[:, Field.LENGTH] = range(1, rows + 1)
         graph.sized("banned", np.int32, 1, 2)[:] = (rows - 1, decoding.end_token)

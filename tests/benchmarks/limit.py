@@ -10,10 +10,10 @@ import onnx_ir as ir
 from benchmarks import contest, loading, setting
 from benchmarks.subjects import Subject
 from support.engines import decode, engine_for
-from wordferry.backend import Job
-from wordferry.bundle import open_bundle
+from wordferry.engine.backend import Job
 from wordferry.engine.runtime import ort
-from wordferry.tokenizer import Tokenizer
+from wordferry.models.families import open_bundle
+from wordferry.models.tokenizer import Tokenizer
 
 
 def shapes(config):

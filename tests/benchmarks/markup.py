@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import setting
 from support.processes import serve
 from wordferry.text.flow import Mark, Role
-from wordferry.text.markup import placement
+from wordferry.translate import placement
 from wordferry.v1.alignment_pb2 import Segment
 from wordferry_client import Client, ServerError
 

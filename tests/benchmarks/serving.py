@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import contest, loading, setting, subjects
 from benchmarks.batcher import Settings, serve_peer
 from support.processes import COMMAND, serve
-from wordferry.plot.load import plot_latency
+from wordferry.report.plots.load import plot_latency
 from wordferry_client import Client
 from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload

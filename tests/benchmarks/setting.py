@@ -12,10 +12,10 @@ from pathlib import Path
 import sacrebleu
 
 from support.processes import COMMAND
+from wordferry.base.errors import SetupError
 from wordferry.engine.device import choose_device
 from wordferry.engine.runtime import ort
-from wordferry.errors import SetupError
-from wordferry.text.files import read_lines
+from wordferry.text.files.reading import read_lines
 
 MODEL = "google-t5/t5-small"
 PROMPT = "translate English to German: "

@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks import gold, setting
 from support.processes import COMMAND
-from wordferry.align.posteriors import Posteriors
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.text.corpus import read_pairs, read_parallel
+from wordferry.models.links.posteriors import Posteriors
+from wordferry.text.files.corpus import read_pairs, read_parallel
 
 
 def timed(command, output=os.devnull, env=None):

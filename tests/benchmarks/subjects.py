@@ -10,8 +10,8 @@ from ctranslate2.specs import common_spec, transformer_spec
 
 from benchmarks import setting, training
 from benchmarks.trained import train
-from wordferry.manifest import Origin
-from wordferry.text.files import read_lines
+from wordferry.base.manifest import Origin
+from wordferry.text.files.reading import read_lines
 from wordferry_export import saved
 from wordferry_export.models.transformer import Transformer
 

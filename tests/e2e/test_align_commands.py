@@ -11,7 +11,7 @@ from matplotlib.image import imread
 
 from support.parallel import pairs_file, pharaoh, toy_corpus
 from support.processes import serve, wordferry
-from wordferry.plot.output import figure
+from wordferry.report.plots.output import figure
 
 LONG = f"{'the red house . ' * 200}winter ||| {'la maison rouge . ' * 200}hiver"
 # Each line, with the number of words on its two sides.

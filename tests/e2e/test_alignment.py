@@ -1,7 +1,6 @@
 """The Align RPC on a real server, with the real t5-small and multilingual BERT."""
 
 import asyncio
-import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +14,7 @@ from hypothesis import strategies as st
 from support.checkpoints import edit_json
 from support.parallel import links_of, toy_corpus
 from support.processes import serve, wordferry
-from wordferry.unicode import normalized
+from wordferry.base.unicode import normalized
 from wordferry.v1 import alignment_pb2, alignment_pb2_grpc
 from wordferry_client import (
     AlignmentMethod,
@@ -301,19 +300,3 @@ def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(
 
     with serve(t5_small, multilingual_bert, "--max-queue", 510, "--device", "cpu") as server:
         asyncio.run(scenario(server.address))
-
-
-def test_a_cached_bundle_of_format_1_is_served_and_aligns_alike(client, t5_small, tmp_path):
-    folder = shutil.copytree(t5_small, tmp_path / "google-t5--t5-small.int8-v1.1")
-    manifest = json.loads((folder / "manifest.json").read_text())
-    assert manifest.pop("alignment_heads")
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 1}))
-    options = {"to": "fr", "method": "attention", "soft_matrix": True}
-    with serve("--device", "cpu", "--max-queue", 100, env={"WORDFERRY_CACHE": tmp_path}) as server:
-        with Client(server.address) as old:
-            assert old.translate("Peter slept early.", to="de").text == "Peter schlief früh."
-            with pytest.raises(ServerError):  # giving up does not stop the search for heads
-                old.align(ENGLISH, FRENCH, timeout=0.05, **options)
-            found = old.align(ENGLISH, FRENCH, **options)
-        assert "exported" not in server.log.read_text()
-    assert found.soft_matrix == client.align(ENGLISH, FRENCH, **options).soft_matrix

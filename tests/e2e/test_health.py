@@ -17,7 +17,7 @@ SERVICES = ["", "readiness", "wordferry.v1.TranslationService", "wordferry.v1.Al
 # Each step waits while the file `hang` exists, and fails while `fail` does.
 FAULTY = """
 import os, time
-from wordferry.engine.fused.runner import FusedRunner as Runner
+from wordferry.engine.runners.fused.runner import FusedRunner as Runner
 def step(self, feeds, real=Runner.step):
     while os.path.exists("{0}/hang"): time.sleep(0.01)
     if os.path.exists("{0}/fail"): raise RuntimeError("The device is lost.")

@@ -1,17 +1,17 @@
-"""Text as people and programs really write it, through a real server with t5-small."""
+"""Text as people and programs really write it, through the library with t5-small."""
 
 import re
 
 import pytest
 
-from support.processes import serve
-from wordferry_client import Client, WarningCode
+from wordferry import Translator
+from wordferry_client import WarningCode
 
 
 @pytest.fixture(scope="module")
 def client(t5_small):
-    with serve(t5_small, "--device", "cpu") as server, Client(server.address) as client:
-        yield client
+    with Translator(t5_small, device="cpu") as translator:
+        yield translator
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """More calls than a real server can take, and calls that go wrong in every way."""
 
 import asyncio
+import statistics
 
 import pytest
 
@@ -13,10 +14,10 @@ from wordferry_client import AsyncClient, Client, ServerError
 # What gRPC raises if a caller goes in the instant before its status: 1 in 10,000 calls of a soak.
 GONE = """
 from grpc._cython.cygrpc import ExecuteBatchError
-from wordferry.rpc import calls
+from wordferry.serve.grpc import registry
 async def abort(*_):
     raise ExecuteBatchError("Failed grpc_call_start_batch")
-calls.abort = abort
+registry.abort = abort
 """
 
 
@@ -27,8 +28,12 @@ def test_overload_is_refused_and_ends_with_the_load(bundle_of):
             eventually(
                 lambda: {kind for kind, *_ in flowing.failures} == {"unary", "stream", "align"}
             )
-            eventually(lambda: metric(server, "queue_sentences") < 30)
-            flowing.flow(200)
+            eventually(lambda: metric(server, "queue_sentences") < 30)  # the burst was taken whole
+            readings = []
+            for _ in range(15):
+                flowing.flow(50)
+                readings.append(metric(server, "queue_sentences"))
+        assert statistics.median(readings) < 30, readings  # it stays short, with 100 callers
         assert {sample.error.reason for sample in flowing.samples if sample.error} == {"OVERLOADED"}
         assert not any(sample.first_piece for sample in flowing.samples if sample.error)
         with traffic(server.address, callers=1) as flowing:

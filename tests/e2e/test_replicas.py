@@ -17,7 +17,7 @@ from wordferry_client._replicas import Replicas
 QUICK = RetryPolicy(backoff=0.001)
 
 ALWAYS_FULL = """
-from wordferry.gate import Gate, OverloadedError, current_caller
+from wordferry.models.gate import Gate, OverloadedError, current_caller
 def check(*_):
     if current_caller().request_id: raise OverloadedError("it is a test")
 Gate._check = check
@@ -140,7 +140,7 @@ def test_each_replica_is_tried_before_a_pause_and_pauses_grow(count, limit, reas
 )
 def test_a_status_counts_even_if_its_details_do_not_fit_it(flags, change, reason):
     script = f"""{ALWAYS_FULL}
-from wordferry.rpc import status
+from wordferry.serve.grpc import status
 details = status._details
 status._refusal_details = lambda code, reason, message, field: {change}
 """

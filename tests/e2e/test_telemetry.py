@@ -17,7 +17,7 @@ TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
 # A bug whose exception quotes the text.
 BUGGY = """
-from wordferry import translator
+from wordferry.service import service as translator
 def score_pair(route, source, target): raise KeyError(source)
 translator.score_pair = score_pair
 """

@@ -1,4 +1,4 @@
-"""Each kind of text that a model loses by itself, through a real server with t5-small."""
+"""Each kind of text that a model loses by itself, through the library with t5-small."""
 
 import re
 
@@ -6,13 +6,14 @@ import pytest
 from pyicumessageformat import Parser
 
 from support.processes import serve
+from wordferry import Translator
 from wordferry_client import Client, FinishReason, WarningCode, slice_text
 
 
 @pytest.fixture(scope="module")
 def client(t5_small):
-    with serve(t5_small, "--device", "cpu") as server, Client(server.address) as client:
-        yield client
+    with Translator(t5_small, device="cpu") as translator:
+        yield translator
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyicumessageformat import Parser
 
-from support.processes import serve
-from wordferry_client import Client, slice_text
+from wordferry import Translator
+from wordferry_client import slice_text
 
 MODELS = ["t5", "marian", "m2m"]
 WORDS = ["the", "red", "house", "dog", "sleeps", "Peter", "Mary", "runs.", "early,", "THE DOG"]
@@ -58,8 +58,8 @@ markup = st.lists(st.recursive(leaves, element, max_leaves=8), max_size=6).map("
 @pytest.fixture(scope="module")
 def client(bundle_of):
     folders = [bundle_of(kind).folder for kind in MODELS]
-    with serve(*folders, "--device", "cpu") as server, Client(server.address) as client:
-        yield client
+    with Translator(folders, device="cpu") as translator:
+        yield translator
 
 
 def around(text, spans):
@@ -87,12 +87,14 @@ def test_protected_spans_survive(client, text, request_):
     assert re.findall("%[sd]", output) == re.findall("%[sd]", text)
 
 
-@settings(max_examples=40)
+@settings(max_examples=150)
 @given(texts(st.text(max_size=4)), requests)
 def test_any_character_is_read_kept_or_named(client, text, request_):
     result = client.translate(text, **request_)
     unknown = {c for c in text if ord(c) > 0x24F and c.isprintable() and c not in "‘’“”–—‐‑‒―−"}
-    assert unknown <= set(result.text) or "cannot read" in str(result.warnings)
+    for character in unknown:  # a warning excuses only what it quotes
+        named = sum(warning.message.count(character) for warning in result.warnings)
+        assert result.text.count(character) + named >= text.count(character), result
 
 
 class Events(HTMLParser):

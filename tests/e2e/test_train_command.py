@@ -11,7 +11,7 @@ from support.probing import eventually, free_port
 from support.processes import COMMAND, environment, wordferry
 from support.trainers import weights_of
 from support.training import UNSEEN, reference_arguments, reversing, train_arguments, write_sides
-from wordferry.bundle import open_bundle
+from wordferry.models.families import open_bundle
 from wordferry_export import saved
 from wordferry_export.train.store import Store
 

@@ -8,7 +8,7 @@ import transformers
 from support import checkpoints
 from support.parallel import links_of, toy_corpus
 from support.processes import serve
-from wordferry.routing import Direction
+from wordferry.models.routing import Direction
 from wordferry_client import Client
 from wordferry_export.attention_maps import attention_maps
 
@@ -74,9 +74,8 @@ def test_heads_are_found_for_a_model_that_shares_no_word_between_its_languages(
 )
 def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, kind, precision):
     bundle = bundle_of(kind)
-    [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
     texts = ("the red house sleeps", "das rote Haus schläft")
-    maps = attention_maps(bundle, variant, Direction("en", "de"), *texts)
+    maps = attention_maps(bundle, precision, Direction("en", "de"), *texts)
     checkpoint = checkpoints.load(checkpoint_of(kind))
     [group] = checkpoint.languages
     frame, language = group.sources["en"], group.targets["de"]

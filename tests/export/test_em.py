@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.parallel import toy_corpus
-from wordferry.align.statistical import inference, spelling
-from wordferry.align.statistical.model import StatisticalModel
-from wordferry.align.statistical.parameters import Parameters
+from wordferry.models.statistical import inference, spelling
+from wordferry.models.statistical.model import StatisticalModel
+from wordferry.models.statistical.parameters import Parameters
 from wordferry_export.statistical import corpus as corpus_module
 from wordferry_export.statistical.corpus import encode_corpus
 from wordferry_export.statistical.dictionary import entries

@@ -10,10 +10,10 @@ from tokenizers import Tokenizer
 from support.checkpoints import edit_json
 from support.encoders import BUILDERS
 from support.processes import wordferry
-from wordferry.align.embedding import Encoder
+from wordferry.base.errors import CheckpointError
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Graph
-from wordferry.errors import CheckpointError
+from wordferry.models.embedding import Encoder
 from wordferry_export import embedding
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.registry import import_encoder

@@ -1,5 +1,6 @@
 """The int8 graphs with our operators, for every option of the model's definition."""
 
+import asyncio
 from dataclasses import replace
 
 import onnx_ir as ir
@@ -9,7 +10,15 @@ import torch
 from support import checkpoints
 from support.engines import decode, engine_for
 from support.processes import wordferry
-from wordferry.backend import Job
+from wordferry.engine.backend import Job
+from wordferry.engine.device import Device
+from wordferry.engine.runners.fused import api
+from wordferry.engine.variants import choose_variant
+from wordferry.models.families import open_bundle
+from wordferry_export import verify
+from wordferry_export.importers.folder import Folder
+from wordferry_export.importers.languages import LanguageChoice
+from wordferry_export.importers.registry import import_checkpoint
 from wordferry_export.models.transformer import Transformer
 
 CLASSIC = {"norm": "layer", "bias": True, "scale_attention": True, "scale_embeddings": True}
@@ -49,12 +58,13 @@ def assert_close_to_a_full_forward_pass(model, bundle):
         logits = model(source[None], source[None] > 0, fed[None])[0]
     error = torch.tensor(scored.log_probabilities) - logits.log_softmax(-1)[range(50), target]
     assert error.abs().mean() < 0.02 * logits.std()
+    assert error.abs().max() < 0.06 * logits.std()
 
 
 @pytest.mark.parametrize("name", OPTIONS)
 def test_cached_steps_match_a_full_forward_pass(checkpoint_of, tmp_path, name):
     model, bundle = exported(checkpoint_of("t5"), tmp_path / "bundle", OPTIONS[name])
-    assert bundle.manifest.variants[0].interface == 2
+    assert [variant.interface for variant in bundle.manifest.variants] == [1, 2]
     assert_close_to_a_full_forward_pass(model, bundle)
 
 
@@ -76,3 +86,44 @@ def test_portable_graphs_are_served_without_the_compiler(portable, tmp_path):
     done = wordferry("translate", *flags, env={"WORDFERRY_CACHE": tmp_path})
     assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stderr
     assert '"target_token_count"' in done.stdout
+
+
+@pytest.mark.parametrize(("suits", "interface"), [(True, 2), (False, 1)])
+def test_the_serving_machine_picks_the_graphs(
+    checkpoint_of, tmp_path, monkeypatch, suits, interface
+):
+    monkeypatch.setattr(api, "suits", lambda: not suits)
+    model, bundle = exported(checkpoint_of("t5"), tmp_path / "bundle", CLASSIC)
+    monkeypatch.setattr(api, "suits", lambda: suits)
+    assert choose_variant(bundle, Device(), None).interface == interface
+    assert_close_to_a_full_forward_pass(model, bundle)
+
+
+@pytest.fixture(scope="module")
+def real(t5_small):
+    checkpoint = import_checkpoint(Folder("google-t5/t5-small", None), LanguageChoice((), (), None))
+    return open_bundle(t5_small), checkpoint
+
+
+@pytest.mark.parametrize("interface", [1, 2])
+def test_int8_scores_real_text_within_hundredths_of_a_nat(real, interface):
+    bundle, checkpoint = real
+    [variant] = [v for v in bundle.manifest.variants if v.interface == interface]
+    encode = checkpoint.source_vocabulary.tokenizer().encode
+    english = "The city council voted on Tuesday to build a new bridge over the river."
+    german = "Der Stadtrat hat am Dienstag für den Bau einer neuen Brücke über den Fluss gestimmt."
+    source = (*encode(f"translate English to German: {english}"), 1)
+    job = Job(source=source, prefix=(*encode(german), 1), max_length=50)
+    [[scored]] = asyncio.run(verify._decode(bundle, variant, [job]))
+    expected = verify._reference(checkpoint, job, scored.tokens)
+    error = (torch.tensor(scored.log_probabilities) - expected).abs()
+    assert error.mean() < 0.04
+    assert error.max() < 0.25
+
+
+def test_export_notices_a_fault_of_under_a_nat_in_int8(real, monkeypatch):
+    bundle, checkpoint = real
+    reference = verify._reference
+    monkeypatch.setattr(verify, "_reference", lambda *given: reference(*given) - 0.3)
+    with pytest.raises(verify.VerificationError, match="of its own words differ"):
+        verify.verify(bundle, bundle.manifest.variants[1], checkpoint)

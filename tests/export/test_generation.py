@@ -1,8 +1,6 @@
 """Whole searches on the fp32 graphs against `transformers.generate`."""
 
-import asyncio
 import shutil
-from contextlib import closing
 from dataclasses import replace
 
 import msgspec
@@ -12,18 +10,9 @@ import transformers
 
 from support.checkpoints import BUILDERS, edit_json, load, sentences
 from support.engines import decode, engine_for
-from wordferry.align.heads import HeadFinder
-from wordferry.backend import Job
-from wordferry.engine.device import Device
-from wordferry.engine.recipe import Recipe
-from wordferry.engine.step import Budget
-from wordferry.engine.variants import choose_variant
-from wordferry.gate import QueueLimits
-from wordferry.model import load_model
-from wordferry.options import Options
-from wordferry.routing import Direction
-from wordferry.translation.request import TextOptions
-from wordferry.translator import Translator
+from wordferry import Translator
+from wordferry.base.bundle import write_manifest
+from wordferry.engine.backend import Job
 
 LENGTH = 20
 
@@ -136,16 +125,8 @@ def test_a_forced_first_word_is_part_of_the_text(checkpoint_of, bundle_of, tmp_p
     output = transformers.T5ForConditionalGeneration.from_pretrained(folder).generate(
         **inputs, max_new_tokens=LENGTH
     )
-    variant = choose_variant(bundle, Device(1), "fp32")
-    with closing(
-        load_model("m", Recipe(bundle, variant, Device(1), Budget()), QueueLimits())
-    ) as model:
-        translator = Translator([model], HeadFinder())
-        options = Options(beam_size=1, max_length=LENGTH)
-        [result] = asyncio.run(
-            translator.translate(
-                [("the dog", "")], Direction("", "de"), options, TextOptions(raw=True)
-            )
-        )
+    write_manifest(shutil.copytree(bundle.folder, tmp_path / "bundle"), bundle.manifest)
+    with Translator(tmp_path / "bundle", precision="fp32") as translator:
+        result = translator.translate("the dog", to="de", beam=1, max_length=LENGTH, raw=True)
     assert result.text.startswith("Peter")
     assert result.text == tokenizer.decode(output[0], skip_special_tokens=True).strip()

@@ -9,9 +9,9 @@ import transformers
 
 from support import checkpoints
 from support.engines import decode, engine_for, runner_for
-from wordferry.backend import Job
+from wordferry.base.errors import CheckpointError
+from wordferry.engine.backend import Job
 from wordferry.engine.step import Arrival, Demand, Feed
-from wordferry.errors import CheckpointError
 from wordferry_export.models.transformer import Transformer
 from wordferry_export.verify import VerificationError, verify
 
@@ -77,12 +77,13 @@ def test_the_best_tokens_are_the_best_of_the_whole_vocabulary(bundle_of):
 @pytest.mark.parametrize("precision", ["int8", "fp32", "fp16"])
 def test_verification_fails_for_graphs_of_another_model(checkpoint_of, bundle_of, precision):
     bundle, checkpoint = bundle_of("t5"), checkpoints.load(checkpoint_of("t5"))
-    [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
-    assert verify(bundle, variant, checkpoint) < 0.05
+    variants = [v for v in bundle.manifest.variants if v.precision == precision]
+    assert max(verify(bundle, variant, checkpoint) for variant in variants) < 0.05
     with torch.no_grad():
         checkpoint.model.decoder_layers[1].memory_values.weight.neg_()
-    with pytest.raises(VerificationError, match=f"The {precision} graphs do not match"):
-        verify(bundle, variant, checkpoint)
+    for variant in variants:
+        with pytest.raises(VerificationError, match=f"The {precision} graphs do not match"):
+            verify(bundle, variant, checkpoint)
 
 
 def test_heads_that_the_runtime_cannot_run_are_refused(checkpoint_of, tmp_path):

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from support import checkpoints
 from support.checkpoints import BUILDERS, GERMAN, edit_json, load, sentences
-from wordferry.errors import CheckpointError
-from wordferry.languages import closest
+from wordferry.base.errors import CheckpointError
+from wordferry.base.languages import closest
 
 
 @pytest.fixture

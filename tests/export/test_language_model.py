@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.phrases import Backoff, language_model, our_scores, random_lines
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
 from wordferry_export.phrase.arpa import arpa_lines, read_arpa
 
 SMALL = r"""made by hand

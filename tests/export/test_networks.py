@@ -8,7 +8,7 @@ from torch.nn import functional
 from support.trainers import miniature, settings_for
 from support.training import FAMILIES
 from wordferry_export.models.dropout import Dropout, set_dropout
-from wordferry_export.models.rnn import Cell
+from wordferry_export.models.rnn import Cell, _PaddedOps
 from wordferry_export.train import loss, start
 from wordferry_export.train.muon import Muon
 
@@ -70,7 +70,8 @@ def test_the_decoders_cell_is_a_gru():
     theirs.weight_ih, theirs.bias_ih = ours.input.weight, ours.input.bias
     theirs.weight_hh, theirs.bias_hh = ours.recurrent.weight, ours.recurrent.bias
     given, state = torch.randn(3, 5), torch.randn(3, 7)
-    torch.testing.assert_close(ours(ours.input(given), state), theirs(given, state))
+    ops = object.__new__(_PaddedOps)  # the cell reads nothing of a source
+    torch.testing.assert_close(ours.run(ops, ours.input(given), state), theirs(given, state))
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])

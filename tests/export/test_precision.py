@@ -1,7 +1,6 @@
-"""The int8 and fp16 rewrites, on weights and inputs chosen to break them."""
+"""The int8 and fp16 arithmetic, on weights and inputs chosen to break them."""
 
 import numpy as np
-import onnx_ir as ir
 import pytest
 import torch
 from hypothesis import given
@@ -9,9 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from onnx.reference import ReferenceEvaluator
 
-from support.layers import exported, run
-from wordferry_export.half import to_fp16
-from wordferry_export.quantize import quantize_weight, to_int8
+from support.layers import built, run
+from wordferry_export.quantize import quantize_weight
 
 
 @given(
@@ -26,13 +24,15 @@ def test_no_pair_of_int8_weights_can_saturate(weight):
     assert np.all(np.abs(integers * scales[:, None] - weight) <= 0.5001 * scales[:, None] + 1e-29)
 
 
+def two_layers(first, second, norm=None):
+    return lambda w, rows: w.linear(w.new("Relu", w.linear(rows, first, norm)), second)
+
+
 @pytest.fixture(scope="module")
 def feed_forward():
     torch.manual_seed(0)
     module = torch.nn.Sequential(torch.nn.Linear(64, 96), torch.nn.ReLU(), torch.nn.Linear(96, 64))
-    model = exported(module, 64)
-    to_int8(model)
-    return module, model
+    return module, built("int8", 64, two_layers(module[0], module[2]))
 
 
 def test_int8_rows_are_close_to_float_whatever_their_size(feed_forward):
@@ -58,8 +58,7 @@ def test_balancing_keeps_an_int8_softmax_accurate_despite_an_outlier():
     rows[:, 0] *= 300
     with torch.no_grad():
         module[0].weight[:, 0] /= 300
-    model = exported(module, 64)
-    to_int8(model)
+    model = built("int8", 64, lambda w, rows: w.new("LogSoftmax", w.logits(rows, module[0])))
     assert np.abs(run(model, rows.numpy()) - module(rows).detach().numpy()).mean() < 0.05
 
 
@@ -76,7 +75,6 @@ def test_fp16_products_survive_activations_past_its_range(norm):
     rows = torch.randn(5, 64) * 1e6
     expected = module(rows).detach().numpy()
     assert module[:2](rows).abs().max() > 65504
-    model = exported(module, 64)
-    to_fp16(model)
-    [actual] = ReferenceEvaluator(ir.to_proto(model)).run(None, {"rows": rows.numpy()})
+    model = built("fp16", 64, two_layers(module[1], module[3], norm))
+    [actual] = ReferenceEvaluator(model).run(None, {"rows": rows.numpy()})
     assert np.abs(actual - expected).max() < 0.005 * np.abs(expected).max()

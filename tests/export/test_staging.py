@@ -8,8 +8,8 @@ import time
 import pytest
 
 from support.processes import COMMAND, environment, wordferry
-from wordferry.bundle import open_bundle
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
+from wordferry.models.families import open_bundle
 from wordferry_export.staging import staged
 
 

@@ -16,7 +16,7 @@ import torch
 from safetensors.torch import save_file
 
 from support.trainers import DEV, PAIRS, miniature, trainer_in
-from wordferry.errors import CheckpointError
+from wordferry.base.errors import CheckpointError
 from wordferry_export import saved
 from wordferry_export.train.spool import Spool
 from wordferry_export.train.store import Store

@@ -11,12 +11,12 @@ from sacrebleu import BLEU, corpus_bleu
 
 from support.phrases import UNSEEN, phrase_arguments, verb_final
 from support.training import side_flags, write_sides
-from wordferry.bundle import open_bundle
 from wordferry.cli.main import main
-from wordferry.phrase import words as spelling
-from wordferry.phrase.decoder import Decoder, Pruning, cased
-from wordferry.phrase.stored import load_tables
-from wordferry.text.corpus import TextPair
+from wordferry.models.families import open_bundle
+from wordferry.models.phrase import words as spelling
+from wordferry.models.phrase.decoder import Decoder, Pruning, cased
+from wordferry.models.phrase.stored import load_tables
+from wordferry.text.files.corpus import TextPair
 from wordferry_export.phrase import tuning
 
 PAIRS = [("the house", "das Haus"), ("the book", "das Buch"), ("a book", "ein Buch")]
@@ -141,7 +141,7 @@ def test_only_a_phrase_based_bundle_has_tables(toy_aligner, caplog):
 
 
 def test_the_tables_of_format_3_open(tmp_path):
-    """As docs/bundles.md describes them."""
+    """As docs/bundle-format.md describes them."""
     words = {"source": ["a", "b"], "target": ["x", "￭."], "ngrams": ["<unk>", "<s>", "</s>", "x"]}
     (tmp_path / "words.json").write_text(json.dumps(words))
     np.savez(

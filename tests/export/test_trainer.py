@@ -9,8 +9,8 @@ import torch
 
 from support.trainers import DEV, PAIRS, miniature, settings_for, trainer_in, weights_of
 from support.training import FAMILIES
-from wordferry.errors import CheckpointError, InputError
-from wordferry.text.corpus import TextPair
+from wordferry.base.errors import CheckpointError, InputError
+from wordferry.text.files.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.train import run
 from wordferry_export.train.loop import DivergedError, Trainer

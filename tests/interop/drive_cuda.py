@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 from support.engines import runner_for
-from wordferry.align.embedding import Encoder
-from wordferry.bundle import open_bundle
 from wordferry.engine.device import CudaDevice
 from wordferry.engine.graph import Graph
 from wordferry.engine.runtime import ort
 from wordferry.engine.step import Arrival, Demand, Feed
+from wordferry.models.embedding import Encoder
+from wordferry.models.families import open_bundle
 
 plain_options = ort.SessionOptions
 placed = {}
@@ -43,7 +43,7 @@ def exercise(runner):
     runner.admit([Arrival(0, (5, 6, 7, 1), Demand(4, 4, 100))])
     runner.step({0: Feed([0], [0], 8)})
     runner.admit([Arrival(1, (5, 1) * 40, Demand(1, 80, 300)), Arrival(2, (1,), Demand(1, 1, 300))])
-    runner.release(1)  # leaves a free lane between the other two
+    runner.release(1)  # leaves a free entry between the other two
     for step in range(8):
         beams = Feed([3, 4, 5, 6], [0, 0, 0, 0], 8, banned=[(1, 2)] * (step % 2))
         runner.step(

@@ -15,8 +15,8 @@ import pytest
 
 from support import checkpoints
 from support.processes import environment, output, patched, wordferry
-from wordferry.bundle import open_bundle
 from wordferry.engine.step import Budget
+from wordferry.models.families import open_bundle
 
 HERE = Path(__file__).parent
 

@@ -318,7 +318,7 @@ def test_the_mesh_retries_overload_within_a_budget_and_never_ejects_for_it(rende
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_the_documented_edits_give_a_gpu_pod_the_gpu_image(tmp_path, overlay):
     folder = shutil.copytree(KUBERNETES, tmp_path / "kubernetes") / overlay
-    edits = re.findall(r"kustomize edit [^`\n]*", (ROOT / "docs/deployment.md").read_text())
+    edits = re.findall(r"kustomize edit [^`\n]*", (ROOT / "docs/production.md").read_text())
     for edit in edits:
         subprocess.run(edit.replace("NAME", "cuda").split(), cwd=folder, check=True)
     assert "image: REGISTRY/wordferry:cuda\n" in output("kustomize", "build", folder)
@@ -327,7 +327,7 @@ def test_the_documented_edits_give_a_gpu_pod_the_gpu_image(tmp_path, overlay):
 def test_every_variable_is_one_that_the_server_reads(render):
     known = set(re.findall(r"WORDFERRY_\w+", wordferry("serve", "--help").stdout))
     used = {name for variant in VARIANTS for name in pod_variables(render(variant))}
-    used |= set(re.findall(r"WORDFERRY_\w+", (ROOT / "docs/deployment.md").read_text()))
+    used |= set(re.findall(r"WORDFERRY_\w+", (ROOT / "docs/production.md").read_text()))
     assert {name for name in used if name.startswith("WORDFERRY")} <= known
 
 

@@ -6,7 +6,7 @@ import kenlm
 import pytest
 
 from support.phrases import language_model, our_scores, random_lines, verb_final
-from wordferry.phrase.words import split
+from wordferry.models.phrase.words import split
 from wordferry_export.phrase.arpa import arpa_lines
 
 ODD = ["a|b [c] <s> </s> <unk> ￭ \0 猫 हिंदी\x1c\u00a0x"]

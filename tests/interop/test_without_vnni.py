@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from support.layers import exported, serialized
+from support.layers import built
 from support.processes import COMMAND, wordferry
-from wordferry_export import quantize
+from wordferry_export.portable import arithmetic
 
 HASWELL = ["qemu-x86_64", "-cpu", "Haswell"]
 RUN = """
@@ -25,9 +25,8 @@ def worst_case_product(tmp_path):
     """64 ones times 64 ones, where every operand is quantised to the top of its range."""
     layer = torch.nn.Linear(64, 16, bias=False)
     torch.nn.init.ones_(layer.weight)
-    model = exported(layer, 64)
-    quantize.to_int8(model)
-    (tmp_path / "product.onnx").write_bytes(serialized(model))
+    model = built("int8", 64, lambda weights, rows: weights.linear(rows, layer))
+    (tmp_path / "product.onnx").write_bytes(model.SerializeToString())
     command = [*HASWELL, sys.executable, "-c", RUN, tmp_path / "product.onnx"]
     return float(subprocess.run(command, check=True, capture_output=True).stdout)
 
@@ -40,7 +39,7 @@ def test_full_range_weights_would_get_it_wrong(tmp_path, monkeypatch):
     def full_range(weight):
         return np.full(weight.shape, 127, np.int8), np.full(len(weight), 1 / 127, np.float32)
 
-    monkeypatch.setattr(quantize, "quantize_weight", full_range)
+    monkeypatch.setattr(arithmetic, "quantize_weight", full_range)
     assert worst_case_product(tmp_path) < 40
 
 

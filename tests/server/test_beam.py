@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.backend import Job
-from wordferry.engine.beam import Search, worst_demand
+from wordferry.base.errors import WordferryError
+from wordferry.base.manifest import Decoding
+from wordferry.engine.backend import Job
+from wordferry.engine.search.beam import Search, worst_demand
 from wordferry.engine.step import Budget, Scores
-from wordferry.errors import WordferryError
-from wordferry.manifest import Decoding
 
 END, START = 0, 9
 RULES = Decoding(start_token=START, end_token=END)

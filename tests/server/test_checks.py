@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.repetition import loops, most_copies
-from wordferry.text.checks import Checker
+from wordferry.base.repetition import loops, most_copies
+from wordferry.translate.checks import Checker
 
 SOURCE = "The council has approved a plan to build a bridge over the river."
 

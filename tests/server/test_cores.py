@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from wordferry.cores import available_cores
+from wordferry.base.machine import available_cores
 
 V1 = "cpu,cpuacct/"
 

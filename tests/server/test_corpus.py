@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair, read_pairs, read_parallel, split_words
-from wordferry.text.gold import Gold, Predicted
+from wordferry.base.errors import InputError
+from wordferry.report.gold import Gold, Predicted
+from wordferry.text.files.corpus import TextPair, read_pairs, read_parallel, split_words
 
 
 @pytest.fixture

@@ -54,7 +54,9 @@ def translate(bundle, script=""):
 
 def test_auto_speaks_of_cuda_only_on_a_machine_with_a_gpu(bundle_of):
     assert "cuda" not in translate(bundle_of("t5")).lower()
-    log = translate(bundle_of("t5"), "from wordferry import cores; cores.has_gpu = lambda: True")
+    log = translate(
+        bundle_of("t5"), "from wordferry.base import machine; machine.has_gpu = lambda: True"
+    )
     assert "Device auto chose the CPU. CUDA is not usable" in log
     assert "int8 on cpu" in log
 
@@ -74,7 +76,7 @@ import logging; logging.getLogger("wordferry.engine.loop").disabled = True
     assert "int8 on cpu" in log
 
 
-@pytest.mark.parametrize("module", ["wordferry.cli.loading", "wordferry_export.bundle"])
+@pytest.mark.parametrize("module", ["wordferry.service.loading", "wordferry_export.bundle"])
 def test_telemetry_is_off_before_the_runtime_loads(module):
     watch = """
 import os, sys

@@ -12,16 +12,22 @@ import pytest
 
 from support.engines import decode, engine_for, outcomes, runner_for, target_tokenizer
 from support.stepping import Stepper
-from wordferry.backend import Job, Phrase
-from wordferry.boundaries import occurrences
-from wordferry.bundle import open_bundle
-from wordferry.caller import CALLER, Caller
-from wordferry.engine import beam, loop
+from wordferry.base.boundaries import occurrences
+from wordferry.base.caller import CALLER, Caller
+from wordferry.base.errors import (
+    CacheTooSmallError,
+    DeadlineError,
+    ShuttingDownError,
+    WordferryError,
+)
+from wordferry.base.meter import Step
+from wordferry.engine import intake, loop
+from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
+from wordferry.engine.search import beam
 from wordferry.engine.step import Budget
-from wordferry.errors import CacheTooSmallError, DeadlineError, ShuttingDownError, WordferryError
-from wordferry.meter import Step
+from wordferry.models.families import open_bundle
 
 TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
 ENDLESS = Job(source=(5, 6, 1), min_length=99, max_length=100)
@@ -201,7 +207,7 @@ def test_a_sentence_that_outgrows_its_room_starts_again_unnoticed(stepped, monke
     jobs = [replace(job, stream=True) for job in random_jobs(12, 0)]
 
     async def updates():
-        return sorted([u async for u in engine.decode(jobs)], key=lambda update: update.index)
+        return sorted([u async for u in intake.updates(engine, jobs)], key=lambda u: u.index)
 
     roomy = asyncio.run(updates())
     assert stepper.admissions == len(jobs)

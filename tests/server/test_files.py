@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wordferry.base.errors import InputError
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
-from wordferry.errors import InputError
-from wordferry.text.files import read_lines
+from wordferry.text.files.reading import read_lines
 
 
 @pytest.fixture(scope="module")

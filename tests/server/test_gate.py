@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.caller import CALLER, Caller
-from wordferry.errors import EngineDownError, OverloadedError
-from wordferry.gate import Gate, QueueLimits
-from wordferry.meter import Load, Meter, Step
+from wordferry.base.caller import CALLER, Caller
+from wordferry.base.errors import EngineDownError, OverloadedError
+from wordferry.base.meter import Load, Meter, QueueLimits, Step
+from wordferry.models.gate import Gate
 
 
 class Scene:

@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
+from wordferry.text.files.glossary import GlossaryFile
 from wordferry.text.glossary import Glossary
-from wordferry.text.glossary_file import GlossaryFile
 
 TERMS = {"bank": "Geldhaus", "interest rate": "Leitzins, fest"}
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from wordferry.errors import SetupError
-from wordferry.kernels import library
-from wordferry.kernels.library import Library
+from wordferry.base.errors import SetupError
+from wordferry.engine.kernels import library
+from wordferry.engine.kernels.library import Library
 
 
 @pytest.fixture

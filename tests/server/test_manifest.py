@@ -4,13 +4,12 @@ import json
 import shutil
 
 import pytest
-from msgspec.structs import replace
 
 from support.checkpoints import edit_json
-from wordferry.bundle import open_bundle
+from wordferry.base.errors import BundleError
 from wordferry.engine.device import CudaDevice, Device
 from wordferry.engine.variants import choose_variant
-from wordferry.errors import BundleError
+from wordferry.models.families import open_bundle
 
 
 @pytest.fixture
@@ -79,14 +78,6 @@ def test_a_manifest_saved_by_a_windows_editor_opens(folder, encoding):
     assert open_bundle(folder).manifest == before.manifest
 
 
-def test_a_bundle_of_format_2_opens(folder):
-    now = open_bundle(folder).manifest
-    stored = json.loads((folder / "manifest.json").read_text())
-    del stored["state"], stored["weights"]
-    (folder / "manifest.json").write_text(json.dumps(stored | {"format_version": 2}))
-    assert open_bundle(folder).manifest == replace(now, format_version=2)
-
-
 def test_the_digest_follows_the_content_and_not_the_place(folder, bundle_of):
     assert open_bundle(folder).digest == bundle_of("t5").digest
     edit_json(folder / "manifest.json", name="another")
@@ -94,7 +85,7 @@ def test_the_digest_follows_the_content_and_not_the_place(folder, bundle_of):
 
 
 def test_newer_graphs_are_passed_over_or_refused(folder):
-    variants = json.loads((folder / "manifest.json").read_text())["variants"]
+    variants = json.loads((folder / "manifest.json").read_text())["variants"][1:]
     assert choose_variant(open_bundle(folder), Device(), None).precision == "int8"
     edit_json(folder / "manifest.json", variants=[variants[0] | {"interface": 3}, variants[1]])
     assert choose_variant(open_bundle(folder), Device(), None).precision == "fp32"

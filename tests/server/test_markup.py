@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
-from wordferry.errors import MarkupError, NestingTooDeepError
-from wordferry.text.document import Format, read_flows
+from wordferry.base.errors import MarkupError, NestingTooDeepError
 from wordferry.text.flow import OBJECT
-from wordferry.text.markup import placement
+from wordferry.text.formats.registry import Format
+from wordferry.text.units import Document
+from wordferry.translate import placement
 
 
 def read(text, text_format):
-    return [flow.text.replace(OBJECT, "□") for flow in read_flows(text, text_format)]
+    return [flow.text.replace(OBJECT, "□") for flow in Document(text, text_format).flows]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_elements_may_nest_to_the_limit_and_no_further(text_format):
 
 def project(source, target):
     """Each letter is linked to its capital."""
-    [flow] = read_flows(source, Format.XML)
+    [flow] = Document(source, Format.XML).flows
     pair = placement.segments(flow.text, target, flow.marks, [])
     links = np.array([[a.upper() in b for b in pair[1].words()] for a in pair[0].words()], "f")
     for at, mark in reversed(placement.place(flow.marks, *pair, links).marks):

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from wordferry.cli.model_list import Entry, read_model_list
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
+from wordferry.serve.model_list import Entry, read_model_list
 
 TEXT = '# News\n\n  news = v2  # since March\n/models/c#1\n"my models/a"\nlr=3\nb=x\n'
 

@@ -1,19 +1,20 @@
-"""Our operators in real sessions, against NumPy, on every instruction set that this CPU has."""
+"""Our operators in real sessions, against NumPy, for every instruction set, real or emulated."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.emulation import emulated
 from support.operators import run
-from wordferry.engine.fused.api import GraphError, Runtime, runtime
-from wordferry.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
-from wordferry.kernels.compiler import host_cpu
-from wordferry.kernels.layout import Field, Norm
-from wordferry.kernels.library import Library
-from wordferry.kernels.output import CHOOSE
-from wordferry.kernels.products import LINEAR, SPARSE_LINEAR
-from wordferry.kernels.rows import NORMALIZE
+from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
+from wordferry.engine.kernels.compiler import host_cpu
+from wordferry.engine.kernels.layout import Field, Norm
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.matmul import LINEAR, SPARSE_LINEAR
+from wordferry.engine.kernels.output import CHOOSE
+from wordferry.engine.kernels.rows import NORMALIZE
+from wordferry.engine.runners.fused.api import GraphError, Runtime, runtime
 from wordferry_export.fused.weights import TokenTable, dense, pad, sparse
 from wordferry_export.quantize import quantize_weight, round_rows
 
@@ -23,20 +24,23 @@ CPUS = {
     "haswell": "+avx2,+fma,+f16c",
     "skylake": "+avx2,+avx512bw",
     "alderlake": "+avx2,+avxvnni",
+    "icelake": "+avx2,+avx512bw,+avx512vnni",
 }
 RUNTIMES = []  # kept, since a session may be collected after its test
 few = settings(max_examples=15)
 seeds = st.integers(0, 2**32)
 
 
-@pytest.fixture(scope="module", params=["this CPU", *CPUS])
+@pytest.fixture(
+    scope="module", params=["this CPU", *CPUS, "skylake emulated", "alderlake emulated"]
+)
 def using(request):
     if request.param == "this CPU":
         return runtime()
-    features = CPUS[request.param]
-    if not set(features.split(",")) <= set(host_cpu()[1].split(",")):
-        pytest.skip(f"this CPU lacks {features}")
-    RUNTIMES.append(Runtime(Library(("x86-64-v2", features))))
+    name, *forced = request.param.split()
+    lacking = set(CPUS[name].split(",")) - set(host_cpu()[1].split(","))
+    library = emulated(CPUS[name]) if forced or lacking else Library(("x86-64-v2", CPUS[name]))
+    RUNTIMES.append(Runtime(library))
     return RUNTIMES[-1]
 
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from support.engines import decode
 from support.phrases import Backoff, corpus_links, random_lines, text_of
-from wordferry.backend import Job
-from wordferry.phrase import words as spelling
-from wordferry.phrase.backend import PhraseBackend
-from wordferry.phrase.decoder import FEATURES, Decoder, Pruning, cased
-from wordferry.phrase.table import SCORES
-from wordferry.phrase.words import WordTokenizer
+from wordferry.engine.backend import Job
+from wordferry.models.phrase import words as spelling
+from wordferry.models.phrase.backend import PhraseBackend
+from wordferry.models.phrase.decoder import FEATURES, Decoder, Pruning, cased
+from wordferry.models.phrase.table import SCORES
+from wordferry.models.phrase.words import WordTokenizer
 from wordferry_export.phrase.extraction import build_table
 from wordferry_export.phrase.kneser_ney import estimate
 from wordferry_export.phrase.moses import moses_lines

@@ -1,6 +1,6 @@
 """When a refusal asks Envoy for no retry."""
 
-from wordferry.rpc.pushback import Pushback
+from wordferry.serve.grpc.pushback import Pushback
 
 FIRST, RETRY = ({"x-envoy-attempt-count": count} for count in "12")
 HINT = (("x-envoy-ratelimited", "true"),)

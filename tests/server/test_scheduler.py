@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wordferry.base.errors import BatchTooLargeError, OverloadedError
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Demand
-from wordferry.errors import BatchTooLargeError, OverloadedError
 
 KEYS = itertools.count()
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from wordferry.cli.parts import PART_CHARACTERS, in_parts
 from wordferry.text.clauses import clause_ends
-from wordferry.text.document import read_units
 from wordferry.text.flow import Flow
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.protected import find_protected
+from wordferry.text.units import read_units
 
 
 def sentences(text, language="en"):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from wordferry.cli.lifecycle import _on_signal
+from wordferry.serve.lifecycle import _on_signal
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -5,7 +5,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.engine.fused.slots import Slots
+from wordferry.engine.runners.fused.slots import Slots
 from wordferry.engine.step import Arrival, Demand
 
 
@@ -20,20 +20,20 @@ def test_every_path_reads_what_its_ancestors_wrote(seed):
     for turn in range(80):
         key = generator.randrange(3)
         if key not in histories:
-            tenant, histories[key] = slots.admit(Arrival(key, (7, 8, 9), demand)), [[]]
-            memory |= dict.fromkeys(slots.paths[tenant.source_path, :3], key)
-        tenant = slots.tenants[key]
+            allocation, histories[key] = slots.admit(Arrival(key, (7, 8, 9), demand)), [[]]
+            memory |= dict.fromkeys(slots.paths[allocation.source_path, :3], key)
+        allocation = slots.allocations[key]
         parents = generator.choices(range(len(histories[key])), k=generator.randint(1, 4))
         if not slots.make_room(key, len(parents)):
             slots.release(key)
             del histories[key]
             continue
         histories[key] = [[*histories[key][p], (turn, row)] for row, p in enumerate(parents)]
-        for row, path in enumerate(slots.extend(tenant, parents)):
-            memory[slots.paths[path, tenant.position - 1]] = (turn, row)
-        for key, tenant in slots.tenants.items():
-            assert [read(path, tenant.position) for path in tenant.paths] == histories[key]
-            assert read(tenant.source_path, 3) == [key] * 3
+        for row, path in enumerate(slots.extend(allocation, parents)):
+            memory[slots.paths[path, allocation.position - 1]] = (turn, row)
+        for key, allocation in slots.allocations.items():
+            assert [read(path, allocation.position) for path in allocation.paths] == histories[key]
+            assert read(allocation.source_path, 3) == [key] * 3
     for key in list(histories):
         slots.release(key)
     assert slots.reserved == 0

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.align.posteriors import Posteriors, mean
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.results import ResultWarning, WarningCode
+from wordferry.base.results import ResultWarning, WarningCode
+from wordferry.models.links.posteriors import Posteriors, mean
 
 
 def links(posteriors, how, threshold=None):

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langcodes import Language
 
-from wordferry.bundle import open_bundle
-from wordferry.languages import closest, normalize
-from wordferry.tokenizer import Tokenizer
+from wordferry.base.languages import closest, normalize
+from wordferry.models.families import open_bundle
+from wordferry.models.tokenizer import Tokenizer
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wordferry.base.unicode import normalized
 from wordferry.text.scanning import scan
-from wordferry.unicode import normalized
 
 
 @given(st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]), st.text("ae \u0301\u0316ﬁ한\u1161é"))

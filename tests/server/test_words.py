@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordferry.align.attention import _windows as attention_windows
-from wordferry.align.embedding import _windows as embedding_windows
-from wordferry.align.path import near_path
-from wordferry.align.tokens import Tokens, to_words
-from wordferry.errors import InputTooLongError, InvalidFieldError
+from wordferry.base.errors import InputTooLongError, InvalidFieldError
+from wordferry.models.embedding import _windows as embedding_windows
+from wordferry.models.links.path import near_path
+from wordferry.models.links.tokens import Tokens, to_words
 from wordferry.text.words import segment
 
 

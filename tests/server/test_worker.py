@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from wordferry.caller import CALLER, Caller
+from wordferry.base.caller import CALLER, Caller
+from wordferry.base.errors import BatchTooLargeError, OverloadedError, ShuttingDownError
 from wordferry.engine.worker import Work, Worker
-from wordferry.errors import BatchTooLargeError, OverloadedError, ShuttingDownError
 
 
 class Gate:

@@ -10,7 +10,7 @@ import torch
 import transformers
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
-from wordferry.bundle import open_bundle
+from wordferry.models.families import open_bundle
 from wordferry_export.bundle import write_bundle
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.languages import LanguageChoice

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from support.checkpoints import ENGLISH, GERMAN, spm
-from wordferry.bundle import open_bundle
+from wordferry.models.families import open_bundle
 from wordferry_export.embedding import write_embedding_bundle
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.registry import import_encoder

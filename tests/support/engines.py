@@ -3,18 +3,20 @@
 import asyncio
 from contextlib import closing
 
-from wordferry.backend import Finished
+from wordferry.engine.backend import Finished
 from wordferry.engine.device import Device
+from wordferry.engine.intake import updates
 from wordferry.engine.loop import Engine
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
-from wordferry.tokenizer import Tokenizer
+from wordferry.engine.variants import choose_variant
+from wordferry.models.tokenizer import Tokenizer
 
 DEFAULT_BUDGET = Budget()
 
 
 def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
-    [variant] = [v for v in bundle.manifest.variants if v.precision == precision]
+    variant = choose_variant(bundle, Device(), precision)
     return Recipe(bundle, variant, device or Device(1), budget).runner()
 
 
@@ -29,8 +31,8 @@ def engine_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
 
 
 async def outcomes(engine, jobs):
-    updates = [update async for update in engine.decode(jobs) if isinstance(update, Finished)]
-    return [update.outcome for update in sorted(updates, key=lambda update: update.index)]
+    ends = [update async for update in updates(engine, jobs) if isinstance(update, Finished)]
+    return [update.outcome for update in sorted(ends, key=lambda update: update.index)]
 
 
 def decode(engine, jobs):

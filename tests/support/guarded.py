@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from support.engines import decode, engine_for
-from wordferry.backend import Job
-from wordferry.bundle import open_bundle
+from wordferry.engine.backend import Job
 from wordferry.engine.device import Device
 from wordferry.engine.step import Budget
+from wordferry.models.families import open_bundle
 
 NO_ACCESS = 0
 

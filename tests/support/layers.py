@@ -1,38 +1,18 @@
-"""Exports and runs a few layers on their own."""
+"""Builds and runs a few layers on their own, in one precision."""
 
-import warnings
-
+import numpy as np
 import onnx_ir as ir
-import torch
-from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from wordferry.engine.runtime import ort
+from wordferry_export.portable.arithmetic import ARITHMETIC
 
 
-def exported(module, width):
-    """The module, times one so that no layer produces the graph's output."""
-
-    class Wrapped(torch.nn.Sequential):
-        def forward(self, rows):
-            return super().forward(rows) * torch.ones(())
-
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            Wrapped(module).eval(),
-            (torch.zeros(3, width),),
-            input_names=["rows"],
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-            opset_version=23,
-            optimize=False,
-            verbose=False,
-        )
-    return program.model
-
-
-def serialized(model):
-    RemoveUnusedNodesPass()(model)
-    return ir.to_proto(model).SerializeToString()
+def built(precision, width, layers):
+    """`layers` takes the precision's arithmetic and the input rows."""
+    weights = ARITHMETIC[precision]()
+    result = layers(weights, weights.new.input("rows", np.float32, ("rows", width)))
+    return ir.to_proto(weights.new.finish({"result": result}))
 
 
 def run(model, rows):
-    return ort.InferenceSession(serialized(model)).run(None, {"rows": rows})[0]
+    return ort.InferenceSession(model.SerializeToString()).run(None, {"rows": rows})[0]

@@ -3,10 +3,10 @@
 import numpy as np
 import onnx_ir as ir
 
-from wordferry.bundle import GraphFile
-from wordferry.engine.fused.api import runtime
-from wordferry.engine.fused.session import Session
-from wordferry_export.fused.builder import Builder
+from wordferry.base.bundle import GraphFile
+from wordferry.engine.runners.fused.api import runtime
+from wordferry.engine.runners.fused.session import Session
+from wordferry_export.builder import Builder
 
 
 def run(operator, *, using=None, threads=1, **arguments):
@@ -20,8 +20,8 @@ def run(operator, *, using=None, threads=1, **arguments):
     for name, array in arrays.items():
         tensor = operator.inputs[name]
         sizes = dict(zip(tensor.shape, array.shape, strict=False)) | sizes
-        free = type(tensor)(tensor.dtype, tuple(f"{name}{axis}" for axis in range(array.ndim)))
-        arguments[name] = new.input(name, free)
+        free = [f"{name}{axis}" for axis in range(array.ndim)]
+        arguments[name] = new.input(name, tensor.dtype, free)
     model = new.finish(dict(zip(operator.outputs, new.ours(operator, **arguments), strict=True)))
     graph = GraphFile("graph.onnx", ir.to_proto(model).SerializeToString(), {})
     session = Session(using or runtime(), graph, threads, [*arrays], [*operator.outputs])

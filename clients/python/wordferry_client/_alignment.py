@@ -1,10 +1,9 @@
-"""Builds alignment requests and unpacks their responses, for both clients."""
+"""Builds the requests that align."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypedDict, get_args
 
 from wordferry.v1 import alignment_pb2 as pb
-from wordferry_client._errors import ServerError, from_item
 from wordferry_client._keywords import check_keywords
 
 Method = Literal["attention", "embedding", "statistical", "combined", "phrase"]
@@ -55,10 +54,6 @@ def request(
         source, target = pair
         message.pairs.add(source=_segment(source), target=_segment(target))
     return message
-
-
-def alignments(response: pb.AlignResponse) -> list[pb.Alignment | ServerError]:
-    return [from_item(r.error) if r.HasField("error") else r.alignment for r in response.results]
 
 
 def _segment(side: Side) -> pb.Segment:

@@ -1,19 +1,15 @@
-"""Builds requests and unpacks responses, for both clients."""
+"""Builds the requests that translate and score."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import AlignmentOptions
 from wordferry.v1.common_pb2 import Span
 from wordferry_client._alignment import AlignOptions, alignment_options
-from wordferry_client._errors import ServerError, from_item
 from wordferry_client._keywords import check_keywords
 
 _FORMATS = {"text": pb.TEXT_FORMAT_TEXT, "html": pb.TEXT_FORMAT_HTML, "xml": pb.TEXT_FORMAT_XML}
-
-_Result = TypeVar("_Result")
-_Single = TypeVar("_Single", pb.TranslateRequest, pb.StreamTranslateRequest)
 
 
 class TranslateOptions(TypedDict, total=False):
@@ -38,12 +34,6 @@ def slice_text(text: str, span: Span) -> str:
     return text[span.start : span.end]
 
 
-def single_request(
-    kind: type[_Single], text: str, to: str, prefix: str, options: TranslateOptions
-) -> _Single:
-    return kind(text=text, target_prefix=prefix, **_shared_fields(to, options))
-
-
 def batch_request(
     texts: Iterable[str], to: str, prefixes: Iterable[str] | None, options: TranslateOptions
 ) -> pb.BatchTranslateRequest:
@@ -55,7 +45,7 @@ def batch_request(
         raise ValueError(f"There are {len(texts)} texts and {len(prefixes)} prefixes.")
     return pb.BatchTranslateRequest(
         items=[pb.BatchItem(text=t, target_prefix=p) for t, p in zip(texts, prefixes, strict=True)],
-        **_shared_fields(to, options),
+        **fields(to, options),
     )
 
 
@@ -70,22 +60,8 @@ def score_request(
     )
 
 
-def translations(response: pb.BatchTranslateResponse) -> list[pb.Translation | ServerError]:
-    return [from_item(r.error) if r.HasField("error") else r.translation for r in response.results]
-
-
-def scores(response: pb.ScoreResponse) -> list[pb.PairScore | ServerError]:
-    return [from_item(r.error) if r.HasField("error") else r.score for r in response.results]
-
-
-def only(results: list[_Result | ServerError]) -> _Result:
-    [result] = results
-    if isinstance(result, ServerError):
-        raise result
-    return result
-
-
-def _shared_fields(to: str, options: TranslateOptions) -> dict[str, Any]:
+def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
+    """What the three translating requests share."""
     check_keywords(options, TranslateOptions)
     name, glossary = options.get("format"), options.get("glossary") or ()
     if name is not None and name not in _FORMATS:

@@ -1,1 +1,1 @@
-"""int8 graphs of a Transformer, made of the operators in `wordferry.kernels`."""
+"""int8 graphs of a Transformer, made of the operators in `wordferry.engine.kernels`."""

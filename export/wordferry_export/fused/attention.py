@@ -7,14 +7,14 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from wordferry.bundle import Bundle, GraphFile
-from wordferry.engine.fused.api import runtime
-from wordferry.engine.fused.session import Session
+from wordferry.base.bundle import Bundle, GraphFile
+from wordferry.base.manifest import Manifest, Variant
 from wordferry.engine.graph import Array
-from wordferry.kernels.attention import SELF_ATTENTION
-from wordferry.kernels.layout import attention_width
-from wordferry.manifest import Manifest, Variant
-from wordferry_export.rewrite import input_of
+from wordferry.engine.kernels.attention import SELF_ATTENTION
+from wordferry.engine.kernels.layout import attention_width
+from wordferry.engine.runners.fused.api import runtime
+from wordferry.engine.runners.fused.session import Session
+from wordferry_export.builder import input_of
 
 
 def all_attention(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordferry.engine.graph import Array
-from wordferry.kernels.layout import LANES, PANEL, padded
-from wordferry.kernels.rows import ZERO
+from wordferry.engine.kernels.layout import LANES, PANEL, padded
+from wordferry.engine.kernels.rows import ZERO
 from wordferry_export.quantize import TINY, quantize_weight, round_rows
 
 
@@ -55,8 +55,8 @@ class TokenTable:
     def for_choosing(self) -> dict[str, Array]:
         """`Choose`'s inputs.
 
-        Each column of the screen has a random zero, and nothing is clipped. So whatever a token's
-        weights are, their errors are uniform and independent, which the operator relies on.
+        Each column of the coarse weights has a random zero, and nothing is clipped. So the errors
+        of any token's weights are uniform and independent, which the operator relies on.
         """
         zeros = 7 + np.random.default_rng(0).random(len(self.integers.T), np.float32)
         steps = np.maximum(np.abs(self.integers).max(axis=1), 1) / np.float32(7.5)
@@ -66,10 +66,10 @@ class TokenTable:
             "weights": self.integers,
             "offsets": _offsets(self.integers),
             "scales": self.scales,
-            "screen": (pairs[:, 0] | pairs[:, 1] << 4).reshape(len(nibbles), -1),
-            "screen_offsets": _offsets(nibbles),
-            "screen_zeros": zeros,
-            "screen_steps": steps * self.scales,
+            "coarse": (pairs[:, 0] | pairs[:, 1] << 4).reshape(len(nibbles), -1),
+            "coarse_offsets": _offsets(nibbles),
+            "coarse_zeros": zeros,
+            "coarse_steps": steps * self.scales,
             "panel_steps": (steps * self.scales).reshape(-1, PANEL).max(axis=1),
         }
 

@@ -5,7 +5,8 @@ from functools import partial
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.generation import Generation
 from wordferry_export.importers.weights import Weights, activation
-from wordferry_export.models.transformer import Transformer, TransformerConfig
+from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.transformer import Transformer
 
 
 def load_model(folder: Folder, generation: Generation, fairseq: bool) -> Transformer:

@@ -6,13 +6,13 @@ import random
 import torch
 from tokenizers import BertWordPieceTokenizer, Tokenizer, normalizers
 
-from wordferry.errors import CheckpointError
-from wordferry.manifest import SourceLanguage
+from wordferry.base.errors import CheckpointError
+from wordferry.base.manifest import SourceLanguage
 from wordferry_export.checkpoint import EncoderCheckpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.weights import Weights, activation
 from wordferry_export.models.encoder import TextEncoder
-from wordferry_export.models.transformer import TransformerConfig
+from wordferry_export.models.layers import TransformerConfig
 
 KINDS = ("bert", "xlm-roberta")
 _SAMPLE_SHAPE = (48, 24)  # sentences and tokens

@@ -12,9 +12,9 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from wordferry.errors import CheckpointError
-from wordferry.manifest import Origin
-from wordferry.sources import is_local
+from wordferry.base.errors import CheckpointError
+from wordferry.base.manifest import Origin
+from wordferry.base.sources import is_local
 
 _CONFIG = "config.json"
 _WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]  # best first

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from wordferry.manifest import Decoding
+from wordferry.base.manifest import Decoding
 from wordferry_export.importers.folder import Folder
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from langcodes.registry_parser import parse_registry
 
-from wordferry.errors import CheckpointError, quoted
-from wordferry.languages import closest, normalize
+from wordferry.base.errors import CheckpointError, quoted
+from wordferry.base.languages import closest, normalize
 
 _T = TypeVar("_T")
 

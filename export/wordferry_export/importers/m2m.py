@@ -2,7 +2,7 @@
 
 import re
 
-from wordferry.manifest import LanguageGroup, SourceLanguage, TargetLanguage
+from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.importers.bart_layout import load_model
 from wordferry_export.importers.folder import Folder

@@ -2,9 +2,9 @@
 
 import re
 
-from wordferry.errors import CheckpointError
-from wordferry.languages import closest
-from wordferry.manifest import LanguageGroup, SourceLanguage, TargetLanguage
+from wordferry.base.errors import CheckpointError
+from wordferry.base.languages import closest
+from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.importers.bart_layout import load_model
 from wordferry_export.importers.folder import Folder

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from wordferry.errors import CheckpointError
+from wordferry.base.errors import CheckpointError
 from wordferry_export.checkpoint import Checkpoint, EncoderCheckpoint
 from wordferry_export.importers import bert, m2m, marian, t5
 from wordferry_export.importers.folder import Folder

@@ -2,15 +2,16 @@
 
 import re
 
-from wordferry.errors import CheckpointError
-from wordferry.manifest import LanguageGroup, SourceLanguage, TargetLanguage
+from wordferry.base.errors import CheckpointError
+from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.generation import Generation, read_generation
 from wordferry_export.importers.languages import LanguageChoice, tag_of
 from wordferry_export.importers.vocabulary import build_vocabulary, read_sentencepiece
 from wordferry_export.importers.weights import Weights, activation
-from wordferry_export.models.transformer import Transformer, TransformerConfig
+from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.transformer import Transformer
 
 
 def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:

@@ -1,12 +1,10 @@
 """A BERT-like encoder, cut after the layer that aligns best, with the Transformer's own layers."""
 
-import math
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 
-from wordferry_export.models.transformer import Attend, Layer, Stack, TransformerConfig, attend_self
+from wordferry_export.models.layers import Layer, Ops, Stack, States, TransformerConfig
+from wordferry_export.models.padded import PaddedOps
 
 _POOLED_LAYERS = 3  # the last few together align better than any one
 
@@ -28,12 +26,12 @@ class TextEncoder(nn.Module):
         # What all tokens' states share. Left in, it makes any two look alike, XLM-R's above all.
         self.register_buffer("centre", torch.zeros(config.width), persistent=False)
 
-    def states(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        layers = [self.norm(self.stack.embed(tokens, positions))]
-        for layer in self.steps:
-            layers.append(layer.encode(layers[-1], attend))
-        last, *others = layers[:0:-1][:_POOLED_LAYERS]
-        return sum(others, last)
+    def encode(self, ops: Ops[States]) -> list[States]:
+        """The states of the layers that are summed."""
+        layers = [ops.norm(ops.embed(self.stack), self.norm)]
+        for index, layer in enumerate(self.steps):
+            layers.append(layer.encode(ops, layers[-1], index))
+        return layers[:0:-1][:_POOLED_LAYERS]
 
     def vectors(self, states: Tensor) -> Tensor:
         centred = states - self.centre
@@ -41,6 +39,5 @@ class TextEncoder(nn.Module):
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
         """[sentence, position], padded on the right -> the states before `vectors`."""
-        hidden = torch.where(present, 0.0, -math.inf)[:, None, None, :]
-        attend = partial(attend_self, self.config, bias=hidden)
-        return self.states(tokens, torch.arange(tokens.shape[1]), attend)
+        last, *others = self.encode(PaddedOps(self.config, tokens, present))
+        return sum(others, last)

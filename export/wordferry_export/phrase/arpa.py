@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wordferry.errors import InputError, quoted
-from wordferry.phrase.ngrams import END, NEVER, START, UNKNOWN, LanguageModel
-from wordferry.phrase.trie import NONE, Trie
-from wordferry.text.corpus import split_words
-from wordferry.text.files import describe, read_lines
+from wordferry.base.errors import InputError, quoted
+from wordferry.models.phrase.ngrams import END, NEVER, START, UNKNOWN, LanguageModel
+from wordferry.models.phrase.trie import NONE, Trie
+from wordferry.text.files.corpus import split_words
+from wordferry.text.files.reading import describe, read_lines
 
 logger = logging.getLogger(__name__)
 

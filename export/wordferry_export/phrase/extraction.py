@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from wordferry.align.statistical.compiled import compiled
-from wordferry.align.statistical.table import Sentences
 from wordferry.engine.graph import Array
-from wordferry.phrase.table import PhraseTable
-from wordferry.phrase.trie import NONE, Trie, windows
+from wordferry.models.phrase.table import PhraseTable
+from wordferry.models.phrase.trie import NONE, Trie, windows
+from wordferry.models.statistical.compiled import compiled
+from wordferry.models.statistical.table import Sentences
 from wordferry_export.phrase.text import Text
 
-MAX_PHRASE_LENGTH = 16  # the bits of PhraseTable.links
 _FAR = np.iinfo(np.int32).max
 
 

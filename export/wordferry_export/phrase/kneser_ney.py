@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from wordferry.align.statistical.table import Sentences
 from wordferry.engine.graph import Array
-from wordferry.phrase.ngrams import END, NEVER, SPECIAL, START, LanguageModel, longest_suffixes
-from wordferry.phrase.trie import NONE, Trie, windows
+from wordferry.models.phrase.ngrams import (
+    END,
+    NEVER,
+    SPECIAL,
+    START,
+    LanguageModel,
+    longest_suffixes,
+)
+from wordferry.models.phrase.trie import NONE, Trie, windows
+from wordferry.models.statistical.table import Sentences
 
 _FALLBACK = np.array([0, 0.5, 1, 1.5])  # the discounts of a text that is too small to give its own
 

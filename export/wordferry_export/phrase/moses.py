@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordferry.phrase.table import PhraseTable
-from wordferry.phrase.trie import NONE
+from wordferry.models.phrase.table import PhraseTable
+from wordferry.models.phrase.trie import NONE
 
 
 def moses_lines(table: PhraseTable) -> Iterator[str]:

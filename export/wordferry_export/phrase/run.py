@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wordferry.align.statistical.parameters import Parameters
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.bundle import file_digests, write_manifest
-from wordferry.errors import InputError
-from wordferry.evaluation import bleu_for
-from wordferry.manifest import (
+from wordferry.base.bundle import file_digests, write_manifest
+from wordferry.base.errors import InputError
+from wordferry.base.manifest import (
     Decoding,
     LanguageGroup,
     Limits,
@@ -21,12 +19,14 @@ from wordferry.manifest import (
     SourceLanguage,
     TargetLanguage,
 )
-from wordferry.phrase import words as spelling
-from wordferry.phrase.decoder import Decoder
-from wordferry.phrase.ngrams import LanguageModel
-from wordferry.phrase.stored import save_tables
-from wordferry.phrase.table import PhraseTable
-from wordferry.text.corpus import TextPair
+from wordferry.models.phrase import words as spelling
+from wordferry.models.phrase.decoder import Decoder
+from wordferry.models.phrase.ngrams import LanguageModel
+from wordferry.models.phrase.stored import save_tables
+from wordferry.models.phrase.table import PhraseTable
+from wordferry.models.statistical.parameters import Parameters
+from wordferry.report.evaluation import bleu_for
+from wordferry.text.files.corpus import TextPair
 from wordferry_export.phrase.extraction import build_table
 from wordferry_export.phrase.kneser_ney import estimate
 from wordferry_export.phrase.text import Text, read_text

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordferry.align.statistical.table import Sentences
-from wordferry.errors import InputError
-from wordferry.phrase import words as spelling
-from wordferry.text.corpus import TextPair
-from wordferry.unicode import normalized
+from wordferry.base.errors import InputError
+from wordferry.base.unicode import normalized
+from wordferry.models.phrase import words as spelling
+from wordferry.models.statistical.table import Sentences
+from wordferry.text.files.corpus import TextPair
 from wordferry_export.statistical.corpus import Side
 
 

@@ -3,9 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from wordferry.align.statistical.parameters import Parameters
-from wordferry.bundle import file_digests, write_manifest
-from wordferry.manifest import Origin, StatisticalManifest
+from wordferry.base.bundle import file_digests, write_manifest
+from wordferry.base.manifest import Origin, StatisticalManifest
+from wordferry.models.statistical.parameters import Parameters
 from wordferry_export.statistical.em import Schedule
 
 _WORDS, _PARAMETERS = "words.json", "parameters.npz"

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordferry.align.statistical import spelling
-from wordferry.align.statistical.lexicon import Lexicon
-from wordferry.align.statistical.links import Block
-from wordferry.align.statistical.parameters import Vocabulary
-from wordferry.align.statistical.table import Sentences
+from wordferry.models.statistical import spelling
+from wordferry.models.statistical.lexicon import Lexicon
+from wordferry.models.statistical.links import Block
+from wordferry.models.statistical.parameters import Vocabulary
+from wordferry.models.statistical.table import Sentences
 
 _BLOCK_CELLS = 1 << 18
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from wordferry.align.statistical.parameters import FORWARD, REVERSE, Parameters
+from wordferry.models.statistical.parameters import FORWARD, REVERSE, Parameters
 
 
 def entries(

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
-from wordferry.align.posteriors import Posteriors
-from wordferry.align.statistical import inference
-from wordferry.align.statistical.compiled import compiled
-from wordferry.align.statistical.lexicon import Lexicon, Stems
-from wordferry.align.statistical.links import Inferred, infer_block
-from wordferry.align.statistical.parameters import Counts, Distortion, Parameters
 from wordferry.engine.graph import Array
+from wordferry.models.links.posteriors import Posteriors
+from wordferry.models.statistical import inference
+from wordferry.models.statistical.compiled import compiled
+from wordferry.models.statistical.lexicon import Lexicon, Stems
+from wordferry.models.statistical.links import Inferred, infer_block
+from wordferry.models.statistical.parameters import Counts, Distortion, Parameters
 from wordferry_export.statistical.corpus import Corpus
 from wordferry_export.statistical.model1 import Model1
 from wordferry_export.statistical.threads import in_order

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordferry.align.statistical.compiled import compiled
-from wordferry.align.statistical.table import Sentences
 from wordferry.engine.graph import Array
+from wordferry.models.statistical.compiled import compiled
+from wordferry.models.statistical.table import Sentences
 from wordferry_export.statistical.threads import in_order
 
 _TASKS = 64

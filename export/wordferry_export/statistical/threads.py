@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from wordferry.cores import available_cores
+from wordferry.base.machine import available_cores
 
 _Result = TypeVar("_Result")
 

@@ -13,8 +13,8 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import distributed
 
-from wordferry.cores import available_cores
-from wordferry.errors import SetupError, WordferryError
+from wordferry.base.errors import SetupError, WordferryError
+from wordferry.base.machine import available_cores
 
 _T = TypeVar("_T")
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair
+from wordferry.base.errors import InputError
+from wordferry.text.files.corpus import TextPair
 from wordferry_export.checkpoint import Checkpoint
 
 logger = logging.getLogger(__name__)

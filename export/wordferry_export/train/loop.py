@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from wordferry.errors import WordferryError
+from wordferry.base.errors import WordferryError
 from wordferry_export import saved
 from wordferry_export.models.dropout import set_dropout
 from wordferry_export.saved import Saved

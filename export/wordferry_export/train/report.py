@@ -9,7 +9,7 @@ from typing import Never
 import torch
 from tqdm import tqdm
 
-from wordferry.plot.training import plot_learning_curve
+from wordferry.report.plots.training import plot_learning_curve
 from wordferry_export.train.cluster import Cluster
 from wordferry_export.train.progress import Progress
 from wordferry_export.train.store import CURVE

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 import torch
 
-from wordferry.errors import SetupError
-from wordferry.manifest import Precision
-from wordferry.text.corpus import TextPair
+from wordferry.base.errors import SetupError
+from wordferry.base.manifest import Precision
+from wordferry.text.files.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.bundle import write_bundle
 from wordferry_export.staging import check_target, staged

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair
+from wordferry.base.errors import InputError
+from wordferry.text.files.corpus import TextPair
 
 logger = logging.getLogger(__name__)
 

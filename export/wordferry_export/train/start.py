@@ -6,10 +6,9 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from wordferry.bundle import open_bundle
-from wordferry.errors import CheckpointError
-from wordferry.languages import closest
-from wordferry.manifest import (
+from wordferry.base.errors import CheckpointError
+from wordferry.base.languages import closest
+from wordferry.base.manifest import (
     FILE_NAME,
     Decoding,
     LanguageGroup,
@@ -18,13 +17,15 @@ from wordferry.manifest import (
     SourceLanguage,
     TargetLanguage,
 )
+from wordferry.models.families import open_bundle
 from wordferry_export import saved
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.languages import LanguageChoice
 from wordferry_export.importers.registry import import_checkpoint
+from wordferry_export.models.layers import TransformerConfig
 from wordferry_export.models.rnn import Rnn, RnnConfig
-from wordferry_export.models.transformer import Transformer, TransformerConfig
+from wordferry_export.models.transformer import Transformer
 from wordferry_export.saved import Saved
 from wordferry_export.train.settings import RNN_SIZES, TRANSFORMER_SIZES, Settings
 from wordferry_export.train.spool import Spool

@@ -10,7 +10,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from wordferry.errors import CheckpointError, InputError
+from wordferry.base.errors import CheckpointError, InputError
 from wordferry_export import saved
 from wordferry_export.saved import Saved
 from wordferry_export.train.progress import Progress

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordferry.evaluation import bleu_for
+from wordferry.report.evaluation import bleu_for
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.train.data import Batch, Dataset
 from wordferry_export.train.loss import Objective

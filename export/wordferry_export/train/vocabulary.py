@@ -6,7 +6,7 @@ from itertools import islice
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
 from wordferry_export.checkpoint import Vocabulary
 from wordferry_export.train.spool import Spool
 

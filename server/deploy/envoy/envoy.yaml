@@ -1,4 +1,4 @@
-# Envoy in front of two replicas. docs/mesh.md explains it, and `make mesh-test` runs this file.
+# Envoy in front of two replicas. docs/production.md explains it, and `make mesh-test` runs this file.
 admin:
   address:
     socket_address: {address: 127.0.0.1, port_value: 9901}

@@ -1,1 +1,1 @@
-"""Word alignment: the methods, and what turns their probabilities into links."""
+"""Word alignment: chooses the methods for a call, and merges their answers."""

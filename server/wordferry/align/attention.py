@@ -1,24 +1,24 @@
 """Aligns by taking a translation model through the target, and watching where it looks."""
 
 import math
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from wordferry.align.path import mutual, near_path
-from wordferry.align.posteriors import Pair, Posteriors
-from wordferry.align.tokens import Tokens, to_words
-from wordferry.align.windowed import align_in_parts, window_around
-from wordferry.backend import Backend, Decoded, Finished, Job
+from wordferry.base.errors import WordferryError
+from wordferry.base.results import Segment
+from wordferry.engine.backend import Backend, Decoded, Finished, Job
 from wordferry.engine.graph import Array
-from wordferry.errors import BatchTooLargeError, WordferryError
-from wordferry.manifest import AlignmentHead
-from wordferry.results import Segment
-from wordferry.routing import Route
-from wordferry.tokenizer import TextCodec
+from wordferry.engine.intake import updates
+from wordferry.models.links.path import mutual, near_path
+from wordferry.models.links.posteriors import Pair, Posteriors
+from wordferry.models.links.tokens import Tokens, to_words
+from wordferry.models.links.windowed import align_in_parts, window_around
+from wordferry.models.routing import Route
+from wordferry.models.tokenizer import TextCodec
 
 _NULL = 0.05  # attention below this is more likely no link at all
 _RUN_BONUS = 1.0  # in nats, for a link that continues a diagonal run
@@ -26,18 +26,15 @@ _RUN_BONUS = 1.0  # in nats, for a link that continues a diagonal run
 # grows a little with the text, since a longer one strays further from the diagonal.
 _WINDOW, _WINDOW_GROWTH = 192, 1 / 32
 
-Heads = Sequence[AlignmentHead]
-
 
 class AttentionAligner:
     """A WordAligner whose jobs share the model's queue and batch with translations."""
 
-    def __init__(self, route: Route, heads: Callable[[], Awaitable[Heads]]) -> None:
+    def __init__(self, route: Route) -> None:
         self._route = route
-        self._heads = heads
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
-        make_task = partial(AttentionTask, self._route, await self._heads())
+        make_task = partial(AttentionTask, self._route)
         return await align_in_parts(pairs, make_task, partial(_decode, self._route.model.backend))
 
 
@@ -45,26 +42,11 @@ async def _decode(
     backend: Backend, jobs: Sequence[Job]
 ) -> AsyncGenerator[tuple[int, Decoded | WordferryError], None]:
     """Yields each job's index and best hypothesis."""
-    async with aclosing(backend.decode(jobs)) as updates:
-        async for update in updates:
+    async with aclosing(updates(backend, jobs)) as ends:
+        async for update in ends:
             assert isinstance(update, Finished)
             outcome = update.outcome
             yield update.index, outcome if isinstance(outcome, WordferryError) else outcome[0]
-
-
-async def decode_all(backend: Backend, jobs: Sequence[Job]) -> list[Decoded]:
-    """Each job's best hypothesis, in order. Raises if any job fails."""
-    try:
-        results = {index: outcome async for index, outcome in _decode(backend, jobs)}
-    except BatchTooLargeError:  # the server has a short queue
-        half = len(jobs) // 2
-        return await decode_all(backend, jobs[:half]) + await decode_all(backend, jobs[half:])
-    decoded = []
-    for _, outcome in sorted(results.items()):
-        if isinstance(outcome, WordferryError):
-            raise outcome
-        decoded.append(outcome)
-    return decoded
 
 
 def sentence_attention(route: Route, decoded: Decoded) -> Array:
@@ -77,9 +59,9 @@ def sentence_attention(route: Route, decoded: Decoded) -> Array:
 class AttentionTask:
     """One pair, as jobs for the model and the links that their answers give."""
 
-    def __init__(self, route: Route, heads: Heads, pair: Pair) -> None:
+    def __init__(self, route: Route, pair: Pair) -> None:
         self._route = route
-        model = route.model
+        model, heads = route.model, route.model.heads
         self._source = _tokens(model.source_tokenizer, pair[0])
         self._target = _tokens(model.target_tokenizer, pair[1])
         self._weights = np.array([head.weight for head in heads], np.float32)

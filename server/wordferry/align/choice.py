@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from wordferry.align.attention import AttentionAligner
-from wordferry.align.heads import HeadFinder
-from wordferry.align.models import AlignerModel
-from wordferry.align.posteriors import Pair, Posteriors, WordAligner
-from wordferry.errors import (
+from wordferry.base.errors import (
     InvalidFieldError,
     NoAlignerError,
     UnknownLanguagePairError,
@@ -17,11 +13,12 @@ from wordferry.errors import (
     quoted,
     summarize,
 )
-from wordferry.gate import Gate
-from wordferry.languages import distance
-from wordferry.model import Model
-from wordferry.results import AlignerVersion, Method
-from wordferry.routing import Direction, describe_pairs, find_route, language_tag
+from wordferry.base.languages import distance
+from wordferry.base.results import AlignerVersion, Method
+from wordferry.models.gate import Gate
+from wordferry.models.links.posteriors import Pair, Posteriors, WordAligner
+from wordferry.models.model import AlignerModel, Model
+from wordferry.models.routing import Direction, describe_pairs, find_route, language_tag
 
 _ADVICE = {
     Method.ATTENTION: "a model that translates them, in either direction",
@@ -47,12 +44,9 @@ class Chosen:
 
 
 class Chooser:
-    def __init__(
-        self, translating: Sequence[Model], aligning: Sequence[AlignerModel], heads: HeadFinder
-    ) -> None:
+    def __init__(self, translating: Sequence[Model], aligning: Sequence[AlignerModel]) -> None:
         self._translating = translating
         self._aligning = aligning
-        self._heads = heads
 
     def choose(self, direction: Direction, method: Method, names: Sequence[str]) -> list[Chosen]:
         """One model for each method that is wanted and has any. `direction.model` is preferred."""
@@ -69,7 +63,7 @@ class Chooser:
         )
         chosen = [Chosen(_version(model), model.aligner, model.gate) for model in embedding[:1]]
         if target and Method.ATTENTION in wanted:
-            attending = [model for model in translating if model.manifest.heads]
+            attending = [model for model in translating if model.heads]
             chosen = self._attention(attending, source, target) + chosen
         tagged = [model for model in statistical if model.languages]
         if target and (found := _statistical(tagged, source, target)):
@@ -104,25 +98,23 @@ class Chooser:
             except UnknownLanguagePairError:
                 continue
             version = AlignerVersion(Method.ATTENTION, route.model.name, route.model.digest)
-            aligner = AttentionAligner(route, partial(self._heads.heads_of, route.model))
-            return [Chosen(version, aligner, route.model.gate, bool(swapped))]
+            return [Chosen(version, AttentionAligner(route), route.model.gate, bool(swapped))]
         return []
 
     def _no_attention(self, name: str) -> NoAlignerError:
-        if any(model.name == name for model in self._aligning):
-            problem = "is phrase-based: it has no attention. Use the statistical method."
-        else:
-            problem = (
-                "is a fixed-context RNN: it has no attention, so it cannot align. Serve a model "
-                "from `wordferry train attention-rnn` or `transformer`, or "
-                f"{_ADVICE[Method.STATISTICAL]}."
-            )
-        return NoAlignerError(f"{name} {problem}")
+        [model] = [model for model in self._translating if model.name == name]
+        problem = f"{name} is {model.family.description}: it has no attention"
+        if model.aligner:
+            return NoAlignerError(f"{problem}. Use the statistical method.")
+        return NoAlignerError(
+            f"{problem}, so it cannot align. Serve a model from `wordferry train attention-rnn` or "
+            f"`transformer`, or {_ADVICE[Method.STATISTICAL]}."
+        )
 
     def _no_aligner(
         self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]
     ) -> NoAlignerError:
-        attending = [model for model in self._translating if model.manifest.heads]
+        attending = [model for model in self._translating if model.heads]
         loaded = [f"attention for {describe_pairs(attending)}"] * bool(attending)
         for model in self._aligning:
             pair = f" for {'→'.join(model.languages)}" if model.languages else ""

@@ -4,43 +4,25 @@ The model translates strings of its own common words. Replacing one source word 
 target token depended on it, and a good head is one that looked from that token to that word.
 """
 
-import asyncio
 import random
-from contextvars import Context
 from dataclasses import replace
 from itertools import product
 from typing import Literal
 
 import numpy as np
 
-from wordferry.align.attention import Heads, decode_all, sentence_attention
-from wordferry.backend import Job
-from wordferry.manifest import AlignmentHead
-from wordferry.model import Model
-from wordferry.routing import Route
-from wordferry.tokenizer import Tokenizer
+from wordferry.align.attention import sentence_attention
+from wordferry.base.manifest import AlignmentHead
+from wordferry.engine.backend import Job
+from wordferry.engine.intake import decode_all
+from wordferry.models.model import Model
+from wordferry.models.routing import Route
+from wordferry.models.tokenizer import Tokenizer
 
 _SENTENCES, _WORDS, _VOCABULARY = 24, 6, 1000
 _LEAST_DROP = 2.0  # in nats
 _KEPT = 10
 _STEPS: tuple[Literal["output", "input"], ...] = ("output", "input")
-
-
-class HeadFinder:
-    """A bundle of format 1 names no heads, so the first call that needs them has to find them."""
-
-    def __init__(self) -> None:
-        self._searches: dict[str, asyncio.Task[Heads]] = {}
-
-    async def heads_of(self, model: Model) -> Heads:
-        if model.manifest.alignment_heads or not model.manifest.heads:
-            return model.manifest.alignment_heads
-        task = self._searches.get(model.name)
-        if task is None or (task.done() and (task.cancelled() or task.exception())):
-            # In a context of its own: it serves every call, so the first one's deadline is not its.
-            task = asyncio.create_task(choose_heads(model), context=Context())
-            self._searches[model.name] = task
-        return await asyncio.shield(task)
 
 
 async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
@@ -60,13 +42,13 @@ async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     )
     end = model.manifest.decoding.end_token
     jobs = []
-    for route, source, translation in zip(routes, sources, translations, strict=True):
+    for route, source, [translation] in zip(routes, sources, translations, strict=True):
         target = [token for token in translation.tokens if token != end]
         jobs.append(replace(route.forced_job(source, target), heads=everywhere))
         for word in range(_WORDS):
             changed = [*source[:word], generator.choice(vocabulary), *source[word + 1 :]]
             jobs.append(route.forced_job(changed, target))
-    answers = iter(await decode_all(model.backend, jobs))
+    answers = (best for [best] in await decode_all(model.backend, jobs))
 
     found = np.full((len(_STEPS), len(everywhere)), 1e-6)  # the attention that each head gave
     for route in routes:

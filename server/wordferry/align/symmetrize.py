@@ -5,8 +5,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from wordferry.align.posteriors import Posteriors
 from wordferry.engine.graph import Array
+from wordferry.models.links.posteriors import Posteriors
 
 # Just above one half, so that a link needs some support from both directions.
 _AVERAGE_THRESHOLD = 0.55

@@ -7,16 +7,23 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import get_args
 
+from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags, streams
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
 from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
-from wordferry.cli.remote import add_connection_flags, connect, too_long
+from wordferry.cli.remote import (
+    add_model_flags,
+    connect,
+    too_long,
+    unless_refused,
+)
 from wordferry.cli.report import Report
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair, parse_pair, split_words
-from wordferry.text.files import is_stream
-from wordferry_client import Alignment, AlignOptions, Client, Segment, ServerError
+from wordferry.service.config import DEFAULT_MODEL
+from wordferry.text.files.corpus import TextPair, parse_pair, split_words
+from wordferry.text.files.reading import is_stream
+from wordferry_client import Alignment, AlignOptions, Segment, ServerError
 from wordferry_client._alignment import Method, Symmetrization
+from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
 
@@ -31,15 +38,6 @@ def add_to(add_parser: flags.AddParser) -> None:
     add = parser.add_argument
     add("pair", nargs="?", metavar="PAIR", help="'source ||| target'")
     add_corpus_flags(parser)
-    add("--server", metavar="H:P", help="a running server; without it, the models run here")
-    add(
-        "--model",
-        action="append",
-        metavar="MODEL",
-        help="a bundle folder or Hugging Face name, or with --server a loaded model's name; repeat "
-        f"it to combine several (default: {flags.DEFAULT_ENCODER}, and {flags.DEFAULT_MODEL} for "
-        "attention)",
-    )
     add(
         "--method",
         choices=get_args(Method),
@@ -52,18 +50,14 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--soft", action="store_true", help="add the soft matrix to the JSON")
     add("--plot", type=Path, metavar="FILE", help="draw heat maps to an .svg, .png or .html")
     line = flags.integer(1, 2**62)
-    add(
-        "--plot-lines",
-        type=lambda text: [line(part) for part in text.split(",")],
-        metavar="N,N",
-        help="the lines to draw (default: the first 10 that have words)",
-    )
+    about = "the lines to draw (default: the first 10 that have words)"
+    add("--plot-lines", type=flags.several(line), metavar="N,N", help=about)
     about = "gold links, to print precision, recall and AER"
     add("--gold", action=streams.Read, metavar="FILE", help=about)
     add("--gold-base", type=int, choices=(0, 1), help="the first word's index (default: detected)")
     add("--gold-start", type=line, metavar="N", help="the input line of the first gold pair")
-    add_connection_flags(parser)
-    flags.add_engine_settings(parser, "engine, without --server")
+    default = f"{flags.DEFAULT_ENCODER}, and {DEFAULT_MODEL} for attention"
+    add_model_flags(parser, default, "combine")
     parser.set_defaults(run=run, extras=_extras)
 
 
@@ -133,13 +127,13 @@ def _check(args: argparse.Namespace) -> None:
 
 def _default_models(args: argparse.Namespace) -> list[str]:
     if args.method == "attention":
-        return [flags.DEFAULT_MODEL]
+        return [DEFAULT_MODEL]
     both = args.method == "combined" and args.target_language
-    return [flags.DEFAULT_MODEL, flags.DEFAULT_ENCODER] if both else [flags.DEFAULT_ENCODER]
+    return [DEFAULT_MODEL, flags.DEFAULT_ENCODER] if both else [flags.DEFAULT_ENCODER]
 
 
 def _align_on(
-    client: Client, pairs: Iterator[TextPair], report: Report, args: argparse.Namespace
+    client: Methods, pairs: Iterator[TextPair], report: Report, args: argparse.Namespace
 ) -> None:
     names = args.model or []
     if names and not args.server:
@@ -154,15 +148,12 @@ def _align_on(
     refused = too_long(f"more than {MAX_LINE_BYTES // 3:,} bytes")
 
     def call(batch: Sequence[TextPair], soft: bool) -> list[Alignment | ServerError]:
-        fits = [_bytes(pair) <= MAX_LINE_BYTES for pair in batch]
-        sent = [
-            (_segment(pair.source, args.raw), _segment(pair.target, args.raw))
-            for pair, fit in zip(batch, fits, strict=True)
-            if fit
-        ]
-        languages = {"to": args.target_language, "source_language": args.source_language}
-        results = iter(client.align_batch(sent, **languages, **options | {"soft_matrix": soft}))
-        return [next(results) if fit else refused for fit in fits]
+        def send(pairs: list[TextPair]) -> list[Alignment | ServerError]:
+            sent = [(_segment(p.source, args.raw), _segment(p.target, args.raw)) for p in pairs]
+            languages = {"to": args.target_language, "source_language": args.source_language}
+            return client.align_batch(sent, **languages, **options | {"soft_matrix": soft})
+
+        return unless_refused(batch, lambda pair: _bytes(pair) <= MAX_LINE_BYTES, send, refused)
 
     def weight(pair: TextPair) -> int:
         """The batch must also keep its soft matrices within the server's limit."""

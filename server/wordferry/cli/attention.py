@@ -4,8 +4,9 @@ import argparse
 import logging
 from pathlib import Path
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags
-from wordferry.errors import InputError
+from wordferry.service.config import DEFAULT_MODEL, PRECISIONS
 
 logger = logging.getLogger(__name__)
 
@@ -25,38 +26,32 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--plot", required=True, type=Path, metavar="FILE", help="an .svg, .png or .html to write")
     add(
         "--model",
-        default=flags.DEFAULT_MODEL,
+        default=DEFAULT_MODEL,
         metavar="MODEL",
         help="a bundle folder or Hugging Face name (default: %(default)s)",
     )
-    add("--precision", choices=flags.PRECISIONS, help="the graphs to use; by default the fastest")
+    add("--precision", choices=PRECISIONS, help="the graphs to use; by default the fastest")
     parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
 
 
 def run(args: argparse.Namespace) -> int:
     flags.check_text(text=args.text, translation=args.translation, to=args.to, source=args.source)
-    from wordferry.cli.loading import find_bundle
-    from wordferry.engine.device import Device
-    from wordferry.engine.variants import choose_variant
-    from wordferry.manifest import Manifest
-    from wordferry.plot.attention import Heads, plot_attention
-    from wordferry.plot.output import check_path
-    from wordferry.routing import Direction
+    from wordferry.base.results import Method
+    from wordferry.models.families import FAMILIES
+    from wordferry.models.routing import Direction
+    from wordferry.report.plots.attention import Heads, plot_attention
+    from wordferry.service.loading import find_bundle
     from wordferry_export.attention_maps import attention_maps
 
-    check_path(args.plot)
     bundle = find_bundle(args.model, args.precision or "int8")
-    if not isinstance(bundle.manifest, Manifest):
-        family = bundle.manifest.family
-        raise InputError(f"{args.model} is of the family {family}, so it has no attention to plot.")
-    if not bundle.manifest.heads:
+    family = FAMILIES[bundle.manifest.family]
+    if family.aligns is not Method.ATTENTION:
         raise InputError(
-            f"{args.model} is a fixed-context RNN, so it has no attention to plot. "
-            "`wordferry train attention-rnn` makes one that has."
+            f"{args.model} is {family.description}, so it has no attention to plot. A Transformer "
+            "has, and so has a model from `wordferry train attention-rnn`."
         )
-    variant = choose_variant(bundle, Device(), args.precision)
     direction = Direction(args.source, args.to)
-    maps = attention_maps(bundle, variant, direction, args.text, args.translation)
+    maps = attention_maps(bundle, args.precision, direction, args.text, args.translation)
     source, target = maps.source_tokens, maps.target_tokens
     kinds = [
         Heads("Encoder self-attention", maps.encoder, source, source),

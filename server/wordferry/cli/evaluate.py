@@ -6,21 +6,32 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags
 from wordferry.cli.batches import batches
 from wordferry.cli.pairs import add_corpus_flags, read_corpus
-from wordferry.cli.remote import Failures, add_connection_flags, connect, too_long
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair
-from wordferry_client import Client, ServerError, TranslateOptions, Translation, WarningCode
+from wordferry.cli.remote import (
+    Failures,
+    add_decoding_flags,
+    add_model_flags,
+    connect,
+    too_long,
+    translate_options,
+    unless_refused,
+)
+from wordferry.service.config import DEFAULT_MODEL
+from wordferry.text.files.corpus import TextPair
+from wordferry_client import ServerError, Translation, WarningCode
+from wordferry_client._methods import Methods
 
 if TYPE_CHECKING:
-    from wordferry.evaluation import Evaluation
+    from wordferry.report.evaluation import Evaluation
 
 logger = logging.getLogger(__name__)
 
@@ -37,14 +48,6 @@ def add_to(add_parser: flags.AddParser) -> None:
     )
     add_corpus_flags(parser)
     add = parser.add_argument
-    add("--server", metavar="H:P", help="a running server; without it, the model runs here")
-    add(
-        "--model",
-        action="append",
-        metavar="MODEL",
-        help=f"a bundle folder or Hugging Face name (default: {flags.DEFAULT_MODEL}); with "
-        "--server, the name of a loaded model. Repeat it to compare several",
-    )
     add("--json", action="store_true", help="print one line of JSON for each model")
     add("--plot", type=Path, metavar="FILE", help="the scores by length, as .svg, .png or .html")
     add("--output", type=Path, metavar="FILE", help="keep the translations, one for each line")
@@ -52,30 +55,26 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--lowercase", action="store_true", help="ignore case")
     add("--tokenize", choices=_TOKENIZERS, help="for BLEU (default: by the target language)")
     about = "the longest source of each group, as in 10,20,30 (default: five groups of one size)"
-    add("--lengths", type=_lengths, default=(), metavar="N,N", help=about)
-    add = parser.add_argument_group("decoding").add_argument
-    number = flags.integer(-(2**31), 2**31 - 1)  # the server knows the real range
-    add("--beam", type=number, metavar="N", help="the beam size; 1 is greedy (default: 4)")
-    add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
-    add("--no-split", action="store_true", help="take each line as one sentence")
-    add("--raw", action="store_true", help="leave the text to the model alone, to compare")
-    add_connection_flags(parser)
-    flags.add_engine_settings(parser, "engine, without --server")
+    add(
+        "--lengths",
+        type=flags.several(flags.integer(1, 10**9)),
+        default=(),
+        metavar="N,N",
+        help=about,
+    )
+    add_decoding_flags(parser)
+    add_model_flags(parser, DEFAULT_MODEL, "compare")
     parser.set_defaults(run=run, extras=_extras)
 
 
-def _lengths(text: str) -> list[int]:
-    return [flags.integer(1, 10**9)(part) for part in text.split(",")]
-
-
 def _extras(args: argparse.Namespace) -> list[str]:
-    local = [] if args.server else extras.for_models(args.model or [flags.DEFAULT_MODEL])
+    local = [] if args.server else extras.for_models(args.model or [DEFAULT_MODEL])
     return [*local, "evaluate"]
 
 
 def run(args: argparse.Namespace) -> int:
-    from wordferry.evaluation import bleu_for, evaluate
-    from wordferry.unicode import normalized
+    from wordferry.base.unicode import normalized
+    from wordferry.report.evaluation import bleu_for, evaluate
 
     _check(args)
     pairs = list(read_corpus(args))
@@ -93,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
     bleu = bleu_for(args.target_language, args.tokenize, args.lowercase)
     failures, evaluations = Failures(), []
     for model in args.model or [None]:
-        with connect(args.server, [model or flags.DEFAULT_MODEL], args) as client:
+        with connect(args.server, [model or DEFAULT_MODEL], args) as client:
             results = dict(zip(scored, _translate(client, model, sources, args), strict=True))
         done = {i: result for i, result in results.items() if isinstance(result, Translation)}
         for index, result in results.items():
@@ -114,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
         if args.output:
             _keep(args.output, pairs, done)
     if args.plot and evaluations:
-        from wordferry.plot.lengths import plot_by_length
+        from wordferry.report.plots.lengths import plot_by_length
 
         plot_by_length(args.plot, evaluations)
     failures.check(len(scored) * len(args.model or [None]), "were scored as empty")
@@ -126,10 +125,6 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("--to is required, as in --to de.")
     flags.check_text(to=args.target_language, model="".join(args.model or ()))
     flags.check_text(**{"from": args.source_language})
-    if args.plot:
-        from wordferry.plot.output import check_path
-
-        check_path(args.plot)
     if out := args.output:
         if len(args.model or ()) > 1:
             raise InputError("--output keeps the translations of one model. Give one --model.")
@@ -138,23 +133,17 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _translate(
-    client: Client, model: str | None, sources: Sequence[str], args: argparse.Namespace
+    client: Methods, model: str | None, sources: Sequence[str], args: argparse.Namespace
 ) -> Iterator[Translation | ServerError]:
-    options = TranslateOptions(
-        source_language=args.source_language,
-        model=model if args.server else None,
-        beam=args.beam,
-        length_penalty=args.length_penalty,
-        split=not args.no_split,
-        raw=args.raw,
+    call = partial(
+        client.translate_batch, to=args.target_language, **translate_options(args, model)
     )
     refused = too_long(f"more than {_LONGEST_LINE:,} bytes")
     with tqdm(total=len(sources), unit=" lines", disable=None, leave=False) as bar:
         for batch in batches(iter(sources), lambda text: len(text.encode()), _BATCH_BYTES):
-            fits = [len(text.encode()) <= _LONGEST_LINE for text in batch]
-            sent = [text for text, fit in zip(batch, fits, strict=True) if fit]
-            results = iter(client.translate_batch(sent, to=args.target_language, **options))
-            yield from (next(results) if fit else refused for fit in fits)
+            yield from unless_refused(
+                batch, lambda s: len(s.encode()) <= _LONGEST_LINE, call, refused
+            )
             bar.update(len(batch))
 
 

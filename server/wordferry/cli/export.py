@@ -2,13 +2,12 @@
 
 import argparse
 import logging
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wordferry.cli.flags import PRECISIONS, AddParser, integer, language_tag
-from wordferry.errors import InputError
+from wordferry.base.errors import InputError
+from wordferry.cli.flags import AddParser, integer, language_tag
+from wordferry.service.config import PRECISIONS
 
 if TYPE_CHECKING:
     from wordferry_export.importers.folder import Folder
@@ -33,12 +32,7 @@ def add_to(add_parser: AddParser) -> None:
         choices=PRECISIONS,
         help="int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several",
     )
-    add(
-        "--portable",
-        action="store_true",
-        help="make a Transformer's int8 graphs from ONNX Runtime's own operators; they are "
-        "slower, except on CPUs without AVX2, such as Arm",
-    )
+    add("--portable", action="store_true", help="leave out the fused int8 graphs: smaller, slower")
     add("--name", help="the name that requests select it by (default: the checkpoint's)")
     add("--revision", help="a branch, tag or commit on the Hub")
     add("--from", dest="sources", default="", metavar="LANGS", help="source languages, as in es,fr")
@@ -57,8 +51,6 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from wordferry_export import saved
     from wordferry_export.importers.folder import Folder
     from wordferry_export.importers.languages import LanguageChoice

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, distribution
 
-from wordferry.cores import has_gpu
-from wordferry.sources import is_local
+from wordferry.base.machine import has_gpu
+from wordferry.base.sources import is_local
 
 
 def for_models(sources: Iterable[str]) -> list[str]:

@@ -3,18 +3,17 @@
 import argparse
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from wordferry.engine.step import Budget
-from wordferry.errors import InputError, quoted
-from wordferry.gate import QueueLimits
+from wordferry.base.errors import InputError, quoted
+from wordferry.base.meter import QueueLimits
+from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
-DEFAULT_MODEL = "google-t5/t5-small"
 DEFAULT_ENCODER = "google-bert/bert-base-multilingual-cased"
 DEFAULT_PORT = 50051
-PRECISIONS = ("int8", "fp32", "fp16")
 
 
 def integer(low: int, high: int) -> Callable[[str], int]:
@@ -41,8 +40,12 @@ def real(low: float, high: float) -> Callable[[str], float]:
     return parse
 
 
+def several(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [parse(part) for part in text.split(",")]
+
+
 def language_tag(text: str, flag: str) -> str:
-    from wordferry.languages import normalize
+    from wordferry.base.languages import normalize
 
     if (tag := normalize(text)) is None:
         raise InputError(f'{flag} has {quoted(text)}, which is not a BCP 47 tag such as "de".')
@@ -101,34 +104,29 @@ def add_setting(
 
 def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
-    budget = Budget()
-    cache_tokens = budget.source_slots + budget.target_slots
-    devices = ("auto", "cpu", "cuda")
-    for setting in (
-        ("--device", one_of(devices), "auto", "|".join(devices), "where models run"),
-        (
-            "--precision",
-            one_of(PRECISIONS),
-            None,
-            "|".join(PRECISIONS),
-            "the graphs to use; by default the fastest",
-        ),
-        ("--workers", integer(1, 1024), 1, "N", "processes that share each model's sentences"),
-        ("--threads", integer(1, 1024), None, "N", "of each worker; by default, cores ÷ workers"),
-        ("--max-rows", integer(1, 65536), budget.rows, "N", "hypotheses in one decoding step"),
-        (
-            "--cache-tokens",
-            integer(192, 1 << 24),
-            cache_tokens,
-            "N",
-            "each model's key-value cache",
-        ),
-        (
-            "--max-queue",
-            integer(1, 1 << 24),
-            QueueLimits().queue,
-            "N",
-            "sentences that may wait for each model",
-        ),
-    ):
-        add_setting(group, *setting)
+    add, config = partial(add_setting, group), Config(max_queue=QueueLimits().queue)
+    add("--device", one_of(DEVICES), config.device, "|".join(DEVICES), "where models run")
+    about = "the graphs to use; by default the fastest"
+    add("--precision", one_of(PRECISIONS), None, "|".join(PRECISIONS), about)
+    for name, about in {
+        "workers": "processes that share each model's sentences",
+        "threads": "of each worker; by default, cores ÷ workers",
+        "max_rows": "hypotheses in one decoding step",
+        "cache_tokens": "each model's key-value cache",
+        "max_queue": "sentences that may wait for each model",
+    }.items():
+        add(
+            f"--{name.replace('_', '-')}", integer(*RANGES[name]), getattr(config, name), "N", about
+        )
+
+
+def engine_settings(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("device", "precision", *RANGES)}
+
+
+def keep_numpy_to_one_thread() -> None:
+    """Its own threads would spin on the cores that the models need."""
+    from threadpoolctl import threadpool_limits
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for a NumPy that is yet to be imported
+    threadpool_limits(1, "blas")

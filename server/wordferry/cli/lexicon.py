@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags
-from wordferry.errors import InputError
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -39,9 +39,10 @@ def add_to(add_parser: flags.AddParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wordferry.align.statistical.model import load_parameters
-    from wordferry.bundle import explaining, open_bundle
-    from wordferry.manifest import PhraseManifest, StatisticalManifest
+    from wordferry.base.bundle import explaining
+    from wordferry.base.manifest import PhraseManifest, StatisticalManifest
+    from wordferry.models.families import open_bundle
+    from wordferry.models.statistical.model import load_parameters
     from wordferry_export.statistical.dictionary import entries
 
     bundle = open_bundle(args.bundle)

@@ -5,19 +5,21 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags, load_report, streams
-from wordferry.cli.remote import add_connection_flags, open_client
-from wordferry.errors import InputError
-from wordferry.text.corpus import SEPARATOR
-from wordferry.text.files import STANDARD_INPUT, describe, read_lines
-from wordferry_client import AsyncClient, TranslateOptions
+from wordferry.cli.remote import (
+    add_connection_flags,
+    open_client,
+    translate_options,
+)
+from wordferry.text.files.corpus import SEPARATOR
+from wordferry.text.files.reading import STANDARD_INPUT, describe, read_lines
+from wordferry_client import AsyncClient
 from wordferry_client._load.run import Run
 from wordferry_client._load.search import highest_rate
 from wordferry_client._load.summary import Summary, Target, summarize
@@ -30,8 +32,6 @@ TARGET_MISSED = 3
 _MOST_LINES = 100_000
 _TRANSLATED_FIRST = 64  # lines, to have pairs to align
 _FEWEST_CALLS = 5  # in a run of the search
-
-_Number = TypeVar("_Number")
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -47,7 +47,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("-i", "--input", action=streams.Read, default=STANDARD_INPUT, metavar="FILE", help=about)
     add("--encoding", help="of a file with no byte-order mark (default: utf-8)")
     add("--to", required=True, metavar="LANG", help="the target language, such as de")
-    add("--from", dest="source", metavar="LANG", help="the source language, if several are served")
+    add("--from", dest="source_language", metavar="LANG", help="needed if several are served")
     add("--model", metavar="NAME", help="a loaded model")
     add("--beam", type=flags.integer(1, 2**31 - 1), metavar="N", help="1 is greedy (default: 4)")
     add("--raw", action="store_true", help="leave the text to the model alone")
@@ -56,7 +56,7 @@ def add_to(add_parser: flags.AddParser) -> None:
 
     group = parser.add_argument_group("load")
     add, loop = group.add_argument, group.add_mutually_exclusive_group().add_argument
-    rates, callers = _several(flags.real(0.001, 1e6)), _several(flags.integer(1, 20_000))
+    rates, callers = flags.several(flags.real(0.001, 1e6)), flags.several(flags.integer(1, 20_000))
     loop("--rate", type=rates, metavar="R,R", help="open loop: Poisson calls a second, a run each")
     loop("--concurrency", type=callers, metavar="N,N", help="closed loop: callers (default: 8)")
     add("--mix", type=_mix, default="unary", metavar="KIND=N,..", help=f"of {', '.join(KINDS)}")
@@ -79,14 +79,8 @@ def add_to(add_parser: flags.AddParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.find_rate and (args.p95 is None or args.concurrency or len(args.rate or ()) > 1):
         raise InputError("--find-rate needs --p95, and takes one --rate at most, to start from.")
-    flags.check_text(to=args.to, source=args.source, model=args.model)
-    if args.plot:
-        from wordferry.plot.output import check_path
-
-        check_path(args.plot)
-    options = TranslateOptions(
-        source_language=args.source, model=args.model, beam=args.beam, raw=args.raw
-    )
+    flags.check_text(to=args.to, source=args.source_language, model=args.model)
+    options = translate_options(args, args.model)
     pairs = _read_pairs(args.input, args.encoding)
     workload = Workload(pairs, args.to, args.mix, options, args.timeout or None, args.seed)
     wanted = args.p95 is not None or args.max_errors is not None
@@ -165,10 +159,6 @@ async def _try_each_kind(client: AsyncClient, workload: Workload) -> float:
             raise error
     sample = await workload.send(client, *next(workload.calls()), time.monotonic())
     return sample.ended - sample.scheduled
-
-
-def _several(parse: Callable[[str], _Number]) -> Callable[[str], list[_Number]]:
-    return lambda text: [parse(part) for part in text.split(",")]
 
 
 def _mix(text: str) -> dict[str, float]:

@@ -104,7 +104,7 @@ class Report:
     def close(self) -> None:
         """Draws the runs that have ended, also after an interruption."""
         if self._plot and self._summaries:
-            from wordferry.plot.load import plot_latency
+            from wordferry.report.plots.load import plot_latency
 
             runs = sorted(self._summaries, key=lambda run: run.rate or run.concurrency or 0)
             curves = {

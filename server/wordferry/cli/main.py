@@ -10,9 +10,9 @@ from importlib.metadata import version
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from wordferry.base.errors import InputError, WordferryError
 from wordferry.cli.extras import advice
 from wordferry.cli.streams import check_files, fill_closed_streams
-from wordferry.errors import InputError, WordferryError
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -20,6 +20,8 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     fill_closed_streams()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC would repeat our errors in its own words
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from wordferry.cli import (
         align,
         attention,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair, read_pairs, read_parallel
-from wordferry.text.files import STANDARD_INPUT
+from wordferry.text.files.corpus import TextPair, read_pairs, read_parallel
+from wordferry.text.files.reading import STANDARD_INPUT
 
 
 def add_corpus_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,23 +4,32 @@ import argparse
 import json
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import TypeVar, cast
 
 import grpc
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from wordferry.cli.flags import integer
-from wordferry.errors import InputError, InputTooLongError, WordferryError
+from wordferry.base.errors import InputError, InputTooLongError, WordferryError
+from wordferry.cli.flags import (
+    add_engine_settings,
+    engine_settings,
+    integer,
+    keep_numpy_to_one_thread,
+)
 from wordferry.v1.common_pb2 import ItemError
-from wordferry_client import AsyncClient, Client, ServerError, Tls
+from wordferry_client import AsyncClient, Client, ServerError, Tls, TranslateOptions
+from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
 
 _Client = TypeVar("_Client", Client, AsyncClient)
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
+NUMBER = integer(-(2**31), 2**31 - 1)  # the server knows the real ranges
 _CALLERS_FAULT = (
     grpc.StatusCode.INVALID_ARGUMENT,
     grpc.StatusCode.NOT_FOUND,
@@ -38,6 +47,49 @@ def add_connection_flags(parser: argparse.ArgumentParser, retries: int = 3) -> N
     add("--header", action="append", type=_header, metavar="NAME=VALUE", help="for every call")
     about = "of a call that is refused or cannot connect (default: %(default)s)"
     add("--retries", type=integer(0, 100), default=retries, metavar="N", help=about)
+
+
+def add_model_flags(parser: argparse.ArgumentParser, default: str, repeated: str = "") -> None:
+    """For a command that runs its models itself or on a server. `repeated` says what several do."""
+    add = parser.add_argument
+    add("--server", metavar="H:P", help="a running server; without it, the models run here")
+    about = "a bundle folder or Hugging Face name, or with --server a loaded model's name"
+    about += f"; repeat it to {repeated} several" * bool(repeated) + f" (default: {default})"
+    add("--model", action="append" if repeated else "store", metavar="MODEL", help=about)
+    add_connection_flags(parser)
+    add_engine_settings(parser, "engine, without --server")
+
+
+def add_decoding_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Returns the way to add more to their group."""
+    add = parser.add_argument_group("decoding").add_argument
+    add("--beam", type=NUMBER, metavar="N", help="the beam size; 1 is greedy (default: 4)")
+    add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
+    add("--no-split", action="store_true", help="take each text as one sentence")
+    add("--raw", action="store_true", help="leave the text to the model alone, to compare")
+    return add
+
+
+def translate_options(args: argparse.Namespace, model: str | None) -> TranslateOptions:
+    """From those flags that a command has."""
+    given = {name: getattr(args, name, None) for name in TranslateOptions.__annotations__}
+    given |= {
+        "model": model if args.server else None,
+        "split": not getattr(args, "no_split", False),
+    }
+    return cast(TranslateOptions, given | {"glossary": None})
+
+
+def unless_refused(
+    items: Sequence[_Item],
+    fits: Callable[[_Item], bool],
+    call: Callable[[list[_Item]], Sequence[_Result]],
+    refusal: ServerError,
+) -> list[_Result | ServerError]:
+    """Calls with the items that fit in a request. The others get the refusal in their place."""
+    fitting = [*map(fits, items)]
+    results = iter(call([*compress(items, fitting)]))
+    return [next(results) if fit else refusal for fit in fitting]
 
 
 def _header(text: str) -> tuple[str, str]:
@@ -59,22 +111,14 @@ def open_client(kind: type[_Client], server: str, args: argparse.Namespace) -> _
         raise InputError(str(error)) from None
 
 
-@contextmanager
-def connect(
-    server: str | None, models: Sequence[str], args: argparse.Namespace
-) -> Iterator[Client]:
-    """Without a server's address, it starts a private one for the models."""
+def connect(server: str | None, models: Sequence[str], args: argparse.Namespace) -> Methods:
+    """Without a server's address, the models run in this process."""
     if server:
-        with open_client(Client, server, args) as client:
-            yield client
-        return
-    from wordferry.cli.local import local_server
+        return open_client(Client, server, args)
+    keep_numpy_to_one_thread()
+    from wordferry.library import Translator
 
-    with (
-        local_server(models, args) as address,
-        Client(address, channel_options={"grpc.enable_http_proxy": 0}) as client,
-    ):
-        yield client
+    return Translator(models, **engine_settings(args))
 
 
 class Failures:

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from wordferry.base.errors import InputError
 from wordferry.cli.remote import Failures, error_message, json_line
-from wordferry.errors import InputError
-from wordferry.text.corpus import TextPair, split_words
-from wordferry.text.gold import Gold, Predicted
+from wordferry.report.gold import Gold, Predicted
+from wordferry.text.files.corpus import TextPair, split_words
 from wordferry.v1.alignment_pb2 import AlignResult
 from wordferry_client import Alignment, ServerError
 
@@ -27,12 +27,8 @@ class Report:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
-        if args.plot:
-            from wordferry.plot.output import check_path
-
-            check_path(args.plot)
-            if len(args.plot_lines or ()) > _MOST_PLOTTED:
-                raise InputError(f"--plot-lines can name at most {_MOST_PLOTTED} lines.")
+        if len(args.plot_lines or ()) > _MOST_PLOTTED:
+            raise InputError(f"--plot-lines can name at most {_MOST_PLOTTED} lines.")
         self._gold_start = args.gold_start or 1
         self._gold = Gold(args.gold, args.encoding, self._gold_start) if args.gold else None
         self._predicted: list[Predicted] = []
@@ -85,7 +81,7 @@ class Report:
     def plot(self, align_softly: Callable[[TextPair], Alignment | ServerError]) -> None:
         if not self._args.plot:
             return
-        from wordferry.plot.alignment import plot_alignments
+        from wordferry.report.plots.alignment import plot_alignments
 
         if not self._plotted:
             raise InputError("There is nothing to plot: no chosen pair has words on both sides.")

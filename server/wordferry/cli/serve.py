@@ -7,10 +7,11 @@ import signal
 import sys
 from pathlib import Path
 
-from wordferry.cli import extras, flags, logs
-from wordferry.cores import available_cores
-from wordferry.errors import InputError
-from wordferry.gate import QueueLimits
+from wordferry.base.errors import InputError
+from wordferry.base.meter import QueueLimits
+from wordferry.cli import extras, flags
+from wordferry.serve import logs
+from wordferry.service.config import DEFAULT_MODEL, Config
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -22,7 +23,7 @@ def add_to(add_parser: flags.AddParser) -> None:
         nargs="*",
         metavar="MODEL",
         help="a bundle folder, or a Hugging Face name to export on first use; of two for a "
-        f"pair, the first wins (default: {flags.DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
+        f"pair, the first wins (default: {DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
     )
     add, limits = flags.add_setting, QueueLimits()
     port, day = flags.integer(0, 65535), 86400
@@ -62,13 +63,14 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the event loop takes it over
     logs.set_format(args.log_format)
     _check(args)
-    # NumPy's own pool would count the machine's cores, whatever the container's limit.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(available_cores()))
+    flags.keep_numpy_to_one_thread()
     listed = [name.strip() for name in os.environ.get("WORDFERRY_MODELS", "").split(",")]
-    args.models = args.models or [name for name in listed if name] or [flags.DEFAULT_MODEL]
-    from wordferry.cli.lifecycle import run_server
+    args.models = args.models or [name for name in listed if name] or [DEFAULT_MODEL]
+    waits = {"max_wait": args.max_wait, "stall_timeout": args.stall_timeout}
+    config = Config(**flags.engine_settings(args), **waits)
+    from wordferry.serve.lifecycle import run_server
 
-    return asyncio.run(run_server(args))
+    return asyncio.run(run_server(args, config))
 
 
 def _check(args: argparse.Namespace) -> None:

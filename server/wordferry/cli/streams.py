@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from wordferry.errors import InputError
-from wordferry.text.files import STANDARD_INPUT
+from wordferry.base.errors import InputError
+from wordferry.text.files.reading import STANDARD_INPUT
 
 
 class Read(argparse.Action):
@@ -47,6 +47,10 @@ def check_files(args: argparse.Namespace) -> None:
             if file in taken:
                 raise InputError(f"--{flag} would overwrite {taken[file]}. Name another file.")
             taken[file] = f"--{flag} {path}"
+    if getattr(args, "plot", None):
+        from wordferry.report.plots.output import check_path
+
+        check_path(args.plot)
 
 
 def _identity(file: Path | int) -> Hashable:

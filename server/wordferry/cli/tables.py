@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags
-from wordferry.errors import InputError
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -21,9 +21,10 @@ def add_to(add_parser: flags.AddParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wordferry.bundle import explaining, open_bundle
-    from wordferry.manifest import PhraseManifest
-    from wordferry.phrase.stored import load_tables
+    from wordferry.base.bundle import explaining
+    from wordferry.base.manifest import PhraseManifest
+    from wordferry.models.families import open_bundle
+    from wordferry.models.phrase.stored import load_tables
     from wordferry_export.phrase.arpa import arpa_lines
     from wordferry_export.phrase.moses import moses_lines
 

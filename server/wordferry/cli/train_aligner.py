@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags
 from wordferry.cli.pairs import (
     add_corpus_flags,
@@ -14,11 +15,10 @@ from wordferry.cli.pairs import (
     check_training_flags,
     read_corpus,
 )
-from wordferry.errors import InputError
-from wordferry.text.corpus import MAX_WORDS, TextPair, read_parallel, split_words
+from wordferry.text.files.corpus import MAX_WORDS, TextPair, read_parallel, split_words
 
 if TYPE_CHECKING:
-    from wordferry.align.statistical.parameters import Parameters
+    from wordferry.models.statistical.parameters import Parameters
     from wordferry_export.statistical.corpus import Corpus
 
 logger = logging.getLogger(__name__)
@@ -129,8 +129,8 @@ def _held_out(args: argparse.Namespace) -> list[Words]:
 
 
 def _log_likelihood(parameters: "Parameters", fold: bool, pairs: list[Words]) -> None:
-    from wordferry.align.statistical.inference import LOG_LIKELIHOOD
-    from wordferry.align.statistical.model import StatisticalModel
+    from wordferry.models.statistical.inference import LOG_LIKELIHOOD
+    from wordferry.models.statistical.model import StatisticalModel
 
     model = StatisticalModel(parameters, fold)
     found = [model.infer([pair]).statistics[:, LOG_LIKELIHOOD] for pair in pairs]

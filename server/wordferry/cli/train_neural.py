@@ -1,9 +1,8 @@
 """`wordferry train transformer`, `rnn` and `attention-rnn`."""
 
 import argparse
-import os
-import sys
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags
 from wordferry.cli.pairs import (
     add_corpus_flags,
@@ -13,7 +12,7 @@ from wordferry.cli.pairs import (
     read_corpus,
     read_dev,
 )
-from wordferry.errors import InputError
+from wordferry.service.config import PRECISIONS
 
 _FAMILIES = {
     "transformer": "a Transformer (Vaswani et al.)",
@@ -47,7 +46,7 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
     about = "skip pairs with more tokens on a side (default: 256)"
     add("--max-length", type=flags.integer(2, 4096), metavar="N", help=about)
     about = "of the graphs; repeat it for several (default: int8, and on CUDA fp16 too)"
-    add("--precision", action="append", choices=flags.PRECISIONS, help=about)
+    add("--precision", action="append", choices=PRECISIONS, help=about)
 
     add = parser.add_argument_group("when to stop: at the first of these").add_argument
     add("--minutes", type=real(0.001, 1e6), metavar="M", help="of training, over all resumptions")
@@ -82,9 +81,7 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from wordferry.manifest import Precision
+    from wordferry.base.manifest import Precision
     from wordferry_export.train.cluster import join
     from wordferry_export.train.run import Output, train
     from wordferry_export.train.settings import Settings, with_defaults

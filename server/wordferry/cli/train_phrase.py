@@ -6,6 +6,7 @@ import math
 import time
 from dataclasses import fields
 
+from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
 from wordferry.cli.pairs import (
     add_corpus_flags,
@@ -15,9 +16,8 @@ from wordferry.cli.pairs import (
     read_corpus,
     read_dev,
 )
-from wordferry.errors import InputError
-from wordferry.text.corpus import MAX_WORDS
-from wordferry.text.files import describe, read_lines
+from wordferry.text.files.corpus import MAX_WORDS
+from wordferry.text.files.reading import describe, read_lines
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     )
     for flag, least, most, default, about in (
         ("--rounds", 0, 1000, 6, "of tuning"),
-        ("--phrase-length", 1, 16, 7, "the most tokens on a side of a phrase pair"),
+        ("--phrase-length", 1, 16, 7, "the most tokens on a side of a phrase pair"),  # 16 link bits
         ("--distortion-limit", 0, 60, 6, "the longest jump between phrases; 0 keeps their order"),
         ("--max-length", 1, MAX_WORDS, 256, "skip pairs with more tokens on a side"),
     ):

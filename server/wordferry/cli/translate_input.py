@@ -11,13 +11,19 @@ from itertools import chain
 
 from tqdm import tqdm
 
+from wordferry.base.errors import GlossaryTooLargeError
 from wordferry.cli.batches import batches
 from wordferry.cli.markup_input import lines_then_document
 from wordferry.cli.parts import Part, in_parts
 from wordferry.cli.progress import Progress
-from wordferry.cli.remote import Failures, error_message, json_line, too_long
-from wordferry.errors import GlossaryTooLargeError
-from wordferry.text.files import (
+from wordferry.cli.remote import (
+    Failures,
+    error_message,
+    json_line,
+    too_long,
+    unless_refused,
+)
+from wordferry.text.files.reading import (
     STANDARD_INPUT,
     describe,
     is_pipe,
@@ -26,7 +32,8 @@ from wordferry.text.files import (
     read_text,
 )
 from wordferry.v1.translation_pb2 import BatchResult
-from wordferry_client import Client, ServerError, TranslateOptions, Translation
+from wordferry_client import ServerError, TranslateOptions, Translation
+from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +80,9 @@ class Input:
 class InputTranslator:
     """A line that fails is printed as it came."""
 
-    def __init__(self, client: Client, args: argparse.Namespace, options: TranslateOptions) -> None:
+    def __init__(
+        self, client: Methods, args: argparse.Namespace, options: TranslateOptions
+    ) -> None:
         self._client, self._args, self._options = client, args, options
         self._failures = Failures()
         self._room = _REQUEST_BYTES - _glossary_bytes(options)
@@ -100,19 +109,16 @@ class InputTranslator:
         return line
 
     def _translate(self, parts: Sequence[Part]) -> list[Translation | ServerError]:
-        fits = [len(part.text.encode()) <= self._room for part in parts]
-        sent = [part for part, fit in zip(parts, fits, strict=True) if fit]
-        prefixes = [self._args.prefix if p.first and p.text.strip() else "" for p in sent]
-        texts = [part.text for part in sent]
-        answers = self._client.translate_batch(
-            texts, to=self._args.to, prefixes=prefixes, **self._options
-        )
-        results = iter(answers)
+        def send(sent: list[Part]) -> list[Translation | ServerError]:
+            prefixes = [self._args.prefix if p.first and p.text.strip() else "" for p in sent]
+            texts, to = (part.text for part in sent), self._args.to
+            return self._client.translate_batch(texts, to=to, prefixes=prefixes, **self._options)
+
         advice = "Only plain text without --json, --no-split or --raw can be sent in parts."
         if self._args.format != "text" and any(part.document for part in parts):
             advice += " If each line stands alone, pass --lines."
         refused = too_long(f"more than {self._room:,} bytes", advice)
-        return [next(results) if fit else refused for fit in fits]
+        return unless_refused(parts, lambda p: len(p.text.encode()) <= self._room, send, refused)
 
     def _print(self, part: Part, result: Translation | ServerError, name: str) -> None:
         args = self._args

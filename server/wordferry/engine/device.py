@@ -16,11 +16,11 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from wordferry.bundle import GraphFile
-from wordferry.cores import available_cores, has_gpu
+from wordferry.base.bundle import GraphFile
+from wordferry.base.errors import SetupError
+from wordferry.base.machine import available_cores, has_gpu
+from wordferry.base.manifest import Precision
 from wordferry.engine.runtime import ort
-from wordferry.errors import SetupError
-from wordferry.manifest import Precision
 
 logger = logging.getLogger(__name__)
 

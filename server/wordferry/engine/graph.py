@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wordferry.bundle import GraphFile
+from wordferry.base.bundle import GraphFile
 from wordferry.engine.device import Buffer, Device
 
 Array = NDArray[Any]

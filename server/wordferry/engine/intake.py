@@ -1,61 +1,80 @@
-"""A call's side of a Backend, alike for an engine in this process and a pool of them."""
+"""A call's side of a Backend: it submits jobs, and awaits what becomes of them."""
 
 import time
-from collections.abc import Hashable, Sequence
-from typing import Protocol
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
 
-from wordferry.backend import Finished, Job, Progress, Updates
-from wordferry.caller import Caller, current_caller
+from wordferry.base.caller import current_caller
+from wordferry.base.errors import BatchTooLargeError, WordferryError
+from wordferry.engine.backend import Backend, Decoded, Finished, Job, Progress
 from wordferry.engine.mailbox import Mailbox
 
-Numbered = Sequence[tuple[int, Job]]
+
+class Submission:
+    """One call's jobs, numbered in the order in which they are added."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.unfinished: dict[int, Job] = {}
+        self._backend = backend
+        self._caller = current_caller()
+        self._mailbox: Mailbox[Progress | Finished] = Mailbox(self._caller.deadline)
+        self._count = 0
+
+    def add(self, jobs: Sequence[Job]) -> None:
+        """Only the first jobs can be refused for overload."""
+        if numbered := list(enumerate(jobs, self._count)):
+            self._caller.queued = min(self._caller.queued, time.monotonic())
+            self._backend.submit(self._mailbox, numbered, accepted=self._count > 0)
+            self.unfinished.update(numbered)
+            self._count += len(jobs)
+            self._caller.backlog += sum(job.size for job in jobs)
+
+    async def update(self) -> Progress | Finished:
+        update = await self._mailbox.updates.get()
+        if isinstance(update, Finished):
+            caller, job = self._caller, self.unfinished.pop(update.index)
+            caller.backlog -= job.size
+            if isinstance(update.outcome, tuple):
+                caller.started = min(caller.started, update.started)
+                caller.finished = time.monotonic()
+                caller.source_tokens += len(job.source)
+                caller.target_tokens += sum(len(best.tokens) for best in update.outcome[:1])
+        return update
+
+    def close(self) -> None:
+        """Cancels what is left."""
+        self._backend.cancel(self._mailbox)
+        self._caller.backlog -= sum(job.size for job in self.unfinished.values())
 
 
-class Recipient(Hashable, Protocol):
-    """Stands for a call."""
-
-    @property
-    def deadline(self) -> float: ...
-
-    def send(self, update: Progress | Finished) -> None:
-        """Never blocks, on whichever thread."""
-
-
-class Intake(Protocol):
-    def submit(self, call: Recipient, jobs: Numbered, accepted: bool) -> None:
-        """Queues jobs. Those of a call that was not yet accepted may be refused."""
-
-    def cancel(self, call: Recipient) -> None:
-        """Drops what is left of a call, if anything is."""
+async def updates(
+    backend: Backend, jobs: Sequence[Job]
+) -> AsyncGenerator[Progress | Finished, None]:
+    """For a call whose jobs are all known. Closing the generator cancels what is left."""
+    with closing(Submission(backend)) as submission:
+        submission.add(jobs)
+        while submission.unfinished:
+            yield await submission.update()
 
 
-async def relay(intake: Intake, jobs: Sequence[Job]) -> Updates:
-    """Backend.decode."""
-    caller = current_caller()
-    caller.queued = min(caller.queued, time.monotonic())
-    call: Mailbox[Progress | Finished] = Mailbox(caller.deadline)
-    unfinished, count = dict(enumerate(jobs)), len(jobs)
-    intake.submit(call, list(unfinished.items()), accepted=False)
-    caller.backlog += sum(job.size for job in jobs)
+async def decode_all(backend: Backend, jobs: Sequence[Job]) -> list[tuple[Decoded, ...]]:
+    """Each job's hypotheses, in order. Raises if any job fails."""
     try:
-        while unfinished:
-            update = await call.updates.get()
-            if isinstance(update, Finished):
-                _account(caller, unfinished.pop(update.index), update)
-            if more := list(enumerate((yield update) or (), count)):
-                intake.submit(call, more, accepted=True)
-                unfinished.update(more)
-                count += len(more)
-                caller.backlog += sum(job.size for _, job in more)
-    finally:
-        intake.cancel(call)
-        caller.backlog -= sum(job.size for job in unfinished.values())
+        ends = [end async for end in updates(backend, jobs) if isinstance(end, Finished)]
+    except BatchTooLargeError:  # the queue is short
+        half = len(jobs) // 2
+        return await decode_all(backend, jobs[:half]) + await decode_all(backend, jobs[half:])
+    decoded = []
+    for end in sorted(ends, key=lambda end: end.index):
+        if isinstance(end.outcome, WordferryError):
+            raise end.outcome
+        decoded.append(end.outcome)
+    return decoded
 
 
-def _account(caller: Caller, job: Job, finished: Finished) -> None:
-    caller.backlog -= job.size
-    if isinstance(finished.outcome, tuple):
-        caller.started = min(caller.started, finished.started)
-        caller.finished = time.monotonic()
-        caller.source_tokens += len(job.source)
-        caller.target_tokens += sum(len(best.tokens) for best in finished.outcome[:1])
+async def try_out(backend: Backend, name: str, end_token: int) -> None:
+    """Decodes once, so that a model which cannot run fails before any call."""
+    try:
+        await decode_all(backend, [Job(source=(end_token,), max_length=2)])
+    except WordferryError as error:
+        raise WordferryError(f"{name} cannot run: {error}") from None

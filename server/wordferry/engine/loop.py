@@ -8,21 +8,20 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wordferry.backend import Finished, Job, Outcome, Progress, Updates
-from wordferry.engine.beam import Search, likely_demand, worst_demand
-from wordferry.engine.constrained import ConstrainedSearch
-from wordferry.engine.intake import Numbered, Recipient, relay
-from wordferry.engine.scheduler import Scheduler
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, StepModel
-from wordferry.errors import (
+from wordferry.base.errors import (
     CacheTooSmallError,
     DeadlineError,
     EngineDownError,
     ShuttingDownError,
     WordferryError,
 )
-from wordferry.manifest import Decoding
-from wordferry.meter import Load, Meter, Step
+from wordferry.base.manifest import Decoding
+from wordferry.base.meter import Load, Meter, Step
+from wordferry.engine.backend import Finished, Job, Numbered, Outcome, Progress, Recipient
+from wordferry.engine.scheduler import Scheduler
+from wordferry.engine.search.beam import Search, likely_demand, worst_demand
+from wordferry.engine.search.constrained import ConstrainedSearch
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, StepModel
 
 logger = logging.getLogger(__name__)
 
@@ -73,9 +72,6 @@ class Engine:
         self._ended: type[WordferryError] | None = None
         self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
         self._thread.start()
-
-    def decode(self, jobs: Sequence[Job]) -> Updates:
-        return relay(self, jobs)
 
     def submit(self, call: Recipient, jobs: Numbered, accepted: bool) -> None:
         sentences, arrivals, now = {}, [], time.monotonic()

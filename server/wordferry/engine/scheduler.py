@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
+from wordferry.base.errors import BatchTooLargeError, OverloadedError
 from wordferry.engine.step import Arrival, Budget, Demand
-from wordferry.errors import BatchTooLargeError, OverloadedError
 
 
 @dataclass(slots=True)

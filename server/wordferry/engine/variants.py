@@ -1,27 +1,43 @@
 """Chooses between a bundle's sets of graphs."""
 
+import logging
 from typing import Any
 
-from wordferry.bundle import Bundle, too_new
+from wordferry.base.bundle import Bundle, too_new
+from wordferry.base.errors import BundleError
+from wordferry.base.manifest import GRAPH_INTERFACE, EmbeddingManifest, Manifest, Precision
 from wordferry.engine.device import Device
-from wordferry.errors import BundleError
-from wordferry.manifest import GRAPH_INTERFACE, EmbeddingManifest, Manifest, Precision
+
+logger = logging.getLogger(__name__)
 
 
 def choose_variant(
     bundle: Bundle[Manifest | EmbeddingManifest], device: Device, precision: Precision | None
 ) -> Any:
-    """The best of the manifest's `variants` for a device, or the one of the given precision."""
-    variants = bundle.manifest.variants
-    readable = {v.precision: v for v in variants if v.interface <= GRAPH_INTERFACE}
+    """The fastest of the manifest's `variants` on a device, or of those in the given precision."""
+    variants, name = bundle.manifest.variants, bundle.manifest.name
+    readable = [variant for variant in variants if variant.interface <= GRAPH_INTERFACE]
     if variants and not readable:
         found = f"graphs of version {variants[0].interface}"
         raise too_new(bundle.folder, found, f"up to {GRAPH_INTERFACE}")
     wanted = (precision,) if precision else device.precisions
     for candidate in wanted:
-        if candidate in readable:
-            return readable[candidate]
+        if same := [variant for variant in readable if variant.precision == candidate]:
+            if same[0].device != device.name:
+                logger.warning("%s has only %s graphs, which are slow on the CPU.", name, candidate)
+            fused = [variant for variant in same if variant.interface == GRAPH_INTERFACE]
+            portable = [variant for variant in same if variant not in fused]
+            return fused[0] if fused and (_fused_is_faster(name, bool(portable))) else portable[0]
+    offered = " and ".join(dict.fromkeys(variant.precision for variant in readable)) or "no"
     raise BundleError(
-        f"The bundle {bundle.folder} has {' and '.join(readable) or 'no'} graphs, and running on "
-        f"{device.name} as asked needs {wanted[0]}. Export it with --precision {wanted[0]}."
+        f"The bundle {bundle.folder} has {offered} graphs, and running on {device.name} as asked "
+        f"needs {wanted[0]}. Export it with --precision {wanted[0]}."
     )
+
+
+def _fused_is_faster(name: str, has_portable: bool) -> bool:
+    from wordferry.engine.runners.fused.api import suits  # which loads LLVM
+
+    if not (suits() or has_portable):
+        logger.warning("%s has no portable graphs. A new export is faster on this machine.", name)
+    return suits() or not has_portable

@@ -12,12 +12,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from wordferry.caller import current_caller
+from wordferry.base.caller import current_caller
+from wordferry.base.errors import DeadlineError, ShuttingDownError, WordferryError
+from wordferry.base.meter import Load, Meter, Step
 from wordferry.engine.mailbox import Mailbox
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Demand
-from wordferry.errors import DeadlineError, ShuttingDownError, WordferryError
-from wordferry.meter import Load, Meter, Step
 
 logger = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from operator import attrgetter
 
 import regex
 
-from wordferry.batch import checkpoint
-from wordferry.text.flow import Flow
+from wordferry.base.threads import checkpoint
+from wordferry.text.flow import Flow, Kept
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.lines import FORCED_BREAK, HARD_BREAK
-from wordferry.text.protected import Kept, find_protected
+from wordferry.text.protected import find_protected
 
 _LONGEST_LABEL = 120  # characters of a line with an accelerator
 _LABEL_WORDS = 8  # of one whose mark is also that of an identifier

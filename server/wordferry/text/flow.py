@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from operator import attrgetter
 
-from wordferry.errors import NestingTooDeepError
-from wordferry.results import Span
+from wordferry.base.errors import NestingTooDeepError
+from wordferry.base.results import Span
 
 MAX_DEPTH = 512  # of elements, as in web browsers
 OBJECT = "\ufffc"  # in a flow's text: markup that reads as a word, such as <code>ls</code>
 
-_AT = attrgetter("at")
+_AT, _START = attrgetter("at"), attrgetter("start")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -107,6 +107,49 @@ class Flow:
             if partner is not None and self.marks[partner].at in (start, end):
                 first, last = min(first, partner), max(last, partner)
         return range(first, last + 1)
+
+
+class Kind(Enum):
+    OPAQUE = auto()
+    NUMBER = auto()  # a placeholder for one
+    DECORATION = auto()  # an emoji, which the sentence does not need
+    SYMBOL = auto()  # one that the model has, but may drop
+    WORD = auto()  # has a character that the model lacks
+    FOREIGN = auto()  # words in a script that it lacks
+    TERM = auto()  # of the glossary
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """A part of a flow's text whose translation is settled beforehand."""
+
+    start: int
+    end: int
+    kind: Kind = Kind.OPAQUE
+    reading: str = ""  # a term's translation, a word in letters that the model has, or a number
+    ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
+    branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
+
+    @property
+    def is_ordinary_word(self) -> bool:
+        """Such as "naïve", and unlike a name."""
+        return self.kind is Kind.WORD and self.reading.isalpha() and self.reading.islower()
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """A sentence, as a range of its flow's text."""
+
+    flow: Flow
+    start: int
+    end: int
+    kept: Sequence[Kept] = ()
+    in_message: bool = False  # of ICU, where an apostrophe can quote what follows
+
+    def part(self, start: int, end: int) -> "Unit":
+        """The range must not cut a kept span."""
+        first, last = (bisect_left(self.kept, offset, key=_START) for offset in (start, end))
+        return Unit(self.flow, start, end, self.kept[first:last], self.in_message)
 
 
 def check_depth(depth: int, what: str, offset: int, limit: int = MAX_DEPTH) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from wordferry.batch import checkpoint
-from wordferry.boundaries import WORD_CHARACTER, is_boundary
-from wordferry.errors import GlossaryTooLargeError, InvalidFieldError, quoted
-from wordferry.text.protected import Kept, Kind
-from wordferry.unicode import normalized
+from wordferry.base.boundaries import WORD_CHARACTER, is_boundary
+from wordferry.base.errors import GlossaryTooLargeError, InvalidFieldError, quoted
+from wordferry.base.threads import checkpoint
+from wordferry.base.unicode import normalized
+from wordferry.text.flow import Kept, Kind
 
 MAX_TERMS = 50_000
 MAX_TERM_CHARACTERS = 256

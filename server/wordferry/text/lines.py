@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import regex
 
-from wordferry.batch import checkpoint
-from wordferry.results import Span
+from wordferry.base.results import Span
+from wordferry.base.threads import checkpoint
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.sentences import sentence_ends
 

@@ -1,45 +1,12 @@
 """Finds what no model should rewrite: addresses, placeholders, code and emoji."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
 import regex
 
-from wordferry.results import Span
+from wordferry.base.results import Span
+from wordferry.text.flow import Kept, Kind
 from wordferry.text.scanning import scan
-
-if TYPE_CHECKING:
-    from wordferry.text.document import Unit
-
-
-class Kind(Enum):
-    OPAQUE = auto()
-    NUMBER = auto()  # a placeholder for one
-    DECORATION = auto()  # an emoji, which the sentence does not need
-    SYMBOL = auto()  # one that the model has, but may drop
-    WORD = auto()  # has a character that the model lacks
-    FOREIGN = auto()  # words in a script that it lacks
-    TERM = auto()  # of the glossary
-
-
-@dataclass(frozen=True, slots=True)
-class Kept:
-    """A part of a flow's text whose translation is settled beforehand."""
-
-    start: int
-    end: int
-    kind: Kind = Kind.OPAQUE
-    reading: str = ""  # a term's translation, a word in letters that the model has, or a number
-    ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
-    branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
-
-    @property
-    def is_ordinary_word(self) -> bool:
-        """Such as "naïve", and unlike a name."""
-        return self.kind is Kind.WORD and self.reading.isalpha() and self.reading.islower()
-
 
 # Each pattern starts only where its run of characters does, or is bounded, so time stays linear.
 _END = r"""[^\s<>"“”„«»‘’`\ufffc\p{Extended_Pictographic}\u3000-\u303f\uff01-\uff65।]"""

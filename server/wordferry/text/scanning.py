@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from wordferry.batch import checkpoint
+from wordferry.base.threads import checkpoint
 
 _WINDOW = 1 << 15
 _MARGIN = 21_000  # the furthest that a pattern may have to look to know that it matches

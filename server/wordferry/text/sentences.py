@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 import sentencex
 
-from wordferry.batch import checkpoint
+from wordferry.base.threads import checkpoint
 
 # sentencex takes quadratic time on some text, so it sees a window at a time.
 _WINDOW, _MARGIN = 1024, 128

@@ -5,9 +5,9 @@ from itertools import islice
 
 import regex
 
-from wordferry.errors import InputTooLongError, InvalidFieldError, quoted
-from wordferry.results import Segment, Span
-from wordferry.text.corpus import MAX_WORDS
+from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
+from wordferry.base.results import Segment, Span
+from wordferry.text.files.corpus import MAX_WORDS
 
 MAX_CHARACTERS = 1 << 16
 

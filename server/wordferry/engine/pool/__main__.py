@@ -15,14 +15,15 @@ from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from typing import Any
 
-from wordferry.backend import Finished, Progress, try_out
+from wordferry.base.errors import WordferryError
+from wordferry.base.heap import collect_seldom, keep_trimmed
+from wordferry.base.meter import Step
+from wordferry.engine.backend import Finished, Progress
 from wordferry.engine.device import choose_device
+from wordferry.engine.intake import try_out
 from wordferry.engine.loop import Engine
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Drain, Report, Submit
 from wordferry.engine.recipe import Recipe
-from wordferry.errors import WordferryError
-from wordferry.heap import collect_seldom, keep_trimmed
-from wordferry.meter import Step
 
 
 class _Link:

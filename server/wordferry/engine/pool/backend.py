@@ -6,21 +6,19 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from wordferry.backend import Finished, Job, Updates
-from wordferry.bundle import copied
-from wordferry.engine.intake import Numbered, Recipient, relay
+from wordferry.base.bundle import copied
+from wordferry.base.errors import EngineDownError, ShuttingDownError, WordferryError
+from wordferry.base.meter import Load, Meter, QueueLimits
+from wordferry.engine.backend import Finished, Job, Numbered, Recipient
 from wordferry.engine.pool.messages import Cancel, Drain, Report, Submit
 from wordferry.engine.pool.process import WorkerProcess
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.scheduler import check_room
-from wordferry.errors import EngineDownError, ShuttingDownError, WordferryError
-from wordferry.gate import QueueLimits
-from wordferry.meter import Load, Meter
 
 logger = logging.getLogger(__name__)
 
@@ -95,9 +93,6 @@ class Pool:
             self.close()
             raise
         self._start_seconds = limits.stall_seconds + _START_MARGIN * (time.monotonic() - began)
-
-    def decode(self, jobs: Sequence[Job]) -> Updates:
-        return relay(self, jobs)
 
     def submit(self, call: Recipient, jobs: Numbered, accepted: bool) -> None:
         with self._lock:

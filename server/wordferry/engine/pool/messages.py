@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from wordferry.backend import Finished, Progress
-from wordferry.engine.intake import Numbered
-from wordferry.meter import Load, Step
+from wordferry.base.meter import Load, Step
+from wordferry.engine.backend import Finished, Numbered, Progress
 
 HEARTBEAT_SECONDS = 0.25
 

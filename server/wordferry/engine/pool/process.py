@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from wordferry.base.errors import WordferryError
+from wordferry.base.meter import Load
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Order, Report
 from wordferry.engine.recipe import Recipe
-from wordferry.errors import WordferryError
-from wordferry.meter import Load
 
 _COMMAND = [sys.executable, "-P", "-m", "wordferry.engine.pool"]
 

@@ -1,0 +1,224 @@
+"""The methods of the clients and of the library, each written once for blocking and asyncio use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from google.protobuf.message import Message
+
+from wordferry.v1 import translation_pb2 as pb
+from wordferry.v1.alignment_pb2 import Alignment
+from wordferry.v1.model_pb2 import ListModelsRequest, Model
+from wordferry_client import _alignment, _messages
+from wordferry_client._alignment import AlignOptions, Side
+from wordferry_client._errors import ServerError, from_item
+from wordferry_client._messages import TranslateOptions
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+# The protocol's method, its request, the timeout, and what to make of the response.
+_Call = tuple[str, Message, float | None, Callable[[Any], _Result]]
+_Method = Callable[Concatenate[Any, _Arguments], _Result]
+Stream = Generator[pb.StreamTranslateResponse, None, None]
+AsyncStream = AsyncGenerator[pb.StreamTranslateResponse, None]
+
+
+class _Calls:
+    """Says what each method sends."""
+
+    def translate(
+        self,
+        text: str,
+        *,
+        to: str,
+        prefix: str = "",
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> _Call[pb.Translation]:
+        """Translates one text. The translation starts with `prefix`."""
+        request = pb.TranslateRequest(
+            text=text, target_prefix=prefix, **_messages.fields(to, options)
+        )
+        return "Translate", request, timeout, lambda response: response.translation
+
+    def translate_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        to: str,
+        prefixes: Iterable[str] | None = None,
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> _Call[list[pb.Translation | ServerError]]:
+        """Translates many texts, in order. One that fails has its error in its place."""
+        request = _messages.batch_request(texts, to, prefixes, options)
+        return "BatchTranslate", request, timeout, _items("translation")
+
+    def translate_stream(
+        self: Any,
+        text: str,
+        *,
+        to: str,
+        prefix: str = "",
+        timeout: float | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> Any:
+        """Yields messages whose `piece`s join to the text; the last also has the `translation`.
+
+        Closing the generator cancels the call.
+        """
+        fields = _messages.fields(to, options)
+        return self._stream(
+            pb.StreamTranslateRequest(text=text, target_prefix=prefix, **fields), timeout
+        )
+
+    def score(
+        self,
+        text: str,
+        translation: str,
+        *,
+        to: str,
+        source_language: str | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> _Call[pb.PairScore]:
+        """The log-probability of a given translation of `text`, token by token."""
+        request = _messages.score_request([(text, translation)], to, source_language, model)
+        return "Score", request, timeout, _only("score")
+
+    def score_batch(
+        self,
+        pairs: Iterable[tuple[str, str]],
+        *,
+        to: str,
+        source_language: str | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> _Call[list[pb.PairScore | ServerError]]:
+        """Scores (text, translation) pairs, in order. One that fails has its error in its place."""
+        request = _messages.score_request(pairs, to, source_language, model)
+        return "Score", request, timeout, _items("score")
+
+    def align(
+        self,
+        source: Side,
+        target: Side,
+        *,
+        to: str | None = None,
+        source_language: str | None = None,
+        timeout: float | None = None,
+        **options: Unpack[AlignOptions],
+    ) -> _Call[Alignment]:
+        """Links the words of a sentence and its translation, each a text or a list of words."""
+        request = _alignment.request([(source, target)], to, source_language, options)
+        return "Align", request, timeout, _only("alignment")
+
+    def align_batch(
+        self,
+        pairs: Iterable[tuple[Side, Side]],
+        *,
+        to: str | None = None,
+        source_language: str | None = None,
+        timeout: float | None = None,
+        **options: Unpack[AlignOptions],
+    ) -> _Call[list[Alignment | ServerError]]:
+        """Aligns (source, target) pairs, in order. One that fails has its error in its place."""
+        request = _alignment.request(pairs, to, source_language, options)
+        return "Align", request, timeout, _items("alignment")
+
+    def list_models(self, *, timeout: float | None = None) -> _Call[list[Model]]:
+        """The loaded models, in the order in which routing tries them."""
+        return "ListModels", ListModelsRequest(), timeout, lambda response: [*response.models]
+
+
+def _items(field: str) -> Callable[[Any], list[Any]]:
+    return lambda response: [
+        from_item(item.error) if item.HasField("error") else getattr(item, field)
+        for item in response.results
+    ]
+
+
+def _only(field: str) -> Callable[[Any], Any]:
+    def read(response: Any) -> Any:
+        [result] = _items(field)(response)
+        if isinstance(result, ServerError):
+            raise result
+        return result
+
+    return read
+
+
+def _blocking(plan: _Method[_Arguments, _Call[_Result]]) -> _Method[_Arguments, _Result]:
+    @wraps(plan)
+    def method(self: Any, /, *args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        name, request, timeout, read = plan(self, *args, **keywords)
+        return read(self._call(name, request, timeout))
+
+    return method
+
+
+def _awaited(
+    plan: _Method[_Arguments, _Call[_Result]],
+) -> _Method[_Arguments, Coroutine[Any, Any, _Result]]:
+    @wraps(plan)
+    async def method(
+        self: Any, /, *args: _Arguments.args, **keywords: _Arguments.kwargs
+    ) -> _Result:
+        name, request, timeout, read = plan(self, *args, **keywords)
+        return read(await self._call(name, request, timeout))
+
+    return method
+
+
+def _giving(_: type[_Result], method: _Method[_Arguments, Any]) -> _Method[_Arguments, _Result]:
+    """Only tells a type checker what the method returns."""
+    return method
+
+
+class Methods(ABC):
+    translate = _blocking(_Calls.translate)
+    translate_batch = _blocking(_Calls.translate_batch)
+    translate_stream = _giving(Stream, _Calls.translate_stream)  # type: ignore[type-abstract]
+    score = _blocking(_Calls.score)
+    score_batch = _blocking(_Calls.score_batch)
+    align = _blocking(_Calls.align)
+    align_batch = _blocking(_Calls.align_batch)
+    list_models = _blocking(_Calls.list_models)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+    @abstractmethod
+    def _call(self, method: str, request: Message, timeout: float | None) -> Any: ...
+    @abstractmethod
+    def _stream(self, request: Message, timeout: float | None) -> Stream: ...
+
+
+class AsyncMethods(ABC):
+    translate = _awaited(_Calls.translate)
+    translate_batch = _awaited(_Calls.translate_batch)
+    translate_stream = _giving(AsyncStream, _Calls.translate_stream)  # type: ignore[type-abstract]
+    score = _awaited(_Calls.score)
+    score_batch = _awaited(_Calls.score_batch)
+    align = _awaited(_Calls.align)
+    align_batch = _awaited(_Calls.align_batch)
+    list_models = _awaited(_Calls.list_models)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @abstractmethod
+    async def close(self) -> None: ...
+    @abstractmethod
+    async def _call(self, method: str, request: Message, timeout: float | None) -> Any: ...
+    @abstractmethod
+    def _stream(self, request: Message, timeout: float | None) -> AsyncStream: ...

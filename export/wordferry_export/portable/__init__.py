@@ -1,0 +1,1 @@
+"""Graphs made only of ONNX Runtime's own operators: for CUDA, fp32, RNNs and other CPUs."""

@@ -1,0 +1,152 @@
+"""The failures that Wordferry explains to its user, as opposed to bugs."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import ClassVar
+
+
+class Code(Enum):
+    """How a call ended, whichever front it came through. Each front maps these to its own."""
+
+    OK = auto()
+    CANCELLED = auto()
+    INVALID_ARGUMENT = auto()
+    NOT_FOUND = auto()
+    RESOURCE_EXHAUSTED = auto()
+    UNAVAILABLE = auto()  # the only one that is worth a retry on another replica
+    DEADLINE_EXCEEDED = auto()
+    INTERNAL = auto()
+
+
+class WordferryError(Exception):
+    """A failure whose message says what went wrong, where, and what to do next."""
+
+    reason: ClassVar[str] = "INTERNAL"  # stable; programs match on it
+    code: ClassVar[Code] = Code.INTERNAL
+
+
+class InputError(WordferryError):
+    """The caller has to change something: a request, a flag or a file."""
+
+    reason, code = "INVALID_INPUT", Code.INVALID_ARGUMENT
+
+
+class EncodingError(InputError):
+    """A file is not in the encoding that it was read in. The arguments are the fact and advice."""
+
+    def __str__(self) -> str:
+        return "{}. {}.".format(*self.args)
+
+
+class InvalidFieldError(InputError):
+    """One field of a request is missing or out of range."""
+
+    reason = "INVALID_FIELD"
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(field, problem)
+        self.field = field
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.problem}"
+
+
+class MalformedRequestError(InputError):
+    reason = "MALFORMED_REQUEST"
+
+    def __str__(self) -> str:
+        return "The request is not a message of this call's type, or has text that is not UTF-8."
+
+
+class InputTooLongError(InputError):
+    reason = "INPUT_TOO_LONG"
+
+
+class BatchTooLargeError(InputError):
+    reason = "BATCH_TOO_LARGE"
+
+
+class GlossaryTooLargeError(InputError):
+    reason = "GLOSSARY_TOO_LARGE"
+
+
+class MarkupError(InputError):
+    reason = "INVALID_MARKUP"
+
+
+class NestingTooDeepError(InputError):
+    reason = "NESTING_TOO_DEEP"
+
+
+class CacheTooSmallError(InputError):
+    reason, code = "CACHE_TOO_SMALL", Code.RESOURCE_EXHAUSTED
+
+
+class UnknownModelError(InputError):
+    reason, code = "UNKNOWN_MODEL", Code.NOT_FOUND
+
+
+class UnknownLanguagePairError(InputError):
+    reason, code = "UNKNOWN_LANGUAGE_PAIR", Code.NOT_FOUND
+
+
+class NoAlignerError(InputError):
+    reason, code = "NO_ALIGNER", Code.NOT_FOUND
+
+
+class BundleError(InputError):
+    """A bundle is missing, damaged, too new, or lacks the graphs asked for."""
+
+    reason = "BAD_BUNDLE"
+
+
+class CheckpointError(InputError):
+    """A checkpoint cannot be fetched, read or represented."""
+
+    reason = "BAD_CHECKPOINT"
+
+
+class OverloadedError(WordferryError):
+    reason, code = "OVERLOADED", Code.UNAVAILABLE
+
+    def __str__(self) -> str:
+        return f"The server is overloaded: {self.args[0]}. Try again later, or on another replica."
+
+
+class EngineDownError(WordferryError):
+    reason, code = "ENGINE_DOWN", Code.UNAVAILABLE
+
+    def __str__(self) -> str:
+        return "The model's engine has died or hung. Try another replica."
+
+
+class DeadlineError(WordferryError):
+    reason, code = "DEADLINE_EXCEEDED", Code.DEADLINE_EXCEEDED
+
+    def __str__(self) -> str:
+        return "The deadline passed before the work was done, or was too near for it to start."
+
+
+class ShuttingDownError(WordferryError):
+    reason, code = "SHUTTING_DOWN", Code.UNAVAILABLE
+
+    def __str__(self) -> str:
+        return "The server is shutting down. Try another replica."
+
+
+class SetupError(WordferryError):
+    """The machine lacks something: a package, a device, a free port."""
+
+    reason = "BAD_SETUP"
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A caller's string, made safe and short enough for a message or a gRPC status."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def summarize(names: Sequence[str], limit: int = 8) -> str:
+    """A list for a message, which says how many names it leaves out."""
+    shown = ", ".join(names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"

@@ -1,0 +1,163 @@
+"""What the translator and the aligner return. The .proto files define each field."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from wordferry.base.errors import quoted
+
+Span = tuple[int, int]  # half-open, in code points
+
+
+class WarningCode(Enum):
+    LENGTH_LIMIT = auto()
+    UNKNOWN_INPUT = auto()
+    UNKNOWN_OUTPUT = auto()
+    WINDOWED = auto()
+    SENTENCE_SPLIT = auto()
+    REPETITION = auto()
+    NUMBER_MISSING = auto()
+    TOO_SHORT = auto()
+    TOO_LONG = auto()
+    UNTRANSLATED = auto()
+    PLACEMENT_GUESSED = auto()
+    ALIGNMENT_FAILED = auto()
+    WORD_MISSING = auto()
+
+
+class FinishReason(Enum):
+    COMPLETE = auto()
+    LENGTH_LIMIT = auto()
+    REPETITION = auto()
+
+
+class Method(Enum):
+    ATTENTION = auto()
+    EMBEDDING = auto()
+    STATISTICAL = auto()
+    COMBINED = auto()
+    PHRASE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class ResultWarning:
+    code: WarningCode
+    message: str
+    source_span: Span | None = None
+    target_span: Span | None = None
+
+
+def unread(text: str, span: Span) -> ResultWarning:
+    message = f"The model cannot read {quoted(text[slice(*span)])}, so check the result there."
+    return ResultWarning(WarningCode.UNKNOWN_INPUT, message, span)
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    model: str
+    digest: str
+    source_language: str
+    target_language: str
+
+
+@dataclass(frozen=True, slots=True)
+class PhrasePair:
+    source: str
+    target: str
+    source_position: int
+    score: float
+    features: Mapping[str, float]
+    # As the model spells them, with the links between them.
+    source_words: tuple[str, ...]
+    target_words: tuple[str, ...]
+    links: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    text: str
+    score: float
+    log_probability: float
+    token_count: int
+    finish_reason: FinishReason
+    phrases: tuple[PhrasePair, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    source_span: Span
+    target_span: Span
+    source_token_count: int
+    hypotheses: tuple[Hypothesis, ...]  # best first
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """One side of a pair, and where its words are."""
+
+    text: str
+    spans: Sequence[Span]
+
+    def words(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans]
+
+
+@dataclass(frozen=True, slots=True)
+class AlignerVersion:
+    method: Method
+    model: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    source: Segment
+    target: Segment
+    links: Sequence[tuple[int, int, float]]  # source word, target word, confidence
+    soft_matrix: Sequence[float]
+    warnings: tuple[ResultWarning, ...]
+    aligners: tuple[AlignerVersion, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    text: str
+    sentences: tuple[Sentence, ...]
+    warnings: tuple[ResultWarning, ...]
+    provenance: Provenance
+    alignment: Alignment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TokenScore:
+    token: str
+    log_probability: float
+    target_span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class PairScore:
+    tokens: tuple[TokenScore, ...]
+    source_token_count: int
+    warnings: tuple[ResultWarning, ...]
+    provenance: Provenance
+
+
+Languages = Sequence[tuple[Sequence[str], Sequence[str]]]  # each source goes with each target
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    name: str
+    digest: str
+    family: str
+    device: str
+    precision: str
+    checkpoint: str
+    license: str
+    alignment_method: Method | None
+    alignment_languages: Languages
+    languages: Languages = ()  # that it translates
+    max_source_tokens: int = 0
+    max_target_tokens: int = 0
+    default_beam_size: int = 0

@@ -1,0 +1,61 @@
+"""What every call with many items shares: a limit on them, and keeping the event loop free."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+from wordferry.base.errors import BatchTooLargeError
+
+MAX_BATCH_ITEMS = 4096
+
+# Work waits only behind work of its own size. More threads would not be faster, since they share
+# the interpreter's lock, and each would take turns from the event loop and the engines.
+_SMALL = ThreadPoolExecutor(2, "wordferry-small")
+_MEDIUM = ThreadPoolExecutor(1, "wordferry-medium")
+_LARGE = ThreadPoolExecutor(1, "wordferry-large")
+_MATRICES = ThreadPoolExecutor(1, "wordferry-matrices")
+_INLINE_CHARACTERS, _SMALL_CHARACTERS, _MEDIUM_CHARACTERS = 4000, 1 << 16, 1 << 19
+_INLINE_CELLS, _SHARED_CELLS = 1 << 14, 1 << 20
+
+_ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_T = TypeVar("_T")
+
+
+def check_batch(items: int) -> None:
+    if items > MAX_BATCH_ITEMS:
+        raise BatchTooLargeError(
+            f"The batch has {items:,} items and the limit is {MAX_BATCH_ITEMS:,}. Split it."
+        )
+
+
+async def compute(work: Callable[[], _T], characters: int) -> _T:
+    """Works on much text on a thread, to keep other calls moving."""
+    if characters <= _INLINE_CHARACTERS:
+        return work()
+    large = _LARGE if characters > _MEDIUM_CHARACTERS else _MEDIUM
+    return await _on_thread(work, large if characters > _SMALL_CHARACTERS else _SMALL)
+
+
+async def compute_cells(work: Callable[[], _T], cells: int) -> _T:
+    """The same for matrices. Large ones wait their turn, since each can take a gigabyte."""
+    if cells <= _INLINE_CELLS:
+        return work()
+    return await _on_thread(work, _MATRICES if cells > _SHARED_CELLS else _SMALL)
+
+
+def checkpoint() -> None:
+    """Ends work on a thread whose call has gone. Each loop over a whole request calls this."""
+    if (abandoned := _ABANDONED.get()) and abandoned.is_set():
+        raise asyncio.CancelledError
+
+
+async def _on_thread(work: Callable[[], _T], executor: ThreadPoolExecutor) -> _T:
+    context, abandoned = copy_context(), threading.Event()
+    context.run(_ABANDONED.set, abandoned)
+    try:
+        return await asyncio.get_running_loop().run_in_executor(executor, context.run, work)
+    finally:
+        abandoned.set()

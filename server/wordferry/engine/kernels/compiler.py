@@ -1,0 +1,46 @@
+"""Compiles the operators. As a program, it takes a CPU and its features, and prints an object."""
+
+import sys
+from typing import Any
+
+from llvmlite import binding, ir
+
+from wordferry.engine.kernels.operators import OPERATORS
+from wordferry.engine.kernels.vectors import Cpu
+
+
+def host_cpu() -> tuple[str, str]:
+    """Its name and features, in LLVM's words."""
+    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+
+
+def target_machine(name: str, features: str) -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small")
+
+
+def write_operators(name: str, features: str) -> ir.Module:
+    module = ir.Module()
+    cpu = Cpu(name, frozenset(f[1:] for f in features.split(",") if f.startswith("+")))
+    for operator in OPERATORS:
+        operator.write(module, cpu)
+    return module
+
+
+def compile_module(module: ir.Module, machine: Any) -> bytes:
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    parsed = binding.parse_assembly(str(module))
+    parsed.verify()
+    options = binding.create_pipeline_tuning_options(speed_level=2)
+    # The kernels are unrolled and vectorised by hand.
+    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    passes = binding.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(parsed, passes)
+    return bytes(machine.emit_object(parsed))
+
+
+if __name__ == "__main__":
+    asked = sys.argv[1:]
+    sys.stdout.buffer.write(compile_module(write_operators(*asked), target_machine(*asked)))

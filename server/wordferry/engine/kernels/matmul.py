@@ -1,0 +1,219 @@
+"""int8 matrix multiplication. Integer sums are exact, so no tiling or skipping changes a result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wordferry.engine.kernels.calls import Call, Operator, Tensor
+from wordferry.engine.kernels.language import (
+    BIT,
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    scratch,
+    when,
+)
+from wordferry.engine.kernels.layout import LANES, PANEL
+from wordferry.engine.kernels.rows import (
+    NORM,
+    NORM_ATTRIBUTES,
+    ROUNDED,
+    STATES,
+    quantize,
+    quantize_states,
+)
+from wordferry.engine.kernels.vectors import (
+    floats,
+    larger,
+    multiply_add,
+    prefetch,
+    quads,
+    true_lanes,
+)
+
+_STRIPS = PANEL // LANES  # vectors across a panel
+_LINE = 64  # bytes in a cache line, and in a vector
+_NEAR = 2048  # bytes; how far ahead a tile that streams its weights asks for them
+_TALLEST = 6
+_RUN = 8  # so many pairs of products of a byte and a nibble stay under 2^16
+
+_Add = Callable[[int, Value, Value], None]  # takes which sum, four inputs and a strip's weights
+
+
+@dataclass(frozen=True, slots=True)
+class MatMul:
+    """A call's rounded rows times weights in panels, each [input / 4, column, 4 inputs].
+
+    With nibbles, two neighbouring strips of columns share their bytes.
+    """
+
+    call: Call
+    outputs: Value
+    weights: Pointer
+    offsets: Pointer  # what each column's sum starts from, to undo the rows' zero point
+    finish: Callable[[Value, Value, Value], None]  # takes a row, a column and a vector of sums
+    factors: Sequence[Pointer]  # what `finish` reads for each column
+    nibbles: bool = False
+
+    def run(self) -> None:
+        rows, height = self.call.value("rows"), min(_TALLEST, self.call.cpu.accumulators)
+        size = self.call.value("INPUTS") // 4 * self._stride
+        for panel in self.call.shared(self.outputs // PANEL):
+            weights = self.weights + panel * size
+            for array in (self.offsets, *self.factors):
+                for strip in range(_STRIPS):
+                    prefetch(array + ((panel + 1) * PANEL + strip * LANES), level=1)
+            # All tiles but the last fetch an equal share of the next panel as they go.
+            tiles = (rows - 1) // height
+            pace = (tiles + (self._stride - 1)) // larger(tiles, 1)
+            for tile in loop(0, tiles):
+                ahead = weights + size + tile * (size // tiles)
+                self._tile(tile * height, height, panel, weights, ahead, pace)
+            for rest in range(1, height + 1):
+                with when((rows - tiles * height).equals(rest)):
+                    self._tile(tiles * height, rest, panel, weights)
+
+    @property
+    def _stride(self) -> int:
+        """A panel's bytes for four inputs."""
+        return 4 * PANEL // (2 if self.nibbles else 1)
+
+    def _tile(
+        self,
+        first: Value,
+        height: int,
+        panel: Value,
+        weights: Pointer,
+        ahead: Pointer | None = None,
+        pace: Value | int = 0,
+    ) -> None:
+        cpu, inputs = self.call.cpu, self.call.value("INPUTS")
+        breadth = next(n for n in (4, 2, 1) if n * height <= cpu.accumulators)
+        rows = [(self.call["bytes"] + (first + row) * inputs).of(I32) for row in range(height)]
+        for start in range(0, _STRIPS, breadth):
+            strips = range(start, start + breadth)
+            columns = [panel * PANEL + strip * LANES for strip in strips]
+            sums = [Variable(self.offsets.load(at, LANES)) for _ in rows for at in columns]
+            for quad, add in self._quads(sums):
+                place = weights + quad * self._stride
+                if ahead:
+                    prefetch(ahead + quad * pace, level=2)
+                elif start == 0:
+                    for line in range(0, self._stride, _LINE):
+                        prefetch(place + (_NEAR + line), level=1)
+                loaded = [self._strip(place, strip) for strip in strips]
+                for index, row in enumerate(rows):
+                    four = row[quad].spread(LANES)
+                    for strip, strip_weights in enumerate(loaded):
+                        add(index * breadth + strip, four, strip_weights)
+            for index, strip_sum in enumerate(sums):
+                self.finish(first + index // breadth, columns[index % breadth], strip_sum.now())
+
+    def _quads(self, sums: list[Variable]) -> Iterator[tuple[Value, _Add]]:
+        """Loops over the inputs in fours, with the way to add their products to one of the sums."""
+        cpu, count = self.call.cpu, self.call.value("INPUTS") // 4
+        if not (self.nibbles and cpu.adds_pairs):
+            for quad in loop(0, count):
+                yield quad, lambda at, *factors: sums[at].set(cpu.dot(sums[at], *factors))
+            return
+        # Products with nibbles are small, so a run of them adds up in 16 bits, from the lowest.
+        runs = [Variable(constant(I16, 0, 2 * LANES)) for _ in sums]
+        for whole in sums:
+            whole.set(whole + (count // _RUN << 16).to(I32))
+        for first in loop(0, count, _RUN):
+            for run in runs:
+                run.set(-(1 << 15))
+            for quad in loop(first, first + _RUN):
+                yield quad, lambda at, *factors: runs[at].set(runs[at] + cpu.pairs(*factors))
+            for whole, run in zip(sums, runs, strict=True):
+                whole.set(whole + cpu.widened(run))
+
+    def _strip(self, place: Pointer, strip: int) -> Value:
+        if not self.nibbles:
+            return quads(place, strip * _LINE)
+        return (quads(place, strip // 2 * _LINE) >> 4 * (strip % 2)) & 0x0F0F0F0F
+
+
+def _write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> None:
+    at = row * call.value("OUTPUTS") + column
+    scales = floats(call["scales"], column) * step
+    result = Variable(multiply_add(sums.to(F32), scales, floats(call["bias"], column)))
+    with when(call["residual"].given):
+        result.set(result + floats(call["residual"], at))
+    call["result"][at] = result
+
+
+def _linear(call: Call) -> None:
+    def finish(row: Value, column: Value, sums: Value) -> None:
+        _write(call, row, column, sums, call["steps"][row])
+
+    quantize_states(call, call.value("rectified").differs(0))
+    factors = (call["scales"], call["bias"])
+    MatMul(call, call.value("OUTPUTS"), call["weights"], call["offsets"], finish, factors).run()
+
+
+def _sparse_linear(call: Call) -> None:
+    """Reads only the weights of the inputs that a ReLU lets through: about 4% in T5.
+
+    An input's weights lie together. Byte 4i + j of a panel is column 16j + i, so a dot product
+    with the input in byte j and zeros in the rest gives strip j.
+    """
+    inputs, outputs = call.value("INPUTS"), call.value("OUTPUTS")
+    for row in call.shared(call.value("rows")):
+        rounded, active = scratch(I8, inputs), scratch(I64, inputs)
+        step = quantize(call["states"] + row * inputs, inputs, constant(BIT, 1), rounded)
+        count = Variable(constant(I64, 0))
+        for at in loop(0, inputs, _LINE):
+            for lane in true_lanes(rounded.load(at, _LINE).differs(0)):
+                active[count] = at + lane
+                for panel in range(4):
+                    prefetch(call["weights"] + ((at + lane) * outputs + panel * PANEL), level=2)
+                count.set(count + 1)
+        done = Variable(constant(I64, 0))
+        for panels in (4, 1) if call.cpu.accumulators >= 4 * _STRIPS else (1,):
+            for column in loop(done, outputs - (panels * PANEL - 1), panels * PANEL):
+                sums = [Variable(constant(I32, 0, LANES)) for _ in range(panels * _STRIPS)]
+                for index in loop(0, count):
+                    weights = call["weights"] + active[index] * outputs + column
+                    byte = (rounded[active[index]].to(I32) & 255).spread(LANES)
+                    for panel in range(panels):
+                        prefetch(weights + (panels + panel) * PANEL, level=2)
+                    for strip, strip_sum in enumerate(sums):
+                        line = quads(weights, strip // _STRIPS * PANEL)
+                        strip_sum.set(call.cpu.dot(strip_sum, byte << 8 * (strip % _STRIPS), line))
+                for strip, strip_sum in enumerate(sums):
+                    _write(call, row, column + strip * LANES, strip_sum.now(), step)
+                done.set(column + panels * PANEL)
+
+
+_RESULT = {"result": Tensor("float32", ("rows", "OUTPUTS"))}
+_FINISH = {
+    "scales": Tensor("float32", ("OUTPUTS",)),
+    "bias": Tensor("float32", ("OUTPUTS",)),
+    "residual": Tensor("float32", ("rows", "OUTPUTS"), optional=True),
+}
+_DENSE = {
+    "weights": Tensor("int8", ("OUTPUTS", "INPUTS")),
+    "offsets": Tensor("int32", ("OUTPUTS",)),
+}
+LINEAR = Operator(
+    "Linear",
+    STATES | NORM | _DENSE | _FINISH,
+    _RESULT,
+    NORM_ATTRIBUTES | {"rectified": int},
+    _linear,
+    ROUNDED,
+)
+SPARSE_LINEAR = Operator(
+    "SparseLinear",
+    STATES | {"weights": Tensor("int8", ("INPUTS", "OUTPUTS"))} | _FINISH,
+    _RESULT,
+    {},
+    _sparse_linear,
+)

@@ -1,0 +1,187 @@
+"""Arithmetic on vectors of 16 lanes, which LLVM splits up for a CPU that has narrower ones."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+
+from wordferry.engine.kernels.language import (
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    VOID,
+    Operand,
+    Pointer,
+    Value,
+    Variable,
+    alike,
+    as_long_as,
+    constant,
+    emit,
+    intrinsic,
+    select,
+    size_of,
+    vector_of,
+)
+from wordferry.engine.kernels.layout import LANES
+
+ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
+# Of exp(x) for |x| ≤ ln 2 / 2, from the highest power. The relative error is below 3e-7.
+_SERIES = [1 / math.factorial(power) for power in range(6, -1, -1)]
+
+
+@dataclass(frozen=True, slots=True)
+class Cpu:
+    name: str  # as LLVM knows it
+    features: frozenset[str]
+
+    @property
+    def accumulators(self) -> int:
+        """How many vectors stay in registers beside a product's operands."""
+        return 24 if "avx512bw" in self.features else 4
+
+    @property
+    def adds_pairs(self) -> bool:
+        """Whether a dot product is `pairs` and then `widened`, for want of one instruction."""
+        vnni = "avx512vnni" if "avx512bw" in self.features else "avxvnni"
+        return "avx2" in self.features and vnni not in self.features
+
+    def dot(self, sums: Value, unsigned: Value, signed: Value) -> Value:
+        """Adds to each lane of `sums` the products of that lane's four bytes in the other two.
+
+        Without VNNI, the sum of the first two products and that of the last two must each fit
+        16 bits.
+        """
+        if self.adds_pairs:
+            return sums + self.widened(self.pairs(unsigned, signed))
+        if "avx2" in self.features:
+            names = ("avx512.vpdpbusd.512", "avx512.vpdpbusd.256")
+            return self._instruction(*names, I32, sums, unsigned, signed)
+        products = (unsigned.bits(I8, 64).to(I32) & 255) * signed.bits(I8, 64).to(I32)
+        return sum((products.pick(range(byte, 64, 4)) for byte in range(4)), sums)
+
+    def pairs(self, unsigned: Value, signed: Value) -> Value:
+        """The products of neighbouring bytes, added in 16 bits."""
+        names = ("avx512.pmaddubs.w.512", "avx2.pmadd.ub.sw")
+        return self._instruction(*names, I16, unsigned.bits(I8, 64), signed.bits(I8, 64))
+
+    def widened(self, pairs: Value) -> Value:
+        """Neighbouring 16-bit numbers, added in 32 bits."""
+        names = ("avx512.pmaddw.d.512", "avx2.pmadd.wd")
+        return self._instruction(*names, I32, pairs, constant(I16, 1, 2 * LANES))
+
+    def _instruction(self, whole: str, half: str, element: Any, *operands: Value) -> Value:
+        """Uses the first on 512 bits, or else the second on each half."""
+        lanes = 512 // size_of(element)
+        if "avx512bw" in self.features:
+            raws = (operand.raw for operand in operands)
+            return intrinsic(f"llvm.x86.{whole}", vector_of(element, lanes), *raws)
+        low, high = (
+            intrinsic(
+                f"llvm.x86.{half}",
+                vector_of(element, lanes // 2),
+                *(o.pick(range(o.lanes // 2 * n, o.lanes // 2 * (n + 1))).raw for o in operands),
+            )
+            for n in range(2)
+        )
+        return low.pick(range(lanes), high)
+
+
+def floats(array: Pointer, index: Operand) -> Value:
+    """A vector of fp32, from fp32 or fp16."""
+    loaded = array.load(index, LANES)
+    return loaded if array.element is F32 else loaded.to(F32)
+
+
+def quads(array: Pointer, index: Operand) -> Value:
+    """64 bytes, four in each lane."""
+    return (array + index).of(I32).load(0, LANES)
+
+
+def filled(number: float) -> Variable:
+    return Variable(constant(F32, number, LANES))
+
+
+def lane_numbers() -> Value:
+    return Value(ir.Constant(vector_of(I32, LANES), list(range(LANES))))
+
+
+def _on_floats(name: str, *operands: Operand) -> Value:
+    raws = alike(*operands)
+    lanes = Value(raws[0]).lanes
+    return intrinsic(f"llvm.{name}.{f'v{lanes}' if lanes else ''}f32", raws[0].type, *raws)
+
+
+def multiply_add(left: Operand, right: Operand, addend: Operand) -> Value:
+    return _on_floats("fmuladd", left, right, addend)
+
+
+def absolute(value: Value) -> Value:
+    return _on_floats("fabs", value)
+
+
+def square_root(value: Value) -> Value:
+    return _on_floats("sqrt", value)
+
+
+def log(scalar: Value) -> Value:
+    return _on_floats("log", scalar)
+
+
+def larger(left: Value, right: Operand) -> Value:
+    return select(left > right, left, right)
+
+
+def smaller(left: Value, right: Operand) -> Value:
+    return select(left < right, left, right)
+
+
+def exp(value: Value) -> Value:
+    """Clipped to the powers −64 to 64, so that no result or product of one is subnormal."""
+    value = smaller(larger(value, -64.0), 64.0)
+    rounded = multiply_add(value, 1 / math.log(2), ROUNDER)
+    rest = multiply_add(rounded - ROUNDER, -math.log(2), value)
+    series = constant(F32, _SERIES[0], value.lanes)
+    for coefficient in _SERIES[1:]:
+        series = multiply_add(series, rest, coefficient)
+    lanes = value.lanes
+    return (series.bits(I32, lanes) + (rounded.bits(I32, lanes) << 23)).bits(F32, lanes)
+
+
+def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    while (half := vector.lanes // 2) >= 1:
+        vector = combine(vector.pick(range(half)), vector.pick(range(half, 2 * half)))
+    return Value(emit().extract_element(vector.raw, I32(0)))
+
+
+def total(vector: Value) -> Value:
+    return fold(vector, Value.__add__)
+
+
+def totals(vectors: Sequence[Value]) -> Value:
+    """The sums of eight vectors, in eight lanes, for a third of the work of eight `total`s."""
+    for run in (8, 4, 2):  # half of the lanes that each sum still has
+        first = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
+        second = [lane + run for lane in first]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [a.pick(first, b) + a.pick(second, b) for a, b in pairs]
+    return vectors[0].pick(range(0, LANES, 2)) + vectors[0].pick(range(1, LANES, 2))
+
+
+def true_lanes(conditions: Value) -> Iterator[Value]:
+    """Loops over the lanes that are true."""
+    kind = ir.IntType(conditions.lanes)
+    left = Variable(conditions.bits(kind))
+    for _ in as_long_as(lambda: left.differs(0)):
+        lane = intrinsic(f"llvm.cttz.i{size_of(kind)}", kind, left.raw, ir.IntType(1)(1))
+        left.set(left & (left - 1))
+        yield lane if kind == I64 else lane.to(I64)
+
+
+def prefetch(place: Pointer, level: int) -> None:
+    """Asks for a cache line in the given level. Any address is safe."""
+    intrinsic("llvm.prefetch.p0", VOID, place.address.raw, I32(0), I32(4 - level), I32(1))

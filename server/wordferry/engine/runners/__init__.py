@@ -1,0 +1,1 @@
+"""Each runner drives one kind of graph and keeps its cache."""

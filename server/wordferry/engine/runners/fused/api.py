@@ -1,0 +1,178 @@
+"""ONNX Runtime's C API, with our operators registered.
+
+The runtime's Python module takes operators only from a shared library, and making one needs a
+linker. Its wheel also has the C library, which takes them as addresses.
+"""
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from wordferry.base.errors import SetupError
+from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, Entry
+from wordferry.engine.kernels.calls import CONSTANT_CELLS, Operator
+from wordferry.engine.kernels.compiler import host_cpu
+from wordferry.engine.kernels.layout import DOMAIN
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.operators import OPERATORS
+from wordferry.engine.runtime import ort
+
+_SLOW = (Entry.CreateSessionFromArray, Entry.Run)  # the rest would wait longer to get the GIL back
+_READERS: dict[type, Entry] = {
+    int: Entry.KernelInfoGetAttribute_int64,
+    float: Entry.KernelInfoGetAttribute_float,
+}
+_LOG_ERRORS, _ARENA, _DEFAULT_MEMORY = 3, 1, 0
+_OPERATOR_VERSION = 16  # of the struct below
+_starting = threading.Lock()
+
+
+class GraphError(Exception):
+    """The runtime's own words."""
+
+
+class _CustomOp(ctypes.Structure):
+    _fields_ = (
+        ("version", c_uint32),
+        *(
+            (name, c_void_p)
+            for name in (
+                *("CreateKernel", "GetName", "GetExecutionProviderType"),
+                *("GetInputType", "GetInputTypeCount", "GetOutputType", "GetOutputTypeCount"),
+                *("KernelCompute", "KernelDestroy"),
+                *("GetInputCharacteristic", "GetOutputCharacteristic", "GetInputMemoryType"),
+                *("GetVariadicInputMinArity", "GetVariadicInputHomogeneity"),
+                *("GetVariadicOutputMinArity", "GetVariadicOutputHomogeneity"),
+                *("CreateKernelV2", "KernelComputeV2"),
+            )
+        ),
+    )
+
+
+class Runtime:
+    """It must outlive its sessions."""
+
+    def __init__(self, library: Library) -> None:
+        self._kept: list[object] = [library]
+        self._table = _api_table()
+        addresses = ctypes.cast(self._table, ctypes.POINTER(c_void_p))
+        self._functions = {
+            entry: (CFUNCTYPE if entry in _SLOW else PYFUNCTYPE)(c_void_p)(addresses[entry])
+            for entry in Entry
+        }
+        self.environment = self.make(Entry.CreateEnv, _LOG_ERRORS, b"wordferry")
+        self.host_memory = self.make(Entry.CreateCpuMemoryInfo, _ARENA, _DEFAULT_MEMORY)
+        self.domain = self.make(Entry.CreateCustomOpDomain, DOMAIN.encode())
+        for operator in OPERATORS:
+            described = self._describe(operator, library.address(operator.name))
+            self.call(Entry.CustomOpDomain_Add, self.domain, byref(described))
+
+    def call(self, entry: Entry, *arguments: Any) -> None:
+        """A plain number is passed as an `int`, and others need their ctypes type."""
+        if status := self._functions[entry](*arguments):
+            message = ctypes.string_at(self._functions[Entry.GetErrorMessage](c_void_p(status)))
+            self.release(Entry.ReleaseStatus, c_void_p(status))
+            raise GraphError(message.decode(errors="replace"))
+
+    def make(self, entry: Entry, *arguments: Any) -> c_void_p:
+        self.call(entry, *arguments, byref(made := c_void_p()))
+        return made
+
+    def release(self, entry: Entry, handle: c_void_p) -> None:
+        self._functions[entry](handle)
+
+    def _state(self, operator: Operator, info: c_void_p) -> "ctypes.Array[c_int64]":
+        state = (c_int64 * operator.cells)(self._table)
+        for name, kind in operator.attributes.items():
+            self.call(_READERS[kind], info, name.encode(), byref(state, 8 * operator.cell(name)))
+        for index, name in enumerate(operator.inputs):
+            constant, shape, rank = c_int(), ctypes.POINTER(c_int64)(), c_size_t()
+            find = Entry.KernelInfoGetConstantInput_tensor
+            value = self.make(find, info, c_size_t(index), byref(constant))
+            if constant:
+                describe = Entry.GetTensorElementTypeAndShapeDataReference
+                self.call(describe, value, byref(c_int()), byref(shape), byref(rank))
+            if rank.value in (1, 2):
+                data = self.make(Entry.GetTensorMutableData, value).value or 0
+                cells = [rank.value, shape[0], shape[rank.value - 1], data]
+                state[operator.cell(name) : operator.cell(name) + CONSTANT_CELLS] = cells
+        return state
+
+    def _describe(self, operator: Operator, kernel: int) -> _CustomOp:
+        libc, name = ctypes.CDLL(None), ctypes.create_string_buffer(operator.name.encode())
+        libc.malloc.restype = c_void_p
+        inputs = [ELEMENT_TYPES[tensor.dtype] for tensor in operator.inputs.values()]
+        outputs = [ELEMENT_TYPES[tensor.dtype] for tensor in operator.outputs.values()]
+
+        def create(_: int, __: int, info: int, result: int) -> int | None:
+            try:
+                state = self._state(operator, c_void_p(info))
+            except GraphError as error:
+                message = str(error).encode()
+                return int(self._functions[Entry.CreateStatus](INVALID_ARGUMENT, message))
+            kept = libc.malloc(c_size_t(ctypes.sizeof(state)))
+            c_void_p.from_address(result).value = ctypes.memmove(kept, state, ctypes.sizeof(state))
+            return None
+
+        def pointer(answer: Callable[..., int | None], result: Any, *arguments: Any) -> c_void_p:
+            self._kept.append(callback := CFUNCTYPE(result, c_void_p, *arguments)(answer))
+            return ctypes.cast(callback, c_void_p)
+
+        zero = pointer(lambda *_: 0, c_int, c_size_t)  # is required; is in the default memory
+        described = _CustomOp(
+            version=_OPERATOR_VERSION,
+            GetName=pointer(lambda _: ctypes.addressof(name), c_void_p),
+            GetExecutionProviderType=pointer(lambda _: None, c_void_p),
+            GetInputType=pointer(lambda _, index: inputs[index], c_int, c_size_t),
+            GetInputTypeCount=pointer(lambda _: len(inputs), c_size_t),
+            GetOutputType=pointer(lambda _, index: outputs[index], c_int, c_size_t),
+            GetOutputTypeCount=pointer(lambda _: len(outputs), c_size_t),
+            GetInputCharacteristic=zero,
+            GetOutputCharacteristic=zero,
+            GetInputMemoryType=zero,
+            CreateKernelV2=pointer(create, c_void_p, c_void_p, c_void_p, c_void_p),
+            KernelComputeV2=kernel,
+            KernelDestroy=ctypes.cast(libc.free, c_void_p),
+        )
+        self._kept.append(described)
+        return described
+
+
+def suits() -> bool:
+    """Whether our operators run on this machine, and faster than the runtime's own."""
+    return runs() and "+avx2" in host_cpu()[1].split(",")
+
+
+def runs() -> bool:
+    return sys.platform == "linux" and _c_library() is not None
+
+
+def _c_library() -> Path | None:
+    return next((Path(ort.__file__).parent / "capi").glob("libonnxruntime.*"), None)
+
+
+def _api_table() -> int:
+    if (path := _c_library()) is None:
+        raise SetupError(
+            "This ONNX Runtime lacks its C library, which the int8 operators need. Build it with "
+            "--build_shared_lib, or export the model again, which adds portable graphs."
+        )
+    get_base = ctypes.CDLL(str(path)).OrtGetApiBase
+    get_base.restype = ctypes.POINTER(CFUNCTYPE(c_void_p, c_uint32))
+    return int(get_base()[0](VERSION))
+
+
+def runtime() -> Runtime:
+    """The one for this CPU."""
+    with _starting:
+        return _start()
+
+
+@cache
+def _start() -> Runtime:
+    return Runtime(Library())

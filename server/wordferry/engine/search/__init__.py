@@ -1,0 +1,1 @@
+"""Beam search for one sentence, with or without phrases that it must write."""

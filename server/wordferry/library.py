@@ -1,0 +1,209 @@
+"""The Python library: the client's methods, answered by models in the caller's own process."""
+
+import asyncio
+import atexit
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from typing import Any, Self, TypedDict, Unpack
+
+import grpc
+from google.protobuf.message import Message
+
+from wordferry.base.errors import WordferryError
+from wordferry.serve.grpc.handlers import HANDLERS
+from wordferry.serve.grpc.status import status_code
+from wordferry.service.calls import CallRecord
+from wordferry.service.config import DEFAULT_MODEL, Config, DeviceName, PrecisionName
+from wordferry.service.loading import Loader
+from wordferry.service.service import Service
+from wordferry_client import ServerError, StreamTranslateResponse
+from wordferry_client._keywords import check_keywords
+from wordferry_client._methods import AsyncMethods, AsyncStream, Methods, Stream
+
+__all__ = ["AsyncTranslator", "ServerError", "Translator"]
+
+Source = str | os.PathLike[str]
+
+
+class Settings(TypedDict, total=False):
+    """Each is the flag of `wordferry serve` with the same name."""
+
+    device: DeviceName
+    precision: PrecisionName | None
+    workers: int
+    threads: int | None
+    max_rows: int
+    cache_tokens: int
+    max_queue: int
+
+
+class Translator(Methods):
+    """Loads bundle folders or Hugging Face names. Safe to share between threads.
+
+    A model that cannot be loaded raises WordferryError, and a failed call raises ServerError.
+    """
+
+    def __init__(
+        self, models: Source | Sequence[Source] = DEFAULT_MODEL, **settings: Unpack[Settings]
+    ) -> None:
+        self._host = _Host(self, models, settings)
+        try:
+            self._host.ready.result()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Cancels the calls in flight and frees the models."""
+        self._host.close()
+
+    def _call(self, method: str, request: Message, timeout: float | None) -> Any:
+        return _result(self._host.start(method, request, timeout))
+
+    def _stream(self, request: Message, timeout: float | None) -> Stream:
+        messages: queue.SimpleQueue[StreamTranslateResponse | None] = queue.SimpleQueue()
+        call = self._host.start("StreamTranslate", request, timeout, messages.put)
+        call.add_done_callback(lambda _: messages.put(None))
+        try:
+            yield from iter(messages.get, None)
+            _result(call)
+        finally:
+            call.cancel()
+
+
+class AsyncTranslator(AsyncMethods):
+    """The methods of Translator, as coroutines. Cancelling a task cancels its call.
+
+    The models load in the background; `async with`, or the first call, waits for them.
+    """
+
+    def __init__(
+        self, models: Source | Sequence[Source] = DEFAULT_MODEL, **settings: Unpack[Settings]
+    ) -> None:
+        self._host = _Host(self, models, settings)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._loaded()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def close(self) -> None:
+        """Cancels the calls in flight and frees the models."""
+        await asyncio.to_thread(self._host.close)
+
+    async def _loaded(self) -> None:
+        await asyncio.wrap_future(self._host.ready)
+
+    async def _call(self, method: str, request: Message, timeout: float | None) -> Any:
+        await self._loaded()
+        return await asyncio.wrap_future(self._host.start(method, request, timeout))
+
+    async def _stream(self, request: Message, timeout: float | None) -> AsyncStream:
+        await self._loaded()
+        messages: asyncio.Queue[StreamTranslateResponse | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def put(message: StreamTranslateResponse | None) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(messages.put_nowait, message)
+
+        call = self._host.start("StreamTranslate", request, timeout, put)
+        call.add_done_callback(lambda _: put(None))
+        try:
+            while message := await messages.get():
+                yield message
+            await asyncio.wrap_future(call)
+        finally:
+            call.cancel()
+
+
+class _Host:
+    """A Service on an event loop of its own, so the caller may have a running loop, or none."""
+
+    def __init__(
+        self, owner: object, models: Source | Sequence[Source], settings: Settings
+    ) -> None:
+        check_keywords(settings, Settings)
+        given = [models] if isinstance(models, str | os.PathLike) else models
+        sources = [m if isinstance(m, str) else os.path.abspath(m) for m in given]  # noqa: PTH100
+        if not sources:
+            raise ValueError("A translator needs at least one model.")
+        self._loader = Loader(Config(**settings))
+        self.ready: Future[tuple[Service, asyncio.AbstractEventLoop]] = Future()
+        self._stopped: Future[None] = Future()
+        for future in (self.ready, self._stopped):
+            future.set_running_or_notify_cancel()  # so that no waiter can cancel it
+        self._lock = threading.Lock()  # no call starts once the loop has been told to stop
+        self._thread = threading.Thread(None, self._run, "wordferry", [sources], daemon=True)
+        self._thread.start()
+        weakref.finalize(owner, self._stop)
+        atexit.register(self.close)
+
+    def start(
+        self,
+        method: str,
+        request: Message,
+        timeout: float | None,
+        put: Callable[[StreamTranslateResponse], None] = lambda message: None,
+    ) -> Future[Any]:
+        service, loop = self.ready.result()
+        record = CallRecord.begin("", method, {}, timeout)
+
+        async def write(message: StreamTranslateResponse) -> None:
+            put(message)
+
+        async def answer() -> object:
+            try:
+                with service.calls.open(record):
+                    return await HANDLERS[method](service, request, write)
+            except WordferryError as error:
+                raise ServerError(status_code(error), error.reason, str(error)) from None
+
+        with self._lock:
+            if self._stopped.done():
+                raise ValueError("The translator is closed.")
+            return asyncio.run_coroutine_threadsafe(answer(), loop)
+
+    def close(self) -> None:
+        self._stop()
+        self._thread.join()
+
+    def _stop(self) -> None:
+        self._loader.abandoned.set()
+        with self._lock:
+            if not self._stopped.done():
+                self._stopped.set_result(None)
+
+    def _run(self, sources: Sequence[str]) -> None:
+        try:
+            service = Service(self._loader.catalog(sources))
+            try:
+                asyncio.run(self._serve(service))
+            finally:
+                service.catalog.close()
+        except BaseException as error:
+            self.ready.set_exception(error)
+        finally:
+            atexit.unregister(self.close)
+
+    async def _serve(self, service: Service) -> None:
+        await service.warm_up()
+        self.ready.set_result((service, asyncio.get_running_loop()))
+        await asyncio.wrap_future(self._stopped)
+
+
+def _result(call: Future[Any]) -> Any:
+    try:
+        return call.result()
+    except CancelledError:
+        raise ServerError(grpc.StatusCode.CANCELLED, "", "The translator was closed.") from None
+    finally:
+        call.cancel()  # after Ctrl-C

@@ -1,0 +1,1 @@
+"""The model families, loaded, and the routes from languages to them."""

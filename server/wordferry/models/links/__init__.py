@@ -1,0 +1,1 @@
+"""What the aligning models share: from token weights to links between words."""

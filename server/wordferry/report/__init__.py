@@ -1,0 +1,1 @@
+"""Scores and plots, for the command line and for training."""

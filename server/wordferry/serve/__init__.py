@@ -1,0 +1,1 @@
+"""A server process: its ports, logs, metrics, traces and life."""

@@ -1,0 +1,129 @@
+"""Converts between the protocol's messages and the Service's own types."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from wordferry.base import results
+from wordferry.base.errors import InvalidFieldError
+from wordferry.base.threads import checkpoint
+from wordferry.models.routing import Direction
+from wordferry.serve.grpc import alignment
+from wordferry.serve.grpc.spans import span, warning
+from wordferry.service.plan import TranslateRequest
+from wordferry.text.formats.registry import Format
+from wordferry.text.glossary import check_glossary_size
+from wordferry.translate.options import Options
+from wordferry.translate.request import TextOptions
+from wordferry.v1 import common_pb2, model_pb2
+from wordferry.v1 import translation_pb2 as pb
+
+Request = pb.TranslateRequest | pb.BatchTranslateRequest | pb.StreamTranslateRequest
+_Item = pb.TranslateRequest | pb.StreamTranslateRequest | pb.BatchItem
+
+_FORMATS = {
+    pb.TEXT_FORMAT_UNSPECIFIED: Format.TEXT,
+    pb.TEXT_FORMAT_TEXT: Format.TEXT,
+    pb.TEXT_FORMAT_HTML: Format.HTML,
+    pb.TEXT_FORMAT_XML: Format.XML,
+}
+
+
+def direction(request: Request | pb.ScoreRequest) -> Direction:
+    return Direction(request.source_language, request.target_language, request.model)
+
+
+def request(given: Request, items: Iterable[_Item]) -> TranslateRequest:
+    if given.format not in _FORMATS:
+        raise InvalidFieldError("format", f"is {given.format}, which this server does not know.")
+    check_glossary_size(len(given.glossary))
+    glossary = [(entry.source, entry.target) for entry in given.glossary]
+    return TranslateRequest(
+        [(item.text, item.target_prefix) for item in items],
+        direction(given),
+        Options(**{field.name: value for field, value in given.options.ListFields()}),
+        TextOptions(_FORMATS[given.format], glossary, not given.no_split, given.raw),
+        alignment.options(given.alignment, "alignment") if given.HasField("alignment") else None,
+    )
+
+
+def translation(result: results.Translation) -> pb.Translation:
+    best = [sentence.hypotheses[0] for sentence in result.sentences]
+    cut = [h.finish_reason for h in best if h.finish_reason is not results.FinishReason.COMPLETE]
+    message = pb.Translation(
+        text=result.text,
+        sentences=map(_sentence, result.sentences),
+        finish_reason=_finish_reason(cut[0] if cut else results.FinishReason.COMPLETE),
+        warnings=map(warning, result.warnings),
+        source_token_count=sum(sentence.source_token_count for sentence in result.sentences),
+        target_token_count=sum(hypothesis.token_count for hypothesis in best),
+        source_language=result.provenance.source_language,
+        target_language=result.provenance.target_language,
+        model=_version(result.provenance),
+    )
+    if result.alignment:
+        alignment.fill(message.alignment, result.alignment)
+    return message
+
+
+def pair_score(result: results.PairScore) -> pb.PairScore:
+    checkpoint()
+    return pb.PairScore(
+        log_probability=sum(token.log_probability for token in result.tokens),
+        tokens=(
+            pb.TokenScore(
+                token=t.token, log_probability=t.log_probability, target_span=span(t.target_span)
+            )
+            for t in result.tokens
+        ),
+        warnings=map(warning, result.warnings),
+        source_token_count=result.source_token_count,
+        source_language=result.provenance.source_language,
+        target_language=result.provenance.target_language,
+        model=_version(result.provenance),
+    )
+
+
+def model(info: results.ModelInfo) -> model_pb2.Model:
+    """The message's fields have the same names."""
+    fields = asdict(info)
+    fields["alignment_method"] = info.alignment_method and alignment.method(info.alignment_method)
+    for name in ("languages", "alignment_languages"):
+        fields[name] = [{"source_languages": a, "target_languages": b} for a, b in fields[name]]
+    return model_pb2.Model(**fields)
+
+
+def _sentence(sentence: results.Sentence) -> pb.Sentence:
+    checkpoint()
+    return pb.Sentence(
+        source_span=span(sentence.source_span),
+        target_span=span(sentence.target_span),
+        hypotheses=(
+            pb.Hypothesis(
+                text=h.text,
+                score=h.score,
+                log_probability=h.log_probability,
+                token_count=h.token_count,
+                finish_reason=_finish_reason(h.finish_reason),
+                phrases=map(_phrase, h.phrases),
+            )
+            for h in sentence.hypotheses
+        ),
+    )
+
+
+def _phrase(pair: results.PhrasePair) -> pb.PhrasePair:
+    return pb.PhrasePair(
+        source=pair.source,
+        target=pair.target,
+        source_position=pair.source_position,
+        score=pair.score,
+        features=pair.features,
+    )
+
+
+def _finish_reason(reason: results.FinishReason) -> pb.FinishReason.ValueType:
+    return pb.FinishReason.Value(f"FINISH_REASON_{reason.name}")
+
+
+def _version(provenance: results.Provenance) -> common_pb2.ModelVersion:
+    return common_pb2.ModelVersion(name=provenance.model, digest=provenance.digest)

@@ -1,0 +1,86 @@
+"""Each method of the protocol: its message in, a call of the Service, and its message out."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from wordferry.base.errors import WordferryError
+from wordferry.base.results import Alignment, Translation
+from wordferry.base.threads import compute
+from wordferry.models.routing import Direction
+from wordferry.serve.grpc import alignment, convert
+from wordferry.serve.grpc.status import item_error
+from wordferry.service.service import Service
+from wordferry.v1 import alignment_pb2, model_pb2
+from wordferry.v1 import translation_pb2 as pb
+
+Write = Callable[[pb.StreamTranslateResponse], Awaitable[None]]
+
+
+async def translate(service: Service, request: pb.TranslateRequest, _: Write) -> object:
+    [result] = await service.translate(convert.request(request, [request]))
+    return pb.TranslateResponse(translation=await _only(result))
+
+
+async def batch_translate(service: Service, request: pb.BatchTranslateRequest, _: Write) -> object:
+    converted = (
+        pb.BatchResult(error=item_error(result))
+        if isinstance(result, WordferryError)
+        else pb.BatchResult(translation=convert.translation(result))
+        for result in await service.translate(convert.request(request, request.items))
+    )
+    return await compute(lambda: pb.BatchTranslateResponse(results=converted), request.ByteSize())
+
+
+async def stream(service: Service, request: pb.StreamTranslateRequest, write: Write) -> None:
+    """It writes, since gRPC would leave a cancelled generator, and its rows, to be collected."""
+    sent = 0
+
+    async def write_piece(piece: str) -> None:
+        nonlocal sent
+        sent += len(piece)
+        await write(pb.StreamTranslateResponse(piece=piece))
+
+    whole = await _only(await service.stream(convert.request(request, [request]), write_piece))
+    await write(pb.StreamTranslateResponse(piece=whole.text[sent:], translation=whole))
+
+
+async def score(service: Service, request: pb.ScoreRequest, _: Write) -> object:
+    pairs = [(pair.source, pair.target) for pair in request.pairs]
+    converted = (
+        pb.ScoreResult(error=item_error(result))
+        if isinstance(result, WordferryError)
+        else pb.ScoreResult(score=convert.pair_score(result))
+        for result in await service.score(pairs, convert.direction(request))
+    )
+    return await compute(lambda: pb.ScoreResponse(results=converted), request.ByteSize())
+
+
+async def align(service: Service, request: alignment_pb2.AlignRequest, _: Write) -> object:
+    results = await service.align(
+        await compute(lambda: alignment.pairs(request), request.ByteSize()),
+        Direction(request.source_language, request.target_language),
+        alignment.options(request.options, "options"),
+    )
+    found = [result for result in results if isinstance(result, Alignment)]
+    size = request.ByteSize() + sum(len(a.links) + len(a.soft_matrix) // 16 for a in found)
+    return await compute(lambda: alignment.response(results), size)
+
+
+async def list_models(service: Service, request: object, _: Write) -> object:
+    return model_pb2.ListModelsResponse(models=map(convert.model, service.models()))
+
+
+HANDLERS: dict[str, Callable[[Service, Any, Write], Awaitable[object]]] = {
+    "Translate": translate,
+    "BatchTranslate": batch_translate,
+    "StreamTranslate": stream,
+    "Score": score,
+    "Align": align,
+    "ListModels": list_models,
+}
+
+
+async def _only(result: Translation | WordferryError) -> pb.Translation:
+    if isinstance(result, WordferryError):
+        raise result
+    return await compute(lambda: convert.translation(result), len(result.text))

@@ -1,0 +1,1 @@
+"""The core that every front calls. It knows no protocol."""

@@ -1,0 +1,55 @@
+"""How models are loaded and how much they take on. It imports nothing that a client lacks."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from wordferry.base.meter import QueueLimits
+from wordferry.engine.step import Budget
+
+DEFAULT_MODEL = "google-t5/t5-small"
+
+DeviceName = Literal["auto", "cpu", "cuda"]
+PrecisionName = Literal["int8", "fp32", "fp16"]
+DEVICES, PRECISIONS = get_args(DeviceName), get_args(PrecisionName)
+RANGES = {
+    "workers": (1, 1024),
+    "threads": (1, 1024),
+    "max_rows": (1, 65536),
+    "cache_tokens": (192, 1 << 24),
+    "max_queue": (1, 1 << 24),
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Config:
+    """Each field is a flag of `wordferry serve`. By default no call is refused for overload."""
+
+    device: DeviceName = "auto"
+    precision: PrecisionName | None = None
+    workers: int = 1
+    threads: int | None = None  # of each worker
+    max_rows: int = Budget().rows
+    cache_tokens: int = Budget().source_slots + Budget().target_slots
+    max_queue: int = RANGES["max_queue"][1]
+    max_wait: float = math.inf
+    stall_timeout: float = math.inf
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("device", DEVICES), ("precision", (*PRECISIONS, None))):
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(f"{name} is {value!r}; it must be one of {allowed}.")
+        for name, (low, high) in RANGES.items():
+            value = getattr(self, name)
+            unset = name == "threads" and value is None
+            if not (unset or (isinstance(value, int) and low <= value <= high)):
+                raise ValueError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
+
+    @property
+    def budget(self) -> Budget:
+        sources = self.cache_tokens // 3
+        return Budget(self.max_rows, source_slots=sources, target_slots=self.cache_tokens - sources)
+
+    @property
+    def limits(self) -> QueueLimits:
+        return QueueLimits(self.max_queue, self.max_wait, self.stall_timeout)

@@ -1,0 +1,128 @@
+"""Reads a text file or a pipe, however it was saved."""
+
+import errno
+import gzip
+import io
+import json
+import os
+import re
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from wordferry.base.errors import EncodingError, InputError
+
+STANDARD_INPUT = "-"
+
+_CHUNK = 1 << 16
+_FRAGMENT = 1 << 18  # characters of one line that are held at once
+_GZIP = b"\x1f\x8b"
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # the codecs that a byte-order mark names
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def describe(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def is_stream(path: str) -> bool:
+    """Whether it can be read only once."""
+    return path == STANDARD_INPUT or (Path(path).exists() and not Path(path).is_file())
+
+
+def is_pipe(path: str) -> bool:
+    """The same, but a file that the shell has put on standard input counts as a file."""
+    if path == STANDARD_INPUT:
+        return not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    return is_stream(path)
+
+
+def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
+    """Yields each line without its ending, as soon as it has arrived.
+
+    Lines end at LF or CRLF, so that they are numbered as other tools number them, or at CR in a
+    file that has no LF.
+    """
+    held: list[str] = []
+    for fragment, last in line_fragments(read_text(path, encoding)):
+        held.append(fragment)
+        if last:
+            yield "".join(held)
+            held = []
+
+
+def line_fragments(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    """The same in bounded memory: a long line comes in fragments, each with "is it the last"."""
+    first = True
+    for fragment, last in _split(texts):
+        # Files joined with `cat` have a byte-order mark each.
+        yield fragment.removeprefix("\ufeff") if first else fragment, last
+        first = last
+
+
+def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
+    """Yields the text as it arrives, with its line endings. Detects gzip and a byte-order mark."""
+    name = describe(path)
+    try:
+        with ExitStack() as stack:
+            # A reader of our own: the interpreter aborts if it exits while sys.stdin is being read.
+            raw = (
+                io.FileIO(sys.stdin.fileno(), closefd=False)
+                if name != path
+                else io.FileIO(Path(path))
+            )
+            buffered = stack.enter_context(io.BufferedReader(raw))
+            stream: Any = buffered
+            if buffered.peek(2).startswith(_GZIP):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=buffered))
+            marked = json.detect_encoding(stream.peek(4))
+            yield from _decode(stream, marked if marked in _MARKED else encoding or "utf-8", name)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+    except OSError as error:
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+        raise InputError(f"Cannot read {name}: {cause}.") from None
+
+
+def _decode(stream: BinaryIO, codec: str, name: str) -> Iterator[str]:
+    """A bad byte fails its own line, once the lines before it have been read."""
+    line, bad = 1, None
+    try:
+        with io.TextIOWrapper(stream, codec, "surrogateescape", newline="\n") as reader:
+            while (text := reader.readline(_CHUNK)) and not (bad := _NOT_TEXT.search(text)):
+                yield text
+                line += text.endswith("\n")
+        if not bad:
+            return
+    except LookupError:
+        problem = f"--encoding {codec!r} is not a text encoding that Python knows."
+        raise InputError(problem) from None
+    except UnicodeError:
+        pass
+    if bad and bad[0] == "\0":
+        advice = "If it is UTF-16 with no byte-order mark, pass --encoding utf-16-le or utf-16-be"
+        raise EncodingError(f"Line {line:,} of {name} has a NUL character", advice)
+    problem = f"Line {line:,} of {name} is not valid {codec.removesuffix('-sig')}"
+    raise EncodingError(problem, "Name its encoding, as in --encoding cp1252")
+
+
+def _split(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    held, has_line_feed = "", False
+    for text in texts:
+        *lines, held = (held + text).split("\n")
+        has_line_feed |= bool(lines)
+        if len(held) > _FRAGMENT and not has_line_feed:
+            *lines, rest = held[:-1].split("\r")
+            held = rest + held[-1]
+        for line in lines:
+            yield line.rstrip("\r"), True
+        if len(held) > _FRAGMENT:
+            yield held[: _FRAGMENT // 2], False
+            held = held[_FRAGMENT // 2 :]
+    if held.removeprefix("\ufeff"):
+        for line in [held.rstrip("\r")] if has_line_feed else held.removesuffix("\r").split("\r"):
+            yield line, True

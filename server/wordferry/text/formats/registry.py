@@ -1,0 +1,22 @@
+"""The formats that a text can have, each with its reader."""
+
+from collections.abc import Callable
+from enum import Enum
+
+from wordferry.text.flow import Flow
+from wordferry.text.formats.html import read_html
+from wordferry.text.formats.plain import read_emphasis
+from wordferry.text.formats.xml import read_xml
+
+
+class Format(Enum):
+    TEXT = "text"
+    HTML = "html"
+    XML = "xml"
+
+
+READERS: dict[Format, Callable[[str], list[Flow]]] = {
+    Format.TEXT: read_emphasis,
+    Format.HTML: read_html,
+    Format.XML: read_xml,
+}

@@ -1,0 +1,140 @@
+"""Finds the sentences of a text in any format. All that lies between them stays as it is."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+from wordferry.base.results import Span
+from wordferry.base.threads import checkpoint
+from wordferry.text.escapes import unescaped
+from wordferry.text.flow import OBJECT, Flow, Kept, Kind, Role, Unit
+from wordferry.text.formats.registry import READERS, Format
+from wordferry.text.icu import Choice, Choices
+from wordferry.text.lexicon import Lexicon
+from wordferry.text.lines import unwrapped_lines
+from wordferry.text.protected import between, blanked, find_protected
+from wordferry.text.sentences import sentence_ends
+
+_HASH = re.compile(r"(?<!')#")
+_INITIAL = re.compile(r"X(?=\.)")
+_START = attrgetter("start")
+
+
+@dataclass(slots=True)
+class Document:
+    """A text, which is parsed at most once."""
+
+    text: str
+    format: Format
+    _flows: list[Flow] | None = None
+
+    @property
+    def flows(self) -> list[Flow]:
+        if self._flows is None:
+            self._flows = READERS[self.format](self.text)
+        return self._flows
+
+    def without_markup(self, spans: Iterable[Span]) -> list[Flow]:
+        """The words that each span has, with their way back to the text."""
+        flows = [Flow.plain(self.text)] if self.format is Format.TEXT else self.flows
+        parts = []
+        for start, end in spans:
+            checkpoint()
+            flow = flows[bisect_left(flows, end, key=lambda flow: flow.starts[0]) - 1]
+            part = slice(bisect_left(flow.starts, start), bisect_left(flow.starts, end))
+            words = flow.text[part].replace(OBJECT, " ")
+            parts.append(Flow(self.text, words, flow.starts[part], flow.ends[part]))
+        return parts
+
+
+def read_units(
+    flows: Iterable[Flow], language: str, split: bool, lexicon: Lexicon
+) -> Iterator[Unit]:
+    for written in flows:
+        checkpoint()
+        flow = unescaped(written, lexicon)
+        yield from _Splitter(flow, language, split, lexicon).units(0, len(flow.text))
+
+
+class _Splitter:
+    def __init__(self, flow: Flow, language: str, split: bool, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._flow = flow
+        self._language = language
+        self._split = split
+        self._choices = Choices(flow.text)
+
+    def units(
+        self, start: int, end: int, depth: int = 0, count: str | None = None
+    ) -> Iterator[Unit]:
+        """`count` is how to read #, in a branch where it stands for a number."""
+        messages: list[Kept] = []
+        for choice in self._choices.outermost(start, end, depth):
+            checkpoint()
+            branches = list(self._branches(choice, depth, count))
+            if self._flow.balanced(choice.start, choice.end):
+                messages.append(Kept(choice.start, choice.end, branches=branches))
+            else:  # a tag crosses its edge, so it cannot move
+                yield from self._sentences(start, choice.start, messages, count)
+                yield from branches
+                start, messages = choice.end, []
+        yield from self._sentences(start, end, messages, count)
+
+    def _branches(self, choice: Choice, depth: int, count: str | None) -> Iterator[Unit]:
+        for branch in choice.branches:
+            if choice.counts:
+                count = "1" if branch.selector in ("one", "=1") else ""
+            yield from self.units(branch.start, branch.end, depth + 1, count)
+
+    def _sentences(
+        self, start: int, end: int, messages: list[Kept], count: str | None
+    ) -> Iterator[Unit]:
+        text = self._flow.text
+        kept = list(messages)
+        for first, last in between(start, end, messages):
+            found = list(find_protected(text, first, last))
+            kept += found
+            if count is not None:
+                kept += [
+                    Kept(*sign.span(), Kind.NUMBER, count)
+                    for part in between(first, last, found)
+                    for sign in _HASH.finditer(text, *part)
+                ]
+        kept.sort(key=_START)
+        whole = Unit(self._flow, start, end, kept, bool(self._choices))
+        if not self._split:
+            yield whole
+            return
+        lone = {span.start - start for span in kept if span.end - span.start == 1}
+        probe = _INITIAL.sub(  # the stop after an emoji is not that of an initial
+            lambda x: "%" if x.start() in lone else "X", blanked(text, start, end, kept, "X")
+        )
+        for first, last in unwrapped_lines(probe, self._flow.wraps, self._language, self._lexicon):
+            checkpoint()
+            ends = {first + offset for offset in sentence_ends(probe[first:last], self._language)}
+            ends.update(
+                at - start
+                for at in self._seams(start + first, start + last)
+                if probe[at - start - 1] != "X"
+            )
+            for left, right in pairwise([first, *sorted(ends), last]):
+                if probe[left:right].strip():
+                    yield whole.part(start + left, start + right)
+
+    def _seams(self, start: int, end: int) -> Iterator[int]:
+        """Where only tags part two texts: <a>Home</a><a>About us</a>."""
+        text, marks = self._flow.text, self._flow.marks
+        for index in self._flow.inside(start, end):
+            at = marks[index].at
+            before, after = text[at - 1], text[at]
+            reopens = marks[index].role is Role.OPEN and index and marks[index - 1].at == at
+            if (
+                reopens
+                and marks[index - 1].role is Role.CLOSE
+                and before.islower()
+                and after.isupper()
+            ):
+                yield at

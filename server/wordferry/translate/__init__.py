@@ -1,0 +1,1 @@
+"""Translates a call: its texts, their sentences, and the checks on each."""

@@ -1,0 +1,84 @@
+"""Puts translated sentences back between the parts of a document that stay as they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from wordferry.base.results import (
+    Hypothesis,
+    Provenance,
+    ResultWarning,
+    Sentence,
+    Span,
+    Translation,
+)
+from wordferry.translate.steps import Steps
+
+
+@dataclass(frozen=True, slots=True)
+class Translated:
+    """One sentence. Its warnings have no target span yet."""
+
+    hypotheses: tuple[Hypothesis, ...]  # none if it comes back unchanged
+    source_token_count: int
+    warnings: tuple[ResultWarning, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Seam:
+    """A space to add or remove between two sentences."""
+
+    span: Span  # in the document
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    span: Span  # in the document
+    steps: Steps[Translated]
+    # What the translation is sure to start with, if its tokens start with these.
+    settled: Callable[[Sequence[int]], str] = lambda tokens: ""
+    seam: Seam | None = None  # before it
+
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0]
+
+
+class Assembly:
+    """Takes the sentences of a range of a document, in order."""
+
+    def __init__(self, document: str, start: int = 0, end: int | None = None) -> None:
+        self.warnings: list[ResultWarning] = []
+        self._document = document
+        self._done, self._end = start, len(document) if end is None else end
+        self._parts: list[str] = []
+        self._length = 0
+        self._sentences: list[Sentence] = []
+
+    def before(self, task: Task) -> str:
+        """The text between the last sentence and this one."""
+        text = self._document[self._done : task.span[0]]
+        if task.seam is None:
+            return text
+        start, end = (max(offset - self._done, 0) for offset in task.seam.span)
+        return text[:start] + task.seam.text + text[end:]
+
+    def add(self, task: Task, translated: Translated) -> str:
+        """Returns the text that it adds."""
+        span, before = task.span, self.before(task)
+        hypotheses = translated.hypotheses
+        text = hypotheses[0].text if hypotheses else self._document[slice(*span)]
+        start = self._length + len(before)
+        self._parts += [before, text]
+        self._done, self._length = span[1], start + len(text)
+        place = (start, self._length)
+        if hypotheses:
+            self._sentences.append(Sentence(span, place, translated.source_token_count, hypotheses))
+        self.warnings += [replace(warning, target_span=place) for warning in translated.warnings]
+        return before + text
+
+    def text(self) -> str:
+        return "".join([*self._parts, self._document[self._done : self._end]])
+
+    def result(self, provenance: Provenance) -> Translation:
+        return Translation(self.text(), tuple(self._sentences), tuple(self.warnings), provenance)

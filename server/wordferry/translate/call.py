@@ -1,0 +1,98 @@
+"""Runs the sentences of a call's texts as one batch, and puts each text together in order."""
+
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
+
+from wordferry.base.caller import current_caller
+from wordferry.base.errors import InputError, WordferryError
+from wordferry.base.results import Translation
+from wordferry.base.threads import checkpoint
+from wordferry.engine.backend import Progress
+from wordferry.text.units import Document
+from wordferry.translate.assembly import Assembly, Task, Translated
+from wordferry.translate.item import MAX_SENTENCES, Item
+from wordferry.translate.request import Request
+from wordferry.translate.steps import Steps, run_steps
+
+_TOKEN_CHARACTERS = 4
+_WINDOW = 512  # sentences of a document that are under way at once, which bounds its memory
+
+
+class _Output:
+    """One text's translation, which grows as its next sentence arrives."""
+
+    def __init__(self, text: str) -> None:
+        self.assembly = Assembly(text)
+        self.error: WordferryError | None = None
+        self.added = 0
+        self._early: dict[int, tuple[Task, Translated]] = {}
+        self._streamed = 0  # characters after the last whole sentence
+
+    def take(self, number: int, task: Task, update: Translated | Progress) -> str:
+        """Returns the text that has become final."""
+        if isinstance(update, Progress):
+            words = task.settled(update.tokens) if number == self.added else ""
+            text = self.assembly.before(task) + words if words else ""
+            piece, self._streamed = text[self._streamed :], max(self._streamed, len(text))
+            return piece
+        self._early[number] = (task, update)
+        parts = []
+        while self.added in self._early:
+            parts.append(self.assembly.add(*self._early.pop(self.added))[self._streamed :])
+            self.added, self._streamed = self.added + 1, 0
+        return "".join(parts)
+
+
+class Call:
+    def __init__(self, request: Request, texts: Sequence[tuple[str, str]]) -> None:
+        self.request = request
+        self.characters = sum(len(text) + len(prefix) + 1 for text, prefix in texts)
+        self._outputs = [_Output(text) for text, _ in texts]
+        self._items: list[tuple[Item, _Output]] = []
+        room = MAX_SENTENCES
+        for (text, prefix), output in zip(texts, self._outputs, strict=True):
+            checkpoint()
+            try:
+                item = Item(request, text, prefix, room)
+            except InputError as error:
+                output.error = error.with_traceback(None)  # its frames hold all that was read
+                continue
+            self._items.append((item, output))
+            room -= len(item.units)
+        length = sum(unit.end - unit.start for item, _ in self._items for unit in item.units)
+        self._size = length / _TOKEN_CHARACTERS * request.settings.beam_size  # as jobs count it
+
+    @property
+    def sources(self) -> list[Document]:
+        """The texts that were translated, as they were read."""
+        return [item.source for item, output in self._items if not output.error]
+
+    async def run(self) -> AsyncGenerator[str, None]:
+        """Yields text as it becomes final, up to the end of the last sentence."""
+        backend = self.request.route.model.backend
+        window = max(len(self._outputs), min(_WINDOW, backend.queue_limit // 4), 1)
+        run = run_steps(backend, self._works(), window, self.characters, lambda key: key[2].size)
+        async with aclosing(run) as updates:
+            async for (output, number, task), update in updates:
+                if isinstance(update, WordferryError):
+                    output.error = output.error or update
+                    if len(self._outputs) == 1:
+                        return
+                elif piece := output.take(number, task, update):
+                    yield piece
+
+    def results(self) -> list[Translation | WordferryError]:
+        provenance = self.request.route.provenance
+        return [output.error or output.assembly.result(provenance) for output in self._outputs]
+
+    def _works(self) -> Iterator[tuple[tuple[_Output, int, Task], Steps[Translated]]]:
+        caller = current_caller()
+        sentences = sum(len(item.units) for item, _ in self._items)
+        caller.unqueued = self._size
+        for item, output in self._items:
+            for number, task in enumerate(item.tasks(self.request)):
+                caller.unqueued = max(0.0, caller.unqueued - self._size / max(sentences, 1))
+                if output.error:
+                    break
+                yield (output, number, task), task.steps
+        caller.unqueued = 0.0

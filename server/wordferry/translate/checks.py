@@ -1,0 +1,137 @@
+"""Tells from a sentence and its translation alone whether something may have gone wrong."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import regex
+
+from wordferry.base.errors import quoted, summarize
+from wordferry.base.repetition import most_copies
+from wordferry.base.results import WarningCode
+
+# Characters for one of English. With any other language, lengths may differ more.
+_LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
+_KNOWN_SLACK, _UNKNOWN_SLACK = 0.25, 0.55  # in the logarithm of the ratio
+_NOISE = 1.2  # over the root of the length: short sentences vary more
+_SHORT_WORD = 6  # characters that any translation may save
+_DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
+
+_NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
+_MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
+_DIGITS = regex.compile(r"\d+")
+_AFTERNOON = regex.compile(r"\s?p\.?m\b", regex.IGNORECASE)
+_WORD = regex.compile(r"[\p{L}\p{M}]+")
+_REPEATED_WORDS = _COPIED_WORDS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Checker:
+    source_language: str
+    target_language: str
+
+    def problems(self, source: str, target: str) -> Iterator[tuple[WarningCode, str]]:
+        source_words, target_words = _WORD.findall(source), _WORD.findall(target)
+        languages = [tag.partition("-")[0] for tag in (self.source_language, self.target_language)]
+        if languages[0] != languages[1] and _echoes(source_words, target_words):
+            yield WarningCode.UNTRANSLATED, "Much of the sentence came back untranslated."
+        if missing := _missing_numbers(source, target):
+            numbers = summarize([quoted(number) for number in missing])
+            yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
+        repeats = _repeats(source_words, target_words)
+        if repeats:
+            yield WarningCode.REPETITION, "The translation repeats itself."
+        source_usual, target_usual = (_LENGTHS.get(language) for language in languages)
+        length = _length(source) / (source_usual or 1.05)
+        written = _length(target) / (target_usual or 1.05)
+        ratio = written / length
+        slack = _KNOWN_SLACK if source_usual and target_usual else _UNKNOWN_SLACK
+        slack += _NOISE / math.sqrt(length)
+        if ratio < math.exp(-slack) and length - written > _SHORT_WORD:
+            yield WarningCode.TOO_SHORT, f"The translation has {ratio:.0%} of the usual length."
+        elif ratio > math.exp(2 * slack) and not repeats:
+            yield WarningCode.TOO_LONG, f"The translation is {ratio:.1f} times the usual length."
+
+
+def _length(text: str) -> int:
+    """A Han character says about as much as three letters, and a syllable as two."""
+    return len(text) + (0 if text.isascii() else sum(1 if s else 2 for s in _DENSE.findall(text)))
+
+
+def _echoes(source: list[str], target: list[str]) -> bool:
+    """Names are copied rightly, so capitalised words count only if all else is copied too."""
+    written = {word.lower() for word in target}
+    plain = [word for word in source if len(word) > 1 and not word[0].isupper()]
+    if len(plain) >= 2:
+        copied = sum(word in written for word in plain)
+        return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
+    return len(source) >= (2 if plain else 4) and written == {word.lower() for word in source}
+
+
+def _copies_a_clause(source: list[str], target: list[str]) -> bool:
+    shared = set(_runs(source, _COPIED_WORDS)).intersection(_runs(target, _COPIED_WORDS))
+    return any(sum(map(str.islower, run)) >= _COPIED_WORDS - 1 for run in shared)
+
+
+def _repeats(source: list[str], target: list[str]) -> bool:
+    source, target = [w.lower() for w in source], [w.lower() for w in target]
+    if len(set(target)) > len(target) - 2:
+        return False
+    if most_copies(target) > max(2, most_copies(source)):
+        return True
+    return _repeated(target, _REPEATED_WORDS) > 1 + 2 * _repeated(source, 2)
+
+
+def _repeated(words: list[str], size: int) -> int:
+    runs = _runs(words, size)
+    return len(runs) - len(set(runs))
+
+
+def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
+    return list(zip(*(words[start:] for start in range(size)), strict=False))
+
+
+def _missing_numbers(source: str, target: str) -> list[str]:
+    """1,250.5 may come back as 1.250,5 or 1 250,5, in any script, and 5 p.m. as 17."""
+    wanted = list(_NUMBER.finditer(source))
+    if not wanted:
+        return []
+    written = _NUMBER.findall(target)
+    numbers = [_groups(n) for n in written if n in source or not _MUDDLED.fullmatch(n)]
+    unmatched = []
+    for found in wanted:
+        groups = _groups(found[0])
+        same = (n for n in numbers if _joined(n) == _joined(groups))
+        if (match := next(same, None)) is None:
+            unmatched.append((found, groups))
+        else:
+            numbers.remove(match)
+    # Dates and times regroup their digits.
+    spare = Counter(_joined([group]) for number in numbers for group in number)
+    missing = []
+    for found, groups in unmatched:
+        needed = [_joined([group]) for group in groups if group != "00"]
+        if (
+            needed
+            and len(needed[0]) < 3
+            and not spare[needed[0]]
+            and _AFTERNOON.match(source, found.end())
+        ):
+            needed[0] = str(int(needed[0]) + 12)
+        if Counter(needed) <= spare:
+            spare -= Counter(needed)
+        else:
+            missing.append(found[0])
+    return missing
+
+
+def _groups(number: str) -> list[str]:
+    return [
+        "".join(str(unicodedata.decimal(d, 0)) for d in group) for group in _DIGITS.findall(number)
+    ]
+
+
+def _joined(groups: list[str]) -> str:
+    return "".join(groups).lstrip("0") or "0"

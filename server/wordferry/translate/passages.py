@@ -1,0 +1,218 @@
+"""Turns a sentence into what a model translates in one piece: all of it, clauses or nothing."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, pairwise
+from operator import attrgetter
+
+import regex
+
+from wordferry.base.threads import checkpoint
+from wordferry.text.clauses import clause_ends
+from wordferry.text.flow import Kept, Kind, Unit
+from wordferry.text.protected import between, blanked, find_symbols
+from wordferry.translate.request import Request
+from wordferry.translate.unreadable import INVISIBLE, find_unreadable
+
+_STAND_IN_TOKENS = 4  # at most, with the spaces around it
+_TOKENIZED_AT_ONCE = 1 << 14  # characters
+
+_SPACE = rf"[\s\x1c-\x1f{INVISIBLE}]"
+_LEADING_SPACE = regex.compile(rf"{_SPACE}*+")
+_TRAILING_SPACE = regex.compile(rf"(?r){_SPACE}*+")
+_BULLET = regex.compile(r"[-–—·]++(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?=\s|\p{Lu})")
+_LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
+_ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
+_WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", "[「」]", "[（）]")]
+_JOINERS = ("", "/", ":", ".", "-", "_")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    unit: Unit  # with all that is kept in it, and nothing around it that the model need not see
+    clause_of: Unit | None = None
+    foreign: bool = False  # whether it has no word that the model can read
+
+
+def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[Passage]:
+    """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
+    checkpoint()
+    unit = replace(unit, kept=_all_kept(unit, request))
+    core = _trimmed(unit, anchored)
+    if not anchored:
+        core = _trimmed(_unwrapped(core), anchored)
+    cuts = _cuts(core, request) if request.options.split and _has_words(core) else []
+    if not cuts:
+        yield from _whole(unit, core, None, request, anchored)
+        return
+    for start, end in pairwise([unit.start, *cuts, unit.end]):
+        checkpoint()
+        clause = unit.part(start, end)
+        yield from _whole(clause, _trimmed(clause, anchored), core, request, anchored)
+        anchored = False
+
+
+def _whole(
+    unit: Unit, core: Unit, sentence: Unit | None, request: Request, anchored: bool
+) -> Iterator[Passage]:
+    """The core, and the branches of any ICU message that it leaves out."""
+
+    def branches(kept: Iterable[Kept]) -> Iterator[Passage]:
+        for branch in (branch for message in kept for branch in message.branches):
+            yield from passages(branch, request)
+
+    if core.start < core.end and (anchored or _has_words(core)):
+        yield from branches(kept for kept in unit.kept if kept.end <= core.start)
+        yield Passage(core, sentence)
+        yield from branches(kept for kept in unit.kept if kept.start >= core.end)
+    elif any(kept.branches for kept in unit.kept):
+        yield from branches(unit.kept)
+    elif any(kept.kind is Kind.FOREIGN for kept in core.kept):
+        yield Passage(core, foreign=True)
+
+
+def _all_kept(unit: Unit, request: Request) -> list[Kept]:
+    """Each finder looks between what those before it found."""
+    flow, text = unit.flow, unit.flow.text
+    kept = _with_terms_over(unit, request)
+    for find in (request.glossary.find, partial(find_unreadable, request.route), find_symbols):
+        kept += [k for part in list(between(unit.start, unit.end, kept)) for k in find(text, *part)]
+        kept.sort(key=attrgetter("start"))
+    joined: list[Kept] = []
+    for span in kept:
+        checkpoint()
+        if span.kind is Kind.WORD and flow.inside(span.start, span.end):
+            span = Kept(span.start, span.end)  # translated, it would lose the tags inside it
+        if span.kind is not Kind.TERM and not flow.balanced(span.start, span.end):
+            offsets = {flow.marks[index].at for index in flow.inside(span.start, span.end)}
+            joined += [Kept(*part) for part in pairwise([span.start, *sorted(offsets), span.end])]
+        elif joined and _touch(unit, joined[-1], span):
+            last = joined.pop()
+            kind = span.kind if span.kind is last.kind is Kind.DECORATION else Kind.OPAQUE
+            joined.append(Kept(last.start, span.end, kind, ordered=last.ordered or span.ordered))
+        else:
+            joined.append(span)
+    return joined
+
+
+def _with_terms_over(unit: Unit, request: Request) -> list[Kept]:
+    """The protected spans, but a term such as "Node.js" replaces those that it covers."""
+    kept = list(unit.kept)
+    for term in request.glossary.find(unit.flow.text, unit.start, unit.end) if kept else ():
+        first = bisect_right(kept, term.start, key=attrgetter("end"))
+        under = kept[first : bisect_left(kept, term.end, key=attrgetter("start"))]
+        if under and all(term.start <= k.start and k.end <= term.end for k in under):
+            kept[first : first + len(under)] = [term]
+    return kept
+
+
+def _touch(unit: Unit, first: Kept, second: Kept) -> bool:
+    """Whether two spans read as one word, as in {done}/{total}."""
+    if any(k.kind in (Kind.TERM, Kind.WORD) or k.branches for k in (first, second)):
+        return False
+    if Kind.SYMBOL in (first.kind, second.kind) and first.end < second.start:
+        return False
+    if second.start - first.end > 1 or unit.flow.inside(first.end - 1, second.start + 1):
+        return False
+    gap = unit.flow.text[first.end : second.start]
+    return gap in _JOINERS or (gap == " " and first.kind is second.kind is Kind.DECORATION)
+
+
+def _trimmed(unit: Unit, anchored: bool) -> Unit:
+    """Leaves out space, bullets, emoji, and what stands before a capital or after a stop."""
+    text, start, end = unit.flow.text, unit.start, unit.end
+    first, last = 0, len(unit.kept)
+
+    def after_space(offset: int) -> int:
+        return space.end() if (space := _LEADING_SPACE.match(text, offset, end)) else offset
+
+    while (start := after_space(start)) < end and not anchored:
+        kept = unit.kept[first] if first < last and unit.kept[first].start == start else None
+        if kept is None:
+            limit = unit.kept[first].start if first < last else end
+            if not (bullet := _BULLET.match(text, start, limit)):
+                break
+            start = bullet.end()
+        elif _stands_apart(unit, kept) or (
+            kept.kind in (Kind.OPAQUE, Kind.NUMBER)
+            and text[(following := after_space(kept.end)) : min(following + 1, end)].isupper()
+        ):
+            start, first = kept.end, first + 1
+        else:
+            break
+    while space := _TRAILING_SPACE.match(text, start, end):
+        end = space.start()
+        kept = unit.kept[last - 1] if first < last and unit.kept[last - 1].end >= end else None
+        if kept is None:
+            break
+        labelled = kept.kind in (Kind.OPAQUE, Kind.NUMBER) and _LABEL_END.match(
+            text, start, kept.start
+        )
+        if not (_stands_apart(unit, kept) or labelled):
+            end = kept.end
+            break
+        end, last = kept.start, last - 1
+    return unit.part(start, end)
+
+
+def _stands_apart(unit: Unit, kept: Kept) -> bool:
+    """Whether it is no part of a sentence that it opens or closes."""
+    text = unit.flow.text
+    around = (
+        text[max(unit.start, kept.start - 1) : kept.start]
+        + text[kept.end : min(unit.end, kept.end + 1)]
+    )
+    return kept.kind is Kind.DECORATION or (kept.kind is Kind.SYMBOL and not around.strip())
+
+
+def _unwrapped(unit: Unit) -> Unit:
+    """Leaves out quotes or brackets around all of it, which tempt a model to copy the sentence."""
+    text, start, end = unit.flow.text, unit.start, unit.end
+    for pattern in _WRAPPERS:
+        parts = between(start, end, unit.kept)
+        found = {mark.start() for part in parts for mark in pattern.finditer(text, *part)}
+        closes = end - start > 1 and _ENDS_SENTENCE.match(text, end - 2)
+        if found in ({start}, {start, end - 1}) or (found == {end - 1} and closes):
+            first = start + (start in found)
+            return unit.part(first, max(first, end - (end - 1 in found)))
+    return unit
+
+
+def _has_words(unit: Unit) -> bool:
+    text = unit.flow.text
+    if any(k.kind is Kind.TERM or k.is_ordinary_word for k in unit.kept):
+        return True
+    parts = between(unit.start, unit.end, unit.kept)
+    letters = "".join(islice((c for a, b in parts for c in text[a:b] if c.isalpha()), 2))
+    return len(letters) > 1 or (bool(letters) and not letters.isupper())  # a lone A is a label
+
+
+def _cuts(unit: Unit, request: Request) -> list[int]:
+    """None for a sentence that fits the model."""
+    route = request.route
+    most = route.model.manifest.limits.source_tokens - len(route.framed(()))
+    ascii_only = not unit.kept and unit.flow.text[unit.start : unit.end].isascii()
+    if (unit.end - unit.start) * (1 if ascii_only else 8) < most:  # a ligature can be many tokens
+        return []
+    tokenizer = route.model.source_tokenizer
+    text = blanked(unit.flow.text, unit.start, unit.end, unit.kept, " ")
+    tokens = [kept.start - unit.start for kept in unit.kept] * _STAND_IN_TOKENS
+    if len(text) <= _TOKENIZED_AT_ONCE and len(tokens) + len(tokenizer.encode(text)) <= most:
+        return []
+    for offset in range(0, len(text), _TOKENIZED_AT_ONCE):
+        checkpoint()
+        spans = tokenizer.spans(text[offset : offset + _TOKENIZED_AT_ONCE])
+        tokens += [offset + start for start, _ in spans]
+    probe = blanked(unit.flow.text, unit.start, unit.end, unit.kept, "X")
+    cuts = set()
+    kept = iter(unit.kept)
+    span = next(kept, None)
+    for cut in clause_ends(probe, sorted(tokens), most):
+        checkpoint()
+        cut += unit.start
+        while span and span.end <= cut:
+            span = next(kept, None)
+        cuts.add(span.end if span and span.start < cut else cut)
+    return sorted(cuts - {unit.end})

@@ -1,0 +1,67 @@
+"""Words the warnings about a sentence's stand-ins, letters and search."""
+
+from collections.abc import Sequence
+
+from wordferry.base.boundaries import UNKNOWN
+from wordferry.base.errors import quoted, summarize
+from wordferry.base.results import Span, WarningCode, unread
+from wordferry.engine.backend import Decoded
+from wordferry.models.model import Model
+from wordferry.text.flow import Kind
+from wordferry.translate.decoding import cut_short
+from wordferry.translate.passages import Passage
+from wordferry.translate.standins import Found, Slot
+
+Problem = tuple[WarningCode, str]
+
+
+def search_problems(
+    model: Model, passage: Passage, source: str, tokens: Sequence[int], decoded: Decoded
+) -> list[Problem]:
+    problems = cut_short(decoded)
+    if passage.clause_of and passage.clause_of.start == passage.unit.start:
+        message = f"This sentence is too long for {model.name}, so it went in clauses."
+        problems.append((WarningCode.SENTENCE_SPLIT, message))
+    if decoded.omitted:
+        words = summarize([quoted(word) for word in decoded.omitted])
+        problems.append((WarningCode.WORD_MISSING, f"The translation has nothing for {words}."))
+    tokenizer = model.source_tokenizer
+    if not tokenizer.strangers.isdisjoint(tokens):
+        problems += [
+            (WarningCode.UNKNOWN_INPUT, unread(source, span).message)
+            for span in tokenizer.unread(source, tokenizer.encode(source))[:1]
+        ]
+    return problems
+
+
+def slot_problems(
+    slots: Sequence[Slot], found: Found, places: Sequence[tuple[Span, Slot]]
+) -> list[Problem]:
+    placed = {slot for _, slot in places}
+    problems = [
+        (
+            WarningCode.UNKNOWN_INPUT,
+            f"The model read {quoted(s.written)} as {quoted(s.kept.reading)}, and translated that.",
+        )
+        for s in slots
+        if s not in placed
+    ]
+    if found.failed:
+        names = [
+            quoted(s.kept.reading if s.kept.kind is Kind.TERM else s.written) for s in found.failed
+        ]
+        problems.append(
+            (WarningCode.PLACEMENT_GUESSED, f"The model gave no sure place for {summarize(names)}.")
+        )
+    return problems
+
+
+def letter_problems(target: str, guesses: Sequence[str], settled: Sequence[Span]) -> list[Problem]:
+    problems = [
+        (WarningCode.UNKNOWN_OUTPUT, f"The model cannot spell {quoted(word)}, so that is a guess.")
+        for word in guesses
+    ]
+    if lost := target.count(UNKNOWN) - sum(target.count(UNKNOWN, *span) for span in settled):
+        message = f"The model wrote {lost} character(s) that it cannot spell; {UNKNOWN} marks each."
+        problems.append((WarningCode.UNKNOWN_OUTPUT, message))
+    return problems

@@ -1,0 +1,118 @@
+"""Runs many pieces of work as one call to a backend, each in as many rounds of jobs as it needs."""
+
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from wordferry.base.errors import WordferryError
+from wordferry.base.threads import checkpoint, compute
+from wordferry.engine.backend import Backend, Decoded, Finished, Job, Outcome, Progress
+from wordferry.engine.intake import Submission
+
+_T = TypeVar("_T")
+_Key = TypeVar("_Key")
+
+# Yields jobs and is sent their hypotheses, or has a job's error raised in it.
+Steps = Generator[Sequence[Job], Sequence[Sequence[Decoded]], _T]
+
+_FOLLOW_UP = -1  # the rank of later rounds, so that what has begun ends soon
+
+
+@dataclass(slots=True)
+class _Work(Generic[_Key, _T]):
+    key: _Key
+    steps: Steps[_T]
+    outcomes: list[Outcome | None]  # of its current round
+
+
+async def run_steps(
+    backend: Backend,
+    works: Iterator[tuple[_Key, Steps[_T]]],
+    window: int,
+    characters: int,
+    size_of: Callable[[_Key], int],
+) -> AsyncGenerator[tuple[_Key, _T | WordferryError | Progress], None]:
+    """Yields each work's result, in any order. At most `window` are under way at once.
+
+    `characters` is the size of all the text, which decides whether works begin on a thread.
+    `size_of` gives that of one work, which decides where it goes on.
+    """
+    rounds = _Rounds(works, window)
+    await compute(rounds.fill, characters)
+    with closing(Submission(backend)) as submission:
+        while rounds.ended or rounds.active:
+            while rounds.ended:
+                yield rounds.ended.pop()
+            if rounds.active:
+                submission.add(rounds.take_jobs())
+                update = await submission.update()
+                if isinstance(update, Progress):
+                    yield rounds.owners[update.index][0].key, update
+                else:
+                    size = size_of(rounds.owners[update.index][0].key)
+                    await compute(partial(rounds.deliver, update), size)
+                if rounds.has_room:
+                    await compute(rounds.fill, characters)
+
+
+class _Rounds(Generic[_Key, _T]):
+    def __init__(self, works: Iterator[tuple[_Key, Steps[_T]]], window: int) -> None:
+        self.active = 0
+        self.ended: list[tuple[_Key, _T | WordferryError]] = []
+        self.owners: dict[int, tuple[_Work[_Key, _T], int]] = {}  # by job: its work and place
+        self._works: Iterator[tuple[_Key, Steps[_T]]] | None = works
+        self._window = window
+        self._jobs: list[Job] = []
+        self._numbered = 0
+
+    @property
+    def has_room(self) -> bool:
+        return self._works is not None and self.active <= self._window // 2
+
+    def take_jobs(self) -> list[Job]:
+        jobs, self._jobs = self._jobs, []
+        return jobs
+
+    def fill(self) -> None:
+        """Jobs that begin together share a rank, but for streamed ones, wanted in order."""
+        rank = self._numbered
+        for key, steps in self._works or ():
+            checkpoint()
+            self.active += 1
+            self._advance(_Work(key, steps, []), rank)
+            if self.active == self._window:
+                return
+        self._works = None
+
+    def deliver(self, finished: Finished) -> None:
+        work, place = self.owners.pop(finished.index)
+        work.outcomes[place] = finished.outcome
+        if None not in work.outcomes:
+            self._advance(work, _FOLLOW_UP)
+
+    def _advance(self, work: _Work[_Key, _T], rank: int) -> None:
+        answers = [outcome for outcome in work.outcomes if isinstance(outcome, tuple)]
+        errors = [outcome for outcome in work.outcomes if isinstance(outcome, WordferryError)]
+        try:
+            if errors:
+                jobs = work.steps.throw(errors[0])
+            else:
+                jobs = work.steps.send(answers) if answers else next(work.steps)
+            while not jobs:
+                jobs = work.steps.send([])
+        except StopIteration as stop:
+            self._end(work, stop.value)
+        except WordferryError as error:
+            self._end(work, error.with_traceback(None))  # its frames hold all the tokens
+        else:
+            work.outcomes = [None] * len(jobs)
+            for place, job in enumerate(jobs):
+                self.owners[self._numbered] = (work, place)
+                self._jobs.append(replace(job, rank=self._numbered if job.stream else rank))
+                self._numbered += 1
+
+    def _end(self, work: _Work[_Key, _T], result: _T | WordferryError) -> None:
+        self.active -= 1
+        self.ended.append((work.key, result))

@@ -1,0 +1,109 @@
+"""Finds the words and symbols that a model cannot read, or could not write again."""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import cache, partial
+
+import regex
+from anyascii import anyascii
+
+from wordferry.base.boundaries import WORD_CHARACTER
+from wordferry.base.languages import script
+from wordferry.base.threads import checkpoint
+from wordferry.base.unicode import normalized
+from wordferry.models.routing import Route
+from wordferry.text.flow import Kept, Kind
+
+# Punctuation that a model may read in its plain form, since it writes its own. Lengths are equal.
+_PLAIN_FORMS = {
+    **dict.fromkeys("‘’‚‛ʼ′´‹›", "'"),
+    **dict.fromkeys("“”„‟«»", '"'),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+}
+INVISIBLE = "\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"  # placed like tags
+_SPELLING = "\xad\u200c\u200d"  # soft hyphen and joiners, which belong to the source's words
+
+_UNSEEN = regex.compile(rf"[\s{INVISIBLE}{_SPELLING}]")
+_NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
+_LATIN = regex.compile(r"\p{Latin}")
+_CODE = r"""[!#-&*+\-/-9<->@-~]"""  # ASCII, less the punctuation that ends a word
+_CHUNK = regex.compile(
+    rf"""(?P<code> (?=[!-~]{{0,99}}?[\\^~<>{{}}|`]) {_CODE}++ (?: [.,:]{_CODE}++ )*+
+                  (?!{WORD_CHARACTER}) )
+       | (?P<amount> \p{{Sc}} \d++ (?:[.,]\d++)*+ | \d++ (?:[.,]\d++)*+ \p{{Sc}} )
+       | (?P<word> (?: {WORD_CHARACTER} | [\p{{No}}™℠] )++ )
+       | \P{{M}}\p{{M}}*+ | .""",
+    regex.VERBOSE | regex.V1 | regex.DOTALL,
+)
+_FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
+
+
+def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[Kept]:
+    latin = script(route.source_tag) == "Latn"
+    lacking = {c for c in set(text[start:end]) if _lacks(route, c, latin)}
+    if not lacking:
+        return
+    lacks = cache(partial(_lacks, route, latin=latin))
+    read_as = cache(lambda c: _lookalike(c) if lacks(c) else c)
+    run: Kept | None = None  # words of another script, or symbols, go as one
+    for chunk in _CHUNK.finditer(text, start, end):
+        checkpoint()
+        if lacking.isdisjoint(chunk[0]):
+            continue
+        composed = normalized("NFC", chunk[0])
+        spellings = [*map(read_as, composed)]
+        if spellings == [*composed] and "\0" not in composed:
+            continue
+        reading = "".join(spellings)
+        kind = Kind.FOREIGN if _NOT_LATIN.search(chunk[0]) else Kind.OPAQUE
+        if chunk["word"] and reading and not any(map(lacks, reading)):
+            if run:
+                yield run
+            yield Kept(*chunk.span(), Kind.WORD, reading)
+            run = None
+        elif run and _FOREIGN_GLUE.fullmatch(text, run.end, chunk.start()):
+            run = Kept(run.start, chunk.end(), kind if run.kind is Kind.OPAQUE else run.kind)
+        else:
+            if run:
+                yield run
+            run = Kept(*chunk.span(), kind)
+    if run:
+        yield run
+
+
+def as_read(route: Route, text: str) -> str:
+    """Text between kept spans, in characters that the model has."""
+    if text.isascii():
+        return text
+    tokenizer = route.model.source_tokenizer
+
+    def is_read(character: str) -> bool:
+        return character != "´" and tokenizer.has(character)  # that one is read as a space
+
+    plain = {ord(c): _PLAIN_FORMS[c] for c in _PLAIN_FORMS if c in text and not is_read(c)}
+    dropped = {ord(c): "" for c in _SPELLING if c in text and (c == "\xad" or not tokenizer.has(c))}
+    return text.translate(plain | dropped)
+
+
+def _lacks(route: Route, character: str, latin: bool) -> bool:
+    source, target = route.model.source_tokenizer, route.model.target_tokenizer
+    if character.isascii() and character.isalnum():
+        return not source.has(character)
+    if character in _PLAIN_FORMS or _UNSEEN.match(character):
+        return False
+    if not source.has(character) or (latin and _NOT_LATIN.match(character)):
+        return True
+    category = unicodedata.category(character)
+    if (
+        category.startswith("S") or category == "No" or character in "″‴"
+    ):  # m² would come back as m2
+        return not target.has(character) or normalized("NFKC", character) != character
+    return False
+
+
+def _lookalike(character: str) -> str:
+    """ñ gives n and ł gives l. One that has no lookalike gives NUL, which no model has."""
+    if unicodedata.combining(character):
+        return ""
+    plain = anyascii(character) if _LATIN.match(character) else normalized("NFKC", character)
+    return plain if plain.isascii() and plain.isalnum() else "\0"

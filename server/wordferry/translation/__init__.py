@@ -1,1 +1,0 @@
-"""A document's way through a model: its sentences in disguise, and the way back."""
