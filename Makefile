@@ -69,7 +69,7 @@ check-proto: $(VENV)/.extra-dev
 test-interop: $(VENV)/.extra-dev $(VENV)/.extra-kenlm $(ENVOY) $(VENV)/cuda-provider/.installed
 	buf lint proto
 	CUDA_PROVIDER=$(abspath $(VENV)/cuda-provider) \
-		$(BIN)/pytest --numprocesses=2 --dist=loadfile tests/interop
+		$(BIN)/pytest --numprocesses=2 --dist=loadscope tests/interop
 
 mesh-test: $(VENV)/.extra-dev $(ENVOY)
 	$(BIN)/pytest --long --capture=no --verbose tests/interop/test_mesh.py

@@ -60,7 +60,7 @@ def write_bundle(
     source = target = _write_vocabulary(checkpoint.source_vocabulary, folder, "source")
     if checkpoint.target_vocabulary != checkpoint.source_vocabulary:
         target = _write_vocabulary(checkpoint.target_vocabulary, folder, "target")
-    with tqdm(total=2 * len(precisions) + 1, unit="step", disable=None, leave=False) as progress:
+    with tqdm(total=len(precisions) + 2, unit="step", disable=None, leave=False) as progress:
         variants: list[Variant] = []
         for precision in precisions:
             progress.set_description(f"Exporting {precision} graphs")
@@ -84,17 +84,14 @@ def write_bundle(
         )
         write_manifest(folder, description)
         bundle = open_bundle(folder)
-        for precision in precisions:
-            progress.set_description(f"Verifying {precision} graphs")
-            for variant in (v for v in variants if v.precision == precision):
-                if variant.interface == PORTABLE_INTERFACE or runs():
-                    verify(bundle, variant, checkpoint)
-                else:
-                    logger.warning(
-                        "This machine cannot run the fused graphs, so cannot check them."
-                    )
-            logger.info("Checked the %s graphs: they match PyTorch.", precision)
-            progress.update()
+        progress.set_description("Verifying the graphs")
+        for variant in variants:
+            if variant.interface == PORTABLE_INTERFACE or runs():
+                verify(bundle, variant, checkpoint)
+            else:
+                logger.warning("This machine cannot run the fused graphs, so they are not checked.")
+        logger.info("Checked the %s graphs: they match PyTorch.", " and ".join(precisions))
+        progress.update()
         progress.set_description("Choosing the heads that align")
         heads = _alignment_heads(bundle) if description.heads else ()
         write_manifest(folder, msgspec.structs.replace(description, alignment_heads=heads))

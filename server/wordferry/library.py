@@ -8,13 +8,13 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
 from typing import Any, Self, TypedDict, Unpack
 
 import grpc
 from google.protobuf.message import Message
 
 from wordferry.base.errors import WordferryError
+from wordferry.engine.mailbox import Mailbox
 from wordferry.serve.grpc.handlers import HANDLERS
 from wordferry.serve.grpc.status import status_code
 from wordferry.service.calls import CallRecord
@@ -108,17 +108,11 @@ class AsyncTranslator(AsyncMethods):
 
     async def _stream(self, request: Message, timeout: float | None) -> AsyncStream:
         await self._loaded()
-        messages: asyncio.Queue[StreamTranslateResponse | None] = asyncio.Queue()
-        loop = asyncio.get_running_loop()
-
-        def put(message: StreamTranslateResponse | None) -> None:
-            with suppress(RuntimeError):  # the caller's loop has closed
-                loop.call_soon_threadsafe(messages.put_nowait, message)
-
-        call = self._host.start("StreamTranslate", request, timeout, put)
-        call.add_done_callback(lambda _: put(None))
+        messages: Mailbox[StreamTranslateResponse | None] = Mailbox()
+        call = self._host.start("StreamTranslate", request, timeout, messages.send)
+        call.add_done_callback(lambda _: messages.send(None))
         try:
-            while message := await messages.get():
+            while message := await messages.updates.get():
                 yield message
             await asyncio.wrap_future(call)
         finally:

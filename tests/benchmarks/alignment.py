@@ -142,16 +142,16 @@ def pin(cores):
 
 
 def embedding_speed(bundle, french, rounds):
-    peer, pairs = PyTorchAligner(), french.pairs[:SPEED_PAIRS]
+    baseline, pairs = PyTorchAligner(), french.pairs[:SPEED_PAIRS]
     turns = [pairs[i : i + PAIRS_IN_A_TURN] for i in range(0, len(pairs), PAIRS_IN_A_TURN)]
     cores, rows = sorted(os.sched_getaffinity(0)), []
     for count in sorted({1, len(cores)}, reverse=True):
         pin(cores[:count])
-        peer.align(pairs[:16], 16)
-        size = min((8, 16, 32, 64), key=lambda size: seconds(peer.align, turns[0], size))
+        baseline.align(pairs[:16], 16)
+        size = min((8, 16, 32, 64), key=lambda size: seconds(baseline.align, turns[0], size))
         with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
             times = [
-                [(seconds(client.align_batch, t), seconds(peer.align, t, size)) for t in turns]
+                [(seconds(client.align_batch, t), seconds(baseline.align, t, size)) for t in turns]
                 for _ in range(rounds)
             ]
         totals = [[sum(side) for side in zip(*turn, strict=True)] for turn in times]
@@ -163,7 +163,7 @@ def embedding_speed(bundle, french, rounds):
         rows.append((count, *rates, size, ratio))
     pin(cores)
     setting.print_table(("Cores", "Wordferry", "PyTorch", "Its batch", "× PyTorch (range)"), rows)
-    print(f"The PyTorch peer's AER: {french.error_rate(peer.align(french.pairs, 16))}\n")
+    print(f"The PyTorch baseline's AER: {french.error_rate(baseline.align(french.pairs, 16))}\n")
 
 
 def main():

@@ -12,7 +12,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from benchmarks import peer
+from benchmarks import baseline
 from support.processes import serve
 from wordferry.base.meter import Load, Meter
 from wordferry.engine.backend import Decoded, Finished
@@ -21,7 +21,7 @@ from wordferry.engine.recipe import Recipe
 
 @dataclass(frozen=True)
 class Settings:
-    engine: peer.Settings
+    engine: baseline.Settings
     size: int = 8  # the most sentences taken from the queue at once
     delay: float = 0.0  # how long the first of them waits for company
     split: int = 0  # CTranslate2 sorts them by length into batches of this size; 0 is one batch
@@ -38,7 +38,7 @@ class Batcher:
 
     def __init__(self, folder, settings, end_token, queue_limit):
         self.queue_limit, self.meter = queue_limit, Meter()
-        self._model = peer.translator(folder, settings.engine)
+        self._model = baseline.translator(folder, settings.engine)
         self._pieces = json.loads(Path(folder, "shared_vocabulary.json").read_text())
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
         self._settings, self._end_token = settings, end_token
@@ -102,7 +102,7 @@ class Batcher:
             answer(place, [self._ids[piece] for piece in pieces] or [self._end_token])
 
 
-def serve_peer(prefix, subject, settings):
+def serve_baseline(prefix, subject, settings):
     """The bundle gives only the tokenizer and the languages."""
     command = [sys.executable, "-m", __spec__.name, subject.converted, json.dumps(asdict(settings))]
     return serve(subject.bundle, "--device", settings.engine.device, command=[*prefix, *command])
@@ -110,7 +110,7 @@ def serve_peer(prefix, subject, settings):
 
 def main():
     folder, given = sys.argv.pop(1), json.loads(sys.argv.pop(1))
-    settings = Settings(peer.Settings(**given.pop("engine")), **given)
+    settings = Settings(baseline.Settings(**given.pop("engine")), **given)
 
     def start(recipe, queue_limit):
         return Batcher(folder, settings, recipe.bundle.manifest.decoding.end_token, queue_limit)

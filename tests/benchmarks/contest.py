@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from benchmarks import loading, setting
-from benchmarks.peer import KERNELS, Settings, start_peer
+from benchmarks.baseline import KERNELS, Settings, start_baseline
 from support.processes import serve
 from wordferry_client import Client
 
@@ -72,13 +72,13 @@ def run(systems, calls, beam):
 
 
 def engines(subject, device):
-    """The peer's kernels or number types that are worth tuning on this machine."""
+    """The baseline's kernels or number types that are worth tuning on this machine."""
     if device == "cuda":
         return [Settings(device, compute_type=kind) for kind in ("float16", "int8_float16")]
     speeds, calls = {}, [setting.spread(subject.pairs, 2)]
     for settings in (Settings(kernels=kernels) for kernels in KERNELS):
-        with start_peer(subject, settings) as peer:
-            speeds[settings] = max(run([peer], calls, 1)[1][0] for _ in range(2))
+        with start_baseline(subject, settings) as baseline:
+            speeds[settings] = max(run([baseline], calls, 1)[1][0] for _ in range(2))
         setting.note(f"CTranslate2, {settings}: {speeds[settings]:.0f}")
     kept = [each for each, speed in speeds.items() if speed * _HOPELESS > max(speeds.values())]
     if "avx512f" in setting.processor()[1]:
@@ -93,9 +93,9 @@ def tune(subject, cell, choices):
     def fastest(candidates, calls):
         for settings in candidates:
             if (key := (settings, calls is cell.calls)) not in speeds:
-                with start_peer(subject, settings) as peer:
-                    run([peer], [cell.pairs[:2]], cell.beam)
-                    [speeds[key]] = run([peer], calls, cell.beam)[1]
+                with start_baseline(subject, settings) as baseline:
+                    run([baseline], [cell.pairs[:2]], cell.beam)
+                    [speeds[key]] = run([baseline], calls, cell.beam)[1]
                 setting.note(f"CTranslate2, {cell.name}, {settings}: {speeds[key]:.0f}")
         return max(candidates, key=lambda settings: speeds[settings, calls is cell.calls])
 
@@ -122,12 +122,12 @@ def compare(subject, cell, choices, repeats):
     if device == "cpu":
         os.sched_setaffinity(0, loading.cores(cell.cores))
     settings, rounds = tune(subject, cell, choices), []
-    with start_ours(subject, device) as ours, start_peer(subject, settings) as peer:
-        with loading.peak_memory(ours.pid, peer.pid) as memory:  # also the warm-up
-            texts, _ = run([ours, peer], cell.calls, cell.beam)
+    with start_ours(subject, device) as ours, start_baseline(subject, settings) as baseline:
+        with loading.peak_memory(ours.pid, baseline.pid) as memory:  # also the warm-up
+            texts, _ = run([ours, baseline], cell.calls, cell.beam)
         for repeat in range(repeats):
             order = -1 if repeat % 2 else 1
-            rounds.append(run([ours, peer][::order], cell.calls, cell.beam)[1][::order])
+            rounds.append(run([ours, baseline][::order], cell.calls, cell.beam)[1][::order])
             setting.note(f"{cell.name}: {rounds[-1][0]:.0f} and {rounds[-1][1]:.0f}")
     os.sched_setaffinity(0, loading.CORES)
     speeds = [

@@ -5,7 +5,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import setting
-from benchmarks.baseline import Transformers
+from benchmarks.reference import Transformers
 from support.processes import serve
 from wordferry_client import AsyncClient, Client
 
@@ -66,8 +66,8 @@ def in_one_batch(address, sentences):
 
 
 def with_transformers(sentences):
-    baseline = Transformers()
-    return {beam: [baseline.translate(s, beam) for s in sentences] for beam in BEAMS}
+    reference = Transformers()
+    return {beam: [reference.translate(s, beam) for s in sentences] for beam in BEAMS}
 
 
 def equal(first, second):

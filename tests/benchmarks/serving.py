@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import contest, loading, setting, subjects
-from benchmarks.batcher import Settings, serve_peer
+from benchmarks.batcher import Settings, serve_baseline
 from support.processes import COMMAND, serve
 from wordferry.report.plots.load import plot_latency
 from wordferry_client import Client
 from wordferry_client._load.summary import summarize
 from wordferry_client._load.workload import Workload
 
-OURS, PEER = "Wordferry", "CTranslate2"
-P95 = {1: 1.0, 4: 2.0}  # seconds, by beam; an idle peer can take over a second with beam 4
+OURS, BASELINE = "Wordferry", "CTranslate2"
+P95 = {1: 1.0, 4: 2.0}  # seconds, by beam; with beam 4, even an idle baseline takes 1 s
 STEP = 1.25  # between the rates that are tried
 FEW = 7  # calls a second; a lower rate runs for longer, or its p95 would rest on two or three
 CHOICES = {
@@ -76,20 +76,20 @@ def lone_rate(address, workload):
     return len(pairs) / (time.perf_counter() - began)
 
 
-def tune(start_peer, workload, seconds, engines):
-    """Varies one setting at a time, on the sentences to be timed, just past the peer's limit."""
+def tune(start_baseline, workload, seconds, engines):
+    """Varies one setting at a time, on the timed sentences, just past the baseline's limit."""
     greedy, alone, p95 = workload.options["beam"] == 1, {}, {}
     for settings in (Settings(engine, early=greedy) for engine in engines):
-        with start_peer(settings) as server:
+        with start_baseline(settings) as server:
             alone[settings] = lone_rate(server.address, workload)
     best = max(alone, key=alone.get)
-    with start_peer(best) as server:
-        only = {PEER: server.address}, {PEER: alone[best]}
-        rate = search(*only, workload, seconds, defaultdict(list))[PEER]
+    with start_baseline(best) as server:
+        only = {BASELINE: server.address}, {BASELINE: alone[best]}
+        rate = search(*only, workload, seconds, defaultdict(list))[BASELINE]
     for field, values in CHOICES.items():
         for settings in (replace(best, **{field: value}) for value in values):
             if settings not in p95 and (greedy or not settings.early):  # it has no beam callback
-                with start_peer(settings) as server:
+                with start_baseline(settings) as server:
                     p95[settings] = probe(server.address, workload, STEP * rate, seconds)
                 setting.note(f"{settings} at {STEP * rate:.3g} a second: p95 {p95[settings]:.3f} s")
         best = min(p95, key=p95.get)
@@ -105,27 +105,27 @@ def main():
     subject, rows, plotted = subjects.t5(args), [], {}
     engines = contest.engines(subject, args.device)
     prefix = loading.keep_apart() if args.device == "cpu" else []
-    start_peer = partial(serve_peer, prefix, subject)
+    start_baseline = partial(serve_baseline, prefix, subject)
     for beam, name in setting.SEARCHES.items():
         workload = Workload(subject.pairs, "de", options={"beam": beam, "raw": True})
-        settings, rate = tune(start_peer, workload, args.seconds * 2 / 3, engines)
+        settings, rate = tune(start_baseline, workload, args.seconds * 2 / 3, engines)
         rounds, curves = [], defaultdict(list)
         with (
             serve(subject.bundle, "--device", args.device, command=[*prefix, *COMMAND]) as ours,
-            start_peer(settings) as theirs,
+            start_baseline(settings) as theirs,
         ):
-            addresses = {OURS: ours.address, PEER: theirs.address}
-            rates = {OURS: STEP * lone_rate(ours.address, workload), PEER: rate}
+            addresses = {OURS: ours.address, BASELINE: theirs.address}
+            rates = {OURS: STEP * lone_rate(ours.address, workload), BASELINE: rate}
             for seed in range(args.repeats):
                 rates = search(addresses, rates, replace(workload, seed=seed), args.seconds, curves)
-                rounds.append((rates[OURS], rates[PEER]))
+                rounds.append((rates[OURS], rates[BASELINE]))
         sides = list(zip(*rounds, strict=True))
         medians = (f"{statistics.median(side):.3g}" for side in sides)
         rows.append([f"{name}, p95 of {P95[beam]:g} s", *medians, setting.ratios(*sides), settings])
         setting.note(" | ".join(map(str, rows[-1])))
         plotted |= {f"{system}, {name}": sorted(points) for system, points in curves.items()}
     setting.print_machine("ctranslate2", device=args.device)
-    setting.print_table(["calls a second", OURS, PEER, "ratio (range)", "its best"], rows)
+    setting.print_table(["calls a second", OURS, BASELINE, "ratio (range)", "its best"], rows)
     plot_latency(args.plot, f"p95 latency: t5-small on {args.device}", plotted, None)
 
 

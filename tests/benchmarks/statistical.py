@@ -88,9 +88,9 @@ def main():
         (ours(args.work, sides, test), eflomal(args.work, sides, test)) for _ in range(args.rounds)
     ]
     mine, theirs = zip(*rounds, strict=True)
-    peer = f"eflomal, {' or '.join(sorted({run[3] for run in theirs}))}"
+    baseline = f"eflomal, {' or '.join(sorted({run[3] for run in theirs}))}"
     rows = []
-    for name, runs in (("Wordferry", mine), ("Wordferry, first run", [cold]), (peer, theirs)):
+    for name, runs in (("Wordferry", mine), ("Wordferry, first run", [cold]), (baseline, theirs)):
         seconds, peaks, rates, *_ = zip(*runs, strict=True)
         ratios = [own / other[0] for own, other in zip(seconds, theirs, strict=False)]
         figures = (summary(rates, 1), summary(seconds, 0), summary(ratios, 2))

@@ -63,6 +63,10 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
         return wordferry("align", *arguments, pair, command=command, cwd=tmp_path).stdout
 
     assert "numpy" not in output(pip, "freeze")
+    python = [pip.with_name("python"), "-c"]
+    library = f"from wordferry import Translator; print(Translator({str(t5_small)!r}).translate"
+    library += "('Peter slept early.', to='de').text)"
+    assert 'Install "wordferry[cpu]"' in wordferry(library, command=python, cwd=tmp_path).stderr
     with serve(t5_small) as server:
         assert translate("--server", server.address).stdout == PETER
         assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"
@@ -71,16 +75,24 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
     output(*shlex.split(advice), "--no-compile", *pinned)
     assert "torch" not in output(pip, "freeze")
     assert translate("--model", t5_small).stdout == PETER
+    assert wordferry(library, command=python, cwd=tmp_path).stdout == PETER
     with serve(t5_small, command=command) as server:
         assert translate("--server", server.address).stdout == PETER
     assert align("--model", multilingual_bert) == "0-0 1-2 2-1\n"
     assert align("--method", "statistical") == "0-0 1-1 2-2\n"  # one pair teaches only the order
 
 
-@pytest.mark.parametrize("end", ["lowest", "newest"])
-def test_the_product_works_at_both_ends_of_the_versions_that_it_allows(
-    wheel, checkpoint_of, tmp_path, end
-):
+class TestLowest:  # a class of its own can go to another worker
+    def test_the_product_works_with_the_lowest_versions(self, wheel, checkpoint_of, tmp_path):
+        assert_it_all_works(wheel, checkpoint_of, tmp_path, "lowest")
+
+
+class TestNewest:
+    def test_the_product_works_with_the_newest_versions(self, wheel, checkpoint_of, tmp_path):
+        assert_it_all_works(wheel, checkpoint_of, tmp_path, "newest")
+
+
+def assert_it_all_works(wheel, checkpoint_of, tmp_path, end):
     (pins := tmp_path / "pins.txt").write_text(floors(wheel) if end == "lowest" else "")
     pip, command = environment_with(tmp_path / "env", f"{wheel}[cpu,export]", "--constraint", pins)
     assert ("sentencepiece==0.2.2" in output(pip, "freeze").split()) == (end == "lowest")

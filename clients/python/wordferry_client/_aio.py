@@ -1,36 +1,23 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
-from wordferry_client._connection import DEFAULT_ADDRESS, connect, headers
+from wordferry_client._connection import Connected
 from wordferry_client._errors import ServerError, translating_errors
 from wordferry_client._methods import AsyncMethods, AsyncStream
-from wordferry_client._replicas import Replicas, RetryPolicy
-from wordferry_client._tls import Tls
 
 
-class AsyncClient(AsyncMethods):
+class AsyncClient(Connected, AsyncMethods):
     """The methods of Client, as coroutines. Cancelling a task cancels its call.
 
     Create it inside the event loop that will use it.
     """
 
-    def __init__(
-        self,
-        address: str | Sequence[str] = DEFAULT_ADDRESS,
-        *,
-        tls: Tls | None = None,
-        retries: int | RetryPolicy = 3,
-        metadata: Mapping[str, str] | None = None,
-        channel_options: Mapping[str, int | str] | None = None,
-    ) -> None:
-        self._replicas = Replicas(connect(grpc.aio, address, tls, channel_options), retries)
-        self._headers = headers(metadata)
+    _API = grpc.aio
 
     async def close(self) -> None:
         """Cancels the calls in flight and closes the connections."""

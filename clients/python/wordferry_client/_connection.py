@@ -1,10 +1,12 @@
 """Opens the channel to each replica, for both clients."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 from wordferry.v1 import alignment_pb2_grpc, model_pb2_grpc, translation_pb2_grpc
+from wordferry_client._replicas import Replicas, RetryPolicy
 from wordferry_client._tls import Tls, credentials
 
 DEFAULT_ADDRESS = "localhost:50051"
@@ -39,25 +41,32 @@ class Connection:
         }
 
 
-def connect(
-    api: ModuleType,
-    address: str | Sequence[str],
-    tls: Tls | None,
-    channel_options: Mapping[str, int | str] | None,
-) -> list[Connection]:
-    """`api` is grpc or grpc.aio."""
-    if isinstance(address, str):
-        address = [address] if address.startswith(_SCHEMES) else address.split(",")
-    addresses = [part.strip() for part in address if part.strip()]
-    if not addresses:
-        raise ValueError("A client needs at least one address, such as localhost:50051.")
-    named = {"grpc.ssl_target_name_override": tls.server_name} if tls and tls.server_name else {}
-    options = list({**_OPTIONS, **named, **(channel_options or {})}.items())
-    if tls is None:
-        return [Connection(each, api.insecure_channel(each, options)) for each in addresses]
-    trusted = credentials(tls)
-    return [Connection(each, api.secure_channel(each, trusted, options)) for each in addresses]
+class Connected:
+    """The constructor that both clients have."""
 
+    _API: ModuleType  # grpc or grpc.aio
 
-def headers(metadata: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
-    return tuple((name.lower(), value) for name, value in (metadata or {}).items())
+    def __init__(
+        self,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
+        *,
+        tls: Tls | None = None,
+        retries: int | RetryPolicy = 3,
+        metadata: Mapping[str, str] | None = None,
+        channel_options: Mapping[str, int | str] | None = None,
+    ) -> None:
+        if isinstance(address, str):
+            address = [address] if address.startswith(_SCHEMES) else address.split(",")
+        addresses = [part.strip() for part in address if part.strip()]
+        if not addresses:
+            raise ValueError("A client needs at least one address, such as localhost:50051.")
+        named = (
+            {"grpc.ssl_target_name_override": tls.server_name} if tls and tls.server_name else {}
+        )
+        options = list({**_OPTIONS, **named, **(channel_options or {})}.items())
+        opened = self._API.insecure_channel
+        if tls is not None:
+            opened = partial(self._API.secure_channel, credentials=credentials(tls))
+        connections = [Connection(each, opened(each, options=options)) for each in addresses]
+        self._replicas = Replicas(connections, retries)
+        self._headers = tuple((name.lower(), value) for name, value in (metadata or {}).items())

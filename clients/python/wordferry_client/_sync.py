@@ -1,20 +1,17 @@
 """The blocking client."""
 
 import time
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
-from wordferry_client._connection import DEFAULT_ADDRESS, connect, headers
+from wordferry_client._connection import Connected
 from wordferry_client._errors import ServerError, translating_errors
 from wordferry_client._methods import Methods, Stream
-from wordferry_client._replicas import Replicas, RetryPolicy
-from wordferry_client._tls import Tls
 
 
-class Client(Methods):
+class Client(Connected, Methods):
     """A connection to a server, or to replicas that take turns. Safe to share between threads.
 
     A call that fails with UNAVAILABLE is tried again up to `retries` times; give 0 where a mesh
@@ -22,17 +19,7 @@ class Client(Methods):
     and None waits for ever. A failed call raises ServerError.
     """
 
-    def __init__(
-        self,
-        address: str | Sequence[str] = DEFAULT_ADDRESS,
-        *,
-        tls: Tls | None = None,
-        retries: int | RetryPolicy = 3,
-        metadata: Mapping[str, str] | None = None,
-        channel_options: Mapping[str, int | str] | None = None,
-    ) -> None:
-        self._replicas = Replicas(connect(grpc, address, tls, channel_options), retries)
-        self._headers = headers(metadata)
+    _API = grpc
 
     def close(self) -> None:
         """Cancels the calls in flight and closes the connections."""

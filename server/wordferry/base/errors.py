@@ -23,6 +23,10 @@ class WordferryError(Exception):
 
     reason: ClassVar[str] = "INTERNAL"  # stable; programs match on it
     code: ClassVar[Code] = Code.INTERNAL
+    template: ClassVar[str] = "{}"  # of the message, which its arguments fill
+
+    def __str__(self) -> str:
+        return self.template.format(*self.args)
 
 
 class InputError(WordferryError):
@@ -34,29 +38,22 @@ class InputError(WordferryError):
 class EncodingError(InputError):
     """A file is not in the encoding that it was read in. The arguments are the fact and advice."""
 
-    def __str__(self) -> str:
-        return "{}. {}.".format(*self.args)
+    template = "{}. {}."
 
 
 class InvalidFieldError(InputError):
     """One field of a request is missing or out of range."""
 
-    reason = "INVALID_FIELD"
+    reason, template = "INVALID_FIELD", "{} {}"
 
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(field, problem)
         self.field = field
-        self.problem = problem
-
-    def __str__(self) -> str:
-        return f"{self.field} {self.problem}"
 
 
 class MalformedRequestError(InputError):
     reason = "MALFORMED_REQUEST"
-
-    def __str__(self) -> str:
-        return "The request is not a message of this call's type, or has text that is not UTF-8."
+    template = "The request is not a message of this call's type, or has text that is not UTF-8."
 
 
 class InputTooLongError(InputError):
@@ -109,30 +106,22 @@ class CheckpointError(InputError):
 
 class OverloadedError(WordferryError):
     reason, code = "OVERLOADED", Code.UNAVAILABLE
-
-    def __str__(self) -> str:
-        return f"The server is overloaded: {self.args[0]}. Try again later, or on another replica."
+    template = "The server is overloaded: {}. Try again later, or on another replica."
 
 
 class EngineDownError(WordferryError):
     reason, code = "ENGINE_DOWN", Code.UNAVAILABLE
-
-    def __str__(self) -> str:
-        return "The model's engine has died or hung. Try another replica."
+    template = "The model's engine has died or hung. Try another replica."
 
 
 class DeadlineError(WordferryError):
     reason, code = "DEADLINE_EXCEEDED", Code.DEADLINE_EXCEEDED
-
-    def __str__(self) -> str:
-        return "The deadline passed before the work was done, or was too near for it to start."
+    template = "The deadline passed before the work was done, or was too near for it to start."
 
 
 class ShuttingDownError(WordferryError):
     reason, code = "SHUTTING_DOWN", Code.UNAVAILABLE
-
-    def __str__(self) -> str:
-        return "The server is shutting down. Try another replica."
+    template = "The server is shutting down. Try another replica."
 
 
 class SetupError(WordferryError):

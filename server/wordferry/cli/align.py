@@ -38,11 +38,8 @@ def add_to(add_parser: flags.AddParser) -> None:
     add = parser.add_argument
     add("pair", nargs="?", metavar="PAIR", help="'source ||| target'")
     add_corpus_flags(parser)
-    add(
-        "--method",
-        choices=get_args(Method),
-        help="by default all that are loaded; statistical with no model trains on the input",
-    )
+    about = "by default all that are loaded; statistical with no model trains on the input"
+    add("--method", choices=get_args(Method), help=about)
     add("--symmetrize", choices=get_args(Symmetrization), help="(default: average)")
     add("--threshold", type=flags.real(0, 1), metavar="X", help="keep only more confident links")
     add("--raw", action="store_true", help="split off punctuation too; needs --json or --plot")

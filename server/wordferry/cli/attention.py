@@ -24,12 +24,8 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--to", required=True, metavar="LANG", help="the target language, such as de")
     add("--from", dest="source", default="", metavar="LANG", help="the source language")
     add("--plot", required=True, type=Path, metavar="FILE", help="an .svg, .png or .html to write")
-    add(
-        "--model",
-        default=DEFAULT_MODEL,
-        metavar="MODEL",
-        help="a bundle folder or Hugging Face name (default: %(default)s)",
-    )
+    about = "a bundle folder or Hugging Face name (default: %(default)s)"
+    add("--model", default=DEFAULT_MODEL, metavar="MODEL", help=about)
     add("--precision", choices=PRECISIONS, help="the graphs to use; by default the fastest")
     parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
 

@@ -26,24 +26,16 @@ def add_to(add_parser: AddParser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a Hugging Face name or folder, or what `train` wrote")
     add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
-    add(
-        "--precision",
-        action="append",
-        choices=PRECISIONS,
-        help="int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several",
-    )
+    about = "int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several"
+    add("--precision", action="append", choices=PRECISIONS, help=about)
     add("--portable", action="store_true", help="leave out the fused int8 graphs: smaller, slower")
     add("--name", help="the name that requests select it by (default: the checkpoint's)")
     add("--revision", help="a branch, tag or commit on the Hub")
     add("--from", dest="sources", default="", metavar="LANGS", help="source languages, as in es,fr")
     add("--to", dest="targets", default="", metavar="LANGS", help="target languages")
     add("--prompt", metavar="TEXT", help="what a fine-tuned T5's inputs start with")
-    add(
-        "--layer",
-        type=integer(1, 1024),
-        metavar="N",
-        help="the last layer of BERT or XLM-RoBERTa to keep (default: two thirds of them)",
-    )
+    about = "the last layer of BERT or XLM-RoBERTa to keep (default: two thirds of them)"
+    add("--layer", type=integer(1, 1024), metavar="N", help=about)
     existing = parser.add_mutually_exclusive_group().add_argument
     existing("--force", action="store_true", help="replace a bundle that is already at DIR")
     existing("--keep", action="store_true", help="do nothing if a bundle is already at DIR")
@@ -57,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
     from wordferry_export.staging import BundleExistsError, staged
 
     choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
+    args.precision = list(dict.fromkeys(args.precision or ["int8"]))
     try:
         with staged(args.out, replace=args.force) as staging:
             if trained := saved.find(args.source):
@@ -79,9 +72,8 @@ def _export(
     from wordferry_export.embedding import write_embedding_bundle
     from wordferry_export.importers.registry import import_checkpoint, import_encoder, is_encoder
 
-    precisions = list(dict.fromkeys(args.precision or ["int8"]))
-    what = (staging, args.name or folder.name, folder.origin(), precisions)
-    announcement = f"Exporting {folder.name} to {' and '.join(precisions)} graphs."
+    what = (staging, args.name or folder.name, folder.origin(), args.precision)
+    announcement = f"Exporting {folder.name} to {' and '.join(args.precision)} graphs."
     if is_encoder(folder):
         if choice.sources or choice.targets or choice.prompt is not None:
             raise InputError(
@@ -108,11 +100,10 @@ def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None
             "--layer and --revision."
         )
     model = saved.load(path)
-    precisions = list(dict.fromkeys(args.precision or ["int8"]))
-    logger.info("Exporting %s to %s graphs.", path, " and ".join(precisions))
+    logger.info("Exporting %s to %s graphs.", path, " and ".join(args.precision))
     saved.save(staging / saved.WEIGHTS, saved.Saved(model.checkpoint, model.origin))
     name = args.name or args.out.resolve().name
-    write_bundle(model.checkpoint, staging, name, model.origin, precisions, args.portable)
+    write_bundle(model.checkpoint, staging, name, model.origin, args.precision, args.portable)
 
 
 def _tags(listed: str, flag: str) -> tuple[str, ...]:

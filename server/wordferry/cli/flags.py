@@ -3,41 +3,33 @@
 import argparse
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.base.meter import QueueLimits
 from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config
 
 AddParser = Callable[..., argparse.ArgumentParser]
+_Number = TypeVar("_Number", bound=float)
 
 DEFAULT_ENCODER = "google-bert/bert-base-multilingual-cased"
 DEFAULT_PORT = 50051
 
 
-def integer(low: int, high: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        try:
-            if low <= int(text) <= high:
-                return int(text)
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {low} to {high}")
+def _within(kind: type[_Number], what: str, low: float, high: float) -> Callable[[str], _Number]:
+    def parse(text: str) -> _Number:
+        with suppress(ValueError):
+            if low <= kind(text) <= high:
+                return kind(text)
+        bounds = (f"{bound:g}" if kind is float else bound for bound in (low, high))
+        raise argparse.ArgumentTypeError("{!r} is not {} from {} to {}".format(text, what, *bounds))
 
     return parse
 
 
-def real(low: float, high: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            if low <= float(text) <= high:
-                return float(text)
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low:g} to {high:g}")
-
-    return parse
+integer, real = partial(_within, int, "a whole number"), partial(_within, float, "a number")
 
 
 def several(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:

@@ -15,26 +15,11 @@ def add_to(add_parser: flags.AddParser) -> None:
         description="Prints a word, a translation and its probability on each line, with tabs.",
     )
     add = parser.add_argument
-    add(
-        "bundle",
-        type=Path,
-        metavar="DIR",
-        help="a bundle from `wordferry train aligner` or `phrase`",
-    )
-    add(
-        "--direction",
-        choices=("forward", "reverse", "average"),
-        default="forward",
-        help="P(target | source), P(source | target) with the target word first, or their mean "
-        "(default: %(default)s)",
-    )
-    add(
-        "--min-probability",
-        type=flags.real(0, 1),
-        default=0.001,
-        metavar="P",
-        help="leave out less likely translations (default: %(default)s)",
-    )
+    add("bundle", type=Path, metavar="DIR", help="from `wordferry train aligner` or `phrase`")
+    about = "P(target | source), the default; P(source | target), target first; or their mean"
+    add("--direction", choices=("forward", "reverse", "average"), default="forward", help=about)
+    about = "leave out less likely translations (default: %(default)s)"
+    add("--min-probability", type=flags.real(0, 1), default=0.001, metavar="P", help=about)
     parser.set_defaults(run=run, extras=lambda _: ["cpu"])
 
 

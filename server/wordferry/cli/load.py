@@ -41,8 +41,6 @@ def add_to(add_parser: flags.AddParser) -> None:
         description="Sends the lines of a file to a server, and reports latency and throughput.",
     )
     add = parser.add_argument
-    default = f"localhost:{flags.DEFAULT_PORT}"
-    add("--server", default=default, metavar="H:P", help="or several, with commas (%(default)s)")
     about = "a text on each line"
     add("-i", "--input", action=streams.Read, default=STANDARD_INPUT, metavar="FILE", help=about)
     add("--encoding", help="of a file with no byte-order mark (default: utf-8)")
@@ -72,7 +70,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     )
     add("--max-errors", type=flags.real(0, 1), metavar="X", help="the share that may fail (0)")
     add("--find-rate", action="store_true", help="search for the highest rate that meets them")
-    add_connection_flags(parser, retries=0)
+    add_connection_flags(parser, f"localhost:{flags.DEFAULT_PORT}", retries=0)
     parser.set_defaults(run=run, extras=lambda _: [])
 
 

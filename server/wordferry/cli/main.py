@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -15,6 +16,7 @@ from wordferry.cli.extras import advice
 from wordferry.cli.streams import check_files, fill_closed_streams
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_COMMANDS = "export serve translate align attention train evaluate lexicon tables load models"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,28 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC would repeat our errors in its own words
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from wordferry.cli import (
-        align,
-        attention,
-        evaluate,
-        export,
-        lexicon,
-        load,
-        models,
-        serve,
-        tables,
-        train,
-        translate,
-    )
-
     parser = argparse.ArgumentParser(prog="wordferry", description="A fast translation server.")
     parser.add_argument("--version", action="version", version=version("wordferry"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (
-        *(export, serve, translate, align, attention),
-        *(train, evaluate, lexicon, tables, load, models),
-    ):
-        command.add_to(commands.add_parser)
+    for command in _COMMANDS.split():  # they import gRPC, so after its variable is set
+        import_module(f"wordferry.cli.{command}").add_to(commands.add_parser)
 
     logging.basicConfig(format="%(message)s")
     for package in ("wordferry", "wordferry_export"):

@@ -13,14 +13,8 @@ def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "models", help="list a server's models", description="Lists a server's models."
     )
-    parser.add_argument(
-        "--server",
-        default=f"localhost:{DEFAULT_PORT}",
-        metavar="H:P",
-        help="(default: %(default)s)",
-    )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each model")
-    add_connection_flags(parser)
+    add_connection_flags(parser, f"localhost:{DEFAULT_PORT}")
     parser.set_defaults(run=run, extras=lambda _: [])
 
 

@@ -23,6 +23,7 @@ def add_corpus_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_training_flags(parser: argparse.ArgumentParser, dev_help: str) -> None:
+    add_corpus_flags(parser)
     add = parser.add_argument
     add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
     add("--name", help="the name that requests select it by (default: the folder's)")
@@ -35,6 +36,7 @@ def add_training_flags(parser: argparse.ArgumentParser, dev_help: str) -> None:
 def check_training_flags(args: argparse.Namespace) -> None:
     corpus_paths(args)
     flags.check_text(name=args.name)
+    args.name = args.name or args.out.resolve().name
     if bool(args.dev_source) != bool(args.dev_target):
         raise InputError("--dev-source and --dev-target go together.")
 

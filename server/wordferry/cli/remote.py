@@ -37,8 +37,12 @@ _CALLERS_FAULT = (
 )
 
 
-def add_connection_flags(parser: argparse.ArgumentParser, retries: int = 3) -> None:
-    add = parser.add_argument_group("connection to --server").add_argument
+def add_connection_flags(
+    parser: argparse.ArgumentParser, server: str = "", retries: int = 3
+) -> None:
+    add = parser.add_argument_group("connection to a server").add_argument
+    about = f"one, or several with commas (default: {server or 'none; the models run here'})"
+    add("--server", default=server, metavar="H:P", help=about)
     add("--tls", action="store_true", help="use TLS; any of the next four implies it")
     add("--tls-ca", metavar="FILE", help="the authority to trust (default: the public ones)")
     add("--tls-cert", metavar="FILE", help="this client's certificate, for mutual TLS")
@@ -51,11 +55,10 @@ def add_connection_flags(parser: argparse.ArgumentParser, retries: int = 3) -> N
 
 def add_model_flags(parser: argparse.ArgumentParser, default: str, repeated: str = "") -> None:
     """For a command that runs its models itself or on a server. `repeated` says what several do."""
-    add = parser.add_argument
-    add("--server", metavar="H:P", help="a running server; without it, the models run here")
     about = "a bundle folder or Hugging Face name, or with --server a loaded model's name"
     about += f"; repeat it to {repeated} several" * bool(repeated) + f" (default: {default})"
-    add("--model", action="append" if repeated else "store", metavar="MODEL", help=about)
+    action = "append" if repeated else "store"
+    parser.add_argument("--model", action=action, metavar="MODEL", help=about)
     add_connection_flags(parser)
     add_engine_settings(parser, "engine, without --server")
 

@@ -9,12 +9,7 @@ from typing import TYPE_CHECKING
 
 from wordferry.base.errors import InputError
 from wordferry.cli import flags
-from wordferry.cli.pairs import (
-    add_corpus_flags,
-    add_training_flags,
-    check_training_flags,
-    read_corpus,
-)
+from wordferry.cli.pairs import add_training_flags, check_training_flags, language_pair, read_corpus
 from wordferry.text.files.corpus import MAX_WORDS, TextPair, read_parallel, split_words
 
 if TYPE_CHECKING:
@@ -32,7 +27,6 @@ def add_to(add_parser: flags.AddParser) -> None:
         help="a statistical word aligner",
         description="Trains IBM Model 1, a diagonal Model 2 and an HMM by EM, in both directions.",
     )
-    add_corpus_flags(parser)
     add_training_flags(parser, "held-out text, whose likelihood is logged at the end")
     add = parser.add_argument
     add("--minutes", type=flags.real(0, 1e6), metavar="M", help="start no iteration after this")
@@ -47,11 +41,8 @@ def add_to(add_parser: flags.AddParser) -> None:
     em("--no-agreement", action="store_true", help="train the two directions apart")
     em("--raw", action="store_true", help="split words as Align splits raw text, not at spaces")
     em("--exact-words", action="store_true", help="tell House, house and house. apart")
-    em(
-        "--teaching",
-        action="store_true",
-        help="in Model 1, each source word spreads one count over its sentence's target words",
-    )
+    about = "in Model 1, each source word spreads one count over its sentence's target words"
+    em("--teaching", action="store_true", help=about)
     parser.set_defaults(run=run, extras=lambda _: ["cpu"])
 
 
@@ -64,10 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from wordferry_export.statistical.bundle import write_statistical_bundle
     from wordferry_export.statistical.em import Schedule, train
 
-    languages = None
-    if args.source_language:
-        source = flags.language_tag(args.source_language, "--from")
-        languages = (source, flags.language_tag(args.target_language, "--to"))
+    languages = language_pair(args) if args.source_language else None
     given = {name: getattr(args, name) for name in ("model1", "model2", "hmm")}
     schedule = Schedule(
         **{name: iterations for name, iterations in given.items() if iterations is not None},
@@ -84,8 +72,7 @@ def run(args: argparse.Namespace) -> int:
         parameters = train(corpus, schedule, args.threads, deadline)
         if held_out:
             _log_likelihood(parameters, fold, held_out)
-        name = args.name or args.out.resolve().name
-        write_statistical_bundle(parameters, schedule, staging, name, languages, fold)
+        write_statistical_bundle(parameters, schedule, staging, args.name, languages, fold)
     logger.info("Wrote the bundle %s.", args.out)
     return 0
 

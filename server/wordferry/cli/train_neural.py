@@ -5,7 +5,6 @@ import argparse
 from wordferry.base.errors import InputError
 from wordferry.cli import flags
 from wordferry.cli.pairs import (
-    add_corpus_flags,
     add_training_flags,
     check_training_flags,
     language_pair,
@@ -30,7 +29,6 @@ def add_to(add_parser: flags.AddParser) -> None:
             description=f"Trains {about}, and exports it. If it is stopped, the same command "
             "resumes. The preset gives the defaults that are not shown.",
         )
-        add_corpus_flags(parser)
         add_training_flags(parser, "text to validate on (default: a part of the corpus)")
         _add_flags(parser)
         parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"], family=family)
@@ -56,12 +54,8 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("learning").add_argument
     add("--batch-tokens", type=count, metavar="N", help="on each side of a batch, with padding")
-    add(
-        "--accumulate",
-        type=flags.integer(1, 10**4),
-        metavar="N",
-        help="batches in a step, in each process",
-    )
+    about = "batches in a step, in each process"
+    add("--accumulate", type=flags.integer(1, 10**4), metavar="N", help=about)
     add("--optimizer", choices=("adam", "muon"))
     add("--learning-rate", type=real(0, _MANY), metavar="X", help="at its peak")
     add("--warmup", type=flags.integer(0, _MANY), metavar="N", help="steps up to that peak")
@@ -91,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
     with join(args.device, args.threads) as cluster:
         usual: list[Precision] = ["int8", "fp16"] if cluster.device.type == "cuda" else ["int8"]
         precisions = list(dict.fromkeys(args.precision or usual))
-        output = Output(args.out, args.name or args.out.resolve().name, precisions, args.force)
+        output = Output(args.out, args.name, precisions, args.force)
         train(with_defaults(given), read_corpus(args), read_dev(args), output, cluster)
     return 0
 

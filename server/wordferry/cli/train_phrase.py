@@ -9,7 +9,6 @@ from dataclasses import fields
 from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
 from wordferry.cli.pairs import (
-    add_corpus_flags,
     add_training_flags,
     check_training_flags,
     language_pair,
@@ -31,15 +30,9 @@ def add_to(add_parser: flags.AddParser) -> None:
         description="Aligns the corpus, extracts and scores its phrase pairs, estimates a language "
         "model, and tunes their weights.",
     )
-    add_corpus_flags(parser)
     add_training_flags(parser, "text to tune on (default: a part of the corpus)")
     add = parser.add_argument
-    add(
-        "--minutes",
-        type=flags.real(0, 1e6),
-        metavar="M",
-        help="start no round of tuning after this",
-    )
+    add("--minutes", type=flags.real(0, 1e6), metavar="M", help="start no tuning round after this")
     for flag, least, most, default, about in (
         ("--rounds", 0, 1000, 6, "of tuning"),
         ("--phrase-length", 1, 16, 7, "the most tokens on a side of a phrase pair"),  # 16 link bits
@@ -74,8 +67,7 @@ def run(args: argparse.Namespace) -> int:
         extra = [line for path in args.lm_text or () for line in _text(path, args.encoding)]
         model = read_arpa(args.lm, args.encoding) if args.lm else None
         trainer = Trainer(settings, extra, model, args.threads, deadline)
-        name = args.name or args.out.resolve().name
-        trainer.run(read_corpus(args), read_dev(args), staging, name)
+        trainer.run(read_corpus(args), read_dev(args), staging, args.name)
     logger.info("Wrote the bundle %s. Try: wordferry serve %s", args.out, args.out)
     return 0
 

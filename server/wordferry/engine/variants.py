@@ -1,11 +1,18 @@
 """Chooses between a bundle's sets of graphs."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from wordferry.base.bundle import Bundle, too_new
 from wordferry.base.errors import BundleError
-from wordferry.base.manifest import GRAPH_INTERFACE, EmbeddingManifest, Manifest, Precision
+from wordferry.base.manifest import (
+    GRAPH_INTERFACE,
+    EmbeddingManifest,
+    EncoderVariant,
+    Manifest,
+    Precision,
+)
 from wordferry.engine.device import Device
 
 logger = logging.getLogger(__name__)
@@ -25,9 +32,7 @@ def choose_variant(
         if same := [variant for variant in readable if variant.precision == candidate]:
             if same[0].device != device.name:
                 logger.warning("%s has only %s graphs, which are slow on the CPU.", name, candidate)
-            fused = [variant for variant in same if variant.interface == GRAPH_INTERFACE]
-            portable = [variant for variant in same if variant not in fused]
-            return fused[0] if fused and (_fused_is_faster(name, bool(portable))) else portable[0]
+            return _faster(same, name)
     offered = " and ".join(dict.fromkeys(variant.precision for variant in readable)) or "no"
     raise BundleError(
         f"The bundle {bundle.folder} has {offered} graphs, and running on {device.name} as asked "
@@ -35,9 +40,14 @@ def choose_variant(
     )
 
 
-def _fused_is_faster(name: str, has_portable: bool) -> bool:
-    from wordferry.engine.runners.fused.api import suits  # which loads LLVM
+def _faster(variants: Sequence[EncoderVariant], name: str) -> EncoderVariant:
+    """Of portable and fused graphs, those that suit this machine."""
+    kinds = {variant.interface: variant for variant in variants}
+    if GRAPH_INTERFACE in kinds:
+        from wordferry.engine.runners.fused.api import suits  # which loads LLVM
 
-    if not (suits() or has_portable):
-        logger.warning("%s has no portable graphs. A new export is faster on this machine.", name)
-    return suits() or not has_portable
+        if suits():
+            return kinds[GRAPH_INTERFACE]
+        if len(kinds) == 1:
+            logger.warning("%s has no portable graphs. A new export is faster here.", name)
+    return kinds[min(kinds)]

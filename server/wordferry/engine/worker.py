@@ -7,14 +7,15 @@ import os
 import sys
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from wordferry.base.caller import current_caller
 from wordferry.base.errors import DeadlineError, ShuttingDownError, WordferryError
 from wordferry.base.meter import Load, Meter, Step
+from wordferry.engine.backend import Finished, Recipient
 from wordferry.engine.mailbox import Mailbox
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.step import Arrival, Budget, Demand
@@ -26,7 +27,6 @@ _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_Sent = TypeVar("_Sent", contravariant=True)
 Pass = Callable[[Sequence[_Item]], Sequence[_Result]]
 
 
@@ -37,20 +37,15 @@ class Work(Generic[_Item]):
     rank: int  # a call's items run from the highest, and equal ones in the given order
 
 
-class Call(Hashable, Protocol[_Sent]):
-    @property
-    def deadline(self) -> float: ...
-
-    def send(self, update: tuple[int, _Sent | WordferryError]) -> None:
-        """Never blocks, on whichever thread."""
-
-
 @dataclass(frozen=True, slots=True)
-class _Wanted(Generic[_Item, _Result]):
-    call: Call[_Result]
+class _Wanted(Generic[_Item]):
+    call: Recipient
     index: int
     item: _Item
     queued: float
+
+    def answer(self, outcome: Any, started: float = math.inf) -> None:
+        self.call.send(Finished(self.index, outcome, started))
 
 
 class Worker(Generic[_Item, _Result]):
@@ -60,22 +55,16 @@ class Worker(Generic[_Item, _Result]):
     """
 
     def __init__(
-        self,
-        passes: Sequence[Pass[_Item, _Result]],
-        batch_cost: int,
-        queue_limit: int,
-        count: Callable[[Step, _Item, _Result], None] = lambda step, item, result: None,
+        self, passes: Sequence[Pass[_Item, _Result]], batch_cost: int, queue_limit: int
     ) -> None:
-        """`count` adds an item's tokens to the step that is recorded."""
-        self.meter = Meter()
-        self._count = count
+        self.queue_limit, self.meter = queue_limit, Meter()
         self._began = [math.inf] * len(passes)  # each thread's present batch
         self._first_queued = math.inf  # of the first call in line
         self._keys = itertools.count()
         self._changed = threading.Condition()  # guards the three below
         budget = Budget(rows=sys.maxsize, encoded_tokens=batch_cost)
         self._scheduler = Scheduler(budget, lambda demands: True, queue_limit)
-        self._wanted: dict[int, _Wanted[_Item, _Result]] = {}
+        self._wanted: dict[int, _Wanted[_Item]] = {}
         self._closed = False
         self._threads = [
             threading.Thread(target=self._serve, args=each, name="wordferry-worker", daemon=True)
@@ -88,16 +77,17 @@ class Worker(Generic[_Item, _Result]):
         self, works: Sequence[Work[_Item]]
     ) -> AsyncGenerator[tuple[int, _Result | WordferryError], None]:
         """Yields (index, outcome) in any order. Closing the generator cancels what is left."""
-        call: Mailbox[tuple[int, _Result | WordferryError]] = Mailbox(current_caller().deadline)
-        self.submit(call, list(enumerate(works)), accepted=False)
+        call: Mailbox[Any] = Mailbox(current_caller().deadline)
+        self.enqueue(call, list(enumerate(works)), accepted=False)
         try:
             for _ in works:
-                yield await call.updates.get()
+                finished = await call.updates.get()
+                yield finished.index, finished.outcome
         finally:
             self.cancel(call)
 
-    def submit(
-        self, call: Call[_Result], works: Sequence[tuple[int, Work[_Item]]], accepted: bool
+    def enqueue(
+        self, call: Recipient, works: Sequence[tuple[int, Work[_Item]]], accepted: bool
     ) -> None:
         """Queues numbered works. Those of a call that was not yet accepted may be refused."""
         now = time.monotonic()
@@ -113,7 +103,7 @@ class Worker(Generic[_Item, _Result]):
                     self._wanted[arrival.key] = _Wanted(call, index, work.item, now)
                 self._changed.notify_all()
 
-    def cancel(self, call: Call[_Result]) -> None:
+    def cancel(self, call: Recipient) -> None:
         with self._changed:
             for key in self._scheduler.cancel(call):
                 del self._wanted[key]
@@ -142,7 +132,7 @@ class Worker(Generic[_Item, _Result]):
             thread.join(_CLOSE_SECONDS)
         with self._changed:
             for wanted in self._wanted.values():
-                wanted.call.send((wanted.index, ShuttingDownError()))
+                wanted.answer(ShuttingDownError())
 
     def _serve(self, number: int, run_pass: Pass[_Item, _Result]) -> None:
         if sys.platform == "linux":  # elsewhere it would slow the whole process
@@ -162,8 +152,11 @@ class Worker(Generic[_Item, _Result]):
             step.seconds = time.monotonic() - began
             self.meter.record(step)
             self._began[number] = math.inf
-            self._deliver(dict(zip(batch, outcomes, strict=True)))
+            self._deliver(dict(zip(batch, outcomes, strict=True)), began)
             del batch, outcomes  # they may be large, and the wait long
+
+    def _count(self, step: Step, item: _Item, result: _Result) -> None:
+        """May add an item's tokens to the step that is recorded."""
 
     def _counted(
         self, step: Step, run_pass: Pass[_Item, _Result], items: list[_Item]
@@ -173,7 +166,7 @@ class Worker(Generic[_Item, _Result]):
             self._count(step, item, result)
         return results
 
-    def _next_batch(self) -> dict[int, _Wanted[_Item, _Result]]:
+    def _next_batch(self) -> dict[int, _Wanted[_Item]]:
         with self._changed:
             while not self._closed:
                 batch = {each.key: self._wanted[each.key] for each in self._scheduler.admit()}
@@ -184,14 +177,14 @@ class Worker(Generic[_Item, _Result]):
                     continue
                 now = time.monotonic()
                 late = {key for key, wanted in batch.items() if now >= wanted.call.deadline}
-                self._deliver(dict.fromkeys(late, DeadlineError()))
+                self._deliver(dict.fromkeys(late, DeadlineError()), now)
                 if len(late) < len(batch):
                     return {key: wanted for key, wanted in batch.items() if key not in late}
             return {}
 
-    def _deliver(self, outcomes: dict[int, _Result | WordferryError]) -> None:
+    def _deliver(self, outcomes: dict[int, _Result | WordferryError], started: float) -> None:
         with self._changed:
             for key, outcome in outcomes.items():
                 if wanted := self._wanted.pop(key, None):
                     self._scheduler.finish(wanted.call, key)
-                    wanted.call.send((wanted.index, outcome))
+                    wanted.answer(outcome, started)

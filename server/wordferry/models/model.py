@@ -39,7 +39,7 @@ class Family:
     token_by_token: bool = False  # can score a translation, continue one and bound its length
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class _Loaded:
     name: str
     family: Family
@@ -54,7 +54,7 @@ class _Loaded:
         return ModelInfo(self.name, self.digest, manifest.family, *where, **abilities)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class AlignerModel(_Loaded):
     manifest: BaseManifest
     aligner: WordAligner
@@ -70,7 +70,7 @@ class AlignerModel(_Loaded):
         return self._info(self.manifest, alignment_method=self.method, alignment_languages=pairs)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Model(_Loaded):
     manifest: TranslatingManifest
     source_tokenizer: TextCodec

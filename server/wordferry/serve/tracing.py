@@ -52,14 +52,8 @@ def _record(tracer: trace.Tracer, propagator: TextMapPropagator, record: CallRec
         return epoch + int(moment * 1e9)
 
     caller, name = record.caller, f"{record.service}/{record.method}"
-    span = tracer.start_span(
-        name,
-        propagator.extract(record.headers),
-        trace.SpanKind.SERVER,
-        None,
-        (),
-        stamp(record.began),
-    )
+    parent = propagator.extract(record.headers)
+    span = tracer.start_span(name, parent, trace.SpanKind.SERVER, start_time=stamp(record.began))
     record.trace_id = trace.format_trace_id(span.get_span_context().trace_id)
     if not span.is_recording():
         return

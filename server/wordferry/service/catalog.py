@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from wordferry.align.aligner import Aligner
@@ -59,23 +59,17 @@ class LiveCatalog:
 
     def models(self) -> list[Loaded]:
         """The current ones, and those on which calls are finishing."""
-        return _distinct(m for catalog in (self.current, *self._calls) for m in catalog.models)
+        return [*{m: None for catalog in (self.current, *self._calls) for m in catalog.models}]
 
     def close(self) -> None:
         for model in self.models():
             model.close()
 
     def _retire(self, catalog: Catalog) -> None:
-        used = set(map(id, self.models()))
-        for model in catalog.models:
-            if id(model) not in used:
-                asyncio.get_running_loop().run_in_executor(None, _unload, model)
+        for model in {*catalog.models} - {*self.models()}:
+            asyncio.get_running_loop().run_in_executor(None, _unload, model)
 
 
 def _unload(model: Loaded) -> None:
     model.close()
     logger.info("Unloaded %s, %s.", model.name, model.digest)
-
-
-def _distinct(models: Iterable[Loaded]) -> list[Loaded]:
-    return list({id(model): model for model in models}.values())

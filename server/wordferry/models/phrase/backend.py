@@ -1,17 +1,15 @@
 """Runs the phrase decoder behind the same queue and messages as a neural engine."""
 
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
 import numpy as np
 
-from wordferry.base.errors import WordferryError
-from wordferry.base.meter import Load, Step
+from wordferry.base.meter import Step
 from wordferry.base.results import PhrasePair, Span
-from wordferry.engine.backend import Decoded, Finished, Job, Numbered, Recipient
+from wordferry.engine.backend import Decoded, Job, Numbered, Recipient
 from wordferry.engine.worker import Work, Worker
 from wordferry.models.phrase import words as spelling
 from wordferry.models.phrase.decoder import (
@@ -31,31 +29,7 @@ _RETRIES = 3
 _CHANNEL = [FEATURES.index("reverse"), LANGUAGE_MODEL]
 
 
-@dataclass(frozen=True, slots=True)
-class _Answer:
-    started: float
-    hypotheses: tuple[Decoded, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class _Call:
-    """Gives a call the worker's answers in a Backend's form."""
-
-    recipient: Recipient
-
-    @property
-    def deadline(self) -> float:
-        return self.recipient.deadline
-
-    def send(self, update: tuple[int, _Answer | WordferryError]) -> None:
-        index, answer = update
-        if isinstance(answer, WordferryError):
-            self.recipient.send(Finished(index, answer))
-        else:
-            self.recipient.send(Finished(index, answer.hypotheses, answer.started))
-
-
-class PhraseBackend:
+class PhraseBackend(Worker[Job, tuple[Decoded, ...]]):
     """Each thread takes one sentence at a time, and searches without the interpreter's lock."""
 
     def __init__(
@@ -65,27 +39,17 @@ class PhraseBackend:
         self._omissions = Omissions(decoder.table, decoder.source_id)
         self._vector = np.array([weights[name] for name in FEATURES])
         self._translate(Job(source=(spelling.END,), max_length=1))  # compiles before any call
-        self._worker = Worker([self._run] * threads, 0, queue_limit, _count_tokens)
-        self.queue_limit, self.meter = queue_limit, self._worker.meter
+        passes = [lambda jobs: [*map(self._translate, jobs)]] * threads
+        super().__init__(passes, 0, queue_limit)
 
     def submit(self, call: Recipient, jobs: Numbered, accepted: bool) -> None:
         works = [(index, Work(job, len(job.source), -job.rank)) for index, job in jobs]
-        self._worker.submit(_Call(call), works, accepted)
+        self.enqueue(call, works, accepted)
 
-    def cancel(self, call: Recipient) -> None:
-        self._worker.cancel(_Call(call))
-
-    def drain(self) -> None:
-        self._worker.drain()
-
-    def load(self) -> Load:
-        return self._worker.load()
-
-    def close(self) -> None:
-        self._worker.close()
-
-    def _run(self, jobs: Sequence[Job]) -> list[_Answer]:
-        return [_Answer(time.monotonic(), self._translate(job)) for job in jobs]
+    def _count(self, step: Step, job: Job, hypotheses: tuple[Decoded, ...]) -> None:
+        step.sizes.append(job.size)
+        step.source_tokens += len(job.source)
+        step.target_tokens += len(hypotheses[0].tokens)
 
     def _translate(self, job: Job) -> tuple[Decoded, ...]:
         source = [spelling.to_word(token) for token in job.source]
@@ -137,9 +101,3 @@ def _kept(job: Job, source: list[str]) -> list[Span]:
                 kept.append((start, start + len(wanted)))
                 words[slice(*kept[-1])] = [None] * len(wanted)
     return kept
-
-
-def _count_tokens(step: Step, job: Job, answer: _Answer) -> None:
-    step.sizes.append(job.size)
-    step.source_tokens += len(job.source)
-    step.target_tokens += len(answer.hypotheses[0].tokens)

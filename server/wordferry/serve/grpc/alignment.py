@@ -1,4 +1,4 @@
-"""Converts between the alignment messages and the aligner's own types."""
+"""Converts between the alignment messages, with their spans and warnings, and our own types."""
 
 from enum import Enum
 from typing import TypeVar
@@ -7,7 +7,6 @@ from wordferry.align.aligner import AlignOptions, Side
 from wordferry.align.symmetrize import Symmetrization
 from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError, WordferryError
-from wordferry.serve.grpc.spans import warning
 from wordferry.serve.grpc.status import item_error
 from wordferry.v1 import alignment_pb2 as pb
 from wordferry.v1 import common_pb2
@@ -75,3 +74,16 @@ def _member(number: int, default: _Enum, field: str) -> _Enum:
         return type(default)(number) if number else default
     except ValueError:
         raise InvalidFieldError(field, f"is {number}, which this server does not know.") from None
+
+
+def warning(found: results.ResultWarning) -> common_pb2.Warning:
+    return common_pb2.Warning(
+        code=common_pb2.WarningCode.Value(f"WARNING_CODE_{found.code.name}"),
+        message=found.message,
+        source_span=span(found.source_span) if found.source_span else None,
+        target_span=span(found.target_span) if found.target_span else None,
+    )
+
+
+def span(bounds: results.Span) -> common_pb2.Span:
+    return common_pb2.Span(start=bounds[0], end=bounds[1])

@@ -8,7 +8,7 @@ from wordferry.base.errors import InvalidFieldError
 from wordferry.base.threads import checkpoint
 from wordferry.models.routing import Direction
 from wordferry.serve.grpc import alignment
-from wordferry.serve.grpc.spans import span, warning
+from wordferry.serve.grpc.alignment import span, warning
 from wordferry.service.plan import TranslateRequest
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import check_glossary_size
