@@ -52,7 +52,7 @@ def parallel(data, folder, names):
     for place in (data / folder, data / "NTREX-128", data):
         if all((place / name).is_file() for name in names):
             return list(zip(*(read_lines(str(place / name)) for name in names), strict=True))
-    sys.exit(f"{data} lacks {' or '.join(names)}. The pages in docs/ say where to get them.")
+    sys.exit(f"{data} lacks {' or '.join(names)}. docs/benchmarks.md says where to get them.")
 
 
 def ntrex(data, language="deu"):
