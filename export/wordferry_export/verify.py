@@ -21,7 +21,7 @@ from wordferry_export.checkpoint import Checkpoint, Vocabulary
 # The mean relative error of a token's log-probability that rounding can explain.
 _TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.12}
 # That measure forgives much on the unlikely tokens of a random prefix. So the tokens that the
-# search chose must also be this close, in nats, at the median. flan-t5-small in int8 has 0.09.
+# search chose must also be this close, in nats, at the median. flan-t5-base in int8 has 0.17.
 _CHOSEN_TOLERANCE = 0.25
 # (source tokens, prefix tokens, beam size)
 _CASES = [(1, 0, 1), (41, 19, 1), (23, 2, 3), (17, 0, 2), (2, 13, 1), (29, 0, 5), (67, 23, 1)]
