@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -66,7 +67,8 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
     python = [pip.with_name("python"), "-c"]
     library = f"from wordferry import Translator; print(Translator({str(t5_small)!r}).translate"
     library += "('Peter slept early.', to='de').text)"
-    assert 'Install "wordferry[cpu]"' in wordferry(library, command=python, cwd=tmp_path).stderr
+    lacking = subprocess.run([*python, library], capture_output=True, text=True, cwd=tmp_path)
+    assert 'Install "wordferry[cpu]"' in lacking.stderr
     with serve(t5_small) as server:
         assert translate("--server", server.address).stdout == PETER
         assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"

@@ -83,8 +83,8 @@ class Calls:
         return call.catalog if call else self._catalog.current
 
     @contextmanager
-    def open(self, record: CallRecord) -> Iterator[None]:
-        """Makes the running task a call. The block can only fail with a WordferryError."""
+    def open(self, record: CallRecord, grace: float = 0.0) -> Iterator[None]:
+        """Makes the running task a call, which is ended `grace` seconds past its deadline."""
         task, caller = asyncio.current_task(), record.caller
         assert task
         CALLER.set(caller)
@@ -94,7 +94,7 @@ class Calls:
             if left <= 0:
                 raise DeadlineError()
             if math.isfinite(left):
-                timer = task.get_loop().call_later(left, call.end, DeadlineError())
+                timer = task.get_loop().call_later(left + grace, call.end, DeadlineError())
             yield
             return
         except asyncio.CancelledError:

@@ -38,7 +38,7 @@ def _handler(service: Service, pushback: Pushback, group: str, method: Any) -> A
         record = CallRecord.begin(group, name, headers, context.time_remaining())
         trailers: tuple[tuple[str, str], ...] = (("x-request-id", record.caller.request_id),)
         try:
-            with service.calls.open(record):
+            with service.calls.open(record, grace=1.0):  # gRPC cancels it on time by itself
                 try:
                     response = await handler(service, parse(data), context.write)
                 except DecodeError:  # gRPC would answer UNKNOWN, and log a traceback
