@@ -158,3 +158,15 @@ def phrase_bundle(once):
         assert done.returncode == 0, done.stderr
 
     return once("phrase", train) / "phrase"
+
+
+@pytest.fixture
+def german(client):
+    """Translates a text that deserves no warning, with the module's own `client`."""
+
+    def translate(text, **options):
+        result = client.translate(text, to="de", **options)
+        assert not result.warnings, result.text
+        return result.text
+
+    return translate

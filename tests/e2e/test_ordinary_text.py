@@ -14,16 +14,6 @@ def client(t5_small):
         yield translator
 
 
-@pytest.fixture
-def german(client):
-    def translate(text, **options):
-        result = client.translate(text, to="de", **options)
-        assert not result.warnings, result.text
-        return result.text
-
-    return translate
-
-
 @pytest.mark.parametrize(
     ("first", "gap", "second"),
     [

@@ -16,18 +16,6 @@ def client(t5_small):
         yield translator
 
 
-@pytest.fixture
-def german(client):
-    """Translates a text that deserves no warning."""
-
-    def translate(text, **options):
-        result = client.translate(text, to="de", **options)
-        assert not result.warnings, result.text
-        return result.text
-
-    return translate
-
-
 def codes(result):
     return {WarningCode.Name(w.code).removeprefix("WARNING_CODE_") for w in result.warnings}
 

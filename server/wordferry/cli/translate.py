@@ -74,8 +74,10 @@ def run(args: argparse.Namespace) -> int:
     inputs = [Input(path, args) for path in paths]
     with connect(args.server, [args.model or DEFAULT_MODEL], args) as client:
         if glossary:  # only the server knows which source language it will read
-            source = client.translate("", to=args.to, **options).source_language
-            options["glossary"] = glossary.terms(args.source_language or source, args.to)
+            source = (
+                args.source_language or client.translate("", to=args.to, **options).source_language
+            )
+            options["glossary"] = glossary.terms(source, args.to)
         if inputs:
             InputTranslator(client, args, options).run(inputs)
             return 0

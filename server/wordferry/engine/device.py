@@ -111,7 +111,7 @@ class CudaDevice(Device):
             with _captured_output():
                 [result] = self._sample.run(None, {given.name: np.zeros(given.shape, np.float32)})
         except Exception as error:  # the runtime's errors share no base class
-            raise _no_cuda(_cause(str(error)) or str(error).strip().rstrip(".")) from None
+            raise _failed(error) from None
         if not np.allclose(result, 0.5):
             raise _no_cuda("a test of its arithmetic gave a wrong result")
 
@@ -126,7 +126,7 @@ class CudaDevice(Device):
         try:
             session = self._session(graph, self._PROVIDER)
         except Exception as error:
-            raise _no_cuda(_cause(str(error)) or str(error).strip().rstrip(".")) from None
+            raise _failed(error) from None
         # If the provider fails to load, the runtime only logs why, and carries on with the CPU.
         if session.get_providers()[0] != self._PROVIDER:
             raise _no_cuda("ONNX Runtime could not start its CUDA provider")
@@ -148,6 +148,10 @@ def _captured_output() -> Iterator[IO[bytes]]:
 
 def _no_cuda(cause: str) -> SetupError:
     return SetupError(f"CUDA is not usable: {cause}.")
+
+
+def _failed(error: Exception) -> SetupError:
+    return _no_cuda(_cause(str(error)) or str(error).strip().rstrip("."))
 
 
 def _cause(message: str) -> str | None:

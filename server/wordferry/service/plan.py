@@ -10,6 +10,7 @@ from wordferry.models.gate import Gate
 from wordferry.models.routing import Direction, Route
 from wordferry.service.catalog import Catalog
 from wordferry.text.formats.registry import Format
+from wordferry.translate.call import characters
 from wordferry.translate.options import Options, Settings, resolve
 from wordferry.translate.request import TextOptions
 
@@ -74,7 +75,3 @@ def plan_scoring(catalog: Catalog, pairs: Pairs, direction: Direction) -> Route:
 
 def sentences(pairs: Pairs) -> int:
     return max(len(pairs), characters(pairs) // _SENTENCE_CHARACTERS)
-
-
-def characters(pairs: Pairs) -> int:
-    return sum(len(first) + len(second) + 1 for first, second in pairs)

@@ -17,13 +17,12 @@ from wordferry.service.catalog import Catalog, LiveCatalog
 from wordferry.service.plan import (
     Pairs,
     TranslateRequest,
-    characters,
     plan_scoring,
     plan_translation,
     sentences,
 )
 from wordferry.text.glossary import Glossary
-from wordferry.translate.call import Call
+from wordferry.translate.call import Call, characters
 from wordferry.translate.options import Options
 from wordferry.translate.request import Request
 from wordferry.translate.scoring import score_pair

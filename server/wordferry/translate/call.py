@@ -18,6 +18,10 @@ _TOKEN_CHARACTERS = 4
 _WINDOW = 512  # sentences of a document that are under way at once, which bounds its memory
 
 
+def characters(pairs: Sequence[tuple[str, str]]) -> int:
+    return sum(len(first) + len(second) + 1 for first, second in pairs)
+
+
 class _Output:
     """One text's translation, which grows as its next sentence arrives."""
 
@@ -46,7 +50,7 @@ class _Output:
 class Call:
     def __init__(self, request: Request, texts: Sequence[tuple[str, str]]) -> None:
         self.request = request
-        self.characters = sum(len(text) + len(prefix) + 1 for text, prefix in texts)
+        self.characters = characters(texts)
         self._outputs = [_Output(text) for text, _ in texts]
         self._items: list[tuple[Item, _Output]] = []
         room = MAX_SENTENCES
@@ -90,7 +94,7 @@ class Call:
         sentences = sum(len(item.units) for item, _ in self._items)
         caller.unqueued = self._size
         for item, output in self._items:
-            for number, task in enumerate(item.tasks(self.request)):
+            for number, task in enumerate(item.tasks()):
                 caller.unqueued = max(0.0, caller.unqueued - self._size / max(sentences, 1))
                 if output.error:
                     break

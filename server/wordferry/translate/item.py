@@ -25,7 +25,7 @@ class Item:
     """Raises an InputError if the text cannot be read, or has more sentences than `room`."""
 
     def __init__(self, request: Request, text: str, prefix: str, room: int) -> None:
-        self._prefix = prefix.strip()
+        self._request, self._prefix = request, prefix.strip()
         options, route = request.options, request.route
         self._raw = list(raw_tasks(request, text, prefix)) if options.raw else []
         self.units: list[Unit] = []
@@ -47,19 +47,19 @@ class Item:
             check_prefix(request, self._prefix, len(self.units) + len(text) // CLAUSE_TOKENS)
         self._prefixes = _sentences(self._prefix, request) if self._prefix and self.units else []
 
-    def tasks(self, request: Request) -> Iterator[Task]:
+    def tasks(self) -> Iterator[Task]:
         """In the text's order. Each sentence of the prefix goes with one of the text."""
         yield from self._raw
-        last = None
-        for passage, prefix, whole in self._passages(request):
+        request, last = self._request, None
+        for passage, prefix, whole in self._passages():
             task = sentence_task(request, passage, prefix, whole)
             joint = last and seam(request.route, last, passage)
             yield replace(task, seam=joint) if joint else task
             last = passage
 
-    def _passages(self, request: Request) -> Iterator[tuple[Passage, str, bool]]:
+    def _passages(self) -> Iterator[tuple[Passage, str, bool]]:
         """Each with its prefix, and whether that is all of its translation."""
-        units, prefixes = iter(self.units), self._prefixes
+        request, units, prefixes = self._request, iter(self.units), self._prefixes
         ahead: list[Passage] = []
         while len(ahead) < len(prefixes) and (unit := next(units, None)):
             ahead += passages(unit, request, anchored=True)
