@@ -9,16 +9,18 @@ MODEL ?=
 DATA ?= data
 # For `make bench`: cpu or cuda.
 DEVICE ?= cpu
+# For `make bench-firefox`. Bergamot has no wheel for a later Python.
+BERGAMOT_PYTHON ?= python3.10
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
 BENCHMARKS := $(addprefix bench-,quality bleu growth limit footprint alignment statistical text markup glossary memory \
-	overload scaling training hindi corpus sharing)
+	overload scaling training hindi corpus sharing detection)
 COMPARISONS := bench-speed bench-serving bench-models
 ENVOY := $(if $(shell command -v envoy),,$(VENV)/.extra-envoy)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup serve demo test lint check-proto proto test-interop mesh-test bench bench-soak $(BENCHMARKS) \
+.PHONY: setup serve demo test lint check-proto proto test-interop mesh-test bench bench-soak bench-firefox $(BENCHMARKS) \
 	$(COMPARISONS)
 .NOTPARALLEL:
 
@@ -80,7 +82,15 @@ $(VENV)/cuda-provider/.installed: $(VENV)/.runtime-$(RUNTIME)
 	$(INSTALL) --no-deps --target $(@D) onnxruntime-gpu nvidia-cuda-runtime nvidia-cuda-crt
 	@touch $@
 
-bench: bench-speed bench-serving
+bench: bench-speed bench-serving bench-firefox
+
+$(VENV)/bergamot/.installed:
+	$(BERGAMOT_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-deps bergamot==0.4.5
+	@touch $@
+
+bench-firefox: $(VENV)/.extra-bench $(VENV)/bergamot/.installed
+	$(BENCH).firefox $(DATA) --bergamot $(VENV)/bergamot/bin/python
 
 $(COMPARISONS): bench-%: $(VENV)/.extra-bench
 	$(BENCH).$* $(DATA) --device $(DEVICE)

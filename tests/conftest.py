@@ -11,6 +11,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from support import checkpoints, encoders
+from support.firefox import fetch_students, publish
 from support.parallel import pairs_file, toy_corpus
 from support.phrases import phrase_arguments
 from support.processes import wordferry
@@ -107,6 +108,23 @@ def t5_small(user_cache):
     """The folder of the real t5-small's int8 bundle."""
     [manifest] = user_cache["WORDFERRY_CACHE"].glob("*t5-small*/manifest.json")
     return manifest.parent
+
+
+@pytest.fixture(scope="session")
+def firefox(user_cache, once):
+    """The environment of a user who has pulled Firefox's real en-pt and pt-en from a mirror."""
+
+    def environment(folder):
+        return user_cache | {"WORDFERRY_MIRROR": folder / "mirror"}
+
+    def pull(folder):
+        fetch_students(folder)
+        for source, target in (("en", "pt"), ("pt", "en")):
+            publish(folder / "mirror", folder / f"{source}{target}", source, target)
+        done = wordferry("pull", "firefox", env=environment(folder))
+        assert done.returncode == 0, done.stderr
+
+    return environment(once("firefox", pull))
 
 
 @pytest.fixture(scope="session")

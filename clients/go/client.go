@@ -120,6 +120,15 @@ func (c *Client) Score(ctx context.Context, request *pb.ScoreRequest) ([]Result[
 	return results(response.GetResults(), (*pb.ScoreResult).GetScore), nil
 }
 
+// Detect names the language of each text, in order.
+func (c *Client) Detect(ctx context.Context, request *pb.DetectRequest) ([]Result[*pb.Detection], error) {
+	response, err := c.translation.Detect(ctx, request)
+	if err != nil {
+		return nil, callError(err)
+	}
+	return results(response.GetResults(), (*pb.DetectResult).GetDetection), nil
+}
+
 // Align links the words of each sentence pair, in order.
 func (c *Client) Align(ctx context.Context, request *pb.AlignRequest) ([]Result[*pb.Alignment], error) {
 	response, err := c.alignment.Align(ctx, request)
@@ -129,7 +138,7 @@ func (c *Client) Align(ctx context.Context, request *pb.AlignRequest) ([]Result[
 	return results(response.GetResults(), (*pb.AlignResult).GetAlignment), nil
 }
 
-// ListModels returns the loaded models, in the order in which routing tries them.
+// ListModels returns the models on offer, in the order in which routing tries them.
 func (c *Client) ListModels(ctx context.Context) ([]*pb.Model, error) {
 	response, err := c.models.ListModels(ctx, &pb.ListModelsRequest{})
 	if err != nil {

@@ -23,7 +23,8 @@ from wordferry.engine.intake import decode_all
 from wordferry.engine.variants import choose_variant
 from wordferry.models.families import load_model
 from wordferry.models.model import Model, Resources
-from wordferry.models.routing import Direction, find_route
+from wordferry.models.router import find_route
+from wordferry.models.routing import Direction
 from wordferry.models.tokenizer import TextCodec
 from wordferry.service.catalog import Catalog
 from wordferry.service.plan import TranslateRequest

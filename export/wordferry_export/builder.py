@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-import torch
 from numpy.typing import DTypeLike
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
@@ -77,10 +76,6 @@ class Builder:
 
 def data_type(dtype: DTypeLike) -> ir.DataType:
     return ir.DataType.from_numpy(np.dtype(dtype))
-
-
-def array(tensor: torch.Tensor) -> Array:
-    return tensor.detach().float().numpy()
 
 
 def input_of(node: ir.Node, index: int = 0) -> ir.Value:

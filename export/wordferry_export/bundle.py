@@ -14,24 +14,26 @@ from tqdm import tqdm
 from wordferry.align.heads import choose_heads
 from wordferry.base.bundle import Bundle, file_digests, write_manifest
 from wordferry.base.manifest import (
+    FORMAT_VERSION,
     PORTABLE_INTERFACE,
+    USUAL_VERSION,
     AlignmentHead,
     CacheShape,
     Limits,
     Manifest,
     Origin,
     Precision,
+    StateShape,
     Variant,
     VocabularyFiles,
 )
+from wordferry.base.sources import WEIGHTS
 from wordferry.engine.device import Device
 from wordferry.engine.runners.fused.api import runs
 from wordferry.models.families import load_model, open_bundle
 from wordferry.models.model import Model, Resources
-from wordferry_export.checkpoint import Checkpoint, Vocabulary
-from wordferry_export.models.rnn import Rnn
-from wordferry_export.portable.rnn import state_shape
-from wordferry_export.saved import WEIGHTS
+from wordferry_export.checkpoint import AnyCheckpoint, Vocabulary
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.variant import check_head_size, write_variants
 from wordferry_export.verify import verify
 
@@ -39,24 +41,26 @@ logger = logging.getLogger(__name__)
 
 
 def write_bundle(
-    checkpoint: Checkpoint,
+    checkpoint: AnyCheckpoint,
     folder: Path,
     name: str,
     origin: Origin,
     precisions: Sequence[Precision],
     portable: bool = False,
 ) -> None:
-    """Fills a folder, and raises if its graphs do not match the PyTorch model.
+    """Fills a folder, and raises if its graphs do not match the checkpoint.
 
     The folder is empty, but for the weights of a trained model.
     """
-    model, config = checkpoint.model, checkpoint.model.config
-    cache = state = None
-    if isinstance(model, Rnn):
-        state = state_shape(model)
+    config, cache, state, shortlist = checkpoint.model.config, None, None, ""
+    if isinstance(config, TransformerConfig):
+        check_head_size(config, origin)
+        cache = CacheShape(config.decoder_layers, config.heads, config.head_size, config.recurrent)
     else:
-        check_head_size(model.config, origin)
-        cache = CacheShape(model.config.decoder_layers, model.config.heads, model.config.head_size)
+        state = StateShape(config.hidden, config.context, config.attention)
+    if checkpoint.shortlist:
+        (folder / (shortlist := "shortlist.npz")).write_bytes(checkpoint.shortlist.stored())
+    newer = (cache and cache.recurrent) or shortlist
     source = target = _write_vocabulary(checkpoint.source_vocabulary, folder, "source")
     if checkpoint.target_vocabulary != checkpoint.source_vocabulary:
         target = _write_vocabulary(checkpoint.target_vocabulary, folder, "target")
@@ -64,9 +68,10 @@ def write_bundle(
         variants: list[Variant] = []
         for precision in precisions:
             progress.set_description(f"Exporting {precision} graphs")
-            variants += write_variants(checkpoint.model, precision, folder, portable)
+            variants += write_variants(checkpoint, precision, folder, portable)
             progress.update()
         description = Manifest(
+            format_version=FORMAT_VERSION if newer else USUAL_VERSION,
             name=name,
             family=checkpoint.family,
             origin=origin,
@@ -78,6 +83,7 @@ def write_bundle(
             target_vocabulary=target,
             cache=cache,
             state=state,
+            shortlist=shortlist,
             weights=WEIGHTS if (folder / WEIGHTS).exists() else "",
             variants=tuple(variants),
             files=file_digests(folder),
@@ -90,10 +96,12 @@ def write_bundle(
                 verify(bundle, variant, checkpoint)
             else:
                 logger.warning("This machine cannot run the fused graphs, so they are not checked.")
-        logger.info("Checked the %s graphs: they match PyTorch.", " and ".join(precisions))
+        logger.info("Checked the %s graphs: they match the checkpoint.", " and ".join(precisions))
         progress.update()
         progress.set_description("Choosing the heads that align")
-        heads = _alignment_heads(bundle) if description.heads else ()
+        heads = checkpoint.alignment_heads
+        if description.heads and not heads:
+            heads = _alignment_heads(bundle)
         write_manifest(folder, msgspec.structs.replace(description, alignment_heads=heads))
 
 

@@ -36,7 +36,9 @@ def write_embedding_bundle(
     config, frame = checkpoint.model.config, checkpoint.frame
     check_head_size(config, origin)
     (folder / _TOKENIZER).write_text(checkpoint.tokenizer, "utf-8")
-    variants = tuple(write_encoder_variant(checkpoint.model, p, folder) for p in precisions)
+    variants = tuple(
+        write_encoder_variant(checkpoint.model.network(), p, folder) for p in precisions
+    )
     manifest = EmbeddingManifest(
         name=name,
         origin=origin,

@@ -14,14 +14,11 @@ from torch import Tensor, nn
 from wordferry.base.errors import CheckpointError
 from wordferry.base.manifest import Decoding, LanguageGroup, Origin
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
-from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.rnn import Rnn, RnnConfig
 from wordferry_export.models.transformer import Transformer
 
 FORMAT_VERSION = 1
-WEIGHTS = "weights.safetensors"  # in a bundle
-CHECKPOINT = "checkpoint.safetensors"  # in a training's folder
-
 _VERSION_KEY = "wordferry_format"
 _MODEL = "model."
 
@@ -43,13 +40,6 @@ class _Header(msgspec.Struct):
     languages: tuple[LanguageGroup, ...]
     decoding: Decoding
     origin: Origin
-
-
-def find(source: str) -> Path | None:
-    """The file, if `source` is one or is a folder that has one."""
-    path = Path(source)
-    named = [path] if path.suffix == ".safetensors" else []
-    return next((p for p in (*named, path / CHECKPOINT, path / WEIGHTS) if p.is_file()), None)
 
 
 def save(path: Path, saved: Saved) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from wordferry.base.errors import InputError
-from wordferry.base.manifest import FILE_NAME
+from wordferry.base.sources import MANIFEST
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def staged(target: Path, replace: bool) -> Iterator[Path]:
 def check_target(target: Path, replace: bool) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
-    manifest = target / FILE_NAME
+    manifest = target / MANIFEST
     if not manifest.is_file() or b'"format_version"' not in manifest.read_bytes():
         raise InputError(f"{target} exists and is not a bundle. Choose another --out.")
     if not replace:
@@ -67,9 +67,9 @@ def check_target(target: Path, replace: bool) -> None:
 
 def _own_files(bundle: Path) -> set[Path]:
     """If the manifest is damaged, nothing tells its files from the user's, and all are kept."""
-    names = [FILE_NAME]
+    names = [MANIFEST]
     with suppress(OSError, ValueError, LookupError, TypeError):
-        names += map(str, json.loads((bundle / FILE_NAME).read_bytes())["files"])
+        names += map(str, json.loads((bundle / MANIFEST).read_bytes())["files"])
     return {bundle / name for name in names}
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import onnx_ir as ir
 
@@ -15,12 +15,10 @@ from wordferry.base.manifest import (
     Precision,
     Variant,
 )
+from wordferry_export.checkpoint import AnyCheckpoint
 from wordferry_export.fused.graphs import fused_graphs
-from wordferry_export.models.encoder import TextEncoder
-from wordferry_export.models.layers import TransformerConfig
-from wordferry_export.models.rnn import Rnn
-from wordferry_export.models.transformer import Transformer
-from wordferry_export.portable.rnn import rnn_graphs
+from wordferry_export.models.definition import TransformerConfig
+from wordferry_export.models.network import Network
 from wordferry_export.portable.transformer import embedding_graph, transformer_graphs
 
 _WEIGHTS = "weights.bin"
@@ -37,21 +35,27 @@ def check_head_size(config: TransformerConfig, origin: Origin) -> None:
 
 
 def write_variants(
-    model: Transformer | Rnn, precision: Precision, bundle: Path, portable_only: bool
+    checkpoint: AnyCheckpoint, precision: Precision, bundle: Path, portable_only: bool
 ) -> list[Variant]:
     """Both kinds of graph where there are two, so that the serving machine can choose."""
-    variants, name = [], str(precision)
-    if precision == "int8" and isinstance(model, Transformer) and not portable_only:
-        files = _save(fused_graphs(model), bundle / name)
-        variants, name = [Variant("cpu", precision, GRAPH_INTERFACE, *files)], f"{name}-portable"
-    if isinstance(model, Rnn):
-        files = _save(rnn_graphs(model, precision), bundle / name)
+    variants, name, model = [], str(precision), checkpoint.model
+    if isinstance(model.config, TransformerConfig):
+        network = cast(Network, model).network()
+        if precision == "int8" and not portable_only:
+            files = _save(fused_graphs(network, bool(checkpoint.shortlist)), bundle / name)
+            variants, name = (
+                [Variant("cpu", precision, GRAPH_INTERFACE, *files)],
+                f"{name}-portable",
+            )
+        files = _save(transformer_graphs(network, precision), bundle / name)
     else:
-        files = _save(transformer_graphs(model, precision), bundle / name)
+        from wordferry_export.portable.rnn import rnn_graphs  # which needs PyTorch
+
+        files = _save(rnn_graphs(model, precision), bundle / name)
     return [Variant(_device(precision), precision, PORTABLE_INTERFACE, *files), *variants]
 
 
-def write_encoder_variant(model: TextEncoder, precision: Precision, bundle: Path) -> EncoderVariant:
+def write_encoder_variant(model: Network, precision: Precision, bundle: Path) -> EncoderVariant:
     files = _save({"encoder": embedding_graph(model, precision)}, bundle / precision)
     return EncoderVariant(_device(precision), precision, PORTABLE_INTERFACE, *files)
 

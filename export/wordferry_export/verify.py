@@ -1,22 +1,25 @@
-"""Checks a bundle's graphs against PyTorch, through the engine that will serve them."""
+"""Checks a bundle's graphs against a plain forward pass, through the engine that serves them."""
 
 import asyncio
 import random
 from contextlib import closing
 
 import msgspec
-import torch
+import numpy as np
 
 from wordferry.base.bundle import Bundle
 from wordferry.base.errors import WordferryError
 from wordferry.base.manifest import EncoderVariant, Manifest, Precision, Variant
 from wordferry.engine.backend import Decoded, Job
 from wordferry.engine.device import Device
+from wordferry.engine.graph import Array
 from wordferry.engine.intake import decode_all
 from wordferry.engine.loop import Engine
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.step import Budget
-from wordferry_export.checkpoint import Checkpoint, Vocabulary
+from wordferry_export.checkpoint import AnyCheckpoint, Vocabulary
+from wordferry_export.models.network import Network
+from wordferry_export.models.plain import PlainOps, log_softmax
 
 # The mean relative error of a token's log-probability that rounding can explain.
 _TOLERANCE: dict[Precision, float] = {"fp32": 0.001, "fp16": 0.02, "int8": 0.12}
@@ -34,25 +37,25 @@ class VerificationError(WordferryError):
     reason = "EXPORT_MISMATCH"
 
 
-def verify(bundle: Bundle[Manifest], variant: Variant, checkpoint: Checkpoint) -> float:
+def verify(bundle: Bundle[Manifest], variant: Variant, checkpoint: AnyCheckpoint) -> float:
     """Returns the mean of |difference| / (1 + |log-probability|), if it is small enough."""
     jobs = _jobs(checkpoint)
     errors, chosen = [], []
     for job, hypotheses in zip(jobs, asyncio.run(_decode(bundle, variant, jobs)), strict=True):
         for hypothesis in hypotheses:
             expected = _reference(checkpoint, job, hypothesis.tokens)
-            difference = torch.tensor(hypothesis.log_probabilities) - expected
-            errors.append(difference.abs() / (1 + expected.abs()))
-            chosen.append(difference[len(job.prefix) :].abs())
-    error = float(torch.cat(errors).mean())
+            difference = np.abs(hypothesis.log_probabilities - expected)
+            errors.append(difference / (1 + np.abs(expected)))
+            chosen.append(difference[len(job.prefix) :])
+    error = float(np.hstack(errors).mean())
     if not error <= _TOLERANCE[variant.precision]:
         raise mismatch(variant, f"log-probabilities differ by {error:.2%} on average")
-    if not (nats := float(torch.cat(chosen).median())) <= _CHOSEN_TOLERANCE:
+    if not (nats := float(np.median(np.hstack(chosen)))) <= _CHOSEN_TOLERANCE:
         raise mismatch(variant, f"the log-probabilities of its own words differ by {nats:.2f}")
     return error
 
 
-def _jobs(checkpoint: Checkpoint) -> list[Job]:
+def _jobs(checkpoint: AnyCheckpoint) -> list[Job]:
     generator = random.Random(0)
     limit = checkpoint.model.config.max_positions
 
@@ -84,18 +87,23 @@ async def _decode(
             raise mismatch(variant, str(error).rstrip(".")) from None
 
 
-@torch.no_grad()
-def _reference(checkpoint: Checkpoint, job: Job, tokens: tuple[int, ...]) -> torch.Tensor:
-    source = torch.tensor([job.source])
-    fed = torch.tensor([(checkpoint.decoding.start_token, *tokens[:-1])])
-    logits = checkpoint.model(source, torch.ones_like(source, dtype=torch.bool), fed)[0]
-    scores: torch.Tensor = logits.log_softmax(-1)[range(len(tokens)), tokens]
+def _reference(checkpoint: AnyCheckpoint, job: Job, tokens: tuple[int, ...]) -> Array:
+    model, fed = checkpoint.model, (checkpoint.decoding.start_token, *tokens[:-1])
+    if isinstance(model, Network):
+        logits = PlainOps(model).logits(job.source, fed)
+    else:
+        import torch
+
+        source = torch.tensor([job.source])
+        with torch.no_grad():
+            logits = model(source, source >= 0, torch.tensor([fed]))[0].numpy()
+    scores: Array = log_softmax(logits)[range(len(tokens)), tokens]
     return scores
 
 
 def mismatch(variant: EncoderVariant, problem: str) -> VerificationError:
     advice = "" if variant.precision == "fp32" else " Try --precision fp32."
     return VerificationError(
-        f"The {variant.precision} graphs do not match the PyTorch model: {problem}. No bundle was "
+        f"The {variant.precision} graphs do not match the checkpoint: {problem}. No bundle was "
         f"written.{advice}"
     )

@@ -40,10 +40,12 @@ class Settings(TypedDict, total=False):
     max_rows: int
     cache_tokens: int
     max_queue: int
+    memory: int | str | None
+    mirror: str | None
 
 
 class Translator(Methods):
-    """Loads bundle folders or Hugging Face names. Safe to share between threads.
+    """Loads folders, Hugging Face names or `firefox`. Safe to share between threads.
 
     A model that cannot be loaded raises WordferryError, and a failed call raises ServerError.
     """
@@ -182,6 +184,7 @@ class _Host:
             try:
                 asyncio.run(self._serve(service))
             finally:
+                self._loader.abandoned.set()
                 service.catalog.close()
         except BaseException as error:
             self.ready.set_exception(error)

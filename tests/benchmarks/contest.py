@@ -116,26 +116,32 @@ def tune(subject, cell, choices):
     return fastest([best, replace(best, by_tokens=True), *others], cell.calls)
 
 
+def take_turns(ours, peer, cell, repeats):
+    """Their texts, their speeds in each round, and their memory."""
+    with loading.peak_memory(ours.pid, peer.pid) as memory:  # also the warm-up
+        texts, _ = run([ours, peer], cell.calls, cell.beam)
+    rounds = []
+    for repeat in range(repeats):
+        order = -1 if repeat % 2 else 1
+        rounds.append(run([ours, peer][::order], cell.calls, cell.beam)[1][::order])
+        setting.note(f"{cell.name}: {rounds[-1][0]:.0f} and {rounds[-1][1]:.0f}")
+    return texts, rounds, f"{memory[0]:,.0f}, {memory[1]:,.0f}, {memory[0] / memory[1]:.2f}"
+
+
 def compare(subject, cell, choices, repeats):
     """A row under HEADER. Every process, our client too, has just the cell's cores."""
     device = choices[0].device
     if device == "cpu":
         os.sched_setaffinity(0, loading.cores(cell.cores))
-    settings, rounds = tune(subject, cell, choices), []
+    settings = tune(subject, cell, choices)
     with start_ours(subject, device) as ours, start_baseline(subject, settings) as baseline:
-        with loading.peak_memory(ours.pid, baseline.pid) as memory:  # also the warm-up
-            texts, _ = run([ours, baseline], cell.calls, cell.beam)
-        for repeat in range(repeats):
-            order = -1 if repeat % 2 else 1
-            rounds.append(run([ours, baseline][::order], cell.calls, cell.beam)[1][::order])
-            setting.note(f"{cell.name}: {rounds[-1][0]:.0f} and {rounds[-1][1]:.0f}")
+        texts, rounds, megabytes = take_turns(ours, baseline, cell, repeats)
     os.sched_setaffinity(0, loading.CORES)
     speeds = [
         f"{statistics.median(speed):,.0f}"
         + ("" if subject.length else f" ({setting.bleu(text, cell.pairs):.1f})")
         for speed, text in zip(zip(*rounds, strict=True), texts, strict=True)
     ]
-    megabytes = f"{memory[0]:,.0f}, {memory[1]:,.0f}, {memory[0] / memory[1]:.2f}"
     row = [cell.name, *speeds, setting.ratios(*zip(*rounds, strict=True)), megabytes, settings]
     setting.note(" | ".join(map(str, row)))
     return row

@@ -11,6 +11,7 @@ from ctranslate2.specs import common_spec, transformer_spec
 from benchmarks import setting, training
 from benchmarks.trained import train
 from wordferry.base.manifest import Origin
+from wordferry.base.sources import trained_weights
 from wordferry.text.files.reading import read_lines
 from wordferry_export import saved
 from wordferry_export.models.transformer import Transformer
@@ -71,7 +72,7 @@ def _trained_checkpoint(args):
     """Ten minutes are enough for translations of the right length, which is all that is timed."""
     text = [*training.sides(args.data, "train"), *training.sides(args.data, "val", "dev-")]
     bundle = train(args, "brief", "transformer", "--minutes", 10, *text)
-    return saved.load(saved.find(str(bundle))).checkpoint
+    return saved.load(trained_weights(str(bundle))).checkpoint
 
 
 def _ours(args, name, checkpoint, pairs):

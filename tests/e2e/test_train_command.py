@@ -11,6 +11,7 @@ from support.probing import eventually, free_port
 from support.processes import COMMAND, environment, wordferry
 from support.trainers import weights_of
 from support.training import UNSEEN, reference_arguments, reversing, train_arguments, write_sides
+from wordferry.base.sources import WEIGHTS
 from wordferry.models.families import open_bundle
 from wordferry_export import saved
 from wordferry_export.train.store import Store
@@ -30,7 +31,7 @@ def test_the_same_command_resumes_after_kill_9(trained, tmp_path):
     assert not out.exists()
     done = wordferry(*arguments)
     assert f"Resuming from step {step} " in done.stderr
-    whole, resumed = (saved.load(f / saved.WEIGHTS) for f in (trained("attention-rnn"), out))
+    whole, resumed = (saved.load(f / WEIGHTS) for f in (trained("attention-rnn"), out))
     assert torch.equal(weights_of(resumed), weights_of(whole))
     assert not store.folder.exists()
 
@@ -51,7 +52,7 @@ def test_two_processes_under_torchrun_train_as_one_with_twice_the_batch(tmp_path
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("in each of 2 processes") == done.stderr.count("Wrote the bundle") == 1
     assert wordferry(*arguments, "--accumulate", 2, "--out", tmp_path / "one").returncode == 0
-    two, one = (saved.load(tmp_path / name / saved.WEIGHTS) for name in ("attention-rnn", "one"))
+    two, one = (saved.load(tmp_path / name / WEIGHTS) for name in ("attention-rnn", "one"))
     torch.testing.assert_close(weights_of(two), weights_of(one), atol=1e-4, rtol=0)
 
 

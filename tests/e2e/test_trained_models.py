@@ -11,6 +11,7 @@ import torch
 from support.parallel import links_of
 from support.processes import serve, wordferry
 from support.training import FAMILIES, UNSEEN, reversing, write_sides
+from wordferry.base.sources import WEIGHTS
 from wordferry_client import AlignmentMethod, Client, ServerError, WarningCode
 from wordferry_export import saved
 
@@ -62,7 +63,7 @@ def test_streams_and_prefixes_work(client, model):
 
 @each_family
 def test_a_score_is_pytorchs(client, trained, model):
-    checkpoint = saved.load(trained(model) / saved.WEIGHTS).checkpoint
+    checkpoint = saved.load(trained(model) / WEIGHTS).checkpoint
     encode = checkpoint.source_vocabulary.tokenizer().encode
     source, target = torch.tensor([[*encode("cat dog"), 2]]), torch.tensor([1, *encode("akvo"), 2])
     scores = checkpoint.model(source, source >= 0, target[None, :-1])[0].log_softmax(-1)

@@ -28,6 +28,7 @@ OPTIONS = {
     "gated relu": {"gated": True, "positions": "learned", "share_embeddings": False},
     "marian": CLASSIC | {"positions": "sinusoidal", "pre_norm": False, "activation": "silu"},
     "m2m": CLASSIC | {"positions": "sinusoidal", "output_bias": True, "activation": "gelu"},
+    "ssru": CLASSIC | {"recurrent": True, "embedding_norm": True, "width": 24},
     "odd sizes": CLASSIC | {"width": 70, "heads": 3, "head_size": 24, "decoder_feed_forward": 65},
 }
 
@@ -116,7 +117,7 @@ def test_int8_scores_real_text_within_hundredths_of_a_nat(real, interface):
     job = Job(source=source, prefix=(*encode(german), 1), max_length=50)
     [[scored]] = asyncio.run(verify._decode(bundle, variant, [job]))
     expected = verify._reference(checkpoint, job, scored.tokens)
-    error = (torch.tensor(scored.log_probabilities) - expected).abs()
+    error = torch.tensor(scored.log_probabilities - expected).abs()
     assert error.mean() < 0.04
     assert error.max() < 0.25
 

@@ -71,7 +71,7 @@ def assert_like_transformers(folder, bundle, jobs):
 def test_greedy_and_beam_search_match_transformers(checkpoint_of, bundle_of, kind):
     checkpoint = load(checkpoint_of(kind))
     # transformers counts a forced language token in a hypothesis's length, and we do not.
-    penalty = 0.0 if kind in ("m2m", "nllb") else 1.0
+    penalty = 0.0 if kind in ("m2m", "nllb", "mbart") else 1.0
     jobs = jobs_for(checkpoint) + jobs_for(
         checkpoint, beam_size=4, n_best=4, length_penalty=penalty
     )

@@ -57,6 +57,9 @@ def encoded(checkpoint, text, source, target):
     [
         ("t5", "en", "fr", "translate English to French: ", {}),
         ("t5-gated", "en", "de", "translate English to German: ", {}),
+        ("mt5", "en", "de", "to German: ", {}),
+        ("madlad", "de", "zh-Hant", "<2zh_Hant> ", {}),
+        ("mbart", "de", "sl", "", {"src_lang": "de_DE"}),
         ("marian", "en", "pt-BR", ">>pob<< ", {}),
         ("marian-separate", "es", "de", "", {}),
         ("m2m", "zu", "hi", "", {"src_lang": "zu", "tgt_lang": "hi"}),

@@ -9,6 +9,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from onnx.reference import ReferenceEvaluator
 
 from support.layers import built, run
+from wordferry_export.models.layers import affine, array
+from wordferry_export.models.network import Scaling
 from wordferry_export.quantize import quantize_weight
 
 
@@ -25,6 +27,10 @@ def test_no_pair_of_int8_weights_can_saturate(weight):
 
 
 def two_layers(first, second, norm=None):
+    first, second = affine(first), affine(second)
+    if norm:
+        shift = getattr(norm, "bias", None)
+        norm = Scaling(array(norm.weight), shift if shift is None else array(shift), 1e-5)
     return lambda w, rows: w.linear(w.new("Relu", w.linear(rows, first, norm)), second)
 
 
@@ -58,7 +64,9 @@ def test_balancing_keeps_an_int8_softmax_accurate_despite_an_outlier():
     rows[:, 0] *= 300
     with torch.no_grad():
         module[0].weight[:, 0] /= 300
-    model = built("int8", 64, lambda w, rows: w.new("LogSoftmax", w.logits(rows, module[0])))
+    model = built(
+        "int8", 64, lambda w, rows: w.new("LogSoftmax", w.logits(rows, affine(module[0])))
+    )
     assert np.abs(run(model, rows.numpy()) - module(rows).detach().numpy()).mean() < 0.05
 
 

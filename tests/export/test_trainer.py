@@ -10,6 +10,7 @@ import torch
 from support.trainers import DEV, PAIRS, miniature, settings_for, trainer_in, weights_of
 from support.training import FAMILIES
 from wordferry.base.errors import CheckpointError, InputError
+from wordferry.base.sources import WEIGHTS
 from wordferry.text.files.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.train import run
@@ -205,6 +206,6 @@ def test_fine_tuning_that_only_harms_keeps_the_first_weights(tmp_path, trained, 
     settings = {"init": str(trained("rnn")), "learning_rate": 0.01, "steps": 10, "average": 1}
     trainer = finished(tmp_path, "rnn", pairs=wrong, **settings)
     run._choose_weights(trainer, Store(tmp_path / "model"))
-    first = saved.load(trained("rnn") / saved.WEIGHTS)
+    first = saved.load(trained("rnn") / WEIGHTS)
     assert torch.equal(weights_of(trainer.model), weights_of(first))
     assert "Fine-tuning brought no gain" in caplog.text

@@ -121,6 +121,10 @@ ANSWERED = {
             "options": {"softMatrix": True},
         },
     ),
+    "detect": call(
+        "Detect", {"texts": ["<b>Boa noite</b>", "<", "1"], "format": pb.TEXT_FORMAT_XML}
+    ),
+    "pivot": call("Translate", german("O governo fechou a escola.", options={"shortlist": False})),
     "models": call("ListModels"),
 }
 TLS_ACCEPTED = ["tls", "tls-named", "mutual"]
@@ -200,13 +204,17 @@ def witness():
 
 
 @pytest.fixture(scope="module")
-def connections(t5_small, tmp_path_factory):
+def connections(t5_small, firefox, tmp_path_factory):
     files = make_certificates(tmp_path_factory.mktemp("certificates"))
     flags = ["--tls-cert", files.server_cert, "--tls-key", files.server_key]
     with ExitStack() as stack:
         plain, tls, mutual = (
             stack.enter_context(serve(t5_small, *extra)).address
-            for extra in ([], flags, [*flags, "--tls-client-ca", files.ca])
+            for extra in (
+                [*firefox["WORDFERRY_CACHE"].glob("firefox/pt-en.*int8*")],
+                flags,
+                [*flags, "--tls-client-ca", files.ca],
+            )
         )
         deaf = stack.enter_context(socket.socket())  # holds a port without listening on it
         deaf.bind(("127.0.0.1", 0))

@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 from support.layers import built
 from support.processes import COMMAND, wordferry
+from wordferry_export.models.network import Affine
 from wordferry_export.portable import arithmetic
 
 HASWELL = ["qemu-x86_64", "-cpu", "Haswell"]
@@ -23,8 +23,7 @@ print(ort.InferenceSession(sys.argv[1]).run(None, {"rows": rows})[0].max())
 
 def worst_case_product(tmp_path):
     """64 ones times 64 ones, where every operand is quantised to the top of its range."""
-    layer = torch.nn.Linear(64, 16, bias=False)
-    torch.nn.init.ones_(layer.weight)
+    layer = Affine(np.ones((16, 64), np.float32))
     model = built("int8", 64, lambda weights, rows: weights.linear(rows, layer))
     (tmp_path / "product.onnx").write_bytes(model.SerializeToString())
     command = [*HASWELL, sys.executable, "-c", RUN, tmp_path / "product.onnx"]

@@ -41,7 +41,7 @@ def sentences(count, words=ENGLISH, seed=0):
 
 
 @cache
-def spm(words, kind="unigram", t5=False):
+def spm(words, kind="unigram", t5=False, symbols=()):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(sentences(400, words)),
@@ -51,6 +51,7 @@ def spm(words, kind="unigram", t5=False):
         hard_vocab_limit=False,
         character_coverage=1.0,
         minloglevel=2,
+        user_defined_symbols=list(symbols),
         **({"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1} if t5 else {}),
     )
     return model.getvalue()
@@ -75,7 +76,7 @@ def save(model, tokenizer, folder, **generation):
                 weight.copy_(0.1 * noise)
             elif "relative_attention_bias" in name:
                 weight.copy_(noise)
-            elif model.config.model_type == "t5" and "shared" in name:
+            elif model.config.model_type.endswith("t5") and "shared" in name:
                 weight.copy_(2 * noise)
             else:
                 gain = 0.4 if ".q.weight" in name else 2
@@ -86,6 +87,34 @@ def save(model, tokenizer, folder, **generation):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def multilingual_t5(folder, madlad):
+    """MADLAD-400 is a gated T5 whose vocabulary has a token for each language."""
+    codes = ("<2de>", "<2en>", "<2zh_Hant>", "<2translate>") if madlad else ()
+    (folder / "spiece.model").write_bytes(spm(f"{ENGLISH} {GERMAN}", t5=True, symbols=codes))
+    tokenizer = transformers.T5Tokenizer.from_pretrained(folder, extra_ids=0)
+    config = (transformers.T5Config if madlad else transformers.MT5Config)(
+        **{"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 3},
+        vocab_size=len(tokenizer),
+        decoder_start_token_id=0,
+        feed_forward_proj="gated-gelu",
+        tie_word_embeddings=False,
+    )
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    model.lm_head.weight = torch.nn.Parameter(torch.empty_like(model.shared.weight))
+    if not madlad:
+        model.config.task_specific_params = {"translation_en_to_de": {"prefix": "to German: "}}
+    return save(model, tokenizer, folder)
+
+
+def mbart(folder):
+    (folder / "sentencepiece.bpe.model").write_bytes(spm(f"{ENGLISH} {GERMAN}"))
+    tokenizer = transformers.MBart50Tokenizer.from_pretrained(folder)
+    config = transformers.MBartConfig(
+        vocab_size=len(tokenizer), decoder_start_token_id=2, **BART_SIZES
+    )
+    return save(transformers.MBartForConditionalGeneration(config), tokenizer, folder)
 
 
 def t5(folder, gated=False):
@@ -188,6 +217,9 @@ BUILDERS = {
     "marian-separate": lambda folder: marian(folder, separate=True),
     "m2m": m2m,
     "nllb": nllb,
+    "mbart": mbart,
+    "mt5": lambda folder: multilingual_t5(folder, madlad=False),
+    "madlad": lambda folder: multilingual_t5(folder, madlad=True),
 }
 
 

@@ -27,6 +27,9 @@ type TranslationServiceClient interface {
 	// Gives the log-probability of given translations, token by token. A
 	// phrase-based model refuses it.
 	Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error)
+	// Names the language of each text. A short text prefers the languages that
+	// the server's models have.
+	Detect(ctx context.Context, in *DetectRequest, opts ...grpc.CallOption) (*DetectResponse, error)
 }
 
 type translationServiceClient struct {
@@ -96,6 +99,15 @@ func (c *translationServiceClient) Score(ctx context.Context, in *ScoreRequest, 
 	return out, nil
 }
 
+func (c *translationServiceClient) Detect(ctx context.Context, in *DetectRequest, opts ...grpc.CallOption) (*DetectResponse, error) {
+	out := new(DetectResponse)
+	err := c.cc.Invoke(ctx, "/wordferry.v1.TranslationService/Detect", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TranslationServiceServer is the server API for TranslationService service.
 // All implementations must embed UnimplementedTranslationServiceServer
 // for forward compatibility
@@ -110,6 +122,9 @@ type TranslationServiceServer interface {
 	// Gives the log-probability of given translations, token by token. A
 	// phrase-based model refuses it.
 	Score(context.Context, *ScoreRequest) (*ScoreResponse, error)
+	// Names the language of each text. A short text prefers the languages that
+	// the server's models have.
+	Detect(context.Context, *DetectRequest) (*DetectResponse, error)
 	mustEmbedUnimplementedTranslationServiceServer()
 }
 
@@ -128,6 +143,9 @@ func (UnimplementedTranslationServiceServer) StreamTranslate(*StreamTranslateReq
 }
 func (UnimplementedTranslationServiceServer) Score(context.Context, *ScoreRequest) (*ScoreResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Score not implemented")
+}
+func (UnimplementedTranslationServiceServer) Detect(context.Context, *DetectRequest) (*DetectResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method Detect not implemented")
 }
 func (UnimplementedTranslationServiceServer) mustEmbedUnimplementedTranslationServiceServer() {}
 
@@ -217,6 +235,24 @@ func _TranslationService_Score_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TranslationService_Detect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DetectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TranslationServiceServer).Detect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/wordferry.v1.TranslationService/Detect",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TranslationServiceServer).Detect(ctx, req.(*DetectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _TranslationService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "wordferry.v1.TranslationService",
 	HandlerType: (*TranslationServiceServer)(nil),
@@ -232,6 +268,10 @@ var _TranslationService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Score",
 			Handler:    _TranslationService_Score_Handler,
+		},
+		{
+			MethodName: "Detect",
+			Handler:    _TranslationService_Detect_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -10,6 +10,9 @@ import {
 import {
   BatchTranslateRequest,
   BatchTranslateResponse,
+  type Detection,
+  DetectRequest,
+  DetectResponse,
   type PairScore,
   ScoreRequest,
   ScoreResponse,
@@ -124,6 +127,15 @@ export class Client {
     return results.map((result) => result.score ?? itemError(result.error));
   }
 
+  /** Names the language of each text, in order. One that fails has its error in its place. */
+  async detect(
+    request: Init<DetectRequest>,
+    options?: CallOptions,
+  ): Promise<(Detection | ServerError)[]> {
+    const { results } = await this.#unary(DETECT, request, options);
+    return results.map((result) => result.detection ?? itemError(result.error));
+  }
+
   /** Links the words of each sentence pair, in order. One that fails has its error in its place. */
   async align(
     request: Init<AlignRequest>,
@@ -133,7 +145,7 @@ export class Client {
     return results.map((result) => result.alignment ?? itemError(result.error));
   }
 
-  /** The loaded models, in the order in which routing tries them. */
+  /** The models on offer, in the order in which routing tries them. */
   async listModels(options?: CallOptions): Promise<Model[]> {
     return (await this.#unary(LIST_MODELS, {}, options)).models;
   }
@@ -199,6 +211,7 @@ const STREAM_TRANSLATE = rpc(
   StreamTranslateResponse,
 );
 const SCORE = rpc("TranslationService/Score", ScoreRequest, ScoreResponse);
+const DETECT = rpc("TranslationService/Detect", DetectRequest, DetectResponse);
 const ALIGN = rpc("AlignmentService/Align", AlignRequest, AlignResponse);
 const LIST_MODELS = rpc("ModelService/ListModels", ListModelsRequest, ListModelsResponse);
 

@@ -8,6 +8,7 @@ export { status as Status } from "@grpc/grpc-js";
 
 export { AlignmentMethod, Symmetrization } from "./generated/wordferry/v1/alignment.js";
 export { WarningCode } from "./generated/wordferry/v1/common.js";
+export { ModelState } from "./generated/wordferry/v1/model.js";
 export { FinishReason, TextFormat } from "./generated/wordferry/v1/translation.js";
 
 export type { Alignment, AlignRequest, Link, Word } from "./generated/wordferry/v1/alignment.js";
@@ -15,8 +16,11 @@ export type { Span, Warning } from "./generated/wordferry/v1/common.js";
 export type { Model } from "./generated/wordferry/v1/model.js";
 export type {
   BatchTranslateRequest,
+  Detection,
+  DetectRequest,
   Hypothesis,
   PairScore,
+  Pivot,
   ScoreRequest,
   Sentence,
   StreamTranslateRequest,

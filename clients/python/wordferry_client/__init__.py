@@ -2,8 +2,9 @@
 
 from wordferry.v1.alignment_pb2 import Alignment, AlignmentMethod, Link, Segment
 from wordferry.v1.common_pb2 import Span, WarningCode
-from wordferry.v1.model_pb2 import Model
+from wordferry.v1.model_pb2 import Model, ModelState
 from wordferry.v1.translation_pb2 import (
+    Detection,
     FinishReason,
     PairScore,
     StreamTranslateResponse,
@@ -23,9 +24,11 @@ __all__ = [
     "AlignmentMethod",
     "AsyncClient",
     "Client",
+    "Detection",
     "FinishReason",
     "Link",
     "Model",
+    "ModelState",
     "PairScore",
     "RetryPolicy",
     "Segment",

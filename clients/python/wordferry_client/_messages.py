@@ -9,21 +9,23 @@ from wordferry.v1.common_pb2 import Span
 from wordferry_client._alignment import AlignOptions, alignment_options
 from wordferry_client._keywords import check_keywords
 
+TextFormat = Literal["text", "html", "xml"]
 _FORMATS = {"text": pb.TEXT_FORMAT_TEXT, "html": pb.TEXT_FORMAT_HTML, "xml": pb.TEXT_FORMAT_XML}
 
 
 class TranslateOptions(TypedDict, total=False):
     """The keyword arguments of every translating method. None means the server's default."""
 
-    source_language: str | None  # needed only if several lead to the target
+    source_language: str | None  # "auto" detects it, as does none if several lead to the target
     model: str | None
     beam: int | None
     n_best: int | None
     length_penalty: float | None
     min_length: int | None
     max_length: int | None
+    shortlist: bool | None  # False weighs the whole vocabulary at every step
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
-    format: Literal["text", "html", "xml"] | None
+    format: TextFormat | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
     split: bool | None  # False takes a text, or each block of its markup, as one sentence
     raw: bool | None  # True leaves the text to the model alone
@@ -60,12 +62,22 @@ def score_request(
     )
 
 
+def detect_request(texts: Iterable[str], name: TextFormat | None) -> pb.DetectRequest:
+    if isinstance(texts, str):
+        raise TypeError("detect_batch takes a list of strings; use detect for one text.")
+    return pb.DetectRequest(texts=texts, format=_format(name))
+
+
+def _format(name: str | None) -> pb.TextFormat.ValueType:
+    if name is not None and name not in _FORMATS:
+        raise ValueError(f"Unknown format {name!r}. The formats are {', '.join(_FORMATS)}.")
+    return _FORMATS[name] if name else pb.TEXT_FORMAT_UNSPECIFIED
+
+
 def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
     """What the three translating requests share."""
     check_keywords(options, TranslateOptions)
-    name, glossary = options.get("format"), options.get("glossary") or ()
-    if name is not None and name not in _FORMATS:
-        raise ValueError(f"Unknown format {name!r}. The formats are {', '.join(_FORMATS)}.")
+    glossary = options.get("glossary") or ()
     if isinstance(glossary, str):
         raise TypeError("glossary takes a mapping or pairs of terms, not a file name or text.")
     terms = glossary.items() if isinstance(glossary, Mapping) else glossary
@@ -75,7 +87,7 @@ def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
         "model": options.get("model") or "",
         "options": _decoding(options),
         "alignment": _alignment(options),
-        "format": _FORMATS[name] if name else None,
+        "format": _format(options.get("format")),
         "glossary": [pb.GlossaryEntry(source=source, target=target) for source, target in terms],
         "no_split": options.get("split") is False,
         "raw": options.get("raw"),
@@ -96,4 +108,5 @@ def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
         length_penalty=options.get("length_penalty"),
         min_length=options.get("min_length"),
         max_length=options.get("max_length"),
+        shortlist=options.get("shortlist"),
     )

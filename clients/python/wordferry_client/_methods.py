@@ -13,7 +13,7 @@ from wordferry.v1.model_pb2 import ListModelsRequest, Model
 from wordferry_client import _alignment, _messages
 from wordferry_client._alignment import AlignOptions, Side
 from wordferry_client._errors import ServerError, from_item
-from wordferry_client._messages import TranslateOptions
+from wordferry_client._messages import TextFormat, TranslateOptions
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -100,6 +100,22 @@ class _Calls:
         request = _messages.score_request(pairs, to, source_language, model)
         return "Score", request, timeout, _items("score")
 
+    def detect(
+        self, text: str, *, format: TextFormat | None = None, timeout: float | None = None
+    ) -> _Call[pb.Detection]:
+        """The language of a text, which is empty if it has no words."""
+        return "Detect", _messages.detect_request([text], format), timeout, _only("detection")
+
+    def detect_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        format: TextFormat | None = None,
+        timeout: float | None = None,
+    ) -> _Call[list[pb.Detection | ServerError]]:
+        """The language of each text, in order. One that fails has its error in its place."""
+        return "Detect", _messages.detect_request(texts, format), timeout, _items("detection")
+
     def align(
         self,
         source: Side,
@@ -128,7 +144,7 @@ class _Calls:
         return "Align", request, timeout, _items("alignment")
 
     def list_models(self, *, timeout: float | None = None) -> _Call[list[Model]]:
-        """The loaded models, in the order in which routing tries them."""
+        """The models on offer, in the order in which routing tries them."""
         return "ListModels", ListModelsRequest(), timeout, lambda response: [*response.models]
 
 
@@ -182,6 +198,8 @@ class Methods(ABC):
     translate_stream = _giving(Stream, _Calls.translate_stream)  # type: ignore[type-abstract]
     score = _blocking(_Calls.score)
     score_batch = _blocking(_Calls.score_batch)
+    detect = _blocking(_Calls.detect)
+    detect_batch = _blocking(_Calls.detect_batch)
     align = _blocking(_Calls.align)
     align_batch = _blocking(_Calls.align_batch)
     list_models = _blocking(_Calls.list_models)
@@ -206,6 +224,8 @@ class AsyncMethods(ABC):
     translate_stream = _giving(AsyncStream, _Calls.translate_stream)  # type: ignore[type-abstract]
     score = _awaited(_Calls.score)
     score_batch = _awaited(_Calls.score_batch)
+    detect = _awaited(_Calls.detect)
+    detect_batch = _awaited(_Calls.detect_batch)
     align = _awaited(_Calls.align)
     align_batch = _awaited(_Calls.align_batch)
     list_models = _awaited(_Calls.list_models)

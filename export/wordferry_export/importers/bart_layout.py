@@ -1,16 +1,22 @@
-"""The config keys and tensor names that Marian and M2M-100 checkpoints both inherit from BART."""
+"""The config keys and tensor names that Marian, M2M-100 and mBART checkpoints inherit from BART."""
 
 from functools import partial
+from typing import Literal
 
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.generation import Generation
 from wordferry_export.importers.weights import Weights, activation
-from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.transformer import Transformer
 
+_SKIPPED_POSITIONS = 2  # fairseq counts from the one after its padding token
 
-def load_model(folder: Folder, generation: Generation, fairseq: bool) -> Transformer:
-    """Models from fairseq normalise first and have sinusoids of their own; Marian's do not."""
+
+def load_model(
+    folder: Folder, generation: Generation, kind: Literal["marian", "m2m_100", "mbart"]
+) -> Transformer:
+    """Models from fairseq normalise first, and have learned positions or their own sinusoids."""
+    fairseq, learned = kind != "marian", kind == "mbart"
     given = folder.json("config.json")
     heads = given["encoder_attention_heads"]
     if given["decoder_attention_heads"] != heads:
@@ -25,6 +31,12 @@ def load_model(folder: Folder, generation: Generation, fairseq: bool) -> Transfo
         _take_stack(weights, stack, given[f"{stack}_layers"])
         if fairseq:
             weights.module(f"{stack}.final_norm", f"model.{stack}.layer_norm", bias=True)
+        if learned:
+            weights.module(
+                f"{stack}.embedding_norm", f"model.{stack}.layernorm_embedding", bias=True
+            )
+            positions = weights.take(f"model.{stack}.embed_positions.weight")
+            weights.ours[f"{stack}.positions"] = positions[_SKIPPED_POSITIONS:]
         for name in ("weight", "weights"):  # the sinusoids, which some checkpoints store
             weights.take_optional(f"model.{stack}.embed_positions.{name}")
     config = TransformerConfig(
@@ -38,11 +50,13 @@ def load_model(folder: Folder, generation: Generation, fairseq: bool) -> Transfo
         encoder_feed_forward=given["encoder_ffn_dim"],
         decoder_feed_forward=given["decoder_ffn_dim"],
         max_positions=given.get("max_position_embeddings", 1024),
+        positions="learned" if learned else "sinusoidal",
+        embedding_norm=learned,
         position_offset=given.get("pad_token_id", 1) + 1 if fairseq else 0,
         sinusoid_endpoint=fairseq,
         pre_norm=fairseq,
         activation=activation(folder, given["activation_function"]),
-        scale_embeddings=given.get("scale_embedding", fairseq),
+        scale_embeddings=given.get("scale_embedding", kind == "m2m_100"),
         share_embeddings=shared,
         tie_output=tied,
         output_bias=weights.output_bias(generation.excluded),

@@ -11,8 +11,8 @@ from wordferry.base.manifest import SourceLanguage
 from wordferry_export.checkpoint import EncoderCheckpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.weights import Weights, activation
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.encoder import TextEncoder
-from wordferry_export.models.layers import TransformerConfig
 
 KINDS = ("bert", "xlm-roberta")
 _SAMPLE_SHAPE = (48, 24)  # sentences and tokens

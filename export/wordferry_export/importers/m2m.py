@@ -1,12 +1,13 @@
 """Imports M2M-100 and NLLB, which share an architecture and differ in their tokenizers."""
 
 import re
+from typing import Any
 
 from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.importers.bart_layout import load_model
 from wordferry_export.importers.folder import Folder
-from wordferry_export.importers.generation import read_generation
+from wordferry_export.importers.generation import Generation, read_generation
 from wordferry_export.importers.languages import LanguageChoice, by_tag, select
 from wordferry_export.importers.vocabulary import added_tokens, build_vocabulary, read_sentencepiece
 
@@ -31,8 +32,17 @@ def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
     tokens = by_tag((code, token) for code, token in codes.items() if token < size)
     if not tokens:
         raise folder.unreadable("its tokenizer has no language tokens")
-    end = generation.decoding.end_token
     trailing = folder.optional_json("tokenizer_config.json").get("legacy_behaviour", False)
+    languages = tagged_languages(tokens, choice, generation, trailing)
+    model = load_model(folder, generation, "m2m_100")
+    return Checkpoint(model, vocabulary, vocabulary, (languages,), generation.decoding)
+
+
+def tagged_languages(
+    tokens: dict[str, int], choice: LanguageChoice, generation: Generation, trailing: bool = False
+) -> LanguageGroup:
+    """A language's token opens the output, and opens the source or is `trailing` it."""
+    end = generation.decoding.end_token
     sources = {
         tag: SourceLanguage((), (end, token)) if trailing else SourceLanguage((token,), (end,))
         for tag, token in select(tokens, choice.sources, "--from").items()
@@ -42,9 +52,14 @@ def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
     others = tuple(token for token in generation.forced if token not in tuned.values())
     written = select(tokens, choice.targets, "--to") if choice.targets else tuned or tokens
     targets = {tag: TargetLanguage((), (token, *others)) for tag, token in written.items()}
-    model = load_model(folder, generation, fairseq=True)
-    languages = (LanguageGroup(sources, targets),)
-    return Checkpoint(model, vocabulary, vocabulary, languages, generation.decoding)
+    return LanguageGroup(sources, targets)
+
+
+def fairseq_ids(model: Any) -> dict[str, int]:
+    pieces = [piece.piece for piece in model.pieces]
+    if "<pad>" not in pieces:  # fairseq puts its own four tokens in place of SentencePiece's three
+        pieces[:3] = ["<s>", "<pad>", "</s>", "<unk>"]
+    return {piece: token for token, piece in enumerate(pieces)}
 
 
 def _m2m(folder: Folder, size: int) -> tuple[Vocabulary, dict[str, int]]:
@@ -58,9 +73,6 @@ def _m2m(folder: Folder, size: int) -> tuple[Vocabulary, dict[str, int]]:
 
 def _nllb(folder: Folder, size: int) -> tuple[Vocabulary, dict[str, int]]:
     model = read_sentencepiece(folder, _SENTENCEPIECE)
-    pieces = [piece.piece for piece in model.pieces]
-    if "<pad>" not in pieces:  # fairseq puts its own four tokens in place of SentencePiece's three
-        pieces[:3] = ["<s>", "<pad>", "</s>", "<unk>"]
-    ids = {piece: token for token, piece in enumerate(pieces)}
+    ids = fairseq_ids(model)
     codes = {code: t for code, t in added_tokens(folder).items() if _NLLB_CODE.fullmatch(code)}
     return build_vocabulary(folder, model, ids, size, codes), codes

@@ -1,18 +1,16 @@
-"""Imports Marian checkpoints, such as OPUS-MT."""
+"""Imports Marian checkpoints that were converted for Hugging Face, such as OPUS-MT."""
 
-import re
-
-from wordferry.base.errors import CheckpointError
-from wordferry.base.languages import closest
-from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.importers.bart_layout import load_model
 from wordferry_export.importers.folder import Folder
-from wordferry_export.importers.generation import Generation, read_generation
-from wordferry_export.importers.languages import LanguageChoice, by_tag, select, tag_of
+from wordferry_export.importers.generation import read_generation
+from wordferry_export.importers.languages import (
+    MARIAN_TOKEN,
+    LanguageChoice,
+    marian_languages,
+    tag_of,
+)
 from wordferry_export.importers.vocabulary import build_vocabulary, read_sentencepiece
-
-_LANGUAGE_TOKEN = re.compile(r">>(\w[\w-]*)<<")
 
 
 def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
@@ -24,46 +22,18 @@ def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
     source = _vocabulary(folder, "source.spm", source_ids, config["vocab_size"])
     target_size = config.get("decoder_vocab_size") or config["vocab_size"]
     target = _vocabulary(folder, "target.spm", target_ids, target_size)
-    languages = _languages(folder, choice, source_ids, generation)
-    model = load_model(folder, generation, fairseq=False)
+    stated = _stated(folder, "source_lang"), _stated(folder, "target_lang")
+    ending = generation.decoding.end_token, generation.forced
+    languages = marian_languages(folder.source, choice, stated, source_ids, *ending)
+    model = load_model(folder, generation, "marian")
     return Checkpoint(model, source, target, (languages,), generation.decoding)
 
 
 def _vocabulary(folder: Folder, name: str, ids: dict[str, int], size: int) -> Vocabulary:
-    control = [piece for piece in ids if _LANGUAGE_TOKEN.fullmatch(piece)]
+    control = [piece for piece in ids if MARIAN_TOKEN.fullmatch(piece)]
     return build_vocabulary(folder, read_sentencepiece(folder, name), ids, size, control)
 
 
-def _languages(
-    folder: Folder, choice: LanguageChoice, ids: dict[str, int], generation: Generation
-) -> LanguageGroup:
-    def stated(key: str) -> tuple[str, ...]:
-        codes = folder.optional_json("tokenizer_config.json").get(key) or ""
-        return tuple(tag for code in codes.split("+") if (tag := tag_of(code)))
-
-    sources = choice.sources or stated("source_lang")
-    prompts: dict[str, tuple[int, ...]] = by_tag(
-        (found[1], (token,))
-        for piece, token in ids.items()
-        if (found := _LANGUAGE_TOKEN.fullmatch(piece))
-    )
-    if prompts:
-        # A bilingual model needs no token, but its vocabulary may have picked up stray ones.
-        prompts |= {tag: () for tag in stated("target_lang") if closest(tag, prompts) is None}
-        prompts = select(prompts, choice.targets, "--to")
-    else:
-        prompts = dict.fromkeys(choice.targets or stated("target_lang"), ())
-        if len(prompts) > 1:
-            raise CheckpointError(
-                f"{folder.source} has no >>xx<< tokens, so --to must name one language."
-            )
-    for flag, side, found_any in (("--from", "source", sources), ("--to", "target", prompts)):
-        if not found_any:
-            raise CheckpointError(
-                f"{folder.source} does not name its {side} languages one by one. Give them to "
-                f"`wordferry export`, as in {flag} fr."
-            )
-    return LanguageGroup(
-        dict.fromkeys(sources, SourceLanguage((), (generation.decoding.end_token,))),
-        {tag: TargetLanguage(prompt, generation.forced) for tag, prompt in prompts.items()},
-    )
+def _stated(folder: Folder, key: str) -> tuple[str, ...]:
+    codes = folder.optional_json("tokenizer_config.json").get(key) or ""
+    return tuple(tag for code in codes.split("+") if (tag := tag_of(code)))

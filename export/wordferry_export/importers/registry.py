@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from wordferry.base.errors import CheckpointError
 from wordferry_export.checkpoint import Checkpoint, EncoderCheckpoint
-from wordferry_export.importers import bert, m2m, marian, t5
+from wordferry_export.importers import bert, m2m, marian, mbart, t5
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.languages import LanguageChoice
 
@@ -13,6 +13,8 @@ _IMPORTERS: dict[str, Callable[[Folder, LanguageChoice], Checkpoint]] = {
     "t5": t5.load,
     "marian": marian.load,
     "m2m_100": m2m.load,
+    "mbart": mbart.load,
+    "mt5": t5.load,
 }
 
 
@@ -30,10 +32,11 @@ def import_checkpoint(folder: Folder, choice: LanguageChoice) -> Checkpoint:
     if not isinstance(kind, str) or kind not in _IMPORTERS:
         raise CheckpointError(
             f"{folder.source} has the model type {kind!r}, which Wordferry cannot import. It "
-            "imports T5 (t5), Marian and OPUS-MT (marian), M2M-100 and NLLB (m2m_100), and for "
-            "alignment BERT (bert) and XLM-RoBERTa (xlm-roberta)."
+            "imports T5 and MADLAD-400 (t5), mT5 (mt5), Marian and OPUS-MT (marian), M2M-100 and "
+            "NLLB (m2m_100), mBART-50 (mbart), and for alignment BERT (bert) and XLM-RoBERTa "
+            "(xlm-roberta)."
         )
-    if choice.prompt is not None and kind != "t5":
+    if choice.prompt is not None and kind not in ("t5", "mt5"):
         raise CheckpointError(f"--prompt is for T5 checkpoints, and {folder.source} is {kind}.")
     with _explaining(folder):
         checkpoint = _IMPORTERS[kind](folder, choice)

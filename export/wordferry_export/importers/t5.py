@@ -1,17 +1,20 @@
-"""Imports T5 and its version 1.1 relatives, such as FLAN-T5."""
+"""Imports T5 and its version 1.1 relatives, such as FLAN-T5, mT5 and MADLAD-400."""
 
 import re
 
 from wordferry.base.errors import CheckpointError
 from wordferry.base.manifest import LanguageGroup, SourceLanguage, TargetLanguage
+from wordferry.models.tokenizer import WORD_START
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.generation import Generation, read_generation
-from wordferry_export.importers.languages import LanguageChoice, tag_of
+from wordferry_export.importers.languages import LanguageChoice, by_tag, select, tag_of
 from wordferry_export.importers.vocabulary import build_vocabulary, read_sentencepiece
 from wordferry_export.importers.weights import Weights, activation
-from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.transformer import Transformer
+
+_TARGET_TOKEN = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")  # MADLAD-400's
 
 
 def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
@@ -19,9 +22,20 @@ def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
     sentencepiece = read_sentencepiece(folder, "spiece.model")
     ids = {piece.piece: token for token, piece in enumerate(sentencepiece.pieces)}
     size = folder.json("config.json")["vocab_size"]
-    vocabulary = build_vocabulary(folder, sentencepiece, ids, size)
+    codes = {found[1]: piece for piece in ids if (found := _TARGET_TOKEN.fullmatch(piece))}
+    vocabulary = build_vocabulary(folder, sentencepiece, ids, size, codes.values())
     encode = vocabulary.tokenizer().encode
     ending = SourceLanguage((), (generation.decoding.end_token,))
+    model = _model(folder, generation)
+    if (tokens := by_tag((c, ids[piece]) for c, piece in codes.items())) and choice.prompt is None:
+        targets = {  # the token is typed like a word, so SentencePiece opens it with a space
+            tag: TargetLanguage((ids[WORD_START], token), generation.forced)
+            for tag, token in select(tokens, choice.targets, "--to").items()
+        }
+        group = LanguageGroup(
+            dict.fromkeys(select(tokens, choice.sources, "--from"), ending), targets
+        )
+        return Checkpoint(model, vocabulary, vocabulary, (group,), generation.decoding)
     languages = tuple(
         LanguageGroup(
             {source: ending},
@@ -29,7 +43,6 @@ def load(folder: Folder, choice: LanguageChoice) -> Checkpoint:
         )
         for source, prompts in _prompts(folder, choice).items()
     )
-    model = _model(folder, generation)
     return Checkpoint(model, vocabulary, vocabulary, languages, generation.decoding)
 
 
@@ -56,7 +69,8 @@ def _prompts(folder: Folder, choice: LanguageChoice) -> dict[str, dict[str, str]
 
 def _model(folder: Folder, generation: Generation) -> Transformer:
     given = folder.json("config.json")
-    kind = given.get("feed_forward_proj", "relu")
+    multilingual = given["model_type"] == "mt5"
+    kind = given.get("feed_forward_proj", "gated-gelu" if multilingual else "relu")
     gated = kind.startswith("gated-")
     function = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
     layers = {
@@ -66,6 +80,7 @@ def _model(folder: Folder, generation: Generation) -> Transformer:
     weights = Weights(folder)
     # From version 5, `transformers` calls every T5 tied, and only this tells the kinds apart.
     scaled = given.get("scale_decoder_outputs", given.get("tie_word_embeddings", True))
+    scaled = scaled and not multilingual
     shared, tied = weights.embeddings("", tied=scaled)
     for stack, count in layers.items():
         _take_stack(weights, stack, count, gated)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 
 from wordferry_export.importers.folder import Folder
-from wordferry_export.models.layers import Activation, TransformerConfig
+from wordferry_export.models.definition import Activation, TransformerConfig
 from wordferry_export.models.transformer import Transformer
 
 _Model = TypeVar("_Model", bound=torch.nn.Module)

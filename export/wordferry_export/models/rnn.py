@@ -88,6 +88,10 @@ class Rnn(nn.Module):
         self.output.weight = self.embedding.weight
         self.dropout = Dropout()
 
+    @property
+    def family(self) -> str:
+        return "attention-rnn" if self.attention else "rnn"
+
     def forward(self, source: Tensor, source_present: Tensor, target: Tensor) -> Tensor:
         """Logits [sentence, position, token], as `Transformer.forward` gives them."""
         return self.output(self.features(source, source_present, target))

@@ -1,23 +1,19 @@
-"""The encoder-decoder Transformer. `encode` and `decode` are its only forward pass."""
+"""The encoder-decoder Transformer in PyTorch."""
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
-from wordferry_export.models.layers import (
-    Chosen,
-    DecoderLayer,
-    DecoderOps,
-    Layer,
-    Ops,
-    Stack,
-    States,
-    TransformerConfig,
-)
+from wordferry_export.models.definition import TransformerConfig, decode, encode
+from wordferry_export.models.layers import DecoderLayer, Layer, Stack, network_of
+from wordferry_export.models.network import Network
 from wordferry_export.models.padded import PaddedOps
 
 
 class Transformer(nn.Module):
+    family = "transformer"
+
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
@@ -39,18 +35,14 @@ class Transformer(nn.Module):
         if config.tie_output:
             self.output.weight = target.weight
 
-    def encode(self, ops: Ops[States]) -> None:
-        states = ops.embed(self.encoder)
-        for index, layer in enumerate(self.encoder_layers):
-            states = layer.encode(ops, states, index)
-        ops.remember(states, self.encoder.final_norm, self.decoder_layers)
+    @classmethod
+    def of(cls, network: Network) -> "Transformer":
+        model = cls(network.config)
+        model.load_state_dict({name: torch.tensor(a) for name, a in network.arrays.items()})
+        return model.eval()
 
-    def decode(self, ops: DecoderOps[States, Chosen]) -> Chosen:
-        states = ops.embed(self.decoder)
-        for index, layer in enumerate(self.decoder_layers):
-            states = layer.decode(ops, states, index)
-        scale = self.config.width**-0.5 if self.config.scale_output else 1
-        return ops.choose(states, self.decoder.final_norm, scale, self.output)
+    def network(self) -> Network:
+        return network_of(self, self.config)
 
     def forward(self, source: Tensor, source_present: Tensor, target: Tensor) -> Tensor:
         """Logits [sentence, position, token] for the token after each of `target`.
@@ -61,16 +53,16 @@ class Transformer(nn.Module):
 
     def features(self, source: Tensor, source_present: Tensor, target: Tensor) -> Tensor:
         """What the output layer reads."""
-        self.encode(ops := PaddedOps(self.config, source, source_present))
+        encode(ops := PaddedOps(self, self.config, source, source_present))
         ops.feed(target)
-        return self.decode(ops)
+        return decode(ops)
 
     def stepper(self, source: Tensor, source_present: Tensor) -> Callable[[Tensor], Tensor]:
         """A function from each sentence's next token to the logits of the one after."""
-        self.encode(ops := PaddedOps(self.config, source, source_present))
+        encode(ops := PaddedOps(self, self.config, source, source_present))
 
         def step(tokens: Tensor) -> Tensor:
             ops.feed(tokens[:, None])
-            return self.output(self.decode(ops)[:, 0])
+            return self.output(decode(ops)[:, 0])
 
         return step

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import onnx_ir as ir
-from torch import nn
 
 from wordferry.base.manifest import Precision
 from wordferry.engine.graph import Array
-from wordferry_export.builder import Builder, array, input_of
+from wordferry_export.builder import Builder, input_of
+from wordferry_export.models.network import Affine, Scaling
 from wordferry_export.quantize import TINY, column_sizes, quantize_weight, round_rows
 
 _SAFE = 2.0**15  # half of fp16's range, which leaves room for rounding
@@ -23,27 +23,27 @@ class Float:
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:
         return self.new("Gather", table, tokens)
 
-    def norm(self, rows: ir.Value, norm: nn.Module | None, sizes: Array | int = 1) -> ir.Value:
+    def norm(self, rows: ir.Value, norm: Scaling | None, sizes: Array | int = 1) -> ir.Value:
         """Its result is multiplied by `sizes`, at no cost."""
-        if not isinstance(norm, nn.LayerNorm | nn.RMSNorm):
+        if not norm:
             return rows
-        kind = "RMSNormalization" if isinstance(norm, nn.RMSNorm) else "LayerNormalization"
-        weights = (array(weight) * sizes for weight in norm.parameters())
-        return self.new(kind, rows, *weights, epsilon=norm.eps)
+        kind = "RMSNormalization" if norm.shift is None else "LayerNormalization"
+        weights = (weight * sizes for weight in (norm.gain, norm.shift) if weight is not None)
+        return self.new(kind, rows, *weights, epsilon=norm.epsilon)
 
-    def linear(self, rows: ir.Value, layer: nn.Linear, norm: nn.Module | None = None) -> ir.Value:
-        return self._multiply(self.norm(rows, norm), array(layer.weight), layer)
+    def linear(self, rows: ir.Value, layer: Affine, norm: Scaling | None = None) -> ir.Value:
+        return self._multiply(self.norm(rows, norm), layer.weight, layer)
 
-    def logits(self, rows: ir.Value, layer: nn.Linear) -> ir.Value:
+    def logits(self, rows: ir.Value, layer: Affine) -> ir.Value:
         """Right up to a constant for each row."""
         return self.linear(rows, layer)
 
-    def _multiply(self, rows: ir.Value, weight: Array, layer: nn.Linear) -> ir.Value:
-        bias = [] if layer.bias is None else [array(layer.bias)]
+    def _multiply(self, rows: ir.Value, weight: Array, layer: Affine) -> ir.Value:
+        bias = [] if layer.bias is None else [layer.bias]
         return self.new("Gemm", rows, weight, *bias, transB=1)
 
-    def _biased(self, rows: ir.Value, layer: nn.Linear) -> ir.Value:
-        return rows if layer.bias is None else self.new("Add", rows, array(layer.bias))
+    def _biased(self, rows: ir.Value, layer: Affine) -> ir.Value:
+        return rows if layer.bias is None else self.new("Add", rows, layer.bias)
 
 
 class Half(Float):
@@ -58,7 +58,7 @@ class Half(Float):
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:
         return self.new.cast(self.new("Gather", table.astype(np.float16), tokens), np.float32)
 
-    def _multiply(self, rows: ir.Value, weight: Array, layer: nn.Linear) -> ir.Value:
+    def _multiply(self, rows: ir.Value, weight: Array, layer: Affine) -> ir.Value:
         new, row_scales = self.new, None
         if (bound := _bound_after_norm(rows, weight)) is None:  # so bring each row into [-1, 1]
             row_scales = new("Add", new("ReduceMax", new("Abs", rows), [1]), np.float32(1e-20))
@@ -97,18 +97,18 @@ class Int8(Float):
         rows = self.new.cast(self.new("Gather", integers, tokens), np.float32)
         return self.new("Mul", rows, self.new("Gather", scales[:, None], tokens))
 
-    def linear(self, rows: ir.Value, layer: nn.Linear, norm: nn.Module | None = None) -> ir.Value:
-        weight = array(layer.weight)
-        sizes = column_sizes(weight) if isinstance(norm, nn.LayerNorm | nn.RMSNorm) else 1
+    def linear(self, rows: ir.Value, layer: Affine, norm: Scaling | None = None) -> ir.Value:
+        weight = layer.weight
+        sizes = column_sizes(weight) if norm else 1
         return self._multiply(self.norm(rows, norm, sizes), weight / sizes, layer)
 
-    def logits(self, rows: ir.Value, layer: nn.Linear) -> ir.Value:
-        weight = array(layer.weight)
+    def logits(self, rows: ir.Value, layer: Affine) -> ir.Value:
+        weight = layer.weight
         weight = weight - weight.mean(axis=0)  # softmax ignores what all tokens share
         sizes = np.maximum(weight.std(axis=0), TINY)
         return self._multiply(self.new("Mul", rows, sizes), weight / sizes, layer)
 
-    def _multiply(self, rows: ir.Value, weight: Array, layer: nn.Linear) -> ir.Value:
+    def _multiply(self, rows: ir.Value, weight: Array, layer: Affine) -> ir.Value:
         if rows not in self._quantized:
             self._quantized[rows] = self._quantize(rows)
         integers, largest, zero, step = self._quantized[rows]

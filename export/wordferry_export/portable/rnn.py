@@ -7,7 +7,7 @@ from torch import nn
 from wordferry.base.manifest import Precision, StateShape
 from wordferry.engine.graph import Array
 from wordferry.engine.runners.rnn import buffer_widths
-from wordferry_export.builder import array
+from wordferry_export.models.layers import affine, array, scaling
 from wordferry_export.models.rnn import Rnn
 from wordferry_export.portable.interface import QUESTIONS, Graph, Signature
 
@@ -60,7 +60,7 @@ def _step(model: Rnn, precision: Precision) -> ir.Model:
     embedded, parents = ops.embed(), ops.new("Gather", ops.given["states"], ops.given["parents"])
     state, context = model.advance(ops, ops.linear(embedded, model.token_cell.input), parents)
     features = model.read_out(ops, embedded, state, context)
-    ops.answer(ops.weights.logits(features, model.output), model.config.vocabulary)
+    ops.answer(ops.weights.logits(features, affine(model.output)), model.config.vocabulary)
     ops.writes("states", "children", state)
     return ops.finish()
 
@@ -78,10 +78,11 @@ class _Ops(Graph):
         return self.new("Mul", rows, np.float32(self._model.scale))
 
     def linear(self, rows: ir.Value, layer: nn.Linear) -> ir.Value:
-        return self.weights.linear(rows, layer)
+        return self.weights.linear(rows, affine(layer))
 
     def norm(self, rows: ir.Value, norm: nn.Module) -> ir.Value:
-        return self.weights.norm(rows, norm)
+        assert isinstance(norm, nn.LayerNorm)
+        return self.weights.norm(rows, scaling(norm))
 
     def tanh(self, rows: ir.Value) -> ir.Value:
         return self.new("Tanh", rows)

@@ -8,15 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnx_ir as ir
-import torch
-from torch import nn
 
 from wordferry.base.manifest import Precision
+from wordferry.engine.graph import Array
 from wordferry.engine.runners.cache import buffer_names
-from wordferry_export.builder import Builder, array
-from wordferry_export.models.encoder import TextEncoder
-from wordferry_export.models.layers import Activation, Block, DecoderLayer, Stack, TransformerConfig
-from wordferry_export.models.transformer import Transformer
+from wordferry_export.builder import Builder
+from wordferry_export.models.definition import Activation, decode, encode, encode_for_alignment
+from wordferry_export.models.network import Network
 from wordferry_export.portable.interface import QUESTIONS, Graph, Signature
 
 _PACKED: Signature = {
@@ -28,29 +26,31 @@ _PACKED: Signature = {
 _WHOLE: Signature = _PACKED | {"last": (np.int32, ("sentences",)), "total": (np.int32, ())}
 _STEP: Signature = _PACKED | {
     "widths": (np.int32, ("sentences",)),
-    "distances": (np.int32, ("sentences", "width", "target_slots")),
-    "target_last": (np.int32, ("sentences",)),
-    "target_total": (np.int32, ()),
     "source_visible": (np.bool_, ("sentences", "source_slots")),
     "source_last": (np.int32, ("sentences",)),
     "source_total": (np.int32, ()),
     **QUESTIONS,
     "observed_lanes": (np.int64, ("observed",)),
 }
+_ATTENDING: Signature = {
+    "distances": (np.int32, ("sentences", "width", "target_slots")),
+    "target_last": (np.int32, ("sentences",)),
+    "target_total": (np.int32, ()),
+}
+_RECURRING: Signature = {"parents": (np.int64, ("rows",)), "children": (np.int64, ("rows", 1))}
 
 
-def transformer_graphs(model: Transformer, precision: Precision) -> dict[str, ir.Model]:
+def transformer_graphs(model: Network, precision: Precision) -> dict[str, ir.Model]:
     config, longest = model.config, model.config.max_positions
-    encoder = _Ops(config, precision, _WHOLE)
+    encoder = _Ops(model, precision, _WHOLE)
     buffer = (encoder.dtype, ("stored", config.head_size))
     encoder.takes({"distances": (np.int32, ("sentences", "width", "width"))})
     encoder.takes({"vectors": (np.int64, ("written", 1))})
     encoder.takes(dict.fromkeys(buffer_names("source", config.decoder_layers), buffer))
-    encoder.bias = encoder.by_distance(model.encoder, torch.arange(1 - longest, longest))
-    model.encode(encoder)
+    encoder.bias = encoder.by_distance("encoder", np.arange(1 - longest, longest))
+    encode(encoder)
 
-    step = _Step(model, precision)
-    model.decode(step)
+    decode(step := _Step(model, precision))
 
     move = Graph(precision)  # copies vectors within one buffer; all are read before any is written
     move.takes({"buffer": buffer, "old": (np.int64, ("moved",)), "new": (np.int64, ("moved", 1))})
@@ -58,11 +58,11 @@ def transformer_graphs(model: Transformer, precision: Precision) -> dict[str, ir
     return {"encoder": encoder.finish(), "step": step.finish(), "move": move.finish()}
 
 
-def embedding_graph(model: TextEncoder, precision: Precision) -> ir.Model:
+def embedding_graph(model: Network, precision: Precision) -> ir.Model:
     """Gives each token of an aligner's sentences its vector."""
-    ops = _Ops(model.config, precision, _WHOLE | {"present": (np.bool_, ("sentences", "width"))})
+    ops = _Ops(model, precision, _WHOLE | {"present": (np.bool_, ("sentences", "width"))})
     ops.bias, new = ops.mask("present"), ops.new
-    centred = new("Sub", new("Sum", *model.encode(ops)), array(model.centre))
+    centred = new("Sub", new("Sum", *encode_for_alignment(ops)), model.arrays["centre"])
     lengths = new("Sqrt", new("ReduceSum", new("Mul", centred, centred), [1]))
     ops.gives("vectors", new("Div", centred, lengths), np.float32, "rows", model.config.width)
     return ops.finish()
@@ -81,29 +81,28 @@ class _Ops(Graph):
 
     bias: ir.Value  # of self-attention
 
-    def __init__(self, config: TransformerConfig, precision: Precision, inputs: Signature) -> None:
+    def __init__(self, model: Network, precision: Precision, inputs: Signature) -> None:
         super().__init__(precision)
         self.takes(inputs)
-        self.config, self.dtype = config, self.weights.dtype
+        self.model, self.config, self.dtype = model, model.config, self.weights.dtype
         self._hidden = np.finfo(self.dtype).min / 2  # finite, so that padding holds no NaN
 
-    def embed(self, stack: Stack) -> ir.Value:
-        states = self.weights.look_up(array(stack.embedding.weight), self.given["tokens"])
-        if stack.scale:
-            states = self.new("Mul", states, np.float32(stack.scale))
-        if stack.relative is None:
-            places = self.new("Gather", array(stack.positions), self.given["positions"])
-            states = self.new("Add", states, places)
+    def embed(self, stack: str) -> ir.Value:
+        states = self.weights.look_up(self.model.embedding(stack), self.given["tokens"])
+        if self.config.scale_embeddings:
+            states = self.new("Mul", states, np.float32(self.config.embedding_scale))
+        if (positions := self.model.positions(stack)) is not None:
+            states = self.new("Add", states, self.new("Gather", positions, self.given["positions"]))
         return states
 
-    def norm(self, states: ir.Value, norm: nn.Module) -> ir.Value:
-        return self.weights.norm(states, norm)
+    def norm(self, states: ir.Value, norm: str | None) -> ir.Value:
+        return self.weights.norm(states, self.model.scaling(norm))
 
-    def project(self, states: ir.Value, layer: nn.Linear, norm: nn.Module | None) -> ir.Value:
-        return self.weights.linear(states, layer, norm)
+    def project(self, states: ir.Value, layer: str, norm: str | None) -> ir.Value:
+        return self.weights.linear(states, self.model.affine(layer), self.model.scaling(norm))
 
-    def add(self, states: ir.Value, mixed: ir.Value, block: Block) -> ir.Value:
-        return self.new("Add", states, self.weights.linear(mixed, block.output))
+    def add(self, states: ir.Value, mixed: ir.Value, block: str) -> ir.Value:
+        return self.new("Add", states, self.project(mixed, f"{block}.output", None))
 
     def activate(self, projected: ir.Value) -> ir.Value:
         if not self.config.gated:
@@ -114,11 +113,11 @@ class _Ops(Graph):
     def attend_self(self, projected: ir.Value, layer: int) -> ir.Value:
         return self._attend(projected, self.bias)
 
-    def remember(self, states: ir.Value, norm: nn.Module, layers: Sequence[DecoderLayer]) -> None:
+    def remember(self, states: ir.Value, norm: str | None, layers: Sequence[Sequence[str]]) -> None:
         memory = self.norm(states, norm)
-        projections = [p for layer in layers for p in (layer.memory_keys, layer.memory_values)]
+        projections = [name for pair in layers for name in pair]
         for name, projection in zip(buffer_names("source", len(layers)), projections, strict=True):
-            rows = self.weights.linear(memory, projection)
+            rows = self.project(memory, projection, None)
             vectors = self.new("Reshape", rows, [-1, self.config.head_size])
             self.writes(name, "vectors", self._narrow(vectors))
 
@@ -129,9 +128,9 @@ class _Ops(Graph):
         shape = new("Concat", [1, 1], new("Shape", self.given["layout"], start=1), [1], axis=0)
         return new("Expand", new("Unsqueeze", self._narrow(bias), [1, 2]), shape)
 
-    def by_distance(self, stack: Stack, offsets: torch.Tensor) -> ir.Value:
+    def by_distance(self, stack: str, offsets: Array) -> ir.Value:
         """The bias [sentence, head, query, key]. Distance 0 hides a key."""
-        biases = array(stack.position_bias(offsets))
+        biases = self.model.position_bias(stack, offsets)
         table = np.vstack([np.full_like(biases[:1], self._hidden), biases]).astype(self.dtype)
         found = self.new("Gather", table, self.given["distances"])
         return self.new("Transpose", found, perm=[0, 3, 1, 2])
@@ -170,14 +169,18 @@ class _Ops(Graph):
 class _Step(_Ops):
     """Feeds one token to each row and scores the next."""
 
-    def __init__(self, model: Transformer, precision: Precision) -> None:
-        super().__init__(config := model.config, precision, _STEP)
-        for side in ("source", "target"):
+    def __init__(self, model: Network, precision: Precision) -> None:
+        super().__init__(model, precision, _STEP)
+        config, layers = model.config, model.config.decoder_layers
+        for side in ("source",) if config.recurrent else ("source", "target"):
             shape = ("sentences", config.heads, f"{side}_capacity", config.head_size)
-            self.takes(
-                dict.fromkeys(buffer_names(side, config.decoder_layers), (self.dtype, shape))
-            )
-        self.bias = self.by_distance(model.decoder, -torch.arange(config.max_positions))
+            self.takes(dict.fromkeys(buffer_names(side, layers), (self.dtype, shape)))
+        if config.recurrent:
+            cells = (np.float32, ("hypotheses", config.width))
+            self.takes(_RECURRING | {f"cells.{layer}": cells for layer in range(layers)})
+        else:
+            self.takes(_ATTENDING)
+            self.bias = self.by_distance("decoder", -np.arange(config.max_positions))
         self._source_bias = self.mask("source_visible")
         # The operator takes several queries per sentence only if it also appends as many keys.
         # Cross-attention appends zeros past the source's end, where the bias hides them.
@@ -189,16 +192,27 @@ class _Step(_Ops):
     def attend_self(self, projected: ir.Value, layer: int) -> ir.Value:
         return self._attend(projected, self.bias, "target_", buffer_names("target", layer + 1)[-2:])
 
+    def recur(self, states: ir.Value, projected: ir.Value, layer: int) -> ir.Value:
+        new, given = self.new, self.given
+        fresh, gate = new.node("Split", 2, [projected], {"axis": 1, "num_outputs": 2})
+        stored = new("Gather", given[f"cells.{layer}"], given["parents"])
+        later = new("Unsqueeze", new("Greater", given["positions"], np.int64(0)), [1])
+        change = new("Sub", new("Where", later, stored, np.float32(0)), fresh)
+        cell = new("Add", fresh, new("Mul", new("Sigmoid", gate), change))
+        self.writes(f"cells.{layer}", "children", cell)
+        return new("Add", states, new("Relu", cell))
+
     def attend_source(self, projected: ir.Value, layer: int) -> ir.Value:
         self._queries.append(self.new("Gather", projected, self.given["observed_rows"]))
         cache = buffer_names("source", layer + 1)[-2:]
         return self._attend(projected, self._source_bias, "source_", cache, self._zeros)
 
-    def choose(self, states: ir.Value, norm: nn.Module, scale: float, output: nn.Linear) -> None:
+    def choose(self, states: ir.Value, norm: str | None, scale: float) -> None:
         states = self.norm(states, norm)
         if scale != 1:
             states = self.new("Mul", states, np.float32(scale))
-        self.answer(self.weights.logits(states, output), output.out_features)
+        output = self.model.affine("output")
+        self.answer(self.weights.logits(states, output), len(output.weight))
         self._observe()
 
     def _observe(self) -> None:

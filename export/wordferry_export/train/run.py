@@ -11,6 +11,7 @@ import torch
 
 from wordferry.base.errors import SetupError
 from wordferry.base.manifest import Precision
+from wordferry.base.sources import WEIGHTS
 from wordferry.text.files.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.bundle import write_bundle
@@ -98,7 +99,7 @@ def _write(trainer: Trainer, result: Validation, output: Output) -> None:
     model.checkpoint.model.cpu().eval()
     logger.info("Exporting %s to %s graphs.", output.name, " and ".join(output.precisions))
     with staged(output.folder, output.replace) as staging:
-        saved.save(staging / saved.WEIGHTS, model)
+        saved.save(staging / WEIGHTS, model)
         write_bundle(model.checkpoint, staging, output.name, model.origin, output.precisions)
         # The manifest does not list these two, so they may be removed.
         draw_curve(trainer.progress, staging)

@@ -9,7 +9,6 @@ from torch import nn
 from wordferry.base.errors import CheckpointError
 from wordferry.base.languages import closest
 from wordferry.base.manifest import (
-    FILE_NAME,
     Decoding,
     LanguageGroup,
     Manifest,
@@ -17,15 +16,17 @@ from wordferry.base.manifest import (
     SourceLanguage,
     TargetLanguage,
 )
+from wordferry.base.sources import MANIFEST, is_checkpoint, marian_models, trained_weights
 from wordferry.models.families import open_bundle
 from wordferry_export import saved
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.languages import LanguageChoice
 from wordferry_export.importers.registry import import_checkpoint
-from wordferry_export.models.layers import TransformerConfig
+from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.rnn import Rnn, RnnConfig
 from wordferry_export.models.transformer import Transformer
+from wordferry_export.native.importer import import_marian
 from wordferry_export.saved import Saved
 from wordferry_export.train.settings import RNN_SIZES, TRANSFORMER_SIZES, Settings
 from wordferry_export.train.spool import Spool
@@ -101,12 +102,12 @@ def given_model(settings: Settings) -> Saved:
 
 def _read(settings: Settings) -> tuple[Checkpoint, Origin]:
     source, revision = settings.init, None
-    if path := saved.find(source):
+    if path := trained_weights(source):
         if settings.prompt is not None:
             raise CheckpointError(f"--prompt is for Hugging Face checkpoints, unlike {source}.")
         model = saved.load(path)
         return model.checkpoint, model.origin
-    if Path(source, FILE_NAME).is_file():
+    if Path(source, MANIFEST).is_file():
         manifest = open_bundle(Path(source)).manifest
         if not isinstance(manifest, Manifest):
             raise CheckpointError(
@@ -118,10 +119,14 @@ def _read(settings: Settings) -> tuple[Checkpoint, Origin]:
                 f"folder {manifest.origin.source}, which it was exported from."
             )
         source, revision = manifest.origin.source, manifest.origin.revision
-    folder = Folder(source, revision)
     choice = LanguageChoice(
         (settings.source_language,), (settings.target_language,), settings.prompt
     )
+    if is_checkpoint(Path(source)) and marian_models(Path(source)):
+        read, origin = import_marian(Path(source), choice)
+        sides = (read.source_vocabulary, read.target_vocabulary)
+        return Checkpoint(Transformer.of(read.model), *sides, read.languages, read.decoding), origin
+    folder = Folder(source, revision)
     return import_checkpoint(folder, choice), folder.origin()
 
 

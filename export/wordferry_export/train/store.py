@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from wordferry.base.errors import CheckpointError, InputError
+from wordferry.base.sources import CHECKPOINT
 from wordferry_export import saved
 from wordferry_export.saved import Saved
 from wordferry_export.train.progress import Progress
@@ -24,7 +25,7 @@ class Store:
     def __init__(self, out: Path) -> None:
         out = out if out.name not in ("", "..") else out.resolve()
         self.folder = out.with_name(f"{out.name}.training")
-        self.checkpoint = self.folder / saved.CHECKPOINT
+        self.checkpoint = self.folder / CHECKPOINT
         self.text = self.folder / "corpus.txt"
         self.training = self.folder / "training.tokens"
         self.validation = self.folder / "validation.tokens"

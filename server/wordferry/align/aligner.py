@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordferry.align.choice import Chooser, Chosen
+from wordferry.align.pivot import PivotAligner
 from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.base.errors import BatchTooLargeError, InputError, NoAlignerError, WordferryError
 from wordferry.base.results import AlignerVersion, Alignment, Method
@@ -115,9 +116,11 @@ class Aligner:
             )
         return Plan(self._chooser.choose(direction, options.method, options.models), options)
 
-    def plan_after(self, route: Route, options: AlignOptions) -> Plan:
+    def plan_after(self, routes: Sequence[Route], options: AlignOptions) -> Plan:
         """For the translations that a call is about to make."""
-        model = route.model
+        if len(routes) > 1:
+            return self._plan_across(*routes, options=options)
+        [route], model = routes, routes[0].model
         own = options.method in (Method.PHRASE, Method.COMBINED) and {*options.models} <= {
             model.name
         }
@@ -125,6 +128,22 @@ class Aligner:
             version = AlignerVersion(Method.PHRASE, model.name, model.digest)
             return Plan([Chosen(version, UsedPhrases(), model.gate)], options)
         return self.plan(Direction(route.source_tag, route.target_tag, model.name), options)
+
+    def _plan_across(self, first: Route, second: Route, *, options: AlignOptions) -> Plan:
+        """With the attention of both hops, and any model that aligns the two ends by itself."""
+        models = (first.model, second.model)
+        named = not options.models or any(model.name in options.models for model in models)
+        wanted = named and options.method in (Method.ATTENTION, Method.COMBINED)
+        chosen = []
+        if wanted and all(model.heads for model in models):
+            version = AlignerVersion(Method.ATTENTION, second.model.name, second.model.digest)
+            chosen.append(Chosen(version, PivotAligner(first, second), second.model.gate))
+        try:
+            chosen += self.plan(Direction(first.source_tag, second.target_tag), options).chosen
+        except NoAlignerError:
+            if not chosen:
+                raise
+        return Plan(chosen, options)
 
     async def warm_up(self) -> None:
         """Aligns with each model once, so that one which cannot run fails before any call."""

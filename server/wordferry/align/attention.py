@@ -31,7 +31,7 @@ class AttentionAligner:
     """A WordAligner whose jobs share the model's queue and batch with translations."""
 
     def __init__(self, route: Route) -> None:
-        self._route = route
+        self._route = replace(route, hop=0)  # its jobs go to this model alone
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
         make_task = partial(AttentionTask, self._route)

@@ -18,7 +18,8 @@ from wordferry.base.results import AlignerVersion, Method
 from wordferry.models.gate import Gate
 from wordferry.models.links.posteriors import Pair, Posteriors, WordAligner
 from wordferry.models.model import AlignerModel, Model
-from wordferry.models.routing import Direction, describe_pairs, find_route, language_tag
+from wordferry.models.router import describe_pairs, find_route
+from wordferry.models.routing import Direction, language_tag
 
 _ADVICE = {
     Method.ATTENTION: "a model that translates them, in either direction",
@@ -115,7 +116,9 @@ class Chooser:
         self, source: str, target: str, wanted: Sequence[Method], names: Sequence[str]
     ) -> NoAlignerError:
         attending = [model for model in self._translating if model.heads]
-        loaded = [f"attention for {describe_pairs(attending)}"] * bool(attending)
+        loaded = [f"attention for {describe_pairs([model.info() for model in attending])}"] * bool(
+            attending
+        )
         for model in self._aligning:
             pair = f" for {'→'.join(model.languages)}" if model.languages else ""
             loaded.append(f"{model.method.name.lower()}{pair}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from wordferry.align.aligner import MAX_SOFT_CELLS, Plan, Side
+from wordferry.align.pivot import PivotAligner
 from wordferry.base.errors import WordferryError
 from wordferry.base.results import Alignment, ResultWarning, Segment, Span, Translation, WarningCode
 from wordferry.base.threads import MAX_BATCH_ITEMS, checkpoint, compute
@@ -31,6 +32,9 @@ async def align_translations(
     if isinstance(used := plan.chosen[0].aligner, UsedPhrases):
         best = (sentence.hypotheses[0] for result in done for sentence in result.sentences)
         used.of = {(a.text, b.text): h.phrases for (a, b), h in zip(sentences, best, strict=True)}
+    elif isinstance(used, PivotAligner):
+        middles = (sentence.pivot_text for result in done for sentence in result.sentences)
+        used.of = {(a.text, b.text): m for (a, b), m in zip(sentences, middles, strict=True)}
     found: list[Alignment | WordferryError] = []
     for start in range(0, len(pairs), MAX_BATCH_ITEMS):
         share = pairs[start : start + MAX_BATCH_ITEMS]

@@ -16,7 +16,8 @@ import msgspec
 from msgspec import Struct
 
 from wordferry.base.errors import BundleError, WordferryError
-from wordferry.base.manifest import FILE_NAME, FORMAT_VERSION, BaseManifest
+from wordferry.base.manifest import FORMAT_VERSION, BaseManifest
+from wordferry.base.sources import MANIFEST, is_checkpoint
 
 _Manifest = TypeVar("_Manifest", bound=BaseManifest, covariant=True)
 _Kinds = Mapping[str, type[BaseManifest]]  # each family's class of manifest
@@ -82,28 +83,29 @@ def _file_digest(path: Path) -> str:
 
 
 def write_manifest(folder: Path, manifest: BaseManifest) -> None:
-    (folder / FILE_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
-def read_bundle(folder: Path, kinds: _Kinds) -> Bundle[Any]:
+def read_bundle(folder: Path, kinds: _Kinds, hashed: bool = True) -> Bundle[Any]:
+    """One that is not `hashed` is only to be described."""
     try:
         data = _read_manifest(folder)
         manifest = _parse(folder, data, kinds)
-        stamps = _check_files(folder, manifest)
+        stamps = _check_files(folder, manifest, hashed)
     except OSError as error:
         raise BundleError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
     return Bundle(folder, manifest, "sha256:" + hashlib.sha256(data).hexdigest(), stamps)
 
 
 def _read_manifest(folder: Path) -> bytes:
-    if (folder / FILE_NAME).is_file():
-        return (folder / FILE_NAME).read_bytes()
+    if (folder / MANIFEST).is_file():
+        return (folder / MANIFEST).read_bytes()
     if not folder.exists():
         problem = "does not exist"
-    elif (folder / "config.json").is_file():
+    elif is_checkpoint(folder):
         problem = "is a checkpoint, not a bundle"
     else:
-        problem = f"is not a bundle: it has no {FILE_NAME}"
+        problem = f"is not a bundle: it has no {MANIFEST}"
     raise BundleError(
         f"{folder} {problem}. Make a bundle with `wordferry export SOURCE --out DIR`."
     )
@@ -120,21 +122,21 @@ def _parse(folder: Path, data: bytes, kinds: _Kinds) -> BaseManifest:
             raise too_new(folder, f"a model of the family {head.family!r}", ", ".join(kinds))
         return msgspec.json.decode(text, type=kinds[head.family])
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise damaged(folder, f"{FILE_NAME} is not valid ({error})") from None
+        raise damaged(folder, f"{MANIFEST} is not valid ({error})") from None
 
 
-def _check_files(folder: Path, manifest: BaseManifest) -> dict[str, _Stamp]:
+def _check_files(folder: Path, manifest: BaseManifest, hashed: bool) -> dict[str, _Stamp]:
     stamps = {}
     for name in manifest.used_files():
         if name not in manifest.files:
-            raise damaged(folder, f"{FILE_NAME} has no digest for {name}")
+            raise damaged(folder, f"{MANIFEST} has no digest for {name}")
     for name, digest in manifest.files.items():
         if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise damaged(folder, f"{FILE_NAME} names {name}, which is outside the bundle")
+            raise damaged(folder, f"{MANIFEST} names {name}, which is outside the bundle")
         if not (folder / name).is_file():
             raise damaged(folder, f"{name} is missing")
         stamps[name] = _stamp(folder / name)
-        if _file_digest(folder / name) != digest:
+        if hashed and _file_digest(folder / name) != digest:
             raise damaged(folder, f"{name} does not match its digest")
     return stamps
 

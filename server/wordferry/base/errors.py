@@ -92,6 +92,11 @@ class NoAlignerError(InputError):
     reason, code = "NO_ALIGNER", Code.NOT_FOUND
 
 
+class MemoryTooSmallError(InputError):
+    reason, code = "MEMORY_TOO_SMALL", Code.RESOURCE_EXHAUSTED
+    template = "{} takes {:,.0f} MB, and the server's --memory is {:,.0f} MB."
+
+
 class BundleError(InputError):
     """A bundle is missing, damaged, too new, or lacks the graphs asked for."""
 
@@ -107,6 +112,15 @@ class CheckpointError(InputError):
 class OverloadedError(WordferryError):
     reason, code = "OVERLOADED", Code.UNAVAILABLE
     template = "The server is overloaded: {}. Try again later, or on another replica."
+
+
+class DownloadError(WordferryError):
+    reason, code = "DOWNLOAD_FAILED", Code.UNAVAILABLE
+
+
+class ModelUnavailableError(WordferryError):
+    reason, code = "MODEL_UNAVAILABLE", Code.UNAVAILABLE
+    template = "The model {} could not be loaded. {}"
 
 
 class EngineDownError(WordferryError):

@@ -5,7 +5,6 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Callable
 
 _PERIOD_SECONDS = 2.0
 
@@ -24,11 +23,15 @@ def keep_trimmed() -> None:
     glibc has a heap for each thread, and shrinks one only from its end. Freed pages in the middle
     stay resident, so a server would keep the sum of every thread's worst moment.
     """
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        threading.Thread(target=_repeat, args=(trim,), name="wordferry-heap", daemon=True).start()
+    threading.Thread(target=_repeat, name="wordferry-heap", daemon=True).start()
 
 
-def _repeat(trim: Callable[[ctypes.c_size_t], int]) -> None:
+def trim() -> None:
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(ctypes.c_size_t(0))
+
+
+def _repeat() -> None:
     while True:
         time.sleep(_PERIOD_SECONDS)
-        trim(ctypes.c_size_t(0))
+        trim()

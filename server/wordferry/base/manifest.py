@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-FILE_NAME = "manifest.json"
-FORMAT_VERSION = 3  # each version only adds fields and families; docs/bundle-format.md lists them
+FORMAT_VERSION = 4  # each version only adds fields and families; docs/bundle-format.md lists them
+USUAL_VERSION = 3  # written where nothing later is needed, so that earlier releases read it too
 # The versions of the graphs' inputs and outputs; see docs/bundle-format.md.
 PORTABLE_INTERFACE = 1  # only ONNX Runtime's own operators
 GRAPH_INTERFACE = 2  # the highest: an int8 Transformer with our operators
@@ -67,6 +67,7 @@ class CacheShape(Struct, frozen=True):
     layers: Positive
     heads: Positive
     head_size: Positive
+    recurrent: bool = False  # the decoder keeps an SSRU's cell, and no keys and values of its own
 
 
 class StateShape(Struct, frozen=True):
@@ -111,7 +112,7 @@ class Origin(Struct, frozen=True):
 
 
 class BaseManifest(Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = USUAL_VERSION
     name: str
     family: str
     origin: Origin
@@ -127,6 +128,13 @@ class TranslatingManifest(BaseManifest, frozen=True, kw_only=True):
     limits: Limits
     decoding: Decoding
     alignment_heads: tuple[AlignmentHead, ...] = ()  # without any, the server chooses them
+    shortlist: str = ""  # the file of the likely target tokens for each source token
+
+    @property
+    def longest_target(self) -> int:
+        """Tokens in a result, whichever language token comes before them."""
+        forced = (len(t.forced) for group in self.languages for t in group.targets.values())
+        return self.limits.target_tokens - max(forced)
 
     @property
     def heads(self) -> tuple[tuple[int, int], ...]:
@@ -166,7 +174,7 @@ class Manifest(TranslatingManifest, frozen=True, kw_only=True):
         used += [variant.move for variant in portable if self.cache]
         for vocabulary in (self.source_vocabulary, self.target_vocabulary):
             used += [vocabulary.sentencepiece, vocabulary.pieces]
-        return used
+        return used + [self.shortlist] * bool(self.shortlist)
 
 
 class EmbeddingManifest(BaseManifest, frozen=True, kw_only=True):

@@ -23,12 +23,19 @@ class WarningCode(Enum):
     PLACEMENT_GUESSED = auto()
     ALIGNMENT_FAILED = auto()
     WORD_MISSING = auto()
+    LANGUAGE_UNSURE = auto()
 
 
 class FinishReason(Enum):
     COMPLETE = auto()
     LENGTH_LIMIT = auto()
     REPETITION = auto()
+
+
+class ModelState(Enum):
+    LOADED = auto()
+    STORED = auto()
+    REMOTE = auto()
 
 
 class Method(Enum):
@@ -58,6 +65,14 @@ class Provenance:
     digest: str
     source_language: str
     target_language: str
+    pivot: "Provenance | None" = None  # the first of two hops; `model` is then the second's
+    confidence: float | None = None  # in the source language, if it was detected
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    language: str
+    confidence: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +97,29 @@ class Hypothesis:
     finish_reason: FinishReason
     phrases: tuple[PhrasePair, ...] = ()
 
+    @classmethod
+    def unchanged(cls, text: str) -> "Hypothesis":
+        return cls(text, 0.0, 0.0, 0, FinishReason.COMPLETE)
+
+    def joined(self, between: str, later: "Hypothesis") -> "Hypothesis":
+        """Two parts of one sentence. Its score is their mean, by tokens."""
+        tokens = self.token_count + later.token_count
+        score = later.score + (self.score - later.score) * self.token_count / max(tokens, 1)
+        reason = (
+            later.finish_reason
+            if self.finish_reason is FinishReason.COMPLETE
+            else self.finish_reason
+        )
+        total = self.log_probability + later.log_probability
+        return Hypothesis(
+            self.text + between + later.text,
+            score,
+            total,
+            tokens,
+            reason,
+            self.phrases + later.phrases,
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
@@ -89,6 +127,7 @@ class Sentence:
     target_span: Span
     source_token_count: int
     hypotheses: tuple[Hypothesis, ...]  # best first
+    pivot_text: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,3 +200,5 @@ class ModelInfo:
     max_source_tokens: int = 0
     max_target_tokens: int = 0
     default_beam_size: int = 0
+    shortlist: bool = False
+    state: ModelState = ModelState.LOADED

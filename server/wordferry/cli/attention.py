@@ -27,6 +27,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     about = "a bundle folder or Hugging Face name (default: %(default)s)"
     add("--model", default=DEFAULT_MODEL, metavar="MODEL", help=about)
     add("--precision", choices=PRECISIONS, help="the graphs to use; by default the fastest")
+    flags.add_mirror_setting(parser)
     parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
 
 
@@ -36,10 +37,10 @@ def run(args: argparse.Namespace) -> int:
     from wordferry.models.families import FAMILIES
     from wordferry.models.routing import Direction
     from wordferry.report.plots.attention import Heads, plot_attention
-    from wordferry.service.loading import find_bundle
+    from wordferry.service.bundles import Bundles
     from wordferry_export.attention_maps import attention_maps
 
-    bundle = find_bundle(args.model, args.precision or "int8")
+    bundle = Bundles(args.mirror).open(args.model, args.precision or "int8")
     family = FAMILIES[bundle.manifest.family]
     if family.aligns is not Method.ATTENTION:
         raise InputError(

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordferry.base.errors import InputError
+from wordferry.base.sources import WEIGHTS, is_checkpoint, marian_models, trained_weights
+from wordferry.cli import extras
 from wordferry.cli.flags import AddParser, integer, language_tag
 from wordferry.service.config import PRECISIONS
 
 if TYPE_CHECKING:
-    from wordferry_export.importers.folder import Folder
     from wordferry_export.importers.languages import LanguageChoice
 
 logger = logging.getLogger(__name__)
@@ -20,11 +21,15 @@ def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "export",
         help="make a servable bundle from a checkpoint",
-        description="Exports and verifies a T5, Marian, M2M-100 or NLLB checkpoint, or for "
-        "word alignment a BERT or XLM-RoBERTa, or a trained model again.",
+        description="Exports and verifies a T5, mT5, Marian, M2M-100, NLLB or mBART-50 "
+        "checkpoint, or for word alignment a BERT or XLM-RoBERTa, or a trained model again.",
     )
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a Hugging Face name or folder, or what `train` wrote")
+    add(
+        "source",
+        metavar="SOURCE",
+        help="a Hugging Face name or folder, Marian's own files, or what `train` wrote",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="the bundle to write")
     about = "int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several"
     add("--precision", action="append", choices=PRECISIONS, help=about)
@@ -39,23 +44,24 @@ def add_to(add_parser: AddParser) -> None:
     existing = parser.add_mutually_exclusive_group().add_argument
     existing("--force", action="store_true", help="replace a bundle that is already at DIR")
     existing("--keep", action="store_true", help="do nothing if a bundle is already at DIR")
-    parser.set_defaults(run=run, extras=lambda _: ["cpu", "export"])
+    parser.set_defaults(run=run, extras=lambda args: extras.for_export(args.source))
 
 
 def run(args: argparse.Namespace) -> int:
-    from wordferry_export import saved
-    from wordferry_export.importers.folder import Folder
     from wordferry_export.importers.languages import LanguageChoice
     from wordferry_export.staging import BundleExistsError, staged
 
     choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
     args.precision = list(dict.fromkeys(args.precision or ["int8"]))
+    local = is_checkpoint(Path(args.source))
     try:
         with staged(args.out, replace=args.force) as staging:
-            if trained := saved.find(args.source):
+            if trained := trained_weights(args.source):
                 _export_trained(trained, staging, args)
+            elif local and marian_models(Path(args.source)):
+                _export_marian(choice, staging, args)
             else:
-                _export(Folder(args.source, args.revision), choice, staging, args)
+                _export(choice, staging, args)
     except BundleExistsError:
         if not args.keep:
             raise
@@ -65,13 +71,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _export(
-    folder: "Folder", choice: "LanguageChoice", staging: Path, args: argparse.Namespace
-) -> None:
+def _export_marian(choice: "LanguageChoice", staging: Path, args: argparse.Namespace) -> None:
+    from wordferry_export.bundle import write_bundle
+    from wordferry_export.native.importer import import_marian
+
+    if args.layer or args.revision:
+        raise InputError(f"{args.source} holds Marian's files; leave out --layer and --revision.")
+    checkpoint, origin = import_marian(Path(args.source), choice)
+    name = args.name or origin.source
+    logger.info("Exporting %s to %s graphs.", name, " and ".join(args.precision))
+    write_bundle(checkpoint, staging, name, origin, args.precision, args.portable)
+
+
+def _export(choice: "LanguageChoice", staging: Path, args: argparse.Namespace) -> None:
     from wordferry_export.bundle import write_bundle
     from wordferry_export.embedding import write_embedding_bundle
+    from wordferry_export.importers.folder import Folder
     from wordferry_export.importers.registry import import_checkpoint, import_encoder, is_encoder
 
+    folder = Folder(args.source, args.revision)
     what = (staging, args.name or folder.name, folder.origin(), args.precision)
     announcement = f"Exporting {folder.name} to {' and '.join(args.precision)} graphs."
     if is_encoder(folder):
@@ -101,7 +119,7 @@ def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None
         )
     model = saved.load(path)
     logger.info("Exporting %s to %s graphs.", path, " and ".join(args.precision))
-    saved.save(staging / saved.WEIGHTS, saved.Saved(model.checkpoint, model.origin))
+    saved.save(staging / WEIGHTS, saved.Saved(model.checkpoint, model.origin))
     name = args.name or args.out.resolve().name
     write_bundle(model.checkpoint, staging, name, model.origin, args.precision, args.portable)
 

@@ -6,14 +6,21 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
 
 from wordferry.base.machine import has_gpu
-from wordferry.base.sources import is_local
+from wordferry.base.sources import MANIFEST, is_firefox, marian_models
+
+
+def for_export(source: str) -> list[str]:
+    """Marian's own files need no PyTorch."""
+    return ["cpu"] if is_firefox(source) or marian_models(Path(source)) else ["cpu", "export"]
 
 
 def for_models(sources: Iterable[str]) -> list[str]:
-    """The extras that run these models. A Hugging Face name is exported on first use."""
-    return ["cpu"] if all(map(is_local, sources)) else ["cpu", "export"]
+    """The extras that run these models. All but a bundle are exported on first use."""
+    others = (source for source in sources if not Path(source, MANIFEST).is_file())
+    return max(map(for_export, others), key=len, default=["cpu"])
 
 
 def advice(error: ImportError, args: argparse.Namespace) -> str:

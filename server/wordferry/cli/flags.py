@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.base.meter import QueueLimits
-from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config
+from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config, parse_bytes
 
 AddParser = Callable[..., argparse.ArgumentParser]
 _Number = TypeVar("_Number", bound=float)
@@ -110,10 +110,26 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
         add(
             f"--{name.replace('_', '-')}", integer(*RANGES[name]), getattr(config, name), "N", about
         )
+    about = "load models on demand, and unload idle ones to keep the process under this, as in 2GB"
+    add("--memory", _size, None, "SIZE", about)
+    add_mirror_setting(group)
+
+
+def add_mirror_setting(parser: argparse._ActionsContainer) -> None:
+    about = "where Firefox's models come from, in place of Mozilla's address"
+    add_setting(parser, "--mirror", str, None, "URL|DIR", about)
+
+
+def _size(text: str) -> int:
+    try:
+        return parse_bytes(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def engine_settings(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in ("device", "precision", *RANGES)}
+    names = ("device", "precision", "memory", "mirror", *RANGES)
+    return {name: getattr(args, name) for name in names}
 
 
 def keep_numpy_to_one_thread() -> None:

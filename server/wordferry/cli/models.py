@@ -1,10 +1,10 @@
-"""`wordferry models`: lists what a server has loaded."""
+"""`wordferry models`: lists what a server offers."""
 
 import argparse
 
 from wordferry.cli.flags import DEFAULT_PORT, AddParser
 from wordferry.cli.remote import add_connection_flags, json_line, open_client
-from wordferry_client import Client
+from wordferry_client import Client, ModelState
 
 _TIMEOUT_SECONDS = 30
 
@@ -24,7 +24,9 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(*map(json_line, models), sep="\n")
         return 0
-    rows = [("NAME", "DEVICE", "PRECISION", "DIGEST", "LANGUAGES")]
+    rows: list[tuple[str, ...]] = [
+        ("NAME", "DEVICE", "PRECISION", "DIGEST", "STATE", "LICENCE", "LANGUAGES")
+    ]
     for model in models:
         arrow = "→" if model.languages else "↔"
         pairs = "; ".join(
@@ -34,7 +36,9 @@ def run(args: argparse.Namespace) -> int:
         if not model.languages:
             pairs = f"{pairs or 'any'} ({model.family} alignment only)"
         digest = model.digest.removeprefix("sha256:")[:12]
-        rows.append((model.name, model.device, model.precision or "-", digest, pairs))
+        state = ModelState.Name(model.state).removeprefix("MODEL_STATE_").lower()
+        cells = (model.precision, digest, state, model.license)
+        rows.append((model.name, model.device, *(cell or "-" for cell in cells), pairs))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -55,7 +55,9 @@ def add_connection_flags(
 
 def add_model_flags(parser: argparse.ArgumentParser, default: str, repeated: str = "") -> None:
     """For a command that runs its models itself or on a server. `repeated` says what several do."""
-    about = "a bundle folder or Hugging Face name, or with --server a loaded model's name"
+    about = (
+        "a folder, a Hugging Face name, firefox or firefox:PAIR, or with --server a model's name"
+    )
     about += f"; repeat it to {repeated} several" * bool(repeated) + f" (default: {default})"
     action = "append" if repeated else "store"
     parser.add_argument("--model", action=action, metavar="MODEL", help=about)
@@ -66,7 +68,11 @@ def add_model_flags(parser: argparse.ArgumentParser, default: str, repeated: str
 def add_decoding_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
     """Returns the way to add more to their group."""
     add = parser.add_argument_group("decoding").add_argument
-    add("--beam", type=NUMBER, metavar="N", help="the beam size; 1 is greedy (default: 4)")
+    add(
+        "--beam", type=NUMBER, metavar="N", help="the beam size; 1 is greedy (default: the model's)"
+    )
+    about = "weigh the whole vocabulary at every step, in a model that has a shortlist"
+    add("--no-shortlist", dest="shortlist", action="store_const", const=False, help=about)
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
     add("--no-split", action="store_true", help="take each text as one sentence")
     add("--raw", action="store_true", help="leave the text to the model alone, to compare")

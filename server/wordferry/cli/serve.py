@@ -22,7 +22,8 @@ def add_to(add_parser: flags.AddParser) -> None:
         "models",
         nargs="*",
         metavar="MODEL",
-        help="a bundle folder, or a Hugging Face name to export on first use; of two for a "
+        help="a bundle or checkpoint folder, a Hugging Face name, firefox for all of Firefox's "
+        "models or firefox:en-pt for one; of two for a "
         f"pair, the first wins (default: {DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
     )
     add, limits = flags.add_setting, QueueLimits()

@@ -34,7 +34,12 @@ def add_to(add_parser: flags.AddParser) -> None:
     about = "a file, which may be gzipped; repeat it to translate several in turn"
     what("-i", "--input", action=streams.ReadEach, metavar="FILE", help=about)
     add("--to", required=True, metavar="LANG", help="the target language, such as de")
-    add("--from", dest="source_language", metavar="LANG", help="needed if several are served")
+    add(
+        "--from",
+        dest="source_language",
+        metavar="LANG",
+        help="the source language; auto detects it, as does none if several could serve",
+    )
     add("--encoding", help="of files with no byte-order mark (default: utf-8)")
     add("--json", action="store_true", help="print each whole result as one line of JSON")
     add("--align", action="store_true", help="add word links to each result; needs --json")
@@ -49,12 +54,12 @@ def add_to(add_parser: flags.AddParser) -> None:
     decoding("--min-length", type=NUMBER, metavar="N", help="in tokens")
     decoding("--max-length", type=NUMBER, metavar="N", help="in tokens")
     decoding("--prefix", default="", metavar="TEXT", help="what each translation starts with")
-    add_model_flags(parser, DEFAULT_MODEL)
+    add_model_flags(parser, DEFAULT_MODEL, "offer")
     parser.set_defaults(run=run, extras=_extras)
 
 
 def _extras(args: argparse.Namespace) -> list[str]:
-    return [] if args.server else extras.for_models([args.model or DEFAULT_MODEL])
+    return [] if args.server else extras.for_models(args.model or [DEFAULT_MODEL])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -65,14 +70,16 @@ def run(args: argparse.Namespace) -> int:
     if args.align and not args.json:
         raise InputError("--align needs --json, since plain output has only the translation.")
     flags.check_text(text=args.text, prefix=args.prefix, to=args.to)
-    flags.check_text(source=args.source_language, model=args.model)
-    options = translate_options(args, args.model)
+    flags.check_text(source=args.source_language, model="".join(args.model or ()))
+    if args.server and len(args.model or ()) > 1:
+        raise InputError("With --server, --model names one model. Leave it out to use any.")
+    options = translate_options(args, args.model and args.model[0])
     paths = (args.input or [STANDARD_INPUT]) if args.text is None else []
     if args.glossary == STANDARD_INPUT and STANDARD_INPUT in paths:
         raise InputError("The glossary and the text cannot both come from standard input.")
     glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
     inputs = [Input(path, args) for path in paths]
-    with connect(args.server, [args.model or DEFAULT_MODEL], args) as client:
+    with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
         if glossary:  # only the server knows which source language it will read
             source = (
                 args.source_language or client.translate("", to=args.to, **options).source_language

@@ -40,6 +40,8 @@ class Job:
     phrases: tuple[Phrase, ...] = ()
     most_copies: int = 0  # of one run of tokens, back to back; 0 lets the model loop
     rank: int = 0  # a call's jobs start from the lowest
+    shortlist: bool = False  # whether the model may keep to the source's likely translations
+    hop: int = 0  # which of its call's backends runs it
 
     @property
     def size(self) -> int:

@@ -39,6 +39,7 @@ class Device:
     name = "cpu"
     precisions: tuple[Precision, ...] = ("int8", "fp32", "fp16")  # best first
     frees_when_idle = True
+    shares_threads = False
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or available_cores()
@@ -46,6 +47,12 @@ class Device:
     def with_threads(self, threads: int) -> Self:
         device = copy.copy(self)
         device.threads = threads
+        return device
+
+    def sharing(self) -> Self:
+        """For one of many models. Fused graphs then share one pool, and portable ones have none."""
+        device = copy.copy(self)
+        device.shares_threads = True
         return device
 
     def allocate(self, size: int) -> Buffer:
@@ -63,7 +70,7 @@ class Device:
 
     def _session(self, graph: GraphFile, provider: str) -> Any:
         options = ort.SessionOptions()
-        options.intra_op_num_threads = self.threads
+        options.intra_op_num_threads = 1 if self.shares_threads else self.threads
         options.log_severity_level = 3
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
         # Each session has its own threads, which must not spin while another session runs.

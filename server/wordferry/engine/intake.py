@@ -13,9 +13,9 @@ from wordferry.engine.mailbox import Mailbox
 class Submission:
     """One call's jobs, numbered in the order in which they are added."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backends: Sequence[Backend]) -> None:
         self.unfinished: dict[int, Job] = {}
-        self._backend = backend
+        self._backends = backends
         self._caller = current_caller()
         self._mailbox: Mailbox[Progress | Finished] = Mailbox(self._caller.deadline)
         self._count = 0
@@ -24,7 +24,9 @@ class Submission:
         """Only the first jobs can be refused for overload."""
         if numbered := list(enumerate(jobs, self._count)):
             self._caller.queued = min(self._caller.queued, time.monotonic())
-            self._backend.submit(self._mailbox, numbered, accepted=self._count > 0)
+            for hop, backend in enumerate(self._backends):
+                if own := [each for each in numbered if each[1].hop == hop]:
+                    backend.submit(self._mailbox, own, accepted=self._count > 0)
             self.unfinished.update(numbered)
             self._count += len(jobs)
             self._caller.backlog += sum(job.size for job in jobs)
@@ -43,7 +45,8 @@ class Submission:
 
     def close(self) -> None:
         """Cancels what is left."""
-        self._backend.cancel(self._mailbox)
+        for backend in self._backends:
+            backend.cancel(self._mailbox)
         self._caller.backlog -= sum(job.size for job in self.unfinished.values())
 
 
@@ -51,7 +54,7 @@ async def updates(
     backend: Backend, jobs: Sequence[Job]
 ) -> AsyncGenerator[Progress | Finished, None]:
     """For a call whose jobs are all known. Closing the generator cancels what is left."""
-    with closing(Submission(backend)) as submission:
+    with closing(Submission([backend])) as submission:
         submission.add(jobs)
         while submission.unfinished:
             yield await submission.update()

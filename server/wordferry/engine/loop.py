@@ -77,7 +77,7 @@ class Engine:
         sentences, arrivals, now = {}, [], time.monotonic()
         for index, job in jobs:
             demand = likely_demand(job, self._budget)
-            arrival = Arrival(next(self._keys), job.source, demand, job.rank)
+            arrival = Arrival(next(self._keys), job.source, demand, job.rank, job.shortlist)
             if self._scheduler.fits([worst_demand(job, self._budget)]):
                 sentences[arrival.key] = _Sentence(call, index, job, now)
                 arrivals.append(arrival)
@@ -219,9 +219,9 @@ class Engine:
         self._release(key)
         with self._changed:
             if sentence := self._sentences.get(key):
-                arrival = Arrival(
-                    key, sentence.job.source, worst_demand(sentence.job, self._budget)
-                )
+                job = sentence.job
+                demand = worst_demand(job, self._budget)
+                arrival = Arrival(key, job.source, demand, shortlist=job.shortlist)
                 self._scheduler.restart(sentence.call, arrival)
 
     def _advance(self, key: int, scores: Scores) -> None:

@@ -34,6 +34,7 @@ class Arrival:
     source: Sequence[int]
     demand: Demand
     rank: int = 0  # a call's sentences start from the lowest
+    shortlist: bool = False
 
 
 # Feed and Scores are made for every sentence at every step, and frozen ones are slower to make.

@@ -8,13 +8,24 @@ from typing import Any
 
 from wordferry.base.bundle import Bundle, explaining, read_bundle
 from wordferry.base.manifest import EmbeddingManifest, Manifest, PhraseManifest, StatisticalManifest
-from wordferry.base.results import Method
+from wordferry.base.results import Method, ModelInfo
 from wordferry.engine.pool.backend import Pool
 from wordferry.engine.recipe import Recipe
 from wordferry.engine.variants import choose_variant
 from wordferry.models.gate import Gate
-from wordferry.models.model import AlignerModel, Family, Loaded, Model, Resources
+from wordferry.models.model import (
+    AlignerModel,
+    Family,
+    Footprint,
+    Loaded,
+    Model,
+    Resources,
+    translating_info,
+)
 from wordferry.models.tokenizer import Tokenizer
+
+_TOKENIZER_GROWTH = 40  # its tables in memory, to its list of pieces on disk
+_WORKER_BYTES = 110_000_000  # Python and the runtime
 
 
 def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resources) -> Model:
@@ -28,13 +39,24 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
     recipe = Recipe(bundle, variant, device, given.budget, target.spellings())
     alone = given.workers == 1
     backend = recipe.start(limits.queue) if alone else Pool(recipe, given.workers, limits)
-    forced = max(len(t.forced) for group in manifest.languages for t in group.targets.values())
-    longest = manifest.limits.target_tokens - forced
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
-    return Model(
-        name, family, bundle.digest, *running, manifest, source, target, backend, longest, heads
-    )
+    return Model(name, family, bundle.digest, *running, manifest, source, target, backend, heads)
+
+
+def describe(name: str, bundle: Bundle[Manifest], given: Resources) -> tuple[ModelInfo, Footprint]:
+    """A neural model as it would be once loaded."""
+    manifest, family = bundle.manifest, FAMILIES[bundle.manifest.family]
+    variant = choose_variant(bundle, given.device, given.precision)
+    recipe = Recipe(bundle, variant, given.device, given.budget)
+    sides = {manifest.source_vocabulary, manifest.target_vocabulary}
+    words = _TOKENIZER_GROWTH * sum(bundle.stamps[side.pieces][1] for side in sides)
+    resident, working = recipe.footprint()
+    size = Footprint(words + resident, working)
+    if given.workers > 1:  # which share the weights
+        size = Footprint(words, 0, resident + given.workers * (_WORKER_BYTES + working))
+    running = (given.device.name, variant.precision)
+    return translating_info(name, bundle.digest, manifest, *running, family.aligns), size
 
 
 def _phrase(name: str, family: Family, bundle: Bundle[PhraseManifest], given: Resources) -> Model:
@@ -56,9 +78,9 @@ def _phrase(name: str, family: Family, bundle: Bundle[PhraseManifest], given: Re
         aligner.close()
 
     running = ("cpu", "", Gate(backend, given.limits), close)
-    words, longest = WordTokenizer(), manifest.limits.target_tokens
+    words = WordTokenizer()
     return Model(
-        name, family, bundle.digest, *running, manifest, words, words, backend, longest, (), aligner
+        name, family, bundle.digest, *running, manifest, words, words, backend, (), aligner
     )
 
 
@@ -103,9 +125,9 @@ FAMILIES = {
 }
 
 
-def open_bundle(folder: Path) -> Bundle[Any]:
+def open_bundle(folder: Path, hashed: bool = True) -> Bundle[Any]:
     """Reads the manifest, whose class depends on the family, and checks every file against it."""
-    return read_bundle(folder, {name: family.manifest for name, family in FAMILIES.items()})
+    return read_bundle(folder, {name: family.manifest for name, family in FAMILIES.items()}, hashed)
 
 
 def load_model(name: str, bundle: Bundle[Any], resources: Resources) -> Loaded:

@@ -1,13 +1,14 @@
 """A bundle, loaded: a model that translates, or one that only aligns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import AlignmentHead, BaseManifest, Precision, TranslatingManifest
 from wordferry.base.meter import QueueLimits
-from wordferry.base.results import Method, ModelInfo
+from wordferry.base.results import Languages, Method, ModelInfo
 from wordferry.engine.backend import Backend
 from wordferry.engine.device import Device
 from wordferry.engine.step import Budget
@@ -25,6 +26,15 @@ class Resources:
     workers: int = 1  # a single one is a thread of this process
     budget: Budget = field(default_factory=Budget)
     limits: QueueLimits = field(default_factory=QueueLimits)
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """In bytes."""
+
+    resident: int  # once it is loaded
+    working: int  # more, with a full batch
+    elsewhere: int = 0  # in worker processes
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +59,6 @@ class _Loaded:
     gate: Gate
     close: Callable[[], None]
 
-    def _info(self, manifest: BaseManifest, **abilities: Any) -> ModelInfo:
-        where = (self.device, self.precision, manifest.origin.source, manifest.origin.license)
-        return ModelInfo(self.name, self.digest, manifest.family, *where, **abilities)
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class AlignerModel(_Loaded):
@@ -67,31 +73,59 @@ class AlignerModel(_Loaded):
 
     def info(self) -> ModelInfo:
         pairs = [([self.languages[0]], [self.languages[1]])] if self.languages else []
-        return self._info(self.manifest, alignment_method=self.method, alignment_languages=pairs)
+        running = (self.device, self.precision)
+        return _info(self.name, self.digest, self.manifest, *running, self.method, pairs)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Model(_Loaded):
     manifest: TranslatingManifest
     source_tokenizer: TextCodec
     target_tokenizer: TextCodec
     backend: Backend
-    longest_target: int  # tokens in a result, whichever language token comes before them
     heads: tuple[AlignmentHead, ...] = ()  # of attention, those that align
     aligner: AlignerModel | None = None  # for pairs that the model did not write
 
+    @cached_property
+    def longest_target(self) -> int:
+        return self.manifest.longest_target
+
     def info(self) -> ModelInfo:
-        groups = [([*group.sources], [*group.targets]) for group in self.manifest.languages]
         method = self.aligner.method if self.aligner else self.family.aligns
-        return self._info(
-            self.manifest,
-            languages=groups,
-            max_source_tokens=self.manifest.limits.source_tokens,
-            max_target_tokens=self.longest_target,
-            default_beam_size=self.manifest.decoding.beam_size,
-            alignment_method=method,
-            alignment_languages=groups if method else [],
-        )
+        running = (self.device, self.precision)
+        return translating_info(self.name, self.digest, self.manifest, *running, method)
 
 
 Loaded = Model | AlignerModel
+
+
+def translating_info(
+    name: str,
+    digest: str,
+    manifest: TranslatingManifest,
+    device: str,
+    precision: str,
+    method: Method | None,
+) -> ModelInfo:
+    groups = [([*group.sources], [*group.targets]) for group in manifest.languages]
+    return replace(
+        _info(name, digest, manifest, device, precision, method, groups if method else []),
+        languages=groups,
+        max_source_tokens=manifest.limits.source_tokens,
+        max_target_tokens=manifest.longest_target,
+        default_beam_size=manifest.decoding.beam_size,
+        shortlist=bool(manifest.shortlist),
+    )
+
+
+def _info(
+    name: str,
+    digest: str,
+    manifest: BaseManifest,
+    device: str,
+    precision: str,
+    method: Method | None,
+    aligned: Languages,
+) -> ModelInfo:
+    where = (device, precision, manifest.origin.source, manifest.origin.license)
+    return ModelInfo(name, digest, manifest.family, *where, method, aligned)

@@ -1,4 +1,4 @@
-"""Finds the model, and its language tokens, for a request."""
+"""What a request asks for, and a loaded model with its tokens for those languages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,16 +7,15 @@ from itertools import takewhile
 from wordferry.base.errors import (
     InputTooLongError,
     InvalidFieldError,
-    UnknownLanguagePairError,
-    UnknownModelError,
     quoted,
-    summarize,
 )
-from wordferry.base.languages import closest, distance, normalize
+from wordferry.base.languages import normalize
 from wordferry.base.manifest import SourceLanguage, TargetLanguage
 from wordferry.base.results import Provenance
 from wordferry.engine.backend import Job
 from wordferry.models.model import Model
+
+AUTO = "auto"  # as a source language: detect it
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +26,29 @@ class Direction:
     target: str
     model: str = ""
 
+    @property
+    def detects(self) -> bool:
+        return self.source.lower() == AUTO
+
+    @property
+    def is_open(self) -> bool:
+        return self.detects or not self.source
+
+    @property
+    def target_tag(self) -> str:
+        if not self.target.strip():
+            raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
+        return language_tag("target_language", self.target)
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    """A model's name, and two of its own languages."""
+
+    model: str
+    source: str
+    target: str
+
 
 @dataclass(frozen=True, slots=True)
 class Route:
@@ -35,6 +57,14 @@ class Route:
     target_tag: str
     source: SourceLanguage
     target: TargetLanguage
+    hop: int = 0  # its place among the routes of one call
+
+    @classmethod
+    def of(cls, model: Model, hop: Hop, place: int = 0) -> "Route":
+        groups = model.manifest.languages
+        group = next(g for g in groups if hop.source in g.sources and hop.target in g.targets)
+        sides = group.sources[hop.source], group.targets[hop.target]
+        return cls(model, hop.source, hop.target, *sides, place)
 
     @property
     def provenance(self) -> Provenance:
@@ -64,61 +94,8 @@ class Route:
             forced=self.control_tokens(),
             prefix=tokens,
             max_length=len(tokens),
+            hop=self.hop,
         )
-
-
-def find_route(models: Sequence[Model], direction: Direction) -> Route:
-    """The closest match to the languages; of equally close models, the first."""
-    if not direction.target.strip():
-        raise InvalidFieldError("target_language", 'is required; give a tag such as "de".')
-    target = language_tag("target_language", direction.target)
-    source = language_tag("source_language", direction.source) if direction.source else None
-    eligible = [model for model in models if direction.model in ("", model.name)]
-    if direction.model and not eligible:
-        raise UnknownModelError(
-            f"No loaded model is named {quoted(direction.model)}. Loaded: "
-            f"{summarize([model.name for model in models]) or 'none that translates'}."
-        )
-    routes = [
-        Route(model, tag, target_tag, group.sources[tag], group.targets[target_tag])
-        for model in eligible
-        for group in model.manifest.languages
-        if (target_tag := closest(target, group.targets))
-        for tag in ([closest(source, group.sources, True)] if source else group.sources)
-        if tag
-    ]
-    if not routes:
-        who = (
-            f"{direction.model} does not translate"
-            if direction.model
-            else "No loaded model translates"
-        )
-        pair = f"{source}→{target}" if source else f"into {target}"
-        raise UnknownLanguagePairError(
-            f"{who} {pair}. Loaded: {describe_pairs(eligible)}. Add one with "
-            "`wordferry serve MODEL`."
-        )
-    if source is None and len(sources := {route.source_tag: None for route in routes}) > 1:
-        raise InvalidFieldError(
-            "source_language", f"is required, since {summarize([*sources])} all lead to {target}."
-        )
-    return min(
-        routes,
-        key=lambda route: (
-            distance(target, route.target_tag) or 0,
-            distance(source or route.source_tag, route.source_tag, True) or 0,
-        ),
-    )
-
-
-def describe_pairs(models: Sequence[Model]) -> str:
-    pairs = []
-    for group in (group for model in models for group in model.manifest.languages):
-        if len(group.sources) * len(group.targets) <= 12:
-            pairs += [f"{source}→{target}" for source in group.sources for target in group.targets]
-        else:
-            pairs.append(f"({summarize([*group.sources], 4)})→({summarize([*group.targets], 4)})")
-    return summarize([*dict.fromkeys(pairs)], 20) or "no translation model"
 
 
 def language_tag(field: str, text: str) -> str:

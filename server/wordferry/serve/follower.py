@@ -10,9 +10,8 @@ from pathlib import Path
 
 from wordferry.base.errors import WordferryError
 from wordferry.models.families import open_bundle
-from wordferry.models.model import Loaded
 from wordferry.serve.model_list import Entry, read_model_list
-from wordferry.service.catalog import Catalog, LiveCatalog
+from wordferry.service.catalog import Catalog, LiveCatalog, Offered
 from wordferry.service.loading import Loader, unused_name
 from wordferry.service.service import Service
 
@@ -30,13 +29,13 @@ class Follower:
     def __init__(self, path: Path, loader: Loader) -> None:
         self._path = path
         self._loader = loader
-        self._serving: dict[_Key, Loaded] = {}
+        self._serving: dict[_Key, Offered] = {}
         self._tried: object = None
 
     def first_catalog(self) -> Catalog:
         self._tried = self._state()
         self._serving = self._load(read_model_list(self._path))
-        return Catalog(list(self._serving.values()))
+        return Catalog(list(self._serving.values()), self._loader.shelf)
 
     async def follow(self, live: LiveCatalog, tell: Callable[[Catalog | None], None]) -> None:
         """Runs until the loader is abandoned. `tell` gets each new catalog; None is a failure."""
@@ -51,7 +50,7 @@ class Follower:
                 if catalog := await self._reload():
                     tell(catalog)
                     live.replace(catalog)
-                    names = (f"{model.name}, {model.digest}" for model in catalog.models)
+                    names = (f"{model.name}, {model.digest}" for model in catalog.entries)
                     logger.info("The model list is in effect: %s.", "; ".join(names))
             except Exception as error:
                 if self._loader.abandoned.is_set():
@@ -72,9 +71,9 @@ class Follower:
             await asyncio.to_thread(new.close)
             raise
         self._serving = wanted
-        return Catalog(list(wanted.values()))
+        return Catalog(list(wanted.values()), self._loader.shelf)
 
-    def _load(self, entries: Sequence[Entry]) -> dict[_Key, Loaded]:
+    def _load(self, entries: Sequence[Entry]) -> dict[_Key, Offered]:
         bundles = [open_bundle(entry.folder) for entry in entries]
         taken = {entry.name for entry in entries if entry.name}
         models = {}
@@ -85,7 +84,7 @@ class Follower:
                 if key in self._serving:
                     models[key] = self._serving[key]
                 else:
-                    models[key] = self._loader.load(name, bundle)
+                    models[key] = self._loader.offer(name, bundle)
                     on_failure.callback(models[key].close)
             on_failure.pop_all()
         return models

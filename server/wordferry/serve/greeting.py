@@ -4,7 +4,8 @@ import argparse
 import shlex
 import sys
 
-from wordferry.models.routing import describe_pairs
+from wordferry.base.results import ModelInfo
+from wordferry.models.router import describe_pairs
 from wordferry.service.catalog import Catalog
 
 
@@ -17,8 +18,12 @@ def greeting(catalog: Catalog, address: str, args: argparse.Namespace) -> str:
     return f"Serving {_describe(catalog)} on {address}. Try:\n  {_example(catalog, server)}"
 
 
+def _translating(catalog: Catalog) -> list[ModelInfo]:
+    return [info for entry in catalog.entries if (info := entry.info()).languages]
+
+
 def _describe(catalog: Catalog) -> str:
-    translating = catalog.translating
+    translating = _translating(catalog)
     methods = dict.fromkeys(model.method.name.lower() for model in catalog.aligner.models)
     parts = [describe_pairs(translating)] if translating else []
     return " and ".join(parts + [f"{method} alignment" for method in methods])
@@ -27,13 +32,14 @@ def _describe(catalog: Catalog) -> str:
 def _example(catalog: Catalog, server: list[str]) -> str:
     # As the user started this one, since it may not be on their PATH.
     program = [sys.executable, "-m", "wordferry"] if sys.argv[0].endswith(".py") else sys.argv[:1]
-    if not catalog.translating:
+    if not (translating := _translating(catalog)):
         languages = catalog.aligner.models[0].languages
         pair = ["--from", languages[0], "--to", languages[1]] if languages else []
         text = "Peter slept early . ||| Peter a dormi tôt ."
         return shlex.join([*program, "align", *server, *pair, text])
-    group = catalog.translating[0].manifest.languages[0]
-    source = "en" if "en" in group.sources else next(iter(group.sources))
-    target = min(group.targets, key=lambda tag: (tag == source, tag != "de"))
+    groups = [group for offer in translating for group in offer.languages]
+    sources, targets = min(groups, key=lambda g: ("en" not in g[0], "de" not in g[1]))
+    source = "en" if "en" in sources else sources[0]
+    target = min(targets, key=lambda tag: (tag == source, tag != "de"))
     arguments = ["translate", *server, "--from", source, "--to", target]
     return shlex.join([*program, *arguments, "Peter slept early."])

@@ -33,8 +33,8 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
     listener = _listener(args)  # a bad port or certificate fails before a first export
     loader = Loader(config)
     follower = Follower(args.model_list, loader) if args.model_list else None
-    stop = _on_signal(loader.abandoned.set)
     health = Health()
+    stop = _on_signal(lambda: None if health.catalog else loader.abandoned.set())
     keep_trimmed()
     collect_seldom()
     async with AsyncExitStack() as stack:
@@ -65,6 +65,7 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
             tell = metrics.record_reload if metrics else lambda _: None
             following = asyncio.create_task(follower.follow(catalog, tell))
             last.push_async_callback(asyncio.wait, [following])
+        last.callback(loader.abandoned.set)  # calls that drain may still need a model loaded
         await stop.wait()
         health.draining = True
         logger.info("Stopping once the calls in flight have finished.")

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from wordferry.base.errors import Code, SetupError
 from wordferry.base.meter import Load, Step
+from wordferry.models.model import Loaded
 from wordferry.serve.grpc.handlers import HANDLERS
 from wordferry.serve.ports import Port
 from wordferry.service.calls import CallRecord
@@ -54,6 +55,7 @@ class Metrics(Collector):
         self._sentences = counter("sentences", "Sentences that the model has finished.", "model")
         self._tokens = counter("tokens", "Tokens encoded, and in best results.", "model", "side")
         self._restarts = counter("worker_restarts", "Workers that died or hung.", "model")
+        self._loads = counter("model_loads", "Times that a model was loaded.", "model")
         self._reloads = counter("model_reloads", "Changes of the model list.", "outcome")
         # A rate needs the series to exist before its first event.
         for method in HANDLERS:
@@ -74,10 +76,17 @@ class Metrics(Collector):
             self.watch(catalog)
 
     def watch(self, catalog: Catalog) -> None:
-        for model in catalog.models:
+        def attach(model: Loaded) -> None:
             meter = model.gate.queue.meter
             meter.on_step = self._step_recorder(model.name)
             meter.on_restart = self._restarts.labels(model.name).inc
+            self._loads.labels(model.name).inc()
+
+        for model in catalog.models:
+            if not model.gate.queue.meter.on_step:
+                attach(model)
+        if catalog.shelf:
+            catalog.shelf.on_load = attach
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("wordferry_ready", "1 while it is ready.", self._is_ready())

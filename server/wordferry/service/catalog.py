@@ -1,30 +1,59 @@
-"""All that one server has loaded, and its replacement while calls are in flight."""
+"""All that one server offers, and its replacement while calls are in flight."""
 
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from typing import cast
 
 from wordferry.align.aligner import Aligner
 from wordferry.models.model import AlignerModel, Loaded, Model
-from wordferry.models.routing import find_route
+from wordferry.models.router import Router
+from wordferry.models.routing import Hop, Route
+from wordferry.service.shelf import OnDemand, Shelf
 
 logger = logging.getLogger(__name__)
 
 
+Offered = Loaded | OnDemand
+
+
 class Catalog:
-    def __init__(self, models: Sequence[Loaded]) -> None:
-        self.models = tuple(models)
-        self.translating = [model for model in models if isinstance(model, Model)]
-        self.route = lru_cache(maxsize=1024)(partial(find_route, self.translating))
-        aligning = [model for model in models if isinstance(model, AlignerModel)]
-        aligning += [model.aligner for model in self.translating if model.aligner]
-        self.aligner = Aligner(self.translating, aligning)
+    """`translating` and `aligner` have only the models that are always loaded."""
+
+    def __init__(self, entries: Sequence[Offered], shelf: Shelf | None = None) -> None:
+        self.entries, self.shelf = tuple(entries), shelf
+        self.router = Router([entry.info() for entry in entries])
+        self.translating = [model for model in entries if isinstance(model, Model)]
+        self._named = {entry.name: entry for entry in entries}
+        self._aligning = [model for model in entries if isinstance(model, AlignerModel)]
+        self._aligning += [model.aligner for model in self.translating if model.aligner]
+        self.aligner = Aligner(self.translating, self._aligning)
+
+    @property
+    def models(self) -> list[Loaded]:
+        """Those that are in memory now."""
+        return _in_memory(self.entries)
+
+    @asynccontextmanager
+    async def holding(self, hops: Sequence[Hop], characters: int) -> AsyncIterator[list[Route]]:
+        """Keeps the hops' models in memory, for a call with so much text."""
+        entries = [self._named[hop.model] for hop in hops]
+        wanted = [entry for entry in dict.fromkeys(entries) if isinstance(entry, OnDemand)]
+        async with (
+            self.shelf.holding(wanted, characters) if self.shelf and wanted else nullcontext()
+        ):
+            models = cast(list[Model], _in_memory(entries))
+            yield [*map(Route.of, models, hops, range(len(hops)))]
+
+    def aligner_with(self, routes: Sequence[Route]) -> Aligner:
+        held = [route.model for route in routes if route.model not in self.translating]
+        return Aligner([*held, *self.translating], self._aligning) if held else self.aligner
 
     def close(self) -> None:
-        for model in self.models:
-            model.close()
+        for entry in self.entries:
+            entry.close()
 
 
 class LiveCatalog:
@@ -59,17 +88,25 @@ class LiveCatalog:
 
     def models(self) -> list[Loaded]:
         """The current ones, and those on which calls are finishing."""
-        return [*{m: None for catalog in (self.current, *self._calls) for m in catalog.models}]
+        return _in_memory(self._entries())
 
     def close(self) -> None:
-        for model in self.models():
-            model.close()
+        for entry in self._entries():
+            entry.close()
+
+    def _entries(self) -> list[Offered]:
+        return [*{e: None for catalog in (self.current, *self._calls) for e in catalog.entries}]
 
     def _retire(self, catalog: Catalog) -> None:
-        for model in {*catalog.models} - {*self.models()}:
+        for model in {*catalog.entries} - {*self._entries()}:
             asyncio.get_running_loop().run_in_executor(None, _unload, model)
 
 
-def _unload(model: Loaded) -> None:
+def _in_memory(entries: Sequence[Offered]) -> list[Loaded]:
+    models = (entry.model if isinstance(entry, OnDemand) else entry for entry in entries)
+    return [model for model in models if model]
+
+
+def _unload(model: Offered) -> None:
     model.close()
     logger.info("Unloaded %s, %s.", model.name, model.digest)

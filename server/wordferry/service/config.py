@@ -1,6 +1,7 @@
 """How models are loaded and how much they take on. It imports nothing that a client lacks."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,6 +9,7 @@ from wordferry.base.meter import QueueLimits
 from wordferry.engine.step import Budget
 
 DEFAULT_MODEL = "google-t5/t5-small"
+DEFAULT_MEMORY = 2_000_000_000  # for models on demand
 
 DeviceName = Literal["auto", "cpu", "cuda"]
 PrecisionName = Literal["int8", "fp32", "fp16"]
@@ -34,6 +36,8 @@ class Config:
     max_queue: int = RANGES["max_queue"][1]
     max_wait: float = math.inf
     stall_timeout: float = math.inf
+    memory: int | str | None = None  # bytes, or as in "500MB"
+    mirror: str | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (("device", DEVICES), ("precision", (*PRECISIONS, None))):
@@ -44,6 +48,12 @@ class Config:
             unset = name == "threads" and value is None
             if not (unset or (isinstance(value, int) and low <= value <= high)):
                 raise ValueError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
+        if self.memory is not None:
+            parse_bytes(self.memory)
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return None if self.memory is None else parse_bytes(self.memory)
 
     @property
     def budget(self) -> Budget:
@@ -53,3 +63,12 @@ class Config:
     @property
     def limits(self) -> QueueLimits:
         return QueueLimits(self.max_queue, self.max_wait, self.stall_timeout)
+
+
+def parse_bytes(size: int | str) -> int:
+    """MB and GB are powers of 1000, and MiB and GiB of 1024, as are Kubernetes' Mi and Gi."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", str(size).strip().lower())
+    power = " kmgt".index(found[2] or " ") if found else 0
+    if not found or (count := int(float(found[1]) * (1024 if found[3] else 1000) ** power)) < 1e6:
+        raise ValueError(f"{size!r} is not a size of at least 1MB, such as 500MB or 2GB")
+    return count

@@ -1,30 +1,37 @@
-"""Turns folders and Hugging Face names into loaded models. It runs outside any event loop."""
+"""Turns what an operator named into a catalog of models. It runs outside any event loop."""
 
 import asyncio
 import logging
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Any, cast
 
 from wordferry.align.heads import choose_heads
 from wordferry.base.bundle import Bundle
-from wordferry.base.errors import CheckpointError, InputError, ShuttingDownError, WordferryError
+from wordferry.base.errors import (
+    BundleError,
+    InputError,
+    ShuttingDownError,
+    WordferryError,
+    quoted,
+)
 from wordferry.base.machine import available_cores, has_gpu
-from wordferry.base.manifest import FILE_NAME, FORMAT_VERSION, GRAPH_INTERFACE
-from wordferry.base.sources import cache_folder, is_local
+from wordferry.base.manifest import Manifest
+from wordferry.base.results import Method, ModelInfo, ModelState
+from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox
 from wordferry.engine.device import Device, choose_device
-from wordferry.models.families import FAMILIES, load_model, open_bundle
+from wordferry.models.families import FAMILIES, describe, load_model, open_bundle
 from wordferry.models.model import Loaded, Model, Resources
-from wordferry.service.catalog import Catalog
-from wordferry.service.config import Config
+from wordferry.service.bundles import Bundles, cached
+from wordferry.service.catalog import Catalog, Offered
+from wordferry.service.config import DEFAULT_MEMORY, Config
+from wordferry.service.firefox import LICENSE, Release
 from wordferry.service.service import Service
+from wordferry.service.shelf import OnDemand, Shelf, Stored, resident_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -35,21 +42,75 @@ class Loader:
     def __init__(self, config: Config) -> None:
         self.abandoned = threading.Event()
         self._config = config
+        self._bundles = Bundles(config.mirror, self.abandoned)
         self._threads = config.threads and config.threads * config.workers
 
-    def catalog(self, sources: Sequence[str]) -> Catalog:
-        precision = self._config.precision or self._device.precisions[0]
-        bundles = [find_bundle(source, precision, self.abandoned) for source in sources]
-        models: list[Loaded] = []
-        with ExitStack() as on_failure:
-            for source, bundle in zip(sources, bundles, strict=True):
-                name = unused_name(bundle.manifest.name, {model.name for model in models})
-                models.append(self.load(name, bundle, source))
-                on_failure.callback(models[-1].close)
-            on_failure.pop_all()
-        return Catalog(models)
+    @cached_property
+    def shelf(self) -> Shelf:
+        """Without a limit, models on demand get a fixed allowance beside the ones loaded so far."""
+        return Shelf(self._config.memory_bytes or resident_bytes() + DEFAULT_MEMORY)
 
-    def load(self, name: str, bundle: Bundle[Any], source: str = "") -> Loaded:
+    def catalog(self, sources: Sequence[str]) -> Catalog:
+        """Firefox's pairs load on demand. With a limit on memory, so does every neural model."""
+        found: list[tuple[str, Path | Release]] = []
+        for source in sources:
+            if is_firefox(source):
+                found += [(source, release) for release in self._bundles.registry.find(source)]
+            else:
+                found.append((source, self._bundles.folder(source, self._precision)))
+        hashed = not self._config.memory
+        bundles = [(s, f if isinstance(f, Release) else open_bundle(f, hashed)) for s, f in found]
+        entries: dict[str, Offered] = {}
+        with ExitStack() as on_failure:
+            for source, bundle in bundles:
+                if isinstance(bundle, Release):
+                    if bundle.name not in entries:
+                        entries[bundle.name] = self._offer_release(bundle, now=source != FIREFOX)
+                    continue
+                name = unused_name(bundle.manifest.name, {*entries})
+                entries[name] = self.offer(name, bundle, source)
+                on_failure.callback(entries[name].close)
+            on_failure.pop_all()
+        return Catalog([*entries.values()], self.shelf)
+
+    def offer(self, name: str, bundle: Bundle[Any], source: str = "") -> Offered:
+        if not self._config.memory:
+            return self.load(name, bundle, source)
+        if not isinstance(bundle.manifest, Manifest):
+            return self.load(name, open_bundle(bundle.folder), source)
+        stored = self._stored(name, bundle, source)
+        return OnDemand(stored.info, lambda: stored, stored)
+
+    def _offer_release(self, release: Release, now: bool) -> OnDemand:
+        """A pair that the operator named is fetched `now`, so that a fault shows at the start."""
+
+        def store() -> Stored:
+            folder = self._bundles.folder(release, self._precision)
+            return self._stored(release.name, open_bundle(folder, hashed=False), release)
+
+        pair = [([release.source], [release.target])]
+        where = (self._device.name, self._precision, release.name, LICENSE)
+        info = ModelInfo(release.name, "", "transformer", *where, Method.ATTENTION, pair, pair)
+        offer = OnDemand(replace(info, default_beam_size=1, state=ModelState.REMOTE), store)
+        if now:
+            offer.stored = store()
+        elif (cached(release, self._precision) / MANIFEST).exists():
+            with suppress(WordferryError):  # its own calls will get the error
+                offer.stored = store()
+        return offer
+
+    def _stored(self, name: str, bundle: Bundle[Manifest], source: str | Release) -> Stored:
+        def load() -> Model:
+            checked = open_bundle(bundle.folder)
+            if getattr(checked.manifest, "languages", None) != bundle.manifest.languages:
+                raise BundleError(f"The bundle {bundle.folder} has been replaced by another model.")
+            return cast(Model, self.load(name, checked, source, sharing=True))
+
+        return Stored(*describe(name, bundle, self._resources(self._device)), load)
+
+    def load(
+        self, name: str, bundle: Bundle[Any], source: str | Release = "", sharing: bool = False
+    ) -> Loaded:
         """`source` is what the user named, from which graphs for the CPU can be made instead."""
         if self.abandoned.is_set():
             raise ShuttingDownError()
@@ -57,12 +118,14 @@ class Loader:
         if unproven and FAMILIES[bundle.manifest.family].graphs:
             model = self._load_where_it_runs(name, bundle, source)
         else:
-            model = self._load(name, bundle, self._device)
+            model = self._load(name, bundle, self._device.sharing() if sharing else self._device)
         what = model.precision or model.manifest.family
-        logger.info("Loaded %s: %s on %s.", name, what, model.device)
+        licence = bundle.manifest.origin.license
+        terms = f" Its licence is {quoted(licence)[1:-1]}." if licence else ""
+        logger.info("Loaded %s: %s on %s.%s", name, what, model.device, terms)
         return model
 
-    def _load_where_it_runs(self, name: str, bundle: Bundle[Any], source: str) -> Loaded:
+    def _load_where_it_runs(self, name: str, bundle: Bundle[Any], source: str | Release) -> Loaded:
         """On the GPU only if the model takes real steps there."""
         cpu = Device(self._threads)
         if not any(variant.device == "cuda" for variant in bundle.manifest.variants):
@@ -76,17 +139,13 @@ class Loader:
             logger.warning("Device auto chose the CPU for %s, which fails on CUDA. %s", name, error)
         if source:
             precision = self._config.precision or cpu.precisions[0]
-            bundle = find_bundle(source, precision, self.abandoned)
+            bundle = self._bundles.open(source, precision)
         return self._load(name, bundle, cpu)
 
     def _load(
         self, name: str, bundle: Bundle[Any], device: Device, try_out: bool = False
     ) -> Loaded:
-        config = self._config
-        resources = Resources(
-            device, config.precision, config.workers, config.budget, config.limits
-        )
-        model = load_model(name, bundle, resources)
+        model = load_model(name, bundle, self._resources(device))
         try:
             if isinstance(model, Model) and model.manifest.heads and not model.heads:
                 model = replace(model, heads=asyncio.run(choose_heads(model)))  # format 1 has none
@@ -96,6 +155,14 @@ class Loader:
             model.close()
             raise
         return model
+
+    def _resources(self, device: Device) -> Resources:
+        config = self._config
+        return Resources(device, config.precision, config.workers, config.budget, config.limits)
+
+    @property
+    def _precision(self) -> str:
+        return self._config.precision or self._device.precisions[0]
 
     @cached_property
     def _device(self) -> Device:
@@ -116,33 +183,3 @@ class Loader:
 def unused_name(name: str, taken: set[str]) -> str:
     candidates = [name, *(f"{name}-{number}" for number in range(2, len(taken) + 2))]
     return next(candidate for candidate in candidates if candidate not in taken)
-
-
-def find_bundle(
-    source: str, precision: str, abandoned: threading.Event | None = None
-) -> Bundle[Any]:
-    """Opens a folder, or a name's bundle in the cache, which is exported on first use."""
-    if is_local(source):
-        return open_bundle(Path(source))
-    name = quote(source, safe="").replace("%2F", "--")
-    folder = cache_folder() / f"{name}.{precision}-v{FORMAT_VERSION}.{GRAPH_INTERFACE}"
-    if not (folder / FILE_NAME).exists():
-        _export(source, precision, folder, abandoned or threading.Event())
-    return open_bundle(folder)
-
-
-def _export(source: str, precision: str, folder: Path, abandoned: threading.Event) -> None:
-    """Exports in a subprocess, so that this one never imports torch."""
-    logger.info("%s is not a folder here, so it is fetched and exported to %s.", source, folder)
-    command = [sys.executable, "-P", "-m", "wordferry", "export", "--precision", precision]
-    command += ["--out", str(folder), "--keep", "--", source]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.__stderr__) as export:
-        try:
-            while export.returncode is None and not abandoned.is_set():
-                with suppress(subprocess.TimeoutExpired):
-                    export.wait(0.1)
-        finally:
-            export.terminate()
-    if code := export.returncode:
-        kind = CheckpointError if code == 2 else WordferryError
-        raise kind(f"{source} is not a bundle folder, and could not be exported.")

@@ -1,20 +1,33 @@
-"""Decides, once for each call, which models do its work and with what settings."""
+"""Decides for each item of a call which language it is in, and which models do its work."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from wordferry.align.aligner import AlignOptions, Plan
-from wordferry.base.errors import InvalidFieldError
-from wordferry.base.threads import check_batch
+from wordferry.base.errors import (
+    InputError,
+    InvalidFieldError,
+    UnknownLanguagePairError,
+    WordferryError,
+)
+from wordferry.base.languages import distance
+from wordferry.base.manifest import Decoding
+from wordferry.base.results import Detection
+from wordferry.base.threads import checkpoint
 from wordferry.models.gate import Gate
-from wordferry.models.routing import Direction, Route
+from wordferry.models.routing import Direction, Hop, Route
 from wordferry.service.catalog import Catalog
+from wordferry.text.detection import detect
 from wordferry.text.formats.registry import Format
+from wordferry.text.units import Document
 from wordferry.translate.call import characters
 from wordferry.translate.options import Options, Settings, resolve
 from wordferry.translate.request import TextOptions
 
 _SENTENCE_CHARACTERS = 200  # to guess a call's size before it is read
+# Text is seldom in the target language already, and that guess would leave it untranslated.
+_TARGET_WEIGHT = 0.1
+_ANY_MODEL = (Decoding(0, 0), 1 << 30)
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -28,49 +41,110 @@ class TranslateRequest:
     alignment: AlignOptions | None = None
 
 
+@dataclass(slots=True)
+class Sorting:
+    """A call's items, by the way that they take. No hops leave an item as it is."""
+
+    groups: dict[tuple[Hop, ...], list[int]] = field(default_factory=dict)
+    detected: dict[int, Detection] = field(default_factory=dict)
+    failed: dict[int, WordferryError] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, slots=True)
 class TranslationPlan:
-    route: Route
-    settings: Settings
+    routes: Sequence[Route]  # one, or two with a pivot
+    settings: Sequence[Settings]  # of each
     alignment: Plan | None
-    demands: dict[Gate, int]  # about how many sentences each model gets; the route's is first
+    demands: dict[Gate, int]  # about how many sentences each model gets; the first route's is first
 
 
-def plan_translation(catalog: Catalog, request: TranslateRequest) -> TranslationPlan:
-    """Refuses what cannot be done before any work is spent on it."""
-    route, options, reading = catalog.route(request.direction), request.options, request.reading
-    model = route.model
-    check_batch(len(request.items))
+def check(request: TranslateRequest) -> None:
+    """Refuses what no model could do, before any is loaded."""
+    reading = request.reading
+    if reading.raw and (reading.glossary or reading.format is not Format.TEXT):
+        raise InvalidFieldError("raw", "cannot be combined with markup or a glossary.")
+
+
+def sort_items(
+    catalog: Catalog, direction: Direction, documents: Sequence[Document], pivot: bool = True
+) -> Sorting:
+    """Detects each item's language, if the request leaves that to the server."""
+    router, sorting = catalog.router, Sorting()
+    sources = router.sources(direction, pivot)
+    if sources is None:
+        return Sorting({router.hops(direction, pivot): list(range(len(documents)))})
+    weights = {direction.target_tag: _TARGET_WEIGHT} | dict.fromkeys(sources, 1.0)
+    for index, document in enumerate(documents):
+        checkpoint()
+        try:
+            hops: tuple[Hop, ...] = ()
+            for best in detect(document.flows, weights)[:1]:
+                sorting.detected[index] = best
+                if distance(best.language, direction.target_tag) is None:
+                    hops = _detected_hops(catalog, direction, best, pivot)
+            sorting.groups.setdefault(hops, []).append(index)
+        except InputError as error:
+            sorting.failed[index] = error.with_traceback(None)
+    return sorting
+
+
+def _detected_hops(
+    catalog: Catalog, direction: Direction, found: Detection, pivot: bool
+) -> tuple[Hop, ...]:
+    try:
+        return catalog.router.hops(
+            Direction(found.language, direction.target, direction.model), pivot
+        )
+    except UnknownLanguagePairError as error:
+        raise UnknownLanguagePairError(
+            f"The text seems to be in {found.language} ({found.confidence:.0%} sure); if it is "
+            f"not, give the source language. {error}"
+        ) from None
+
+
+def plan_translation(
+    catalog: Catalog, routes: Sequence[Route], request: TranslateRequest, items: Pairs
+) -> TranslationPlan:
+    """Refuses what these models cannot do before any work is spent on it."""
+    options, model = request.options, routes[-1].model
     given = {
         "options.length_penalty": options.length_penalty is not None,
         "options.min_length": bool(options.min_length),
         "options.max_length": options.max_length is not None,
-        "target_prefix": any(prefix.strip() for _, prefix in request.items),
+        "target_prefix": any(prefix.strip() for _, prefix in items),
     }
     for name in () if model.family.token_by_token else filter(given.get, given):
         what = f"{model.name}, which is {model.family.description}"
         raise InvalidFieldError(name, f"cannot be honoured by {what}. Leave it out.")
-    settings = resolve(options, model.manifest.decoding, model.longest_target)
-    if reading.raw and (reading.glossary or reading.format is not Format.TEXT):
-        raise InvalidFieldError("raw", "cannot be combined with markup or a glossary.")
-    demands = {model.gate: sentences(request.items)}
+    leading = Options(beam_size=options.beam_size, shortlist=options.shortlist)
+    settings = [
+        resolve(
+            options if route is routes[-1] else leading,
+            route.model.manifest.decoding,
+            route.model.longest_target,
+        )
+        for route in routes
+    ]
+    demands = {route.model.gate: sentences(items) for route in routes}
     wanted = request.alignment
-    alignment = catalog.aligner.plan_after(route, wanted) if wanted else None
+    alignment = catalog.aligner_with(routes).plan_after(routes, wanted) if wanted else None
     for chosen in alignment.chosen if alignment else ():
-        demands.setdefault(chosen.gate, len(request.items))
-    return TranslationPlan(route, settings, alignment, demands)
+        demands.setdefault(chosen.gate, len(items))
+    return TranslationPlan(routes, settings, alignment, demands)
 
 
-def plan_scoring(catalog: Catalog, pairs: Pairs, direction: Direction) -> Route:
-    route = catalog.route(direction)
-    check_batch(len(pairs))
+def check_options(options: Options) -> None:
+    """For items that need no model."""
+    resolve(options, *_ANY_MODEL)
+
+
+def check_scoring(route: Route) -> None:
     if not route.model.family.token_by_token:
         raise InvalidFieldError(
             "model",
             f"is {route.model.name}, which is {route.model.family.description}: it gives a "
             "translation no probability token by token, so Score needs a neural model.",
         )
-    return route
 
 
 def sentences(pairs: Pairs) -> int:

@@ -1,34 +1,52 @@
 """Requests in, results out, as plain dataclasses. Every front calls this, and nothing below it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from wordferry.align.aligner import AlignOptions, Side
 from wordferry.align.documents import align_translations
-from wordferry.base.errors import InvalidFieldError, WordferryError
-from wordferry.base.results import Alignment, ModelInfo, PairScore, Translation
-from wordferry.base.threads import compute
+from wordferry.base.errors import (
+    InputError,
+    InvalidFieldError,
+    MemoryTooSmallError,
+    ModelUnavailableError,
+    UnknownLanguagePairError,
+    WordferryError,
+)
+from wordferry.base.results import (
+    Alignment,
+    Detection,
+    Method,
+    ModelInfo,
+    PairScore,
+    Provenance,
+    Translation,
+)
+from wordferry.base.threads import check_batch, checkpoint, compute
 from wordferry.engine.backend import Progress
 from wordferry.engine.intake import try_out
-from wordferry.models.routing import Direction
+from wordferry.models.routing import AUTO, Direction, Hop
+from wordferry.service import plan
 from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
-from wordferry.service.plan import (
-    Pairs,
-    TranslateRequest,
-    plan_scoring,
-    plan_translation,
-    sentences,
-)
+from wordferry.service.plan import Pairs, Sorting, TranslateRequest
+from wordferry.text.detection import detect
+from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
+from wordferry.text.units import Document
 from wordferry.translate.call import Call, characters
+from wordferry.translate.detected import as_detected, unchanged
 from wordferry.translate.options import Options
-from wordferry.translate.request import Request
+from wordferry.translate.request import make_request
 from wordferry.translate.scoring import score_pair
 from wordferry.translate.steps import run_steps
 
 Write = Callable[[str], Awaitable[None]]
+_T = TypeVar("_T")
+_DETECTION_CHARACTERS = 400  # detecting a short text takes as long as reading so many
 
 
 class Service:
@@ -46,29 +64,60 @@ class Service:
 
     async def stream(self, request: TranslateRequest, write: Write) -> Translation | WordferryError:
         """Writes the start of one text's translation piece by piece, and returns the whole."""
+        if (request.options.n_best or 1) > 1:
+            raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
         [result] = await self._translate(request, write)
         return result
 
     async def score(self, pairs: Pairs, direction: Direction) -> list[PairScore | WordferryError]:
-        route = plan_scoring(self.calls.catalog, pairs, direction)
-        works = enumerate(score_pair(route, *pair) for pair in pairs)
-        sizes = [characters([pair]) for pair in pairs]
-        run = run_steps(route.model.backend, works, len(pairs), sum(sizes), sizes.__getitem__)
-        with self.calls.admitting(route.model.name, {route.model.gate: sentences(pairs)}):
-            async with aclosing(run) as updates:
-                results = {i: got async for i, got in updates if not isinstance(got, Progress)}
-        return [results[index] for index in range(len(pairs))]
+        documents = [Document(source, Format.TEXT) for source, _ in pairs]
+        sorting = await self._sort(direction, documents, pivot=False)
+
+        async def score(
+            hops: Sequence[Hop], indices: list[int]
+        ) -> list[PairScore | WordferryError]:
+            if not hops:
+                problem = f"is blank or in {direction.target_tag} already, so nothing can score it."
+                return [InvalidFieldError("source", problem)] * len(indices)
+            return await self._score(hops, [pairs[index] for index in indices])
+
+        return await _by_group(sorting, score)
 
     async def align(
         self, pairs: Sequence[tuple[Side, Side]], direction: Direction, options: AlignOptions
     ) -> list[Alignment | WordferryError]:
-        plan = self.calls.catalog.aligner.plan(direction, options)
-        names = ",".join(chosen.version.model for chosen in plan.chosen)
-        with self.calls.admitting(names, {chosen.gate: len(pairs) for chosen in plan.chosen}):
-            return await plan.align(pairs)
+        catalog = self.calls.catalog
+        hops: Sequence[Hop] = ()
+        texts = [text or " ".join(words) for (text, words), _ in pairs]
+        if direction.target and options.method in (Method.ATTENTION, Method.COMBINED):
+            direction, hops = await self._attending(direction, " ".join(texts), options.models)
+        elif direction.detects:
+            direction = replace(direction, source="")
+        async with catalog.holding(hops, sum(map(len, texts))) as routes:
+            chosen = catalog.aligner_with(routes).plan(direction, options)
+            names = ",".join(each.version.model for each in chosen.chosen)
+            with self.calls.admitting(names, {each.gate: len(pairs) for each in chosen.chosen}):
+                return await chosen.align(pairs)
+
+    async def detect(
+        self, texts: Sequence[str], kind: Format = Format.TEXT
+    ) -> list[list[Detection] | WordferryError]:
+        """Each text's likeliest languages, best first. One with no words has none."""
+        check_batch(len(texts))
+        weights = dict.fromkeys(self.calls.catalog.router.languages, 1.0)
+
+        def one(text: str) -> list[Detection] | WordferryError:
+            checkpoint()
+            try:
+                return detect(Document(text, kind).flows, weights)
+            except InputError as error:
+                return error.with_traceback(None)
+
+        size = sum(len(text) + _DETECTION_CHARACTERS for text in texts)
+        return await compute(lambda: [*map(one, texts)], size)
 
     def models(self) -> list[ModelInfo]:
-        return [model.info() for model in self.calls.catalog.models]
+        return [entry.info() for entry in self.calls.catalog.entries]
 
     async def warm_up(self) -> None:
         """Runs each model, and then the handling of text, whose tables load on first use."""
@@ -83,21 +132,108 @@ class Service:
             )
         await self.catalog.current.aligner.warm_up()
 
+    async def _sort(
+        self, direction: Direction, documents: Sequence[Document], pivot: bool
+    ) -> Sorting:
+        check_batch(len(documents))
+        catalog = self.calls.catalog
+        detects = catalog.router.sources(direction, pivot) is not None
+        size = sum(len(d.text) + _DETECTION_CHARACTERS for d in documents) if detects else 0
+        return await compute(partial(plan.sort_items, catalog, direction, documents, pivot), size)
+
+    async def _attending(
+        self, direction: Direction, text: str, names: Sequence[str]
+    ) -> tuple[Direction, Sequence[Hop]]:
+        """The direction with its source, and a model on demand that translates it either way."""
+        router, source, target = self.calls.catalog.router, direction.source, direction.target
+        with suppress(UnknownLanguagePairError):
+            if router.sources(direction, False) is not None:
+                found = await self._sort(direction, [Document(text, Format.TEXT)], False)
+                source = found.detected[0].language if found.detected else ""
+        direction = Direction("" if source.lower() == AUTO else source, target)
+        for name in names or [""]:
+            for way in [(direction.source, target), (target, direction.source)][
+                : 1 + bool(direction.source)
+            ]:
+                with suppress(InputError):
+                    return direction, router.hops(Direction(*way, name), False)
+        return direction, ()
+
+    async def _score(self, hops: Sequence[Hop], pairs: Pairs) -> list[PairScore | WordferryError]:
+        sizes = [characters([pair]) for pair in pairs]
+        async with self.calls.catalog.holding(hops, sum(sizes)) as [route]:
+            plan.check_scoring(route)
+            works, model = enumerate(score_pair(route, *pair) for pair in pairs), route.model
+            run = run_steps([model.backend], works, len(pairs), sum(sizes), sizes.__getitem__)
+            with self.calls.admitting(model.name, {model.gate: plan.sentences(pairs)}):
+                async with aclosing(run) as updates:
+                    results = {i: got async for i, got in updates if not isinstance(got, Progress)}
+        return [results[index] for index in range(len(pairs))]
+
     async def _translate(
         self, request: TranslateRequest, write: Write | None
     ) -> list[Translation | WordferryError]:
-        plan, reading = plan_translation(self.calls.catalog, request), request.reading
-        if write and plan.settings.n_best > 1:
-            raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
-        with self.calls.admitting(plan.route.model.name, plan.demands):
-            terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
-            shared = Request(plan.route, plan.settings, reading, terms, stream=bool(write))
-            call = await compute(partial(Call, shared, request.items), characters(request.items))
-            async with aclosing(call.run()) as pieces:
-                async for piece in pieces:
-                    if write:
-                        await write(piece)
-            results = await compute(call.results, call.characters)
-            if plan.alignment is None:
-                return results
-            return await align_translations(plan.alignment, call.sources, results)
+        reading, direction = request.reading, request.direction
+        documents = [Document(text, reading.format) for text, _ in request.items]
+        sorting = await self._sort(direction, documents, pivot=not reading.raw)
+        plan.check(request)
+        terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
+        if not any(sorting.groups):
+            plan.check_options(request.options)
+
+        async def translate(
+            hops: Sequence[Hop], indices: list[int]
+        ) -> Sequence[Translation | WordferryError]:
+            items = [(documents[index], request.items[index][1]) for index in indices]
+            if hops:
+                return await self._run(request, hops, items, terms, write)
+            same = Provenance(
+                "", "", "" if direction.is_open else direction.target_tag, direction.target_tag
+            )
+            return [unchanged(document.text, prefix, same) for document, prefix in items]
+
+        results = await _by_group(sorting, translate)
+        for index, found in sorting.detected.items():
+            if isinstance(result := results[index], Translation):
+                results[index] = as_detected(result, found, len(documents[index].text))
+        return results
+
+    async def _run(
+        self,
+        request: TranslateRequest,
+        hops: Sequence[Hop],
+        items: Sequence[tuple[Document, str]],
+        terms: Glossary,
+        write: Write | None,
+    ) -> list[Translation | WordferryError]:
+        catalog, texts = self.calls.catalog, [(document.text, prefix) for document, prefix in items]
+        size = characters(texts)
+        async with catalog.holding(hops, size) as routes:
+            planned = plan.plan_translation(catalog, routes, request, texts)
+            with self.calls.admitting(",".join(hop.model for hop in hops), planned.demands):
+                shared = make_request(routes, planned.settings, request.reading, terms, bool(write))
+                call = await compute(partial(Call, shared, items), size)
+                async with aclosing(call.run()) as pieces:
+                    async for piece in pieces:
+                        if write:
+                            await write(piece)
+                results = await compute(call.results, size)
+                if planned.alignment is None:
+                    return results
+                return await align_translations(planned.alignment, call.sources, results)
+
+
+async def _by_group(
+    sorting: Sorting,
+    run: Callable[[Sequence[Hop], list[int]], Awaitable[Sequence[_T | WordferryError]]],
+) -> list[_T | WordferryError]:
+    """One language after another, so that a call needs the memory of two models at most."""
+    results: dict[int, _T | WordferryError] = {**sorting.failed}
+    for hops, indices in sorting.groups.items():
+        try:
+            results.update(zip(indices, await run(hops, indices), strict=True))
+        except (ModelUnavailableError, MemoryTooSmallError) as error:
+            if len(sorting.groups) == 1:
+                raise
+            results.update(dict.fromkeys(indices, error.with_traceback(None)))
+    return [results[index] for index in range(len(results))]

@@ -21,6 +21,7 @@ class Translated:
     hypotheses: tuple[Hypothesis, ...]  # none if it comes back unchanged
     source_token_count: int
     warnings: tuple[ResultWarning, ...]
+    pivot_text: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,8 @@ class Assembly:
         self._done, self._length = span[1], start + len(text)
         place = (start, self._length)
         if hypotheses:
-            self._sentences.append(Sentence(span, place, translated.source_token_count, hypotheses))
+            tokens = translated.source_token_count
+            self._sentences.append(Sentence(span, place, tokens, hypotheses, translated.pivot_text))
         self.warnings += [replace(warning, target_span=place) for warning in translated.warnings]
         return before + text
 

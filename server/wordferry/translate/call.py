@@ -48,10 +48,11 @@ class _Output:
 
 
 class Call:
-    def __init__(self, request: Request, texts: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, request: Request, texts: Sequence[tuple[Document, str]]) -> None:
+        """Each text comes with its prefix."""
         self.request = request
-        self.characters = characters(texts)
-        self._outputs = [_Output(text) for text, _ in texts]
+        self.characters = characters([(source.text, prefix) for source, prefix in texts])
+        self._outputs = [_Output(source.text) for source, _ in texts]
         self._items: list[tuple[Item, _Output]] = []
         room = MAX_SENTENCES
         for (text, prefix), output in zip(texts, self._outputs, strict=True):
@@ -73,9 +74,9 @@ class Call:
 
     async def run(self) -> AsyncGenerator[str, None]:
         """Yields text as it becomes final, up to the end of the last sentence."""
-        backend = self.request.route.model.backend
-        window = max(len(self._outputs), min(_WINDOW, backend.queue_limit // 4), 1)
-        run = run_steps(backend, self._works(), window, self.characters, lambda key: key[2].size)
+        backends = [hop.route.model.backend for hop in (self.request, self.request.onward) if hop]
+        window = max(len(self._outputs), min(_WINDOW, backends[0].queue_limit // 4), 1)
+        run = run_steps(backends, self._works(), window, self.characters, lambda key: key[2].size)
         async with aclosing(run) as updates:
             async for (output, number, task), update in updates:
                 if isinstance(update, WordferryError):
@@ -86,7 +87,7 @@ class Call:
                     yield piece
 
     def results(self) -> list[Translation | WordferryError]:
-        provenance = self.request.route.provenance
+        provenance = self.request.provenance
         return [output.error or output.assembly.result(provenance) for output in self._outputs]
 
     def _works(self) -> Iterator[tuple[tuple[_Output, int, Task], Steps[Translated]]]:

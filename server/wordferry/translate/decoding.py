@@ -78,6 +78,8 @@ def make_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
         n_best=settings.n_best,
         length_penalty=settings.length_penalty,
         stream=request.stream,
+        shortlist=settings.shortlist and not prefix.tokens,  # which may end inside a word
+        hop=route.hop,
     )
 
 

@@ -24,12 +24,12 @@ MAX_SENTENCES = 1 << 18  # in one call
 class Item:
     """Raises an InputError if the text cannot be read, or has more sentences than `room`."""
 
-    def __init__(self, request: Request, text: str, prefix: str, room: int) -> None:
+    def __init__(self, request: Request, source: Document, prefix: str, room: int) -> None:
+        self.source, text = source, source.text
         self._request, self._prefix = request, prefix.strip()
         options, route = request.options, request.route
         self._raw = list(raw_tasks(request, text, prefix)) if options.raw else []
         self.units: list[Unit] = []
-        self.source = Document(text, options.format)
         if not options.raw:
             # A prefix has its own asterisks and brackets.
             as_typed = self._prefix and options.format is Format.TEXT
@@ -44,7 +44,7 @@ class Item:
                 "parts."
             )
         if self.units:  # a long sentence goes in clauses, each with a part of the prefix
-            check_prefix(request, self._prefix, len(self.units) + len(text) // CLAUSE_TOKENS)
+            check_prefix(request.last, self._prefix, len(self.units) + len(text) // CLAUSE_TOKENS)
         self._prefixes = _sentences(self._prefix, request) if self._prefix and self.units else []
 
     def tasks(self) -> Iterator[Task]:
@@ -53,7 +53,7 @@ class Item:
         request, last = self._request, None
         for passage, prefix, whole in self._passages():
             task = sentence_task(request, passage, prefix, whole)
-            joint = last and seam(request.route, last, passage)
+            joint = last and seam(request.provenance, last, passage)
             yield replace(task, seam=joint) if joint else task
             last = passage
 
@@ -73,5 +73,5 @@ class Item:
 
 
 def _sentences(prefix: str, request: Request) -> list[str]:
-    ends = sentence_ends(prefix, request.route.target_tag) if request.options.split else ()
+    ends = sentence_ends(prefix, request.last.route.target_tag) if request.options.split else ()
     return [prefix[start:end].strip() for start, end in pairwise([0, *ends, len(prefix)])]

@@ -153,6 +153,7 @@ def _job(route: Route, source: str, target: str) -> Job:
         forced=route.control_tokens(),
         prefix=prefix,
         max_length=len(prefix),
+        hop=route.hop,
     )
 
 

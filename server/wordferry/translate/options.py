@@ -18,6 +18,7 @@ class Options:
     length_penalty: float | None = None
     min_length: int | None = None
     max_length: int | None = None
+    shortlist: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class Settings:
     min_length: int
     max_length: int | None  # None leaves it to each sentence
     longest: int  # the model's limit
+    shortlist: bool
 
     def max_length_for(self, source_tokens: int, prefix_tokens: int) -> int:
         """By default, enough for any real translation; the cache reserves room for all of it."""
@@ -53,6 +55,7 @@ def resolve(options: Options, defaults: Decoding, longest: int) -> Settings:
         min_length=options.min_length or 0,
         max_length=options.max_length,
         longest=longest,
+        shortlist=options.shortlist is not False,
     )
 
 

@@ -1,8 +1,9 @@
 """What all the sentences of one call share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from wordferry.base.results import Provenance
 from wordferry.models.routing import Route
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
@@ -28,6 +29,22 @@ class Request:
     options: TextOptions
     glossary: Glossary
     stream: bool
+    onward: "Request | None" = None  # the second hop, if this one leads to a pivot
+
+    @property
+    def last(self) -> "Request":
+        """The hop that writes the translation."""
+        return self.onward or self
+
+    def unstreamed(self) -> "Request":
+        return replace(self, stream=False, onward=self.onward and self.onward.unstreamed())
+
+    @property
+    def provenance(self) -> Provenance:
+        own = self.route.provenance
+        if not self.onward:
+            return own
+        return replace(self.onward.provenance, source_language=own.source_language, pivot=own)
 
     @property
     def lexicon(self) -> Lexicon:
@@ -36,3 +53,16 @@ class Request:
     @property
     def checker(self) -> Checker:
         return Checker(self.route.source_tag, self.route.target_tag)
+
+
+def make_request(
+    routes: Sequence[Route],
+    settings: Sequence[Settings],
+    options: TextOptions,
+    glossary: Glossary,
+    stream: bool,
+) -> Request:
+    if len(routes) == 1:
+        return Request(routes[0], settings[0], options, glossary, stream)
+    onward = Request(routes[1], settings[1], TextOptions(), Glossary(), stream)
+    return Request(routes[0], settings[0], options, glossary, False, onward)

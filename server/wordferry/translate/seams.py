@@ -3,7 +3,7 @@
 import regex
 
 from wordferry.base.languages import spaces_sentences
-from wordferry.models.routing import Route
+from wordferry.base.results import Provenance
 from wordferry.text.flow import Role
 from wordferry.translate.assembly import Seam
 from wordferry.translate.passages import Passage
@@ -15,15 +15,15 @@ _SPACE = regex.compile(r"""["'\p{Pe}\p{Pf}]{0,3}( {1,2})["'\p{Ps}\p{Pi}]{0,3}"""
 _WHITE = regex.compile(r"[^\S\u3000]")
 
 
-def seam(route: Route, first: Passage, second: Passage) -> Seam | None:
+def seam(languages: Provenance, first: Passage, second: Passage) -> Seam | None:
     """What must change between two passages that follow each other."""
     flow, start, end = first.unit.flow, first.unit.end, second.unit.start
     if second.unit.flow is not flow or first.unit.in_message or (first.foreign and second.foreign):
         return None
-    if flow.text[start : start + 1] in (" ", "\n") and spaces_sentences(route.target_tag):
+    if flow.text[start : start + 1] in (" ", "\n") and spaces_sentences(languages.target_language):
         return None
     text, same_sentence = flow.text, first.clause_of and first.clause_of is second.clause_of
-    if not spaces_sentences(route.target_tag):
+    if not spaces_sentences(languages.target_language):
         space = _SPACE.fullmatch(text, start, end)
         if not space or first.foreign or second.foreign or flow.inside(*space.span(1)):
             return None
@@ -34,7 +34,9 @@ def seam(route: Route, first: Passage, second: Passage) -> Seam | None:
     closers = _CLOSERS.match(text, start, end)
     assert closers
     at = closers.end()
-    unspaced = not spaces_sentences(route.source_tag) or text[start - 1 : end + 1].isalpha()
+    unspaced = (
+        not spaces_sentences(languages.source_language) or text[start - 1 : end + 1].isalpha()
+    )
     if not (_WIDE_STOP.match(text, at) or (unspaced and (same_sentence or _STOP.match(text, at)))):
         return None
     if text[at] == "\u3000":

@@ -65,8 +65,13 @@ class Found:
     failed: list[Slot]  # missing, doubled or out of order
 
 
-def make_slots(route: Route, text: str, kept: Sequence[Kept], context: str) -> list[Slot]:
-    """`context` is the rest of the sentence, whose own words no stand-in may repeat."""
+def make_slots(
+    route: Route, text: str, kept: Sequence[Kept], context: str, final: bool
+) -> list[Slot]:
+    """`context` is the rest of the sentence, whose own words no stand-in may repeat.
+
+    Only the `final` hop writes the language of the terms.
+    """
     used = " ".join([context, *(span.reading for span in kept if span.kind is not Kind.NUMBER)])
 
     def unused(names: Iterator[str]) -> Iterator[str]:
@@ -81,7 +86,7 @@ def make_slots(route: Route, text: str, kept: Sequence[Kept], context: str) -> l
         written = text[span.start : span.end]
         letter = Disguise(name := next(letters), name)
         natural: list[Disguise] = []
-        if span.kind is Kind.TERM:
+        if span.kind is Kind.TERM and final:
             tokens = target.encode(span.reading)
             if target.bytes.keys().isdisjoint(tokens):  # a search cannot follow half a character
                 term = target.decode(tokens, UNKNOWN)

@@ -1,4 +1,4 @@
-"""Runs many pieces of work as one call to a backend, each in as many rounds of jobs as it needs."""
+"""Runs many pieces of work as one call, each in as many rounds of jobs as it needs."""
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -28,7 +28,7 @@ class _Work(Generic[_Key, _T]):
 
 
 async def run_steps(
-    backend: Backend,
+    backends: Sequence[Backend],
     works: Iterator[tuple[_Key, Steps[_T]]],
     window: int,
     characters: int,
@@ -41,7 +41,7 @@ async def run_steps(
     """
     rounds = _Rounds(works, window)
     await compute(rounds.fill, characters)
-    with closing(Submission(backend)) as submission:
+    with closing(Submission(backends)) as submission:
         while rounds.ended or rounds.active:
             while rounds.ended:
                 yield rounds.ended.pop()

@@ -64,7 +64,8 @@ class View:
             opens = not (follows or after_slot or unit.in_message)
             english = route.source_tag.partition("-")[0] == "en"
             self.casing = recased(context, request.lexicon, opens, english)
-        self.slots = make_slots(route, flow.text, unit.kept, self.casing.text) if unit.kept else []
+        shown = (flow.text, unit.kept, self.casing.text)
+        self.slots = make_slots(route, *shown, final=not request.onward) if unit.kept else []
         offsets = range(unit.start, unit.end) if flow.escapes or flow.keys else ()
         self._escapes = _escapes(
             {flow.text[at]: flow.escapes[at] for at in offsets if at in flow.escapes}

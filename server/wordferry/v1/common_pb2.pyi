@@ -66,6 +66,8 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """
     WARNING_CODE_WORD_MISSING: _WarningCode.ValueType  # 13
     """A word of the source seems to have no counterpart in the translation."""
+    WARNING_CODE_LANGUAGE_UNSURE: _WarningCode.ValueType  # 14
+    """The source language was detected, and may well be another."""
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -115,6 +117,8 @@ whole. The translation itself is not affected.
 """
 WARNING_CODE_WORD_MISSING: WarningCode.ValueType  # 13
 """A word of the source seems to have no counterpart in the translation."""
+WARNING_CODE_LANGUAGE_UNSURE: WarningCode.ValueType  # 14
+"""The source language was detected, and may well be another."""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

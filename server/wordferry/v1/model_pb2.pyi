@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from wordferry.v1 import alignment_pb2 as _alignment_pb2
 import builtins as _builtins
 import sys
@@ -19,9 +20,37 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ModelState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ModelStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ModelState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MODEL_STATE_UNSPECIFIED: _ModelState.ValueType  # 0
+    """Never sent."""
+    MODEL_STATE_LOADED: _ModelState.ValueType  # 1
+    """In memory."""
+    MODEL_STATE_STORED: _ModelState.ValueType  # 2
+    """On the server's disk. It loads on its next call."""
+    MODEL_STATE_REMOTE: _ModelState.ValueType  # 3
+    """Its first call downloads it. Its digest and limits are not known until then."""
+
+class ModelState(_ModelState, metaclass=_ModelStateEnumTypeWrapper):
+    """Where a model is."""
+
+MODEL_STATE_UNSPECIFIED: ModelState.ValueType  # 0
+"""Never sent."""
+MODEL_STATE_LOADED: ModelState.ValueType  # 1
+"""In memory."""
+MODEL_STATE_STORED: ModelState.ValueType  # 2
+"""On the server's disk. It loads on its next call."""
+MODEL_STATE_REMOTE: ModelState.ValueType  # 3
+"""Its first call downloads it. Its digest and limits are not known until then."""
+Global___ModelState: _TypeAlias = ModelState  # noqa: Y015
+
 @_typing.final
 class ListModelsRequest(_message.Message):
-    """Asks for every loaded model."""
+    """Asks for every model."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -38,7 +67,7 @@ Global___ListModelsRequest: _TypeAlias = ListModelsRequest  # noqa: Y015
 
 @_typing.final
 class ListModelsResponse(_message.Message):
-    """The loaded models."""
+    """The models on offer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -64,7 +93,7 @@ Global___ListModelsResponse: _TypeAlias = ListModelsResponse  # noqa: Y015
 
 @_typing.final
 class Model(_message.Message):
-    """One loaded model."""
+    """One model."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -81,6 +110,8 @@ class Model(_message.Message):
     LICENSE_FIELD_NUMBER: _builtins.int
     ALIGNMENT_METHOD_FIELD_NUMBER: _builtins.int
     ALIGNMENT_LANGUAGES_FIELD_NUMBER: _builtins.int
+    SHORTLIST_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that requests use to select it."""
     digest: _builtins.str
@@ -107,6 +138,10 @@ class Model(_message.Message):
     """The checkpoint's licence as its model card states it. Empty if unstated."""
     alignment_method: _alignment_pb2.AlignmentMethod.ValueType
     """The method by which Align uses it. Unspecified for an "rnn", which has none."""
+    shortlist: _builtins.bool
+    """Whether it has a shortlist, for DecodingOptions.shortlist."""
+    state: Global___ModelState.ValueType
+    """Where it is now. Any model can be called, and the call waits for it."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
         """The language pairs that it translates. None if it only aligns."""
@@ -133,10 +168,12 @@ class Model(_message.Message):
         license: _builtins.str = ...,
         alignment_method: _alignment_pb2.AlignmentMethod.ValueType = ...,
         alignment_languages: _abc.Iterable[Global___LanguageGroup] | None = ...,
+        shortlist: _builtins.bool = ...,
+        state: Global___ModelState.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision", "shortlist", b"shortlist", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class ModelServiceStub:
-    """Describes what a server has loaded.
+    """Describes what a server offers.
     """
 
     def __init__(self, channel):
@@ -43,11 +43,11 @@ class ModelServiceStub:
 
 
 class ModelServiceServicer:
-    """Describes what a server has loaded.
+    """Describes what a server offers.
     """
 
     def ListModels(self, request, context):
-        """Lists the loaded models, in the order in which routing tries them.
+        """Lists the models, in the order in which routing tries them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -70,7 +70,7 @@ def add_ModelServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ModelService:
-    """Describes what a server has loaded.
+    """Describes what a server offers.
     """
 
     @staticmethod

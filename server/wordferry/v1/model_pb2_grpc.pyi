@@ -27,25 +27,25 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ModelServiceStub:
-    """Describes what a server has loaded."""
+    """Describes what a server offers."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ModelServiceAsyncStub: ...
     ListModels: _grpc.UnaryUnaryMultiCallable[_model_pb2.ListModelsRequest, _model_pb2.ListModelsResponse]
-    """Lists the loaded models, in the order in which routing tries them."""
+    """Lists the models, in the order in which routing tries them."""
 
 @_typing.type_check_only
 class ModelServiceAsyncStub(ModelServiceStub):
-    """Describes what a server has loaded."""
+    """Describes what a server offers."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListModels: _aio.UnaryUnaryMultiCallable[_model_pb2.ListModelsRequest, _model_pb2.ListModelsResponse]  # type: ignore[assignment]
-    """Lists the loaded models, in the order in which routing tries them."""
+    """Lists the models, in the order in which routing tries them."""
 
 class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Describes what a server has loaded."""
+    """Describes what a server offers."""
 
     @_abc_1.abstractmethod
     def ListModels(
@@ -53,6 +53,6 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_pb2.ListModelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_pb2.ListModelsResponse, _abc.Awaitable[_model_pb2.ListModelsResponse]]:
-        """Lists the loaded models, in the order in which routing tries them."""
+        """Lists the models, in the order in which routing tries them."""
 
 def add_ModelServiceServicer_to_server(servicer: ModelServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

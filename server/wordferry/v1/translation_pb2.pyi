@@ -92,6 +92,7 @@ class DecodingOptions(_message.Message):
     LENGTH_PENALTY_FIELD_NUMBER: _builtins.int
     MIN_LENGTH_FIELD_NUMBER: _builtins.int
     MAX_LENGTH_FIELD_NUMBER: _builtins.int
+    SHORTLIST_FIELD_NUMBER: _builtins.int
     beam_size: _builtins.int
     """Hypotheses kept at each step, from 1 (greedy search) to 16. The default is
     Model.default_beam_size, or n_best if that is larger.
@@ -109,6 +110,11 @@ class DecodingOptions(_message.Message):
     The default is 3 x the source tokens + 16, counted from the end of the
     prefix or from min_length, and no more than the model's limit.
     """
+    shortlist: _builtins.bool
+    """False makes a model that has a shortlist weigh its whole vocabulary at
+    every step. By default it looks there only when the likely translations of
+    the sentence's words give no sure choice.
+    """
     def __init__(
         self,
         *,
@@ -117,10 +123,11 @@ class DecodingOptions(_message.Message):
         length_penalty: _builtins.float | None = ...,
         min_length: _builtins.int | None = ...,
         max_length: _builtins.int | None = ...,
+        shortlist: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beam_size: _TypeAlias = _typing.Literal["beam_size"]  # noqa: Y015
     _WhichOneofArgType__beam_size: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size"]  # noqa: Y015
@@ -132,6 +139,8 @@ class DecodingOptions(_message.Message):
     _WhichOneofArgType__min_length: _TypeAlias = _typing.Literal["_min_length", b"_min_length"]  # noqa: Y015
     _WhichOneofReturnType__n_best: _TypeAlias = _typing.Literal["n_best"]  # noqa: Y015
     _WhichOneofArgType__n_best: _TypeAlias = _typing.Literal["_n_best", b"_n_best"]  # noqa: Y015
+    _WhichOneofReturnType__shortlist: _TypeAlias = _typing.Literal["shortlist"]  # noqa: Y015
+    _WhichOneofArgType__shortlist: _TypeAlias = _typing.Literal["_shortlist", b"_shortlist"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beam_size) -> _WhichOneofReturnType__beam_size | None: ...
     @_typing.overload
@@ -142,6 +151,8 @@ class DecodingOptions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_length) -> _WhichOneofReturnType__min_length | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__n_best) -> _WhichOneofReturnType__n_best | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shortlist) -> _WhichOneofReturnType__shortlist | None: ...
 
 Global___DecodingOptions: _TypeAlias = DecodingOptions  # noqa: Y015
 
@@ -193,8 +204,8 @@ class TranslateRequest(_message.Message):
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
-    """The language of the input, as a BCP 47 tag. It may be left empty if only
-    one source language leads to the target language.
+    """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
+    text. If it is empty and several lead to the target, it is detected too.
     """
     target_language: _builtins.str
     """The language of the output, as a BCP 47 tag. Required. "de-CH" falls back
@@ -294,8 +305,8 @@ class BatchTranslateRequest(_message.Message):
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
-    """The language of the input, as a BCP 47 tag. It may be left empty if only
-    one source language leads to the target language.
+    """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
+    text. If it is empty and several lead to the target, it is detected too.
     """
     target_language: _builtins.str
     """The language of the output, as a BCP 47 tag. Required. "de-CH" falls back
@@ -457,8 +468,8 @@ class StreamTranslateRequest(_message.Message):
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
-    """The language of the input, as a BCP 47 tag. It may be left empty if only
-    one source language leads to the target language.
+    """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
+    text. If it is empty and several lead to the target, it is detected too.
     """
     target_language: _builtins.str
     """The language of the output, as a BCP 47 tag. Required. "de-CH" falls back
@@ -561,6 +572,8 @@ class Translation(_message.Message):
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     ALIGNMENT_FIELD_NUMBER: _builtins.int
+    SOURCE_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    PIVOT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The translated text."""
     finish_reason: Global___FinishReason.ValueType
@@ -570,9 +583,13 @@ class Translation(_message.Message):
     target_token_count: _builtins.int
     """The sum of token_count over the best hypothesis of each sentence."""
     source_language: _builtins.str
-    """The model's source language that the request was routed to."""
+    """The model's source language that the request was routed to. For a text that
+    no model translated, it is the text's own, or empty if it has no words.
+    """
     target_language: _builtins.str
     """The model's target language that the request was routed to."""
+    source_confidence: _builtins.float
+    """Set if source_language was detected: how sure that is, from 0 to 1."""
     @_builtins.property
     def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sentence]:
         """The parts that the model translated, in order. The text around them is
@@ -585,7 +602,9 @@ class Translation(_message.Message):
 
     @_builtins.property
     def model(self) -> _common_pb2.ModelVersion:
-        """The model that translated."""
+        """The model that wrote the translation. Its name is empty if none did, as for
+        a text that is in the target language already.
+        """
 
     @_builtins.property
     def alignment(self) -> _alignment_pb2.Alignment:
@@ -594,6 +613,10 @@ class Translation(_message.Message):
         translated, unless the options name others. A phrase-based model gives the
         links of the phrases that it used.
         """
+
+    @_builtins.property
+    def pivot(self) -> Global___Pivot:
+        """Set if no model has the pair, so that two translated it in turn."""
 
     def __init__(
         self,
@@ -608,14 +631,46 @@ class Translation(_message.Message):
         target_language: _builtins.str = ...,
         model: _common_pb2.ModelVersion | None = ...,
         alignment: _alignment_pb2.Alignment | None = ...,
+        source_confidence: _builtins.float | None = ...,
+        pivot: Global___Pivot | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "alignment", b"alignment", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "finish_reason", b"finish_reason", "model", b"model", "sentences", b"sentences", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "alignment", b"alignment", "finish_reason", b"finish_reason", "model", b"model", "pivot", b"pivot", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
+    _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__source_confidence) -> _WhichOneofReturnType__source_confidence | None: ...
+
+Global___Translation: _TypeAlias = Translation  # noqa: Y015
+
+@_typing.final
+class Pivot(_message.Message):
+    """The first of two hops."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """The language between the two, as a BCP 47 tag."""
+    @_builtins.property
+    def model(self) -> _common_pb2.ModelVersion:
+        """The model that translated into it."""
+
+    def __init__(
+        self,
+        *,
+        language: _builtins.str = ...,
+        model: _common_pb2.ModelVersion | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["language", b"language", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Translation: _TypeAlias = Translation  # noqa: Y015
+Global___Pivot: _TypeAlias = Pivot  # noqa: Y015
 
 @_typing.final
 class Sentence(_message.Message):
@@ -626,6 +681,11 @@ class Sentence(_message.Message):
     SOURCE_SPAN_FIELD_NUMBER: _builtins.int
     TARGET_SPAN_FIELD_NUMBER: _builtins.int
     HYPOTHESES_FIELD_NUMBER: _builtins.int
+    PIVOT_TEXT_FIELD_NUMBER: _builtins.int
+    pivot_text: _builtins.str
+    """With a pivot, the sentence in that language, without markup. The scores of
+    the hypotheses are those of the second hop.
+    """
     @_builtins.property
     def source_span(self) -> _common_pb2.Span:
         """Where it is in the request's text."""
@@ -646,10 +706,11 @@ class Sentence(_message.Message):
         source_span: _common_pb2.Span | None = ...,
         target_span: _common_pb2.Span | None = ...,
         hypotheses: _abc.Iterable[Global___Hypothesis] | None = ...,
+        pivot_text: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "pivot_text", b"pivot_text", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -787,8 +848,8 @@ class ScoreRequest(_message.Message):
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
-    """The language of the input, as a BCP 47 tag. It may be left empty if only
-    one source language leads to the target language.
+    """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
+    text. If it is empty and several lead to the target, it is detected too.
     """
     target_language: _builtins.str
     """The language of the output, as a BCP 47 tag. Required. "de-CH" falls back
@@ -985,3 +1046,145 @@ class TokenScore(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TokenScore: _TypeAlias = TokenScore  # noqa: Y015
+
+@_typing.final
+class DetectRequest(_message.Message):
+    """Texts whose languages are wanted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXTS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    format: Global___TextFormat.ValueType
+    """How to read them. Markup and code are not taken for words."""
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The texts."""
+
+    def __init__(
+        self,
+        *,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+        format: Global___TextFormat.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectRequest: _TypeAlias = DetectRequest  # noqa: Y015
+
+@_typing.final
+class DetectResponse(_message.Message):
+    """The answer to Detect."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___DetectResult]:
+        """One result for each text, in input order."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___DetectResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectResponse: _TypeAlias = DetectResponse  # noqa: Y015
+
+@_typing.final
+class DetectResult(_message.Message):
+    """What became of one text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DETECTION_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def detection(self) -> Global___Detection:
+        """The text's language."""
+
+    @_builtins.property
+    def error(self) -> _common_pb2.ItemError:
+        """Why the text has none."""
+
+    def __init__(
+        self,
+        *,
+        detection: Global___Detection | None = ...,
+        error: _common_pb2.ItemError | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "error", b"error", "outcome", b"outcome"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "error", b"error", "outcome", b"outcome"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["detection", "error"]  # noqa: Y015
+    _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
+
+Global___DetectResult: _TypeAlias = DetectResult  # noqa: Y015
+
+@_typing.final
+class Detection(_message.Message):
+    """The language that a text is most likely in."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """A BCP 47 tag. Empty if the text has no words."""
+    confidence: _builtins.float
+    """How sure that is, from 0 to 1."""
+    @_builtins.property
+    def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGuess]:
+        """Up to two other likely languages, the likelier first."""
+
+    def __init__(
+        self,
+        *,
+        language: _builtins.str = ...,
+        confidence: _builtins.float = ...,
+        alternatives: _abc.Iterable[Global___LanguageGuess] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "language", b"language"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Detection: _TypeAlias = Detection  # noqa: Y015
+
+@_typing.final
+class LanguageGuess(_message.Message):
+    """A language that a text may be in."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """A BCP 47 tag."""
+    confidence: _builtins.float
+    """From 0 to 1."""
+    def __init__(
+        self,
+        *,
+        language: _builtins.str = ...,
+        confidence: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "language", b"language"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LanguageGuess: _TypeAlias = LanguageGuess  # noqa: Y015

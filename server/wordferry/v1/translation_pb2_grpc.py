@@ -55,6 +55,11 @@ class TranslationServiceStub:
                 request_serializer=wordferry_dot_v1_dot_translation__pb2.ScoreRequest.SerializeToString,
                 response_deserializer=wordferry_dot_v1_dot_translation__pb2.ScoreResponse.FromString,
                 _registered_method=True)
+        self.Detect = channel.unary_unary(
+                '/wordferry.v1.TranslationService/Detect',
+                request_serializer=wordferry_dot_v1_dot_translation__pb2.DetectRequest.SerializeToString,
+                response_deserializer=wordferry_dot_v1_dot_translation__pb2.DetectResponse.FromString,
+                _registered_method=True)
 
 
 class TranslationServiceServicer:
@@ -91,6 +96,14 @@ class TranslationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Detect(self, request, context):
+        """Names the language of each text. A short text prefers the languages that
+        the server's models have.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TranslationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +126,11 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     servicer.Score,
                     request_deserializer=wordferry_dot_v1_dot_translation__pb2.ScoreRequest.FromString,
                     response_serializer=wordferry_dot_v1_dot_translation__pb2.ScoreResponse.SerializeToString,
+            ),
+            'Detect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Detect,
+                    request_deserializer=wordferry_dot_v1_dot_translation__pb2.DetectRequest.FromString,
+                    response_serializer=wordferry_dot_v1_dot_translation__pb2.DetectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -224,6 +242,33 @@ class TranslationService:
             '/wordferry.v1.TranslationService/Score',
             wordferry_dot_v1_dot_translation__pb2.ScoreRequest.SerializeToString,
             wordferry_dot_v1_dot_translation__pb2.ScoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Detect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wordferry.v1.TranslationService/Detect',
+            wordferry_dot_v1_dot_translation__pb2.DetectRequest.SerializeToString,
+            wordferry_dot_v1_dot_translation__pb2.DetectResponse.FromString,
             options,
             channel_credentials,
             insecure,

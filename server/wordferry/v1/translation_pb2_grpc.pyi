@@ -45,6 +45,10 @@ class TranslationServiceStub:
     """Gives the log-probability of given translations, token by token. A
     phrase-based model refuses it.
     """
+    Detect: _grpc.UnaryUnaryMultiCallable[_translation_pb2.DetectRequest, _translation_pb2.DetectResponse]
+    """Names the language of each text. A short text prefers the languages that
+    the server's models have.
+    """
 
 @_typing.type_check_only
 class TranslationServiceAsyncStub(TranslationServiceStub):
@@ -62,6 +66,10 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     Score: _aio.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]  # type: ignore[assignment]
     """Gives the log-probability of given translations, token by token. A
     phrase-based model refuses it.
+    """
+    Detect: _aio.UnaryUnaryMultiCallable[_translation_pb2.DetectRequest, _translation_pb2.DetectResponse]  # type: ignore[assignment]
+    """Names the language of each text. A short text prefers the languages that
+    the server's models have.
     """
 
 class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -101,6 +109,16 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_translation_pb2.ScoreResponse, _abc.Awaitable[_translation_pb2.ScoreResponse]]:
         """Gives the log-probability of given translations, token by token. A
         phrase-based model refuses it.
+        """
+
+    @_abc_1.abstractmethod
+    def Detect(
+        self,
+        request: _translation_pb2.DetectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_translation_pb2.DetectResponse, _abc.Awaitable[_translation_pb2.DetectResponse]]:
+        """Names the language of each text. A short text prefers the languages that
+        the server's models have.
         """
 
 def add_TranslationServiceServicer_to_server(servicer: TranslationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

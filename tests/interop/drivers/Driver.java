@@ -22,6 +22,7 @@ import wordferry.client.Spans;
 import wordferry.client.WordferryClient;
 import wordferry.v1.AlignRequest;
 import wordferry.v1.BatchTranslateRequest;
+import wordferry.v1.DetectRequest;
 import wordferry.v1.ScoreRequest;
 import wordferry.v1.Span;
 import wordferry.v1.StreamTranslateRequest;
@@ -100,6 +101,8 @@ public final class Driver {
           "translation",
           client.batchTranslate(parse(json, BatchTranslateRequest.newBuilder()).build()));
       case "Score" -> items("score", client.score(parse(json, ScoreRequest.newBuilder()).build()));
+      case "Detect" -> items(
+          "detection", client.detect(parse(json, DetectRequest.newBuilder()).build()));
       case "Align" -> items(
           "alignment", client.align(parse(json, AlignRequest.newBuilder()).build()));
       case "ListModels" -> Map.of(

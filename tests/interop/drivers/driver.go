@@ -89,6 +89,9 @@ func run(client *wordferry.Client, s scenario) (object, error) {
 	case "Score":
 		results, err := client.Score(ctx, parse(s, &pb.ScoreRequest{}))
 		return items("score", results), err
+	case "Detect":
+		results, err := client.Detect(ctx, parse(s, &pb.DetectRequest{}))
+		return items("detection", results), err
 	case "Align":
 		results, err := client.Align(ctx, parse(s, &pb.AlignRequest{}))
 		return items("alignment", results), err

@@ -14,6 +14,7 @@ KEYWORDS = {
     "targetPrefix": "prefix",
     "model": "model",
     "raw": "raw",
+    "shortlist": "shortlist",
     "beamSize": "beam",
     "nBest": "n_best",
     "lengthPenalty": "length_penalty",
@@ -90,6 +91,8 @@ def run(client, scenario):
         case "Score":
             pairs = [(pair["source"], pair["target"]) for pair in request["pairs"]]
             return items("score", client.score_batch(pairs, **options))
+        case "Detect":
+            return items("detection", client.detect_batch(request["texts"], **options))
         case "Align":
             pairs = [(Segment(**p["source"]), Segment(**p["target"])) for p in request["pairs"]]
             return items("alignment", client.align_batch(pairs, **options))

@@ -49,6 +49,8 @@ async function run(client: Client, scenario: Scenario): Promise<object> {
       return items("translation", await client.batchTranslate(request, options));
     case "Score":
       return items("score", await client.score(request, options));
+    case "Detect":
+      return items("detection", await client.detect(request, options));
     case "Align":
       return items("alignment", await client.align(request, options));
     case "ListModels":

@@ -37,7 +37,9 @@ from wordferry.engine.kernels.vectors import (
 _BLOCK = 8  # slots that are scored together
 
 
-class _Path:
+class Path:
+    """The slots that a row may read: its own sentence's or hypothesis's, or its source's."""
+
     def __init__(self, call: Call, row: Value, cross: bool) -> None:
         self._call = call
         self.length = call.field(row, Field.SOURCE_LENGTH if cross else Field.LENGTH)
@@ -57,19 +59,19 @@ def _store(call: Call) -> None:
     """A row's keys and values are its last columns."""
     size, columns = 2 * call.value("WIDTH"), call.value("COLUMNS")
     for row in call.shared(call.value("rows")):
-        slot = _Path(call, row, cross=False).slot(call.field(row, Field.POSITION))
+        slot = Path(call, row, cross=False).slot(call.field(row, Field.POSITION))
         projected = call["projected"] + ((row + 1) * columns - size)
         for at in loop(0, size, LANES):
             slot[at] = floats(projected, at).to(F16)
 
 
 def _score(call: Call, row: Value, cross: bool, scores: Pointer, room: Value) -> None:
-    size, path = call.value("head_size"), _Path(call, row, cross)
+    size, path = call.value("head_size"), Path(call, row, cross)
     query = call["projected"] + row * call.value("COLUMNS")
     for first in loop(0, path.length, _BLOCK):
         # Meanwhile the next block's keys and values are fetched, which may be the next row's.
         last = first + _BLOCK >= path.length
-        later = _Path(call, smaller(select(last, row + 1, row), call.value("rows") - 1), cross)
+        later = Path(call, smaller(select(last, row + 1, row), call.value("rows") - 1), cross)
         keys, ahead = path.block(first), later.block(select(last, 0, first + _BLOCK))
         for head in loop(0, call.value("heads")):
             sums = [filled(0) for _ in keys]
@@ -96,7 +98,7 @@ def _softmax(scores: Pointer, length: Value, bias: Pointer | None) -> None:
         scores[at] = floats(scores, at) * share
 
 
-def _mix(call: Call, row: Value, path: _Path, scores: Pointer, room: Value) -> None:
+def _mix(call: Call, row: Value, path: Path, scores: Pointer, room: Value) -> None:
     width, size = call.value("WIDTH"), call.value("head_size")
     for start in loop(0, width, PANEL):
         columns = [start + offset for offset in range(0, PANEL, LANES)]
@@ -115,7 +117,7 @@ def _attend(call: Call, cross: bool) -> None:
     fitting = (size > 0) & (size % LANES).equals(0) & (heads * size <= call.value("WIDTH"))
     call.require(fitting & (heads > 0), "heads that fit the cache")
     for row in call.shared(call.value("rows")):
-        path = _Path(call, row, cross)
+        path = Path(call, row, cross)
         room = (path.length + (LANES - 1)) // LANES * LANES
         scores = scratch(F32, heads * room)
         _score(call, row, cross, scores, room)
@@ -165,7 +167,7 @@ def _store_source(call: Call) -> None:
     _store(call)
 
 
-_INPUTS = {
+CACHED = {
     "projected": Tensor("float32", ("rows", "COLUMNS")),
     "table": TABLE,
     "paths": Tensor("int32", ("paths", "positions")),
@@ -173,17 +175,17 @@ _INPUTS = {
 }
 _MIXED = {"result": Tensor("float32", ("rows", "WIDTH"))}
 _HEADS = {"heads": int, "head_size": int}
-STORE = Operator("Store", _INPUTS, {"result": Tensor("float32", (0,))}, {}, _store_source)
+STORE = Operator("Store", CACHED, {"result": Tensor("float32", (0,))}, {}, _store_source)
 SELF_ATTENTION = Operator(
     "SelfAttention",
-    _INPUTS | {"bias": Tensor("float32", ("heads", "distances"))},
+    CACHED | {"bias": Tensor("float32", ("heads", "distances"))},
     _MIXED,
     _HEADS,
     _self_attention,
 )
 CROSS_ATTENTION = Operator(
     "CrossAttention",
-    _INPUTS | {"attention": Tensor("float32", ("observed", "layers", "heads", "longest"))},
+    CACHED | {"attention": Tensor("float32", ("observed", "layers", "heads", "longest"))},
     _MIXED,
     _HEADS | {"layer": int},
     _cross_attention,

@@ -12,7 +12,6 @@ class Entry(IntEnum):
 
     CreateStatus = 0
     GetErrorMessage = 2
-    CreateEnv = 3
     CreateSessionFromArray = 8
     Run = 9
     CreateSessionOptions = 10
@@ -32,7 +31,14 @@ class Entry(IntEnum):
     ReleaseSession = 95
     ReleaseValue = 96
     ReleaseSessionOptions = 100
+    CreateEnvWithGlobalThreadPools = 119
+    DisablePerSessionThreads = 120
+    CreateThreadingOptions = 121
+    ReleaseThreadingOptions = 122
     AddSessionConfigEntry = 130
+    SetGlobalIntraOpNumThreads = 147
+    SetGlobalInterOpNumThreads = 148
+    SetGlobalSpinControl = 149
     KernelInfoGetConstantInput_tensor = 249
     KernelContext_ParallelFor = 274
     AddExternalInitializersFromFilesInMemory = 279

@@ -61,8 +61,8 @@ class MatMul:
     factors: Sequence[Pointer]  # what `finish` reads for each column
     nibbles: bool = False
 
-    def run(self) -> None:
-        rows, height = self.call.value("rows"), min(_TALLEST, self.call.cpu.accumulators)
+    def run(self, rows: Value) -> None:
+        height = min(_TALLEST, self.call.cpu.accumulators)
         size = self.call.value("INPUTS") // 4 * self._stride
         for panel in self.call.shared(self.outputs // PANEL):
             weights = self.weights + panel * size
@@ -155,7 +155,9 @@ def _linear(call: Call) -> None:
 
     quantize_states(call, call.value("rectified").differs(0))
     factors = (call["scales"], call["bias"])
-    MatMul(call, call.value("OUTPUTS"), call["weights"], call["offsets"], finish, factors).run()
+    MatMul(call, call.value("OUTPUTS"), call["weights"], call["offsets"], finish, factors).run(
+        call.value("rows")
+    )
 
 
 def _sparse_linear(call: Call) -> None:

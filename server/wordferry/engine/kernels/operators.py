@@ -4,7 +4,9 @@ from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, 
 from wordferry.engine.kernels.embedding import EMBED
 from wordferry.engine.kernels.matmul import LINEAR, SPARSE_LINEAR
 from wordferry.engine.kernels.output import CHOOSE
+from wordferry.engine.kernels.recurrence import RECUR
 from wordferry.engine.kernels.rows import NORMALIZE
+from wordferry.engine.kernels.shortlist import CHOOSE_LISTED
 
 OPERATORS = (
     EMBED,
@@ -14,5 +16,7 @@ OPERATORS = (
     STORE,
     SELF_ATTENTION,
     CROSS_ATTENTION,
+    RECUR,
     CHOOSE,
+    CHOOSE_LISTED,
 )

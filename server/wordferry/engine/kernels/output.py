@@ -6,7 +6,7 @@ short. The softmax's sum takes the estimates for unlikely tokens. Each row is de
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.engine.kernels.language import (
@@ -59,9 +59,9 @@ _HALF_ROUNDING = 2.0**-10
 _OFFSETS = range(0, PANEL, LANES)
 
 
-def _estimate(call: Call) -> None:
+def _estimate(call: Call, rows: Value) -> None:
     inputs, tokens = call.value("INPUTS"), call.value("TOKENS")
-    for row in loop(0, call.value("rows")):
+    for row in loop(0, rows):
         sums, squares = filled(0), filled(0)
         for at in loop(0, inputs, LANES):
             values = ((call["bytes"].load(row * inputs + at, LANES).to(I32) & 255) - ZERO).to(F32)
@@ -77,12 +77,15 @@ def _estimate(call: Call) -> None:
         call["estimates"][row * tokens + column] = logits.to(F16)
 
     weights, factors = call["coarse"], (call["coarse_steps"], call["bias"])
-    MatMul(call, tokens, weights, call["coarse_offsets"], finish, factors, nibbles=True).run()
+    MatMul(call, tokens, weights, call["coarse_offsets"], finish, factors, nibbles=True).run(rows)
 
 
 class _Row:
-    def __init__(self, call: Call, row: Value) -> None:
+    """One of the rounded rows, and the row of the table that it answers for."""
+
+    def __init__(self, call: Call, row: Value, owner: Value) -> None:
         self._call = call
+        self._owner = owner
         self._row = row
         self._estimates = call["estimates"] + row * call.value("TOKENS")
         self._noise = call["moments"][2 * row + 1]  # × a token's step: its logit's deviation
@@ -97,23 +100,19 @@ class _Row:
 
     def ban(self) -> None:
         banned = Variable(constant(BIT, 0))
-        for _, token in self._listed("banned"):
+        for _, token in listed(self._call, "banned", self._owner):
             self._estimates[token] = constant(F32, -math.inf).to(F16)
             banned.set(1)
         with when(banned):
             self._find_peaks()
 
     def probe(self) -> None:
-        for index, token in self._listed("probes"):
+        for index, token in listed(self._call, "probes", self._owner):
             banned = self._estimates[token].to(F32).equals(-math.inf)
             self._call["probe_scores"][index] = select(banned, -math.inf, self.score(token))
 
     def choose(self) -> None:
-        call, room = self._call, self._call.value("best")
-        tokens, scores = (call[name] + self._row * room for name in ("best_tokens", "best_scores"))
-        for place in loop(0, room):
-            tokens[place], scores[place] = 0, -math.inf
-        wanted = smaller(call.field(self._row, Field.CANDIDATES), room)
+        tokens, scores, wanted = answer_for(self._call, self._owner)
         # At least as many tokens as are wanted reach the bar. Their scores set the next one.
         bar = Variable(constant(F32, -math.inf))
         for place in loop(0, PANEL):
@@ -123,10 +122,10 @@ class _Row:
                 higher.set(higher + 1)
             bar.set(select(higher >= wanted, larger(peak, bar), bar))
         for token in self._reaching(bar.now(), 0.0):
-            _insert(tokens, scores, wanted, token.to(I32), self.score(token))
+            insert(tokens, scores, wanted, token.to(I32), self.score(token))
         for token in self._reaching(scores[wanted - 1] + self._normalizer, _SURE, exact=True):
             with when(self._estimates[token].to(F32) < bar):
-                _insert(tokens, scores, wanted, token.to(I32), self.score(token))
+                insert(tokens, scores, wanted, token.to(I32), self.score(token))
 
     def _logit(self, token: Value) -> Value:
         call, inputs = self._call, self._call.value("INPUTS")
@@ -181,14 +180,25 @@ class _Row:
                 for lane in true_lanes(hopes >= bar):
                     yield first + lane
 
-    def _listed(self, name: str) -> Iterator[tuple[Value, Value]]:
-        pairs = self._call[name]
-        for index in loop(0, self._call.value(name)):
-            with when(pairs[2 * index].to(I64).equals(self._row)):
-                yield index, pairs[2 * index + 1].to(I64)
+
+def listed(call: Call, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
+    """Loops over a row's entries in `banned` or `probes`: the index and the token."""
+    pairs = call[name]
+    for index in loop(0, call.value(name)):
+        with when(pairs[2 * index].to(I64).equals(row)):
+            yield index, pairs[2 * index + 1].to(I64)
 
 
-def _insert(tokens: Pointer, scores: Pointer, count: Value, token: Value, score: Value) -> None:
+def answer_for(call: Call, row: Value) -> tuple[Pointer, Pointer, Value]:
+    """A row's best tokens and scores, emptied, and how many it wants."""
+    room = call.value("best")
+    tokens, scores = (call[name] + row * room for name in ("best_tokens", "best_scores"))
+    for place in loop(0, room):
+        tokens[place], scores[place] = 0, -math.inf
+    return tokens, scores, smaller(call.field(row, Field.CANDIDATES), room)
+
+
+def insert(tokens: Pointer, scores: Pointer, count: Value, token: Value, score: Value) -> None:
     """Keeps the best `count` in order. Of equals, the lower token comes first."""
     place = Variable(count)
 
@@ -205,7 +215,7 @@ def _insert(tokens: Pointer, scores: Pointer, count: Value, token: Value, score:
         tokens[place], scores[place] = token, score
 
 
-def _choose(call: Call) -> None:
+def check_and_round(call: Call) -> None:
     tokens = call.value("TOKENS")
     call.require((call.value("panels") * PANEL).equals(tokens), "a step for each panel")
     call.require((2 * call.value("halves")).equals(call.value("INPUTS")), "four-bit weights")
@@ -214,12 +224,21 @@ def _choose(call: Call) -> None:
             token = call[name][2 * index + 1].to(I64)
             call.require((token >= 0) & (token < tokens), f"`{name}` within the vocabulary")
     quantize_states(call, constant(BIT, 0))
-    _estimate(call)
-    for index in call.shared(call.value("rows")):
-        row = _Row(call, index)
+
+
+def choose_among_all(call: Call, rows: Value, owner: Callable[[Value], Value]) -> None:
+    """For so many of the first rounded rows."""
+    _estimate(call, rows)
+    for index in call.shared(rows):
+        row = _Row(call, index, owner(index))
         row.ban()
         row.probe()
         row.choose()
+
+
+def _choose(call: Call) -> None:
+    check_and_round(call)
+    choose_among_all(call, call.value("rows"), lambda row: row)
 
 
 _FOR_EACH_TOKEN = {

@@ -47,7 +47,8 @@ class Pool:
         self._shape = shape
         self._dtype = dtype
         size = slots * shape.heads * shape.head_size * dtype.itemsize
-        self._buffers = {name: device.allocate(size) for name in buffer_names(side, shape.layers)}
+        layers = 0 if shape.recurrent and side == "target" else shape.layers
+        self._buffers = {name: device.allocate(size) for name in buffer_names(side, layers)}
 
     @property
     def entries(self) -> int:

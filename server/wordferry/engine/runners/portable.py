@@ -1,5 +1,6 @@
 """Drives a Transformer's encoder and step graphs. docs/bundle-format.md lists their inputs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from wordferry.engine.runners.questions import answers, empty_answers, questions
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
 
 
-class TransformerRunner:
+class _Runner(ABC):
     """A StepModel.
 
     Matrix products see packed rows, with no padding. Only attention sees a grid of
@@ -42,10 +43,6 @@ class TransformerRunner:
     def used(self) -> float:
         return self._cache.used
 
-    def has_room(self, key: int, rows: int) -> bool:
-        allocation = self._cache.allocations[key]
-        return allocation.target_used + rows <= allocation.demand.target_slots
-
     def release(self, key: int) -> None:
         self._cache.allocations.pop(key, None)
 
@@ -68,8 +65,8 @@ class TransformerRunner:
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         allocations = [self._cache.allocations[key] for key in feeds]
         batch = list(feeds.values())
-        self._cache.sweep(zip(allocations, (feed.parents for feed in batch), strict=True))
-        inputs = self._attention_inputs(allocations, batch) | questions(batch)
+        inputs = self._source_inputs(allocations, batch) | questions(batch)
+        inputs |= self._target_inputs(feeds, inputs["layout"].shape)
         watched = [
             allocation for allocation, feed in zip(allocations, batch, strict=True) if feed.heads
         ]
@@ -78,9 +75,8 @@ class TransformerRunner:
         shape = (len(watched), self._shape.layers, self._shape.heads, int(inputs["source_total"]))
         outputs["attention"] = np.empty(shape, np.float32)
         self._step.run(inputs, outputs)
-        for allocation, feed in zip(allocations, batch, strict=True):
+        for allocation in allocations:
             allocation.position += 1
-            allocation.target_used += len(feed.tokens)
         heads = (feed.heads for feed in batch if feed.heads)
         return answers(batch, outputs, map(_attention, outputs["attention"], heads, watched))
 
@@ -89,10 +85,12 @@ class TransformerRunner:
         self._cache.source.bind_flat(self._encoder)
         self._bound_view: tuple[int, int, int] | None = None
 
-    def _attention_inputs(
-        self, allocations: list[Allocation], batch: list[Feed]
-    ) -> dict[str, Array]:
-        """Says where each row sits in the grid and which cache slots it may see."""
+    @abstractmethod
+    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
+        """Says what each row has of its hypothesis so far, and where this step's part goes."""
+
+    def _source_inputs(self, allocations: list[Allocation], batch: list[Feed]) -> dict[str, Array]:
+        """Says where each row sits in the grid and which of the source's slots it may see."""
         cache = self._cache
         entries = 1 + max(allocation.entry for allocation in allocations)
         view = (entries, cache.source.capacity, cache.target.capacity)
@@ -100,44 +98,94 @@ class TransformerRunner:
             cache.source.bind_entries(self._step, entries)
             cache.target.bind_entries(self._step, entries)
             self._bound_view = view
-
         # A free entry has no queries, and claims one slot since an entry may not be empty.
-        by_entry = [(0, 1, 1)] * entries
-        by_row: list[tuple[int, int, int, int, int]] = []
+        by_entry = [(0, 1)] * entries
+        by_row: list[tuple[int, int, int]] = []
         for t, feed in zip(allocations, batch, strict=True):
-            by_entry[t.entry] = (len(feed.tokens), t.source_used, t.target_used)
-            by_row += [
-                (t.entry, beam, parent, t.target_used + beam, t.position)
-                for beam, parent in enumerate(feed.parents)
-            ]
-        widths, source_used, target_used = np.array(by_entry, np.int32).T.copy()
-        entry, beam, parent, slot, position = np.array(by_row, np.int64).T.copy()
+            by_entry[t.entry] = (len(feed.tokens), t.source_used)
+            by_row += [(t.entry, beam, t.position) for beam in range(len(feed.tokens))]
+        widths, used = np.array(by_entry, np.int32).T.copy()
+        entry, beam, position = np.array(by_row, np.int64).T.copy()
         width = max(MIN_WIDTH, int(widths.max()))
-        source_end, target_end = source_used + widths, target_used + widths
-        source_total = max(width, int(source_end.max()))
+        total = max(width, int((used + widths).max()))
         if any(feed.heads for feed in batch):
             # The last few slots of a ragged length would be rounded differently from the rest.
-            source_total = min(-(-source_total // 16) * 16, cache.source.capacity)
-        target_total = max(width, int(target_end.max()))
-
-        distances = cache.distances[entry, parent, :target_total]
-        distances += distances > 0
-        distances[np.arange(len(slot)), slot] = 1
-        cache.distances[entry, beam, :target_total] = distances
-
+            total = min(-(-total // 16) * 16, cache.source.capacity)
         places = entry * width + beam
         return {
             "positions": position,
             "layout": layout(places, entries, width),
             "places": places,
             "widths": widths,
-            "distances": cache.distances[:entries, :width, :target_total].copy(),
-            "target_last": target_end - 1,
-            "target_total": np.array(target_total, np.int32),
-            "source_visible": np.arange(source_total) < source_used[:, None],
-            "source_last": source_end - 1,
-            "source_total": np.array(source_total, np.int32),
+            "source_visible": np.arange(total) < used[:, None],
+            "source_last": used + widths - 1,
+            "source_total": np.array(total, np.int32),
         }
+
+
+class AttendingRunner(_Runner):
+    """For a decoder with self-attention, whose beams share their sentence's slots."""
+
+    def has_room(self, key: int, rows: int) -> bool:
+        allocation = self._cache.allocations[key]
+        return allocation.target_used + rows <= allocation.demand.target_slots
+
+    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
+        cache, (entries, width) = self._cache, grid
+        survivors = [(cache.allocations[key], feed.parents) for key, feed in feeds.items()]
+        cache.sweep(survivors)
+        ends = np.ones(entries, np.int32)
+        by_row: list[tuple[int, int, int, int]] = []
+        for t, parents in survivors:
+            by_row += [(t.entry, b, parent, t.target_used + b) for b, parent in enumerate(parents)]
+            ends[t.entry] = t.target_used = t.target_used + len(parents)
+        entry, beam, parent, slot = np.array(by_row, np.int64).T
+        total = max(width, int(ends.max()))
+        distances = cache.distances[entry, parent, :total]
+        distances += distances > 0
+        distances[np.arange(len(slot)), slot] = 1
+        cache.distances[entry, beam, :total] = distances
+        return {
+            "distances": cache.distances[:entries, :width, :total].copy(),
+            "target_last": ends - 1,
+            "target_total": np.array(total, np.int32),
+        }
+
+
+class RecurrentRunner(_Runner):
+    """For an SSRU decoder. A hypothesis has one cell in each layer, which its child reads."""
+
+    def has_room(self, key: int, rows: int) -> bool:
+        return rows <= len(self._owned[key])
+
+    def admit(self, arrivals: Sequence[Arrival]) -> None:
+        for arrival in arrivals:
+            self._owned[arrival.key] = [self._free.pop() for _ in range(arrival.demand.rows)]
+        super().admit(arrivals)
+
+    def release(self, key: int) -> None:
+        super().release(key)
+        self._free += self._owned.pop(key, ())
+
+    def _allocate(self) -> None:
+        super()._allocate()
+        self._owned: dict[int, list[int]] = {}
+        self._free = list(range(self._budget.rows))
+        shape, dtype = (self._budget.rows, self._shape.heads * self._shape.head_size), np.dtype("f")
+        self._cells = {
+            f"cells.{layer}": self._device.allocate(shape[0] * shape[1] * dtype.itemsize)
+            for layer in range(self._shape.layers)
+        }
+        self._step.bind(self._cells.items(), dtype, shape)
+
+    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
+        pairs = [
+            (self._owned[key][parent], self._owned[key][beam])
+            for key, feed in feeds.items()
+            for beam, parent in enumerate(feed.parents)
+        ]
+        parents, children = np.array(pairs, np.int64).T.copy()
+        return {"parents": parents, "children": children[:, None]}
 
 
 def _attention(observed: Array, wanted: Sequence[tuple[int, int]], allocation: Allocation) -> Array:

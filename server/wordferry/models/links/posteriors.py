@@ -44,3 +44,11 @@ def mean(opinions: Sequence[Posteriors]) -> Posteriors:
 class WordAligner(Protocol):
     async def align(self, pairs: Sequence[Pair]) -> Sequence[Posteriors | WordferryError]:
         """Answers in order. Every side has a word. Cancelling it drops the work that is left."""
+
+
+def composed(first: Posteriors, second: Posteriors) -> Posteriors:
+    """The links across a text that is the target of the first and the source of the second."""
+    warnings = [w for w in first.warnings if not w.target_span]
+    warnings += [w for w in second.warnings if not w.source_span]
+    forward, reverse = first.forward @ second.forward, first.reverse @ second.reverse
+    return Posteriors(forward, reverse, tuple(warnings))

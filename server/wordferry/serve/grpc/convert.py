@@ -1,6 +1,6 @@
 """Converts between the protocol's messages and the Service's own types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from wordferry.base import results
@@ -32,16 +32,20 @@ def direction(request: Request | pb.ScoreRequest) -> Direction:
     return Direction(request.source_language, request.target_language, request.model)
 
 
+def text_format(given: pb.TextFormat.ValueType) -> Format:
+    if given not in _FORMATS:
+        raise InvalidFieldError("format", f"is {given}, which this server does not know.")
+    return _FORMATS[given]
+
+
 def request(given: Request, items: Iterable[_Item]) -> TranslateRequest:
-    if given.format not in _FORMATS:
-        raise InvalidFieldError("format", f"is {given.format}, which this server does not know.")
     check_glossary_size(len(given.glossary))
     glossary = [(entry.source, entry.target) for entry in given.glossary]
     return TranslateRequest(
         [(item.text, item.target_prefix) for item in items],
         direction(given),
         Options(**{field.name: value for field, value in given.options.ListFields()}),
-        TextOptions(_FORMATS[given.format], glossary, not given.no_split, given.raw),
+        TextOptions(text_format(given.format), glossary, not given.no_split, given.raw),
         alignment.options(given.alignment, "alignment") if given.HasField("alignment") else None,
     )
 
@@ -60,6 +64,10 @@ def translation(result: results.Translation) -> pb.Translation:
         target_language=result.provenance.target_language,
         model=_version(result.provenance),
     )
+    if first := result.provenance.pivot:
+        message.pivot.CopyFrom(pb.Pivot(language=first.target_language, model=_version(first)))
+    if result.provenance.confidence is not None:
+        message.source_confidence = result.provenance.confidence
     if result.alignment:
         alignment.fill(message.alignment, result.alignment)
     return message
@@ -83,10 +91,18 @@ def pair_score(result: results.PairScore) -> pb.PairScore:
     )
 
 
+def detection(found: Sequence[results.Detection]) -> pb.Detection:
+    if not found:
+        return pb.Detection()
+    others = (pb.LanguageGuess(**asdict(each)) for each in found[1:])
+    return pb.Detection(**asdict(found[0]), alternatives=others)
+
+
 def model(info: results.ModelInfo) -> model_pb2.Model:
     """The message's fields have the same names."""
     fields = asdict(info)
     fields["alignment_method"] = info.alignment_method and alignment.method(info.alignment_method)
+    fields["state"] = f"MODEL_STATE_{info.state.name}"
     for name in ("languages", "alignment_languages"):
         fields[name] = [{"source_languages": a, "target_languages": b} for a, b in fields[name]]
     return model_pb2.Model(**fields)
@@ -97,6 +113,7 @@ def _sentence(sentence: results.Sentence) -> pb.Sentence:
     return pb.Sentence(
         source_span=span(sentence.source_span),
         target_span=span(sentence.target_span),
+        pivot_text=sentence.pivot_text,
         hypotheses=(
             pb.Hypothesis(
                 text=h.text,

@@ -55,6 +55,16 @@ async def score(service: Service, request: pb.ScoreRequest, _: Write) -> object:
     return await compute(lambda: pb.ScoreResponse(results=converted), request.ByteSize())
 
 
+async def detect(service: Service, request: pb.DetectRequest, _: Write) -> object:
+    converted = (
+        pb.DetectResult(error=item_error(result))
+        if isinstance(result, WordferryError)
+        else pb.DetectResult(detection=convert.detection(result))
+        for result in await service.detect([*request.texts], convert.text_format(request.format))
+    )
+    return await compute(lambda: pb.DetectResponse(results=converted), request.ByteSize())
+
+
 async def align(service: Service, request: alignment_pb2.AlignRequest, _: Write) -> object:
     results = await service.align(
         await compute(lambda: alignment.pairs(request), request.ByteSize()),
@@ -75,6 +85,7 @@ HANDLERS: dict[str, Callable[[Service, Any, Write], Awaitable[object]]] = {
     "BatchTranslate": batch_translate,
     "StreamTranslate": stream,
     "Score": score,
+    "Detect": detect,
     "Align": align,
     "ListModels": list_models,
 }

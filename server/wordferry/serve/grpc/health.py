@@ -36,8 +36,8 @@ class Health(health_pb2_grpc.HealthServicer):
         if down and down != self._down:
             logger.error("Not live: the engine of %s has died or hung.", summarize(down))
         self._down = down
-        ready = bool(models) and not down and not self.draining
-        translates = bool(self.catalog and self.catalog.current.translating)
+        ready = bool(self.catalog) and not down and not self.draining
+        translates = bool(self.catalog and self.catalog.current.router.languages)
         services = dict(zip(SERVICES, (ready and translates, ready, ready), strict=True))
         return {"": ready, "readiness": ready, "liveness": not down, **services}
 

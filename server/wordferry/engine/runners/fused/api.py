@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from wordferry.base.errors import SetupError
+from wordferry.base.machine import available_cores
 from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, Entry
 from wordferry.engine.kernels.calls import CONSTANT_CELLS, Operator
 from wordferry.engine.kernels.compiler import host_cpu
@@ -57,7 +58,8 @@ class _CustomOp(ctypes.Structure):
 class Runtime:
     """It must outlive its sessions."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, threads: int = 1) -> None:
+        """`threads` is the size of the pool that sessions may share."""
         self._kept: list[object] = [library]
         self._table = _api_table()
         addresses = ctypes.cast(self._table, ctypes.POINTER(c_void_p))
@@ -65,7 +67,13 @@ class Runtime:
             entry: (CFUNCTYPE if entry in _SLOW else PYFUNCTYPE)(c_void_p)(addresses[entry])
             for entry in Entry
         }
-        self.environment = self.make(Entry.CreateEnv, _LOG_ERRORS, b"wordferry")
+        pool = self.make(Entry.CreateThreadingOptions)
+        self.call(Entry.SetGlobalIntraOpNumThreads, pool, threads)
+        self.call(Entry.SetGlobalInterOpNumThreads, pool, 1)
+        self.call(Entry.SetGlobalSpinControl, pool, 0)  # no session could stop it
+        create = Entry.CreateEnvWithGlobalThreadPools
+        self.environment = self.make(create, _LOG_ERRORS, b"wordferry", pool)
+        self.release(Entry.ReleaseThreadingOptions, pool)
         self.host_memory = self.make(Entry.CreateCpuMemoryInfo, _ARENA, _DEFAULT_MEMORY)
         self.domain = self.make(Entry.CreateCustomOpDomain, DOMAIN.encode())
         for operator in OPERATORS:
@@ -175,4 +183,4 @@ def runtime() -> Runtime:
 
 @cache
 def _start() -> Runtime:
-    return Runtime(Library())
+    return Runtime(Library(), available_cores())

@@ -1,22 +1,29 @@
 """Drives a Transformer's graphs of interface 2. docs/bundle-format.md lists their inputs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from wordferry.base.bundle import Bundle
+from wordferry.base.machine import available_cores
 from wordferry.base.manifest import Manifest, Variant
 from wordferry.engine.device import Device
-from wordferry.engine.kernels.layout import Field, attention_width
+from wordferry.engine.graph import Array
+from wordferry.engine.kernels.layout import LANES, Field, attention_width
 from wordferry.engine.runners.fused.api import Runtime
 from wordferry.engine.runners.fused.session import Session
 from wordferry.engine.runners.fused.slots import Slots
 from wordferry.engine.runners.questions import answers
+from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
 
-QUESTIONS = ("candidates", "banned", "probes", "attention")
 ANSWERS = ("best_tokens", "best_scores", "probe_scores")
+
+
+def questions(shortlist: bool) -> list[str]:
+    return ["candidates", "banned", "probes", "attention", *["shortlists"] * shortlist]
 
 
 def numbered(name: str, layers: int) -> list[str]:
@@ -46,8 +53,14 @@ class FusedRunner:
         shared = ["table", "paths", *numbered("cache", shape.layers)]
         stored = numbered("stored", shape.layers)
         encoder, step = bundle.graphs(variant.encoder, variant.step)
-        self._encoder = Session(runtime, encoder, device.threads, shared, stored)
-        self._step = Session(runtime, step, device.threads, [*shared, *QUESTIONS], ANSWERS)
+        threads: int | None = device.threads
+        if device.shares_threads:  # the pool has every core, so a lower number gets none of it
+            threads = None if device.threads >= available_cores() else 1
+        self._encoder = Session(runtime, encoder, threads, shared, stored)
+        listed = bundle.manifest.shortlist
+        self._shortlist = Shortlist.load(bundle.read(listed)) if listed else None
+        asked = [*shared, *questions(bool(listed))]
+        self._step = Session(runtime, step, threads, asked, ANSWERS)
         for name in stored:
             self._encoder.sized(name, np.float32, 0)
         self.rest()
@@ -69,11 +82,13 @@ class FusedRunner:
         shape = (self._capacity, 2, attention_width(self._shape.heads, self._shape.head_size))
         arrays = {"paths": self._slots.paths}
         for name in numbered("cache", self._shape.layers):
-            memory: Any = self._device.allocate(2 * int(np.prod(shape))).owner
-            arrays[name] = np.ndarray(shape, np.float16, memory)
+            arrays[name] = self._zeros(shape, np.float16)
         for name, array in arrays.items():
             self._encoder.bind(name, array)
             self._step.bind(name, array)
+        if self._shortlist:
+            lists = (len(self._slots.paths), 1 + self._shortlist.vocabulary + LANES)
+            self._step.bind("shortlists", self._zeros(lists, np.int32))
 
     def admit(self, arrivals: Sequence[Arrival]) -> None:
         rows = sum(len(arrival.source) for arrival in arrivals)
@@ -85,6 +100,10 @@ class FusedRunner:
             lines[:, Field.POSITION] = range(allocation.source_length)
             lines[:, Field.PATH] = allocation.source_path
             lines[:, Field.LENGTH] = allocation.source_length
+            if self._shortlist:
+                listed = self._shortlist.of(arrival.source) if arrival.shortlist else ()
+                line = self._step.arrays["shortlists"][allocation.source_path]
+                line[0], line[1 : 1 + len(listed)] = len(listed), listed
         self._encoder.run()
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
@@ -96,6 +115,10 @@ class FusedRunner:
                 scores[index].following = scores[later]
                 del scores[later]
         return scores
+
+    def _zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        memory: Any = self._device.allocate(np.dtype(dtype).itemsize * math.prod(shape)).owner
+        return np.ndarray(shape, dtype, memory)
 
     def _run(self, batch: list[tuple[int, Feed]]) -> list[Scores]:
         table: list[int] = []

@@ -43,10 +43,11 @@ class Session:
         self,
         runtime: Runtime,
         graph: GraphFile,
-        threads: int,
+        threads: int | None,
         inputs: Sequence[str],
         outputs: Sequence[str],
     ) -> None:
+        """With no number of `threads`, it shares the runtime's pool."""
         self.arrays: dict[str, Array] = {}
         self._runtime = runtime
         self._bound: dict[str, _Bound] = {}
@@ -88,12 +89,17 @@ def _strings(names: Sequence[str]) -> Any:
     return (c_char_p * len(names))(*map(os.fsencode, names))
 
 
-def _open(runtime: Runtime, model: bytes, weights: Mapping[str, Array], threads: int) -> c_void_p:
+def _open(
+    runtime: Runtime, model: bytes, weights: Mapping[str, Array], threads: int | None
+) -> c_void_p:
     """With the options of `Device.open`, and for the same reasons."""
     options = runtime.make(Entry.CreateSessionOptions)
     try:
         runtime.call(Entry.AddCustomOpDomain, options, runtime.domain)
-        runtime.call(Entry.SetIntraOpNumThreads, options, threads)
+        if threads:
+            runtime.call(Entry.SetIntraOpNumThreads, options, threads)
+        else:
+            runtime.call(Entry.DisablePerSessionThreads, options)
         runtime.call(Entry.DisableMemPattern, options)
         runtime.call(Entry.AddSessionConfigEntry, options, b"session.force_spinning_stop", b"1")
         if weights:

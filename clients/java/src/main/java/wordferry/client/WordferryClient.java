@@ -27,6 +27,8 @@ import wordferry.v1.AlignRequest;
 import wordferry.v1.Alignment;
 import wordferry.v1.AlignmentServiceGrpc;
 import wordferry.v1.BatchTranslateRequest;
+import wordferry.v1.DetectRequest;
+import wordferry.v1.Detection;
 import wordferry.v1.ListModelsRequest;
 import wordferry.v1.Model;
 import wordferry.v1.ModelServiceGrpc;
@@ -137,6 +139,13 @@ public final class WordferryClient implements AutoCloseable {
         .toList();
   }
 
+  /** Names the language of each text, in order. */
+  public List<Result<Detection>> detect(DetectRequest request) {
+    return call(() -> translation().detect(request)).getResultsList().stream()
+        .map(item -> new Result<>(item.getDetection(), item.hasError(), item.getError()))
+        .toList();
+  }
+
   /** Links the words of each sentence pair, in order. */
   public List<Result<Alignment>> align(AlignRequest request) {
     var stub = timed(AlignmentServiceGrpc.newBlockingStub(channel));
@@ -145,7 +154,7 @@ public final class WordferryClient implements AutoCloseable {
         .toList();
   }
 
-  /** Returns the loaded models, in the order in which routing tries them. */
+  /** Returns the models on offer, in the order in which routing tries them. */
   public List<Model> listModels() {
     var stub = timed(ModelServiceGrpc.newBlockingStub(channel));
     return call(() -> stub.listModels(ListModelsRequest.getDefaultInstance())).getModelsList();

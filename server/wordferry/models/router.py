@@ -1,0 +1,127 @@
+"""Finds which models a request goes through, from what they offer. None need be loaded."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from wordferry.base.errors import (
+    InvalidFieldError,
+    UnknownLanguagePairError,
+    UnknownModelError,
+    quoted,
+    summarize,
+)
+from wordferry.base.languages import closest, distance
+from wordferry.base.results import ModelInfo
+from wordferry.models.model import Model
+from wordferry.models.routing import Direction, Hop, Route, language_tag
+
+_PREFERRED_PIVOT = "en"  # most models have it on one side, and the most training text
+
+
+class Router:
+    """The closest match to the languages wins; of equally close models, the first."""
+
+    def __init__(self, offers: Sequence[ModelInfo]) -> None:
+        self._offers = [offer for offer in offers if offer.languages]
+        groups = [group for offer in self._offers for group in offer.languages]
+        self.languages = [*{tag: None for group in groups for side in group for tag in side}]
+        self.hops = lru_cache(maxsize=1024)(self._hops)
+        self.sources = lru_cache(maxsize=1024)(self._sources)
+
+    def _hops(self, direction: Direction, pivot: bool) -> tuple[Hop, ...]:
+        """One model, or two if none has the pair, or none if the two languages are the same."""
+        target, offers = direction.target_tag, self._eligible(direction.model)
+        if direction.is_open:
+            source, *others = self._leading_to(direction, pivot)
+            if others:
+                leading = summarize([source, *others])
+                raise InvalidFieldError(
+                    "source_language", f"is required, since {leading} all lead to {target}."
+                )
+        else:
+            source = language_tag("source_language", direction.source)
+        if direct := _best(offers, source, target):
+            return (direct,)
+        if distance(source, target) is not None and closest(target, self.languages):
+            return ()
+        middles = {hop.source: None for hop in _into(offers, target)} if pivot else {}
+        for middle in sorted(middles, key=lambda tag: tag != _PREFERRED_PIVOT):
+            if (first := _best(offers, source, middle)) and (last := _best(offers, middle, target)):
+                return first, last
+        raise _unknown(direction, offers, f"{source}→{target}")
+
+    def _sources(self, direction: Direction, pivot: bool) -> list[str] | None:
+        """The languages to choose from, or None if there is nothing to detect."""
+        if not direction.is_open:
+            return None
+        sources = self._leading_to(direction, pivot)
+        return sources if len(sources) > 1 or direction.detects else None
+
+    def _leading_to(self, direction: Direction, pivot: bool) -> list[str]:
+        target, offers = direction.target_tag, self._eligible(direction.model)
+        sources = {hop.source: None for hop in _into(offers, target)}
+        if not sources:
+            raise _unknown(direction, offers, f"into {target}")
+        further = (
+            tag
+            for offer in offers * pivot
+            for read, written in offer.languages
+            if not sources.keys() >= {*read} and any(closest(tag, written) for tag in sources)
+            for tag in read
+        )
+        return [*sources | {tag: None for tag in further if distance(tag, target) is None}]
+
+    def _eligible(self, name: str) -> list[ModelInfo]:
+        """`firefox` stands for all of `firefox:en-de` and its kind."""
+        offers = [o for o in self._offers if name in ("", o.name, o.name.partition(":")[0])]
+        if name and not offers:
+            raise UnknownModelError(
+                f"No loaded model is named {quoted(name)}. Loaded: "
+                f"{summarize([offer.name for offer in self._offers]) or 'none that translates'}."
+            )
+        return offers
+
+
+def find_route(models: Sequence[Model], direction: Direction) -> Route:
+    """With one of these models alone."""
+    offers = [model.info() for model in models]
+    for hop in Router(offers).hops(direction, False):
+        return Route.of(next(model for model in models if model.name == hop.model), hop)
+    raise _unknown(direction, offers, f"{direction.source}→{direction.target}")
+
+
+def describe_pairs(offers: Sequence[ModelInfo]) -> str:
+    pairs = []
+    for sources, targets in (group for offer in offers for group in offer.languages):
+        if len(sources) * len(targets) <= 12:
+            pairs += [f"{source}→{target}" for source in sources for target in targets]
+        else:
+            pairs.append(f"({summarize(sources, 4)})→({summarize(targets, 4)})")
+    return summarize([*dict.fromkeys(pairs)], 20) or "no translation model"
+
+
+def _into(offers: Sequence[ModelInfo], target: str, source: str = "") -> Iterator[Hop]:
+    for offer in offers:
+        for sources, targets in offer.languages:
+            if written := closest(target, targets):
+                read = filter(None, [closest(source, sources, True)]) if source else sources
+                yield from (Hop(offer.name, tag, written) for tag in read)
+
+
+def _best(offers: Sequence[ModelInfo], source: str, target: str) -> Hop | None:
+    def looseness(hop: Hop) -> tuple[int, int]:
+        return distance(target, hop.target) or 0, distance(source, hop.source, True) or 0
+
+    return min(_into(offers, target, source), key=looseness, default=None)
+
+
+def _unknown(
+    direction: Direction, offers: Sequence[ModelInfo], pair: str
+) -> UnknownLanguagePairError:
+    who = (
+        f"{direction.model} does not translate" if direction.model else "No loaded model translates"
+    )
+    return UnknownLanguagePairError(
+        f"{who} {pair}. Loaded: {describe_pairs(offers)}. Add one with `wordferry serve MODEL`; "
+        "`firefox` has about fifty languages."
+    )

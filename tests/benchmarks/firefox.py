@@ -1,0 +1,209 @@
+"""Firefox's English to Portuguese model: agreement with Marian, and speed beside Bergamot."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import yaml
+
+from benchmarks import contest, loading, markup, setting
+from benchmarks.contest import Cell
+from support.firefox import fetch_students
+from support.processes import serve
+from wordferry_client import Client
+from wordferry_export.native.files import Files
+from wordferry_export.native.tensors import read_tensors
+
+FLORES = ("dev.en", "dev.pt")
+BATCH_WORDS = (256, 512, 1024, 2048, 4096)
+MARIAN = """import json, sys, pymarian
+print(json.dumps(pymarian.Translator(sys.argv[1]).translate(json.load(sys.stdin))))"""
+
+
+class Bergamot:
+    def __init__(self, process, html):
+        self.pid, self._process, self._html = process.pid, process, html
+
+    def translate(self, texts, beam):
+        print(json.dumps([texts, self._html]), file=self._process.stdin, flush=True)
+        written, seconds = json.loads(self._process.stdout.readline())
+        return written, words(texts), seconds
+
+
+class Ours:
+    def __init__(self, server, client, html):
+        self.pid, self._client = server.process.pid, client
+        self._options = {"to": "pt", "format": "html" if html else "text"}
+
+    def translate(self, texts, beam):
+        started = time.perf_counter()
+        results = self._client.translate_batch(texts, **self._options)
+        return [result.text for result in results], words(texts), time.perf_counter() - started
+
+
+def words(texts):
+    return sum(len(markup.TAG.sub(" ", text).split()) for text in texts)
+
+
+@contextmanager
+def start_bergamot(args, batch, cores=1, html=False):
+    command = [args.bergamot, Path(__file__).with_name("bergamot_peer.py"), args.work / "enpt"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, str(batch), str(cores)], **pipes) as process:
+        yield Bergamot(process, html)
+
+
+@contextmanager
+def start_ours(bundle, cores=1, html=False):
+    with (
+        serve(bundle, "--device", "cpu", "--workers", cores) as server,
+        Client(server.address) as client,
+    ):
+        yield Ours(server, client, html)
+
+
+def marian(args, sources):
+    """The same weights in fp32, since Marian itself does not read the int8 file."""
+    arrays, config = read_tensors(Files(args.work / "enpt"))
+    config = yaml.dump(config).replace(": ''", ': ""').replace("'", "")
+    arrays["special:model.yml"] = np.frombuffer(config.encode() + b"\0", np.int8)
+    np.savez(
+        path := args.work / "enpt.npz", **{k: np.ascontiguousarray(a) for k, a in arrays.items()}
+    )
+    [vocabulary] = (args.work / "enpt").glob("*.spm")
+    flags = f"-m {path} -v {vocabulary} {vocabulary} --cpu-threads 1 -b 1 -w 128 --quiet"
+    command = [args.marian, "-c", MARIAN, f"{flags} --mini-batch 32 --maxi-batch 100"]
+    done = subprocess.run(
+        command, input=json.dumps(sources), stdout=subprocess.PIPE, text=True, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def quality(args, bundles, pairs):
+    sources, found = [source for source, _ in pairs], {}
+    found["Marian, fp32"] = marian(args, sources)
+    with start_bergamot(args, 1024) as peer:
+        found["Bergamot"] = peer.translate(sources, 1)[0]
+    for name, precision, options in (
+        ("fp32, raw", "fp32", {"raw": True}),
+        ("int8, raw, no shortlist", "int8", {"raw": True, "shortlist": False}),
+        ("int8, raw", "int8", {"raw": True}),
+        ("int8, by default", "int8", {}),
+    ):
+        with (
+            serve(bundles[precision], "--device", "cpu") as server,
+            Client(server.address) as client,
+        ):
+            found[name] = [r.text for r in client.translate_batch(sources, to="pt", **options)]
+    same = {
+        name: sum(map(str.__eq__, texts, found["Marian, fp32"])) for name, texts in found.items()
+    }
+    rows = [
+        [n, f"{setting.bleu(t, pairs):.2f}", setting.share(same[n], len(t))]
+        for n, t in found.items()
+    ]
+    setting.print_table(["FLORES dev", "BLEU", "the same as Marian"], rows)
+
+
+def emptied(source, output):
+    """The elements that had words, and have none."""
+
+    def filled(line):
+        elements = ElementTree.fromstring(f"<s>{line}</s>").iter()
+        return {
+            (e.tag, e.get("id")) for e in elements if any(map(str.isalnum, "".join(e.itertext())))
+        }
+
+    return len(filled(source) - filled(output))
+
+
+def tags(args, bundle):
+    files = [(f"{name}.en", f"{name}.de") for name in markup.SETS]
+    sources = [
+        source for pair in files for source, _ in setting.parallel(args.data, "markup", pair)
+    ]
+    with serve(bundle, "--device", "cpu") as server, Client(server.address) as client:
+        outputs = [r.text for r in client.translate_batch(sources, to="pt", format="xml")]
+    sound = setting.share(sum(map(markup.is_sound, sources, outputs)), len(sources))
+    setting.print_table(
+        ["well formed, every tag kept", "elements emptied"],
+        [[sound, sum(map(emptied, sources, outputs))]],
+    )
+
+
+def pages(pairs):
+    """Twenty sentences a page, in paragraphs, with a link in every other sentence."""
+
+    def linked(number, sentence):
+        parts = sentence.replace("&", "&amp;").replace("<", "&lt;").split()
+        if number % 2 and len(parts) > 6:
+            parts[3], parts[5] = f'<a href="/{number}">{parts[3]}', f"{parts[5]}</a>"
+        return f"<p>{' '.join(parts)}</p>\n"
+
+    paragraphs = [linked(number, source) for number, (source, _) in enumerate(pairs)]
+    return [("".join(paragraphs[at : at + 20]), "") for at in range(0, len(pairs), 20)]
+
+
+def compare(args, bundle, cell, html):
+    os.sched_setaffinity(0, loading.cores(cell.cores))
+
+    def speed(batch):
+        with start_bergamot(args, batch, cell.cores, html) as peer:
+            contest.run([peer], [cell.pairs[:2]], 1)
+            return contest.run([peer], cell.calls, 1)[1][0]
+
+    batch = max(BATCH_WORDS, key=speed) if len(cell.calls) == 1 else BATCH_WORDS[0]
+    with (
+        start_ours(bundle, cell.cores, html) as ours,
+        start_bergamot(args, batch, cell.cores, html) as peer,
+    ):
+        _, rounds, memory = contest.take_turns(ours, peer, cell, args.repeats)
+    os.sched_setaffinity(0, loading.CORES)
+    speeds = [f"{statistics.median(each):,.0f}" for each in zip(*rounds, strict=True)]
+    return [cell.name, *speeds, setting.ratios(*zip(*rounds, strict=True)), memory, batch]
+
+
+def main():
+    parser = setting.parser(__doc__, [f"flores/{name}" for name in FLORES])
+    parser.add_argument("--bergamot", required=True, help="a Python 3.10 that has bergamot 0.4.5")
+    parser.add_argument("--marian", default=sys.executable, help="a Python that has pymarian")
+    parser.add_argument("--only", choices=("quality", "speed"))
+    parser.add_argument("--repeats", type=int, default=5)
+    args = parser.parse_args()
+    pairs = setting.parallel(args.data, "flores", FLORES)
+    args.work.mkdir(parents=True, exist_ok=True)
+    if not (args.work / "enpt").exists():
+        fetch_students(args.work)
+    export = partial(setting.export, args.work, model=str(args.work / "enpt"))
+    bundle = export("int8")
+    setting.print_machine()
+    if args.only != "speed":
+        quality(args, {"int8": bundle, "fp32": export("fp32")}, pairs)
+        tags(args, bundle)
+    if args.only != "quality":
+        cells = [
+            (Cell("one at a time", [[pair] for pair in setting.spread(pairs, 100)], 1), False),
+            (Cell("bulk", [pairs], 1), False),
+            (Cell("HTML pages", [pages(pairs)], 1), True),
+            (Cell("bulk on two cores", [pairs], 1, 2), False),
+        ]
+        header = [
+            "source words a second",
+            "Wordferry",
+            "Bergamot",
+            *contest.HEADER[3:5],
+            "Bergamot's batch",
+        ]
+        setting.print_table(header, [compare(args, bundle, *each) for each in cells])
+
+
+if __name__ == "__main__":
+    main()
