@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 RUNTIME ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 # Bundles or names for `make serve`; the default is t5-small.
 MODEL ?=
+HTTP_PORT ?= 8080
 # A folder of public data, for the benchmarks; docs/benchmarks.md says what it holds.
 DATA ?= data
 # For `make bench`: cpu or cuda.
@@ -38,7 +39,7 @@ $(VENV)/.extra-%: $(VENV)/.runtime-$(RUNTIME)
 	@touch $@
 
 serve: setup
-	$(BIN)/wordferry serve $(MODEL)
+	$(BIN)/wordferry serve $(MODEL) --http-port $(HTTP_PORT)
 
 # Starts a server on a free port, sends it one sentence over gRPC, and stops it.
 demo: setup
@@ -56,9 +57,11 @@ lint: $(VENV)/.extra-dev
 generate = $(BIN)/python -m grpc_tools.protoc --proto_path=proto \
 	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) \
-	proto/wordferry/v1/*.proto
+	--descriptor_set_out=build/protocol.pb --include_source_info proto/wordferry/v1/*.proto \
+	&& $(BIN)/python proto/openapi.py build/protocol.pb >$(1)/wordferry/v1/openapi.json
 
 proto: $(VENV)/.extra-dev
+	@mkdir -p build
 	$(call generate,server)
 
 check-proto: $(VENV)/.extra-dev

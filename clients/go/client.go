@@ -111,6 +111,15 @@ func (c *Client) StreamTranslate(ctx context.Context, request *pb.StreamTranslat
 	return translation, nil
 }
 
+// TranslateFile translates a whole file, whose format its name picks.
+func (c *Client) TranslateFile(ctx context.Context, request *pb.TranslateFileRequest) (*pb.TranslatedFile, error) {
+	response, err := c.translation.TranslateFile(ctx, request)
+	if err != nil {
+		return nil, callError(err)
+	}
+	return response.GetFile(), nil
+}
+
 // Score returns the log-probability of each given translation, in order.
 func (c *Client) Score(ctx context.Context, request *pb.ScoreRequest) ([]Result[*pb.PairScore], error) {
 	response, err := c.translation.Score(ctx, request)

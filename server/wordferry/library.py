@@ -19,9 +19,10 @@ from wordferry.serve.grpc.handlers import HANDLERS
 from wordferry.serve.grpc.status import status_code
 from wordferry.service.calls import CallRecord
 from wordferry.service.config import DEFAULT_MODEL, Config, DeviceName, PrecisionName
+from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Loader
 from wordferry.service.service import Service
-from wordferry_client import ServerError, StreamTranslateResponse
+from wordferry_client import ServerError
 from wordferry_client._keywords import check_keywords
 from wordferry_client._methods import AsyncMethods, AsyncStream, Methods, Stream
 
@@ -42,6 +43,7 @@ class Settings(TypedDict, total=False):
     max_queue: int
     memory: int | str | None
     mirror: str | None
+    glossaries: Source | None
 
 
 class Translator(Methods):
@@ -67,9 +69,9 @@ class Translator(Methods):
     def _call(self, method: str, request: Message, timeout: float | None) -> Any:
         return _result(self._host.start(method, request, timeout))
 
-    def _stream(self, request: Message, timeout: float | None) -> Stream:
-        messages: queue.SimpleQueue[StreamTranslateResponse | None] = queue.SimpleQueue()
-        call = self._host.start("StreamTranslate", request, timeout, messages.put)
+    def _stream(self, method: str, request: Message, timeout: float | None) -> Stream:
+        messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        call = self._host.start(method, request, timeout, messages.put)
         call.add_done_callback(lambda _: messages.put(None))
         try:
             yield from iter(messages.get, None)
@@ -108,10 +110,10 @@ class AsyncTranslator(AsyncMethods):
         await self._loaded()
         return await asyncio.wrap_future(self._host.start(method, request, timeout))
 
-    async def _stream(self, request: Message, timeout: float | None) -> AsyncStream:
+    async def _stream(self, method: str, request: Message, timeout: float | None) -> AsyncStream:
         await self._loaded()
-        messages: Mailbox[StreamTranslateResponse | None] = Mailbox()
-        call = self._host.start("StreamTranslate", request, timeout, messages.send)
+        messages: Mailbox[Message | None] = Mailbox()
+        call = self._host.start(method, request, timeout, messages.send)
         call.add_done_callback(lambda _: messages.send(None))
         try:
             while message := await messages.updates.get():
@@ -132,7 +134,8 @@ class _Host:
         sources = [m if isinstance(m, str) else os.path.abspath(m) for m in given]  # noqa: PTH100
         if not sources:
             raise ValueError("A translator needs at least one model.")
-        self._loader = Loader(Config(**settings))
+        self._loader = Loader(config := Config(**settings))
+        self._glossaries = Glossaries(config.glossaries)
         self.ready: Future[tuple[Service, asyncio.AbstractEventLoop]] = Future()
         self._stopped: Future[None] = Future()
         for future in (self.ready, self._stopped):
@@ -148,12 +151,12 @@ class _Host:
         method: str,
         request: Message,
         timeout: float | None,
-        put: Callable[[StreamTranslateResponse], None] = lambda message: None,
+        put: Callable[[Message], None] = lambda message: None,
     ) -> Future[Any]:
         service, loop = self.ready.result()
         record = CallRecord.begin("", method, {}, timeout)
 
-        async def write(message: StreamTranslateResponse) -> None:
+        async def write(message: Message) -> None:
             put(message)
 
         async def answer() -> object:
@@ -180,7 +183,7 @@ class _Host:
 
     def _run(self, sources: Sequence[str]) -> None:
         try:
-            service = Service(self._loader.catalog(sources))
+            service = Service(self._loader.catalog(sources), (), self._glossaries)
             try:
                 asyncio.run(self._serve(service))
             finally:

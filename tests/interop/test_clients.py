@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 import threading
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -125,6 +126,10 @@ ANSWERED = {
         "Detect", {"texts": ["<b>Boa noite</b>", "<", "1"], "format": pb.TEXT_FORMAT_XML}
     ),
     "pivot": call("Translate", german("O governo fechou a escola.", options={"shortlist": False})),
+    "file": call(
+        "TranslateFile",
+        {"name": "a.json", "content": b64encode(b'["The door."]').decode(), "targetLanguage": "de"},
+    ),
     "models": call("ListModels"),
 }
 TLS_ACCEPTED = ["tls", "tls-named", "mutual"]

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+import deepl
 import pytest
 from grpc import StatusCode
 
@@ -39,17 +40,30 @@ def total(proxied, name, **labels):
     return sum(metric(replica, name, **labels) for replica in proxied.replicas)
 
 
-def test_a_rolling_restart_loses_no_call(proxied, scale):
+def test_a_rolling_restart_loses_no_call_over_grpc_or_http(proxied, scale):
     rounds, callers, calls = scale
-    with traffic(proxied.address, callers=callers) as flowing:
+    with (
+        traffic(proxied.address, callers=callers // 2) as flowing,
+        traffic(proxied.url, callers=callers // 2) as over_http,
+    ):
         for index in (0, 1) * rounds:
             eventually(lambda index=index: metric(proxied.replicas[index], "calls_in_flight"))
             proxied.replicas[index].process.terminate()
             assert proxied.replicas[index].process.wait(60) == 0
             proxied.start_again(index)
-            flowing.flow(calls)
-    print(f"\nRolling restarts: {2 * rounds} replicas, {len(flowing.samples):,} calls.")
-    assert flowing.failures == []
+            flowing.flow(calls // 2)
+            over_http.flow(calls // 2)
+    counts = f"{len(flowing.samples):,} gRPC and {len(over_http.samples):,} HTTP calls"
+    print(f"\nRolling restarts: {2 * rounds} replicas, {counts}.")
+    assert flowing.failures == over_http.failures == []
+
+
+def test_a_translated_file_is_fetched_from_the_replica_that_made_it(proxied):
+    translator = deepl.Translator("any", server_url=proxied.url)
+    for _ in range(6):
+        handle = translator.translate_document_upload("Yes.", target_lang="DE", filename="a.txt")
+        eventually(lambda handle=handle: translator.translate_document_get_status(handle).done)
+        assert translator.translate_document_download(handle).content == b"Ja."
 
 
 def test_killing_a_replica_loses_no_unary_call(proxied, scale):

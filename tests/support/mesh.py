@@ -12,6 +12,7 @@ from support.probing import DIRECT, eventually, free_port
 from support.processes import COMMAND, serve
 
 CONFIGURATION = Path(__file__).parents[2] / "server/deploy/envoy/envoy.yaml"
+CLUSTERS = ("wordferry", "wordferry-http", "wordferry-files")
 
 
 def envoy_program():
@@ -25,9 +26,11 @@ class Mesh:
     def __init__(self, stack, arguments, command):
         self._stack = stack
         self._arguments, self._command = arguments, command
-        self.replicas = [self._serve(0), self._serve(0)]
-        ports = {"9901": free_port(), "50050": free_port()}
-        ports |= {f"5005{n}": r.address.rpartition(":")[2] for n, r in enumerate(self.replicas, 1)}
+        self.replicas = [self._serve(0, 0), self._serve(0, 0)]
+        ports = {"9901": free_port(), "50050": free_port(), "8080": free_port()}
+        for number, replica in enumerate(self.replicas, 1):
+            ports[f"5005{number}"], ports[f"808{number}"] = _ports(replica)
+        self.url = f"http://127.0.0.1:{ports['8080']}"
         self.address, self._admin = f"127.0.0.1:{ports['50050']}", f"127.0.0.1:{ports['9901']}"
         text = re.sub(
             r"(?<=port_value: )\d+", lambda m: str(ports[m[0]]), CONFIGURATION.read_text()
@@ -41,29 +44,33 @@ class Mesh:
         self.wait_for_healthy(2)
 
     def start_again(self, index):
-        self.replicas[index] = self._serve(self.replicas[index].address.rpartition(":")[2])
+        self.replicas[index] = self._serve(*_ports(self.replicas[index]))
         self.wait_for_healthy(2)
 
     def wait_for_healthy(self, count):
         def enough():
             assert self.envoy.poll() is None, "Envoy has exited."
             try:
-                return self.stat("membership_healthy") == count
+                return {self.stat("membership_healthy", name) for name in CLUSTERS} == {count}
             except OSError:
                 return False
 
         eventually(enough)
 
-    def stat(self, name):
+    def stat(self, name, cluster="wordferry"):
         with DIRECT.open(
             f"http://{self._admin}/stats?filter=cluster.wordferry", timeout=30
         ) as page:
-            found = re.search(rf"^cluster\.wordferry\.{name}: (\d+)", page.read().decode(), re.M)
+            found = re.search(rf"^cluster\.{cluster}\.{name}: (\d+)", page.read().decode(), re.M)
         return int(found[1])
 
-    def _serve(self, port):
-        server = serve(*self._arguments, "--port", port, command=self._command)
-        return self._stack.enter_context(server)
+    def _serve(self, port, http_port):
+        flags = [*self._arguments, "--port", port, "--http-port", http_port]
+        return self._stack.enter_context(serve(*flags, command=self._command))
+
+
+def _ports(server):
+    return [address.rpartition(":")[2] for address in (server.address, server.url)]
 
 
 @contextmanager

@@ -43,6 +43,11 @@ class Server:
     address: str
     log: Path
 
+    @property
+    def url(self):
+        """Of its HTTP front."""
+        return re.search(r"the page are at (\S+?)/[\s\"]", self.log.read_text())[1]
+
 
 @contextmanager
 def starting(*arguments, env=None, command=COMMAND):

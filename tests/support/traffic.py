@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from support.probing import eventually
 from wordferry_client import AsyncClient
+from wordferry_client._load.http import HttpClient
 from wordferry_client._load.run import Run
 from wordferry_client._load.workload import Workload
 
@@ -40,7 +41,11 @@ def traffic(address, mix=EVERY_KIND, callers=8, retries=0, **options):
     started = Future()
 
     async def send():
-        async with AsyncClient(address, retries=retries) as client:
+        over_http = "://" in address
+        client = (
+            HttpClient(address, None, {}) if over_http else AsyncClient(address, retries=retries)
+        )
+        async with client:
             started.set_result(run := Run(client, workload, 0, 1e9))
             await run.closed_loop(callers, lambda _: None)
 

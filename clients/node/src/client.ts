@@ -18,6 +18,9 @@ import {
   ScoreResponse,
   StreamTranslateRequest,
   StreamTranslateResponse,
+  type TranslatedFile,
+  TranslateFileRequest,
+  TranslateFileResponse,
   TranslateRequest,
   TranslateResponse,
   type Translation,
@@ -26,9 +29,11 @@ import {
 /** A message in which any field, at any depth, may be left out. */
 export type Init<T> = T extends (infer Item)[]
   ? readonly Init<Item>[]
-  : T extends object
-    ? { [Field in keyof T]?: Init<T[Field]> | undefined }
-    : T;
+  : T extends Uint8Array
+    ? Uint8Array
+    : T extends object
+      ? { [Field in keyof T]?: Init<T[Field]> | undefined }
+      : T;
 
 /** Certificates and keys are PEM contents, not paths. */
 export interface Tls {
@@ -116,6 +121,16 @@ export class Client {
       forget();
       call.cancel();
     }
+  }
+
+  /** Translates a whole file, whose format its name picks. */
+  async translateFile(
+    request: Init<TranslateFileRequest>,
+    options?: CallOptions,
+  ): Promise<TranslatedFile> {
+    const { file } = await this.#unary(TRANSLATE_FILE, request, options);
+    if (file === undefined) throw itemError(undefined);
+    return file;
   }
 
   /** Gives the log-probability of each translation, in order, or an error in its place. */
@@ -209,6 +224,11 @@ const STREAM_TRANSLATE = rpc(
   "TranslationService/StreamTranslate",
   StreamTranslateRequest,
   StreamTranslateResponse,
+);
+const TRANSLATE_FILE = rpc(
+  "TranslationService/TranslateFile",
+  TranslateFileRequest,
+  TranslateFileResponse,
 );
 const SCORE = rpc("TranslationService/Score", ScoreRequest, ScoreResponse);
 const DETECT = rpc("TranslationService/Detect", DetectRequest, DetectResponse);

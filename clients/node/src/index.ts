@@ -18,6 +18,7 @@ export type {
   BatchTranslateRequest,
   Detection,
   DetectRequest,
+  FileWarning,
   Hypothesis,
   PairScore,
   Pivot,
@@ -25,6 +26,8 @@ export type {
   Sentence,
   StreamTranslateRequest,
   StreamTranslateResponse,
+  TranslatedFile,
+  TranslateFileRequest,
   TranslateRequest,
   Translation,
 } from "./generated/wordferry/v1/translation.js";

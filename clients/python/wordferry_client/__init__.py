@@ -8,11 +8,13 @@ from wordferry.v1.translation_pb2 import (
     FinishReason,
     PairScore,
     StreamTranslateResponse,
+    TranslatedFile,
     Translation,
 )
 from wordferry_client._aio import AsyncClient
 from wordferry_client._alignment import AlignOptions
 from wordferry_client._errors import ServerError
+from wordferry_client._files import FileOptions
 from wordferry_client._messages import TranslateOptions, slice_text
 from wordferry_client._replicas import RetryPolicy
 from wordferry_client._sync import Client
@@ -25,6 +27,7 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Detection",
+    "FileOptions",
     "FinishReason",
     "Link",
     "Model",
@@ -37,6 +40,7 @@ __all__ = [
     "StreamTranslateResponse",
     "Tls",
     "TranslateOptions",
+    "TranslatedFile",
     "Translation",
     "WarningCode",
     "slice_text",

@@ -37,10 +37,10 @@ class AsyncClient(Connected, AsyncMethods):
             except ServerError as error:
                 await asyncio.sleep(tries.pause_after(error))
 
-    async def _stream(self, request: Message, timeout: float | None) -> AsyncStream:
+    async def _stream(self, method: str, request: Message, timeout: float | None) -> AsyncStream:
         tries, begun = self._replicas.begin(timeout), False
         while True:
-            start = tries.connection.methods["StreamTranslate"]
+            start = tries.connection.methods[method]
             call = start(request, timeout=tries.timeout, metadata=self._headers)
             try:
                 with translating_errors(tries.connection.address):

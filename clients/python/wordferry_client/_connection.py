@@ -51,6 +51,7 @@ class Connected:
         address: str | Sequence[str] = DEFAULT_ADDRESS,
         *,
         tls: Tls | None = None,
+        api_key: str | None = None,
         retries: int | RetryPolicy = 3,
         metadata: Mapping[str, str] | None = None,
         channel_options: Mapping[str, int | str] | None = None,
@@ -69,4 +70,11 @@ class Connected:
             opened = partial(self._API.secure_channel, credentials=credentials(tls))
         connections = [Connection(each, opened(each, options=options)) for each in addresses]
         self._replicas = Replicas(connections, retries)
-        self._headers = tuple((name.lower(), value) for name, value in (metadata or {}).items())
+        self._headers = tuple(headers(metadata, api_key).items())
+
+
+def headers(metadata: Mapping[str, str] | None, api_key: str | None) -> dict[str, str]:
+    if api_key and not (api_key.isascii() and api_key.isprintable()):
+        raise ValueError("An API key has only printable ASCII characters.")
+    keyed = {"authorization": f"Bearer {api_key}"} if api_key else {}
+    return {name.lower(): value for name, value in (metadata or {}).items()} | keyed

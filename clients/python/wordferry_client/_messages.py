@@ -27,6 +27,7 @@ class TranslateOptions(TypedDict, total=False):
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
     format: TextFormat | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
+    glossary_ids: Sequence[str] | None  # of glossaries that the server stores
     split: bool | None  # False takes a text, or each block of its markup, as one sentence
     raw: bool | None  # True leaves the text to the model alone
 
@@ -89,6 +90,7 @@ def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
         "alignment": _alignment(options),
         "format": _format(options.get("format")),
         "glossary": [pb.GlossaryEntry(source=source, target=target) for source, target in terms],
+        "glossary_ids": [ids] if isinstance(ids := options.get("glossary_ids"), str) else ids,
         "no_split": options.get("split") is False,
         "raw": options.get("raw"),
     }

@@ -10,9 +10,10 @@ from google.protobuf.message import Message
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import Alignment
 from wordferry.v1.model_pb2 import ListModelsRequest, Model
-from wordferry_client import _alignment, _messages
+from wordferry_client import _alignment, _files, _messages
 from wordferry_client._alignment import AlignOptions, Side
 from wordferry_client._errors import ServerError, from_item
+from wordferry_client._files import File, FileOptions
 from wordferry_client._messages import TextFormat, TranslateOptions
 
 _Arguments = ParamSpec("_Arguments")
@@ -20,8 +21,12 @@ _Result = TypeVar("_Result")
 # The protocol's method, its request, the timeout, and what to make of the response.
 _Call = tuple[str, Message, float | None, Callable[[Any], _Result]]
 _Method = Callable[Concatenate[Any, _Arguments], _Result]
-Stream = Generator[pb.StreamTranslateResponse, None, None]
-AsyncStream = AsyncGenerator[pb.StreamTranslateResponse, None]
+Stream = Generator[Any, None, None]
+AsyncStream = AsyncGenerator[Any, None]
+_Pieces = Generator[pb.StreamTranslateResponse, None, None]
+_AsyncPieces = AsyncGenerator[pb.StreamTranslateResponse, None]
+_Shares = Generator[pb.StreamTranslateFileResponse, None, None]
+_AsyncShares = AsyncGenerator[pb.StreamTranslateFileResponse, None]
 
 
 class _Calls:
@@ -70,8 +75,29 @@ class _Calls:
         """
         fields = _messages.fields(to, options)
         return self._stream(
-            pb.StreamTranslateRequest(text=text, target_prefix=prefix, **fields), timeout
+            "StreamTranslate",
+            pb.StreamTranslateRequest(text=text, target_prefix=prefix, **fields),
+            timeout,
         )
+
+    def translate_file(
+        self, file: File, *, to: str, timeout: float | None = None, **options: Unpack[FileOptions]
+    ) -> _Call[pb.TranslatedFile]:
+        """Translates a path's file, or bytes. The result's `content` is the new file."""
+        request = pb.TranslateFileRequest(**_files.fields(file, to, options))
+        return "TranslateFile", request, timeout, lambda response: response.file
+
+    def translate_file_stream(
+        self: Any,
+        file: File,
+        *,
+        to: str,
+        timeout: float | None = None,
+        **options: Unpack[FileOptions],
+    ) -> Any:
+        """Yields messages with the `progress`; the last also has the `file`."""
+        request = pb.StreamTranslateFileRequest(**_files.fields(file, to, options))
+        return self._stream("StreamTranslateFile", request, timeout)
 
     def score(
         self,
@@ -195,7 +221,9 @@ def _giving(_: type[_Result], method: _Method[_Arguments, Any]) -> _Method[_Argu
 class Methods(ABC):
     translate = _blocking(_Calls.translate)
     translate_batch = _blocking(_Calls.translate_batch)
-    translate_stream = _giving(Stream, _Calls.translate_stream)  # type: ignore[type-abstract]
+    translate_stream = _giving(_Pieces, _Calls.translate_stream)  # type: ignore[type-abstract]
+    translate_file = _blocking(_Calls.translate_file)
+    translate_file_stream = _giving(_Shares, _Calls.translate_file_stream)  # type: ignore[type-abstract]
     score = _blocking(_Calls.score)
     score_batch = _blocking(_Calls.score_batch)
     detect = _blocking(_Calls.detect)
@@ -215,13 +243,15 @@ class Methods(ABC):
     @abstractmethod
     def _call(self, method: str, request: Message, timeout: float | None) -> Any: ...
     @abstractmethod
-    def _stream(self, request: Message, timeout: float | None) -> Stream: ...
+    def _stream(self, method: str, request: Message, timeout: float | None) -> Stream: ...
 
 
 class AsyncMethods(ABC):
     translate = _awaited(_Calls.translate)
     translate_batch = _awaited(_Calls.translate_batch)
-    translate_stream = _giving(AsyncStream, _Calls.translate_stream)  # type: ignore[type-abstract]
+    translate_stream = _giving(_AsyncPieces, _Calls.translate_stream)  # type: ignore[type-abstract]
+    translate_file = _awaited(_Calls.translate_file)
+    translate_file_stream = _giving(_AsyncShares, _Calls.translate_file_stream)  # type: ignore[type-abstract]
     score = _awaited(_Calls.score)
     score_batch = _awaited(_Calls.score_batch)
     detect = _awaited(_Calls.detect)
@@ -241,4 +271,4 @@ class AsyncMethods(ABC):
     @abstractmethod
     async def _call(self, method: str, request: Message, timeout: float | None) -> Any: ...
     @abstractmethod
-    def _stream(self, request: Message, timeout: float | None) -> AsyncStream: ...
+    def _stream(self, method: str, request: Message, timeout: float | None) -> AsyncStream: ...

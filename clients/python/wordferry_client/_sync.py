@@ -39,10 +39,10 @@ class Client(Connected, Methods):
             except ServerError as error:
                 time.sleep(tries.pause_after(error))
 
-    def _stream(self, request: Message, timeout: float | None) -> Stream:
+    def _stream(self, method: str, request: Message, timeout: float | None) -> Stream:
         tries, begun = self._replicas.begin(timeout), False
         while True:
-            start = tries.connection.methods["StreamTranslate"]
+            start = tries.connection.methods[method]
             call = start(request, timeout=tries.timeout, metadata=self._headers)
             try:
                 with translating_errors(tries.connection.address):

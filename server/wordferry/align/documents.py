@@ -58,7 +58,7 @@ async def align_translations(
 def _sentence_pairs(sources: Sequence[Document], results: Sequence[Translation]) -> list[_Pair]:
     pairs: list[_Pair] = []
     for source, result in zip(sources, results, strict=True):
-        target = Document(result.text, source.format)
+        target = Document(result.text, source.format, source.tags)
         left = source.without_markup(sentence.source_span for sentence in result.sentences)
         right = target.without_markup(sentence.target_span for sentence in result.sentences)
         pairs += zip(left, right, strict=True)

@@ -14,6 +14,8 @@ class Caller:
 
     request_id: str = ""
     deadline: float = math.inf
+    key: str = ""  # the name of its API key
+    characters: int = 0  # that it has had translated
     model: str = ""
     queued: float = math.inf  # when its first sentence was queued,
     started: float = math.inf  # when the first one started,

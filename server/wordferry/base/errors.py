@@ -11,6 +11,7 @@ class Code(Enum):
     OK = auto()
     CANCELLED = auto()
     INVALID_ARGUMENT = auto()
+    UNAUTHENTICATED = auto()
     NOT_FOUND = auto()
     RESOURCE_EXHAUSTED = auto()
     UNAVAILABLE = auto()  # the only one that is worth a retry on another replica
@@ -95,6 +96,67 @@ class NoAlignerError(InputError):
 class MemoryTooSmallError(InputError):
     reason, code = "MEMORY_TOO_SMALL", Code.RESOURCE_EXHAUSTED
     template = "{} takes {:,.0f} MB, and the server's --memory is {:,.0f} MB."
+
+
+class BadFileError(InputError):
+    """A file to translate is not what its format says."""
+
+    reason = "BAD_FILE"
+
+
+class FileTooLargeError(InputError):
+    reason = "FILE_TOO_LARGE"
+
+
+class OutputExistsError(InputError):
+    reason = "OUTPUT_EXISTS"
+    template = (
+        "A translation of {} is there already, and a person may have written or edited it. Move "
+        "it away, or pass --force to replace it."
+    )
+
+
+class UnknownGlossaryError(InputError):
+    reason, code = "UNKNOWN_GLOSSARY", Code.NOT_FOUND
+
+
+class TooManyGlossariesError(InputError):
+    reason, code = "TOO_MANY_GLOSSARIES", Code.RESOURCE_EXHAUSTED
+    template = "The server stores {:,} glossaries, which is the limit. Delete one first."
+
+
+class UnknownDownloadError(InputError):
+    reason, code = "UNKNOWN_DOWNLOAD", Code.NOT_FOUND
+    template = (
+        "No such document is here. It may have expired, been fetched, or be on another replica."
+    )
+
+
+class UnauthenticatedError(InputError):
+    reason, code = "BAD_API_KEY", Code.UNAUTHENTICATED
+
+
+class RateLimitedError(WordferryError):
+    reason, code = "RATE_LIMITED", Code.RESOURCE_EXHAUSTED
+    template = "The API key has used up its rate. Try again in {:.1f} s."
+
+    @property
+    def seconds(self) -> float:
+        return float(self.args[0])
+
+
+class BodyTooLargeError(InputError):
+    reason, code = "REQUEST_TOO_LARGE", Code.RESOURCE_EXHAUSTED
+    template = "The request has more than {:,} bytes, which is the limit. Send it in parts."
+
+
+class SlowSenderError(InputError):
+    reason, template = "REQUEST_TOO_SLOW", "The request's body did not arrive in time."
+
+
+class NotReadyError(WordferryError):
+    reason, code = "NOT_READY", Code.UNAVAILABLE
+    template = "The document is still being translated."
 
 
 class BundleError(InputError):

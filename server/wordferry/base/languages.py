@@ -80,6 +80,10 @@ def spaces_sentences(tag: str) -> bool:
     return script(tag) not in ("Hans", "Hant", "Hani", "Jpan", "Hira", "Kana")
 
 
+def is_right_to_left(tag: str) -> bool:
+    return script(tag) in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
+
+
 def _spoken(tag: Language) -> str:
     """One name for a macrolanguage and the member that it normally means, such as zh and cmn."""
     language = tag.prefer_macrolanguage().language or ""

@@ -24,6 +24,7 @@ class WarningCode(Enum):
     ALIGNMENT_FAILED = auto()
     WORD_MISSING = auto()
     LANGUAGE_UNSURE = auto()
+    STALE_TRANSLATION = auto()
 
 
 class FinishReason(Enum):
@@ -165,6 +166,33 @@ class Translation:
     warnings: tuple[ResultWarning, ...]
     provenance: Provenance
     alignment: Alignment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FileWarning:
+    code: WarningCode
+    message: str
+    line: int  # 0 if it has none
+    key: str = ""
+
+    @property
+    def where(self) -> str:
+        return place_in_file(self.line, self.key)
+
+
+def place_in_file(line: int, key: str) -> str:
+    return ", ".join([f"line {line:,}"] * bool(line) + [quoted(key, 100)] * bool(key))
+
+
+@dataclass(frozen=True, slots=True)
+class TranslatedFile:
+    content: bytes
+    record: str
+    warnings: Sequence[FileWarning]
+    format: str
+    provenance: Provenance
+    translated: int  # texts
+    kept: int
 
 
 @dataclass(frozen=True, slots=True)

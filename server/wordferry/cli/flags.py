@@ -71,9 +71,7 @@ def add_setting(
     description: str,
 ) -> None:
     """Adds a flag whose default comes from its WORDFERRY_* variable, if that is set."""
-    variable = "WORDFERRY_" + flag.removeprefix("--").replace("-", "_").upper()
-
-    preset = os.environ.get(variable)
+    preset = os.environ.get(variable := _variable(flag))
     if preset and preset.startswith("tcp://"):
         preset = None  # Kubernetes sets WORDFERRY_PORT so, beside a Service named wordferry
 
@@ -92,6 +90,21 @@ def add_setting(
         metavar=metavar,
         help=f"{description} ({shown}${variable})",
     )
+
+
+def add_list_setting(
+    parser: argparse._ActionsContainer, flag: str, metavar: str, about: str
+) -> None:
+    """It may be repeated, and adds to the list that its variable has."""
+    preset = os.environ.get(_variable(flag), "").replace(",", " ").split()
+    about = f"{about}; several go with commas (${_variable(flag)})"
+    parser.add_argument(
+        flag, action="extend", type=several(str.strip), default=preset, metavar=metavar, help=about
+    )
+
+
+def _variable(flag: str) -> str:
+    return "WORDFERRY_" + flag.removeprefix("--").replace("-", "_").upper()
 
 
 def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
@@ -113,6 +126,7 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     about = "load models on demand, and unload idle ones to keep the process under this, as in 2GB"
     add("--memory", _size, None, "SIZE", about)
     add_mirror_setting(group)
+    add("--glossaries", str, None, "DIR", "a folder of stored glossaries, which calls can name")
 
 
 def add_mirror_setting(parser: argparse._ActionsContainer) -> None:
@@ -128,7 +142,7 @@ def _size(text: str) -> int:
 
 
 def engine_settings(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("device", "precision", "memory", "mirror", *RANGES)
+    names = ("device", "precision", "memory", "mirror", "glossaries", *RANGES)
     return {name: getattr(args, name) for name in names}
 
 

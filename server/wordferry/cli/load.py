@@ -14,16 +14,16 @@ from wordferry.base.errors import InputError
 from wordferry.cli import flags, load_report, streams
 from wordferry.cli.remote import (
     add_connection_flags,
-    open_client,
+    open_async_client,
     translate_options,
 )
 from wordferry.text.files.corpus import SEPARATOR
 from wordferry.text.files.reading import STANDARD_INPUT, describe, read_lines
-from wordferry_client import AsyncClient
 from wordferry_client._load.run import Run
 from wordferry_client._load.search import highest_rate
 from wordferry_client._load.summary import Summary, Target, summarize
 from wordferry_client._load.workload import KINDS, Pair, Workload
+from wordferry_client._methods import AsyncMethods
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,8 @@ def add_to(add_parser: flags.AddParser) -> None:
     parser = add_parser(
         "load",
         help="load-test a server",
-        description="Sends the lines of a file to a server, and reports latency and throughput.",
+        description="Sends the lines of a file to a server, and reports latency and throughput. "
+        "With --server http://H:P, it calls the HTTP front.",
     )
     add = parser.add_argument
     about = "a text on each line"
@@ -47,7 +48,12 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--to", required=True, metavar="LANG", help="the target language, such as de")
     add("--from", dest="source_language", metavar="LANG", help="needed if several are served")
     add("--model", metavar="NAME", help="a loaded model")
-    add("--beam", type=flags.integer(1, 2**31 - 1), metavar="N", help="1 is greedy (default: 4)")
+    add(
+        "--beam",
+        type=flags.integer(1, 2**31 - 1),
+        metavar="N",
+        help="1 is greedy (default: the model's)",
+    )
     add("--raw", action="store_true", help="leave the text to the model alone")
     add("--json", action="store_true", help="print each run as one line of JSON")
     add("--plot", type=Path, metavar="FILE", help="latency against throughput: .svg, .png or .html")
@@ -71,7 +77,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--max-errors", type=flags.real(0, 1), metavar="X", help="the share that may fail (0)")
     add("--find-rate", action="store_true", help="search for the highest rate that meets them")
     add_connection_flags(parser, f"localhost:{flags.DEFAULT_PORT}", retries=0)
-    parser.set_defaults(run=run, extras=lambda _: [])
+    parser.set_defaults(run=run, extras=lambda args: ["http"] * ("://" in args.server))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -88,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _test(workload: Workload, report: load_report.Report, args: argparse.Namespace) -> int:
-    async with open_client(AsyncClient, args.server, args) as client:
+    async with open_async_client(args) as client:
         workload = await _with_pairs(client, workload)
         latency = await _try_each_kind(client, workload)
 
@@ -131,7 +137,7 @@ def _read_pairs(path: str, encoding: str | None) -> list[Pair]:
     return pairs[:_MOST_LINES]
 
 
-async def _with_pairs(client: AsyncClient, workload: Workload) -> Workload:
+async def _with_pairs(client: AsyncMethods, workload: Workload) -> Workload:
     """Aligning needs translations. If the file has none, the server makes some."""
     if "align" not in workload.mix or any(translation for _, translation in workload.pairs):
         return workload
@@ -147,13 +153,17 @@ async def _with_pairs(client: AsyncClient, workload: Workload) -> Workload:
     return replace(workload, pairs=pairs)
 
 
-async def _try_each_kind(client: AsyncClient, workload: Workload) -> float:
+async def _try_each_kind(client: AsyncMethods, workload: Workload) -> float:
     """Stops for a wrong address, language or option. Returns the latency of a lone call."""
     began = time.monotonic()
     for kind in workload.mix:
         pair = min((p for p in workload.pairs if p[1] or kind != "align"), key=lambda p: len(p[0]))
         error = (await workload.send(client, kind, pair, began)).error
-        if error and error.reason != "OVERLOADED" and error.code.name != "DEADLINE_EXCEEDED":
+        if (
+            error
+            and error.reason not in ("OVERLOADED", "RATE_LIMITED")
+            and error.code.name != "DEADLINE_EXCEEDED"
+        ):
             raise error
     sample = await workload.send(client, *next(workload.calls()), time.monotonic())
     return sample.ended - sample.scheduled

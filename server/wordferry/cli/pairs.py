@@ -9,17 +9,27 @@ from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
 from wordferry.text.files.corpus import TextPair, read_pairs, read_parallel
 from wordferry.text.files.reading import STANDARD_INPUT
+from wordferry.text.files.table import read_columns
 
 
 def add_corpus_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_file = partial(add, action=streams.Read, metavar="FILE")
-    add_file("-i", "--input", help="lines of 'source ||| target', or of two tab columns")
+    add_file("-i", "--input", help="lines of 'source ||| target', two tab columns, or TMX")
+    about = "the two columns of -i's table to read, by number from 1 or by the names in its header"
+    add("--columns", type=_columns, metavar="A,B", help=about)
     add_file("--source", help="the source side, with --target instead of -i")
     add_file("--target", help="its translation, line by line")
     add("--encoding", help="of the input, if it has no byte-order mark (default: utf-8)")
     add("--from", dest="source_language", metavar="LANG", help="the source language, such as en")
     add("--to", dest="target_language", metavar="LANG", help="the target language")
+
+
+def _columns(text: str) -> list[str]:
+    columns = [part.strip() for part in text.split(",")]
+    if len({*columns}) != 2 or len(columns) != 2 or not all(part.strip("0") for part in columns):
+        raise argparse.ArgumentTypeError(f"{text!r} is not two columns, as in 2,4 or en,hi")
+    return columns
 
 
 def add_training_flags(parser: argparse.ArgumentParser, dev_help: str) -> None:
@@ -59,11 +69,15 @@ def corpus_paths(args: argparse.Namespace) -> list[str]:
         raise InputError("--source and --target go together. For one file of pairs, use -i.")
     if args.source and args.input:
         raise InputError("Give -i, or --source and --target, but not both.")
+    if args.source and args.columns:
+        raise InputError("--columns is for the table that -i names.")
     return [args.source, args.target] if args.source else [args.input or STANDARD_INPUT]
 
 
 def read_corpus(args: argparse.Namespace) -> Iterator[TextPair]:
     paths = corpus_paths(args)
+    if args.columns:
+        return read_columns(paths[0], args.encoding, args.columns)
     if len(paths) == 1:
-        return read_pairs(paths[0], args.encoding)
+        return read_pairs(paths[0], args.encoding, (args.source_language, args.target_language))
     return read_parallel(paths[0], paths[1], args.encoding)

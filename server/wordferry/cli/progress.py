@@ -21,14 +21,14 @@ class Progress:
         self._logs = not quiet and not sys.stderr.isatty()
         self._logged = time.monotonic()
 
-    def add(self, characters: int, line: int) -> None:
+    def add(self, characters: int, place: str) -> None:
         self._done += characters
-        self._bar.set_postfix_str(f"line {line:,}", refresh=False)
+        self._bar.set_postfix_str(place, refresh=False)
         self._bar.update(characters)
         if self._logs and time.monotonic() - self._logged >= _LOG_SECONDS:
             self._logged = time.monotonic()
             share = f" ({self._done / self._total:.0%})" if self._total else ""
-            logger.info("Translated up to line %s%s.", f"{line:,}", share)
+            logger.info("Translated up to %s%s.", place, share)
 
     def close(self) -> None:
         self._bar.close()

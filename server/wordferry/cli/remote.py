@@ -3,8 +3,10 @@
 import argparse
 import json
 import logging
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import compress
 from typing import TypeVar, cast
 
@@ -21,7 +23,8 @@ from wordferry.cli.flags import (
 )
 from wordferry.v1.common_pb2 import ItemError
 from wordferry_client import AsyncClient, Client, ServerError, Tls, TranslateOptions
-from wordferry_client._methods import Methods
+from wordferry_client._connection import headers
+from wordferry_client._methods import AsyncMethods, Methods
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +33,9 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 NUMBER = integer(-(2**31), 2**31 - 1)  # the server knows the real ranges
+_URLS = ("http://", "https://")
 _CALLERS_FAULT = (
+    grpc.StatusCode.UNAUTHENTICATED,
     grpc.StatusCode.INVALID_ARGUMENT,
     grpc.StatusCode.NOT_FOUND,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -48,6 +53,8 @@ def add_connection_flags(
     add("--tls-cert", metavar="FILE", help="this client's certificate, for mutual TLS")
     add("--tls-key", metavar="FILE", help="its private key")
     add("--tls-server-name", metavar="NAME", help="the name in the server's certificate")
+    about = "for a server that has --api-keys ($WORDFERRY_API_KEY, which other users cannot see)"
+    add("--api-key", default=os.environ.get("WORDFERRY_API_KEY"), metavar="KEY", help=about)
     add("--header", action="append", type=_header, metavar="NAME=VALUE", help="for every call")
     about = "of a call that is refused or cannot connect (default: %(default)s)"
     add("--retries", type=integer(0, 100), default=retries, metavar="N", help=about)
@@ -86,7 +93,7 @@ def translate_options(args: argparse.Namespace, model: str | None) -> TranslateO
         "model": model if args.server else None,
         "split": not getattr(args, "no_split", False),
     }
-    return cast(TranslateOptions, given | {"glossary": None})
+    return cast(TranslateOptions, given | {"glossary": None, "format": None})
 
 
 def unless_refused(
@@ -108,14 +115,43 @@ def _header(text: str) -> tuple[str, str]:
 
 
 def open_client(kind: type[_Client], server: str, args: argparse.Namespace) -> _Client:
+    if server.startswith(_URLS):
+        raise InputError("--server takes the gRPC port, as in localhost:50051, and not a URL.")
+    with _explaining():
+        return kind(
+            server,
+            tls=_tls(args),
+            api_key=args.api_key,
+            retries=args.retries,
+            metadata=dict(args.header or ()),
+        )
+
+
+def open_async_client(args: argparse.Namespace) -> AsyncMethods:
+    """Over HTTP, if --server is a URL."""
+    if not args.server.startswith(_URLS):
+        return open_client(AsyncClient, args.server, args)
+    from wordferry_client._load.http import HttpClient
+
+    with _explaining():
+        return HttpClient(args.server, _tls(args), headers(dict(args.header or ()), args.api_key))
+
+
+def _tls(args: argparse.Namespace) -> Tls | None:
     files = Tls(
         ca=args.tls_ca, cert=args.tls_cert, key=args.tls_key, server_name=args.tls_server_name
     )
-    tls = files if args.tls or files != Tls() else None
+    return files if args.tls or files != Tls() else None
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
     try:
-        return kind(server, tls=tls, retries=args.retries, metadata=dict(args.header or ()))
+        yield
     except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        raise InputError(
+            f"Cannot read {error.filename or 'a TLS file'}: {error.strerror}."
+        ) from None
     except ValueError as error:
         raise InputError(str(error)) from None
 

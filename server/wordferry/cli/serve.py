@@ -16,7 +16,9 @@ from wordferry.service.config import DEFAULT_MODEL, Config
 
 def add_to(add_parser: flags.AddParser) -> None:
     parser = add_parser(
-        "serve", help="serve models over gRPC", description="Serves models over gRPC."
+        "serve",
+        help="serve models over gRPC and HTTP",
+        description="Serves models over gRPC, and with --http-port over HTTP.",
     )
     parser.add_argument(
         "models",
@@ -33,11 +35,25 @@ def add_to(add_parser: flags.AddParser) -> None:
     group = parser.add_argument_group("network")
     add(group, "--host", str, "127.0.0.1", "H", "the address to listen on")
     add(group, "--port", port, flags.DEFAULT_PORT, "P", "0 picks a free one")
+    add(group, "--http-port", port, None, "P", "HTTP: our JSON, LibreTranslate, DeepL and a page")
     add(group, "--health-port", port, None, "P", "a plaintext port with only the health service")
     add(group, "--metrics-port", port, None, "P", "an HTTP port for Prometheus")
     add(group, "--tls-cert", Path, None, "FILE", "the server's PEM certificate chain")
     add(group, "--tls-key", Path, None, "FILE", "its private key")
     add(group, "--tls-client-ca", Path, None, "FILE", "accept only clients that this has signed")
+    add(
+        group,
+        "--api-keys",
+        Path,
+        None,
+        "FILE",
+        "a key on each line, with a name and a rate if wanted",
+    )
+    for flag, metavar, about in (
+        ("--cors", "ORIGIN", "let pages from this origin call over HTTP, or with * from any"),
+        ("--allow-host", "NAME", "the name by which a reverse proxy's callers reach the server"),
+    ):
+        flags.add_list_setting(group, flag, metavar, about)
     age = flags.real(1, day)
     add(group, "--max-connection-age", age, None, "S", "ask clients to reconnect after this time")
 
@@ -81,6 +97,8 @@ def _check(args: argparse.Namespace) -> None:
         args.tls_cert and args.tls_key
     ):
         raise InputError("TLS needs both --tls-cert and --tls-key.")
-    ports = [port for port in (args.port, args.health_port, args.metrics_port) if port]
+    ports = [
+        port for port in (args.port, args.http_port, args.health_port, args.metrics_port) if port
+    ]
     if len(set(ports)) < len(ports):
-        raise InputError("--port, --health-port and --metrics-port must differ.")
+        raise InputError("--port, --http-port, --health-port and --metrics-port must differ.")

@@ -35,15 +35,15 @@ class ReadEach(Read):
 def check_files(args: argparse.Namespace) -> None:
     """Refuses to write a file that the command reads, or to write one file in two ways."""
     paths = [path for path in getattr(args, "files_read", ()) if path != STANDARD_INPUT]
-    taken = {_identity(0): "standard input"} if hasattr(args, "input") else {}
-    taken |= {_identity(Path(path)): f"the input {path}" for path in paths}
+    taken = {identity(0): "standard input"} if hasattr(args, "input") else {}
+    taken |= {identity(Path(path)): f"the input {path}" for path in paths}
     taken.pop(None, None)
     for descriptor, name in ((1, "Standard output"), (2, "Standard error")):
-        if clash := taken.get(_identity(descriptor)):
+        if clash := taken.get(identity(descriptor)):
             raise InputError(f"{name} is the same file as {clash}. Write to another file.")
-    taken[_identity(1)] = "standard output"
+    taken[identity(1)] = "standard output"
     for flag in ("output", "plot"):
-        if (path := getattr(args, flag, None)) and (file := _identity(path)):
+        if isinstance(path := getattr(args, flag, None), Path) and (file := identity(path)):
             if file in taken:
                 raise InputError(f"--{flag} would overwrite {taken[file]}. Name another file.")
             taken[file] = f"--{flag} {path}"
@@ -53,7 +53,7 @@ def check_files(args: argparse.Namespace) -> None:
         check_path(args.plot)
 
 
-def _identity(file: Path | int) -> Hashable:
+def identity(file: Path | int) -> Hashable:
     """Equal for two names of one file. None for a terminal or a pipe, which lose nothing."""
     try:
         status = os.fstat(file) if isinstance(file, int) else file.stat()

@@ -2,6 +2,9 @@
 
 import argparse
 import logging
+import os
+import shlex
+from pathlib import Path
 
 from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags, streams
@@ -13,27 +16,38 @@ from wordferry.cli.remote import (
     json_line,
     translate_options,
 )
-from wordferry.cli.translate_input import Input, InputTranslator
+from wordferry.cli.translate_files import Tasks
+from wordferry.cli.translate_plan import plan
+from wordferry.cli.translate_terms import Terms
 from wordferry.service.config import DEFAULT_MODEL
+from wordferry.text.documents.registry import FORMATS, SUFFIXES
 from wordferry.text.files.glossary import GlossaryFile
 from wordferry.text.files.reading import STANDARD_INPUT
+from wordferry_client import TranslateOptions
+from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
+
+WARNED = 3
 
 
 def add_to(add_parser: flags.AddParser) -> None:
     parser = add_parser(
         "translate",
         help="translate text",
-        description="Translates TEXT, a file or standard input: plain text line by line, and "
-        "markup as one document.",
+        description="Translates TEXT, files or standard input. A file's ending picks its format, "
+        "and plain text goes line by line.",
     )
     add = parser.add_argument
     what = parser.add_mutually_exclusive_group().add_argument
     what("text", nargs="?", metavar="TEXT")
-    about = "a file, which may be gzipped; repeat it to translate several in turn"
-    what("-i", "--input", action=streams.ReadEach, metavar="FILE", help=about)
-    add("--to", required=True, metavar="LANG", help="the target language, such as de")
+    about = "a file, which may be gzipped, or a folder; repeat it for several"
+    what("-i", "--input", action=streams.ReadEach, metavar="FILE|DIR", help=about)
+    about = "where each translation goes, with {lang}, {name}, {stem} and {ext} (default: printed)"
+    add("-o", "--output", metavar="PATTERN", help=about)
+    add("--force", action="store_true", help="replace translations that are there, edited or not")
+    add("--strict", action="store_true", help=f"exit with {WARNED} if there is any warning")
+    add("--to", required=True, metavar="LANG,..", help="the target languages, as in de or de,fr")
     add(
         "--from",
         dest="source_language",
@@ -44,9 +58,11 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--json", action="store_true", help="print each whole result as one line of JSON")
     add("--align", action="store_true", help="add word links to each result; needs --json")
     reading = parser.add_argument_group("text").add_argument
-    reading("--format", choices=("text", "html", "xml"), default="text", help="(default: text)")
-    about = "terms and their translations, as TSV or CSV"
+    reading("--format", choices=FORMATS, help="(default: by the file's ending, or text)")
+    about = "terms and their translations as TSV or CSV, or one column of terms to leave"
     reading("--glossary", action=streams.Read, metavar="FILE", help=about)
+    about = "a stored glossary's name; repeat it for several"
+    reading("--glossary-id", dest="glossary_ids", action="append", metavar="NAME", help=about)
     reading("--document", action="store_true", help="take the whole input as one text")
     reading("--lines", action="store_true", help="take each line as a text, in a markup file too")
     decoding = add_decoding_flags(parser)
@@ -55,7 +71,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     decoding("--max-length", type=NUMBER, metavar="N", help="in tokens")
     decoding("--prefix", default="", metavar="TEXT", help="what each translation starts with")
     add_model_flags(parser, DEFAULT_MODEL, "offer")
-    parser.set_defaults(run=run, extras=_extras)
+    parser.set_defaults(run=run, extras=_extras, files_read=())
 
 
 def _extras(args: argparse.Namespace) -> list[str]:
@@ -63,6 +79,38 @@ def _extras(args: argparse.Namespace) -> list[str]:
 
 
 def run(args: argparse.Namespace) -> int:
+    _check(args)
+    options = translate_options(args, args.model and args.model[0])
+    targets = [*dict.fromkeys(filter(None, map(str.strip, args.to.split(","))))] or [args.to]
+    glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
+    tasks = Tasks(plan(args, targets), args) if args.text is None else None
+    with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
+        terms = Terms(glossary, client, args, options["model"])
+        if tasks:
+            tasks.run(client, options, terms)
+        warnings = (
+            tasks.warnings
+            if tasks
+            else sum(
+                _text(client, args, to, options | terms.options(to, args.text)) for to in targets
+            )
+        )
+    if warnings and args.strict:
+        logger.error("wordferry: There were %d warning(s), and --strict was given.", warnings)
+    return WARNED if warnings and args.strict else 0
+
+
+def _text(client: Methods, args: argparse.Namespace, target: str, options: TranslateOptions) -> int:
+    """Returns the number of warnings."""
+    options["format"] = args.format
+    result = client.translate(args.text, to=target, prefix=args.prefix, **options)
+    print(json_line(result) if args.json else result.text, flush=True)
+    for warning in () if args.json else result.warnings:
+        logger.warning("warning: %s", warning.message)
+    return len(result.warnings)
+
+
+def _check(args: argparse.Namespace) -> None:
     if args.document and args.lines:
         raise InputError("Give --document or --lines, not both.")
     if (args.n_best or 1) > 1 and not args.json:
@@ -73,23 +121,16 @@ def run(args: argparse.Namespace) -> int:
     flags.check_text(source=args.source_language, model="".join(args.model or ()))
     if args.server and len(args.model or ()) > 1:
         raise InputError("With --server, --model names one model. Leave it out to use any.")
-    options = translate_options(args, args.model and args.model[0])
-    paths = (args.input or [STANDARD_INPUT]) if args.text is None else []
-    if args.glossary == STANDARD_INPUT and STANDARD_INPUT in paths:
-        raise InputError("The glossary and the text cannot both come from standard input.")
-    glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
-    inputs = [Input(path, args) for path in paths]
-    with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
-        if glossary:  # only the server knows which source language it will read
-            source = (
-                args.source_language or client.translate("", to=args.to, **options).source_language
-            )
-            options["glossary"] = glossary.terms(source, args.to)
-        if inputs:
-            InputTranslator(client, args, options).run(inputs)
-            return 0
-        result = client.translate(args.text, to=args.to, prefix=args.prefix, **options)
-    print(json_line(result) if args.json else result.text, flush=True)
-    for warning in () if args.json else result.warnings:
-        logger.warning("warning: %s", warning.message)
-    return 0
+    if args.text is None:
+        if args.glossary == STANDARD_INPUT and STANDARD_INPUT in (args.input or [STANDARD_INPUT]):
+            raise InputError("The glossary and the text cannot both come from standard input.")
+        return
+    hint = f" To translate that file, write -i {shlex.quote(args.text)}." * _names_file(args.text)
+    if args.output or args.format not in (None, "text", "html", "xml"):
+        raise InputError(f"-o and that --format are for files, and not for TEXT.{hint}")
+    if hint:
+        logger.warning("hint: TEXT is taken as it is written.%s", hint)
+
+
+def _names_file(text: str) -> bool:
+    return os.path.isfile(text) or (" " not in text and Path(text).suffix.lower() in SUFFIXES)  # noqa: PTH113

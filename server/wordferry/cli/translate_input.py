@@ -2,12 +2,10 @@
 
 import argparse
 import logging
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from tqdm import tqdm
 
@@ -23,9 +21,9 @@ from wordferry.cli.remote import (
     too_long,
     unless_refused,
 )
+from wordferry.text.documents.source import declaring_utf8
 from wordferry.text.files.reading import (
     STANDARD_INPUT,
-    describe,
     is_pipe,
     is_stream,
     line_fragments,
@@ -42,35 +40,30 @@ _REQUEST_BYTES = 4_100_000  # gRPC's 4 MiB, less the rest of a batch
 _LEAST_ROOM = 1 << 18  # bytes, for the longest part
 _ENTRY_BYTES = 9  # around a term and its translation
 
-_CHARSET = re.compile(
-    r"""(<\?xml\s[^>]*?encoding|<meta\s[^>]*?charset)(\s*=\s*["']?)(?!utf-?8\b)[\w-]+""",
-    re.IGNORECASE,
-)
-_HEAD_CHARACTERS = 1024  # where browsers look for a charset
-
 
 class Input:
     """A file or standard input, as the texts to translate."""
 
-    def __init__(self, path: str, args: argparse.Namespace) -> None:
+    def __init__(self, path: str, kind: str, args: argparse.Namespace) -> None:
         """Reads a regular file through once, which finds a bad byte before any work is done."""
         self.path = path
         self.typed = path == STANDARD_INPUT and sys.stdin.isatty()
-        self._args = args
-        self.characters = None
+        self._args, self._kind = args, kind
+        self.characters, self.sample = None, ""
         if not is_stream(path):
             self.characters = sum(len(part.text) + part.last for part in self.parts())
+            self.sample = " ".join(islice(read_text(path, args.encoding), 50))[:4096]
 
     def parts(self) -> Iterator[Part]:
         args = self._args
         texts = read_text(self.path, args.encoding)
-        markup = args.format != "text" and not (args.lines or self.typed)
-        divisible = args.format == "text" and not (args.json or args.no_split or args.raw)
+        markup = self._kind != "text" and not (args.lines or self.typed)
+        divisible = self._kind == "text" and not (args.json or args.no_split or args.raw)
         if args.document or (markup and not is_pipe(self.path)):
             fragments = chain(((text, False) for text in texts), [("", True)])
             yield from (replace(part, document=True) for part in in_parts(fragments, divisible))
         elif markup:
-            found = lines_then_document(texts, args.format == "html")
+            found = lines_then_document(texts, self._kind == "html")
             for line, (text, document) in enumerate(found, 1):
                 yield Part(text, line, first=True, last=True, document=document)
         else:
@@ -81,41 +74,39 @@ class InputTranslator:
     """A line that fails is printed as it came."""
 
     def __init__(
-        self, client: Methods, args: argparse.Namespace, options: TranslateOptions
+        self, client: Methods, args: argparse.Namespace, options: TranslateOptions, target: str
     ) -> None:
-        self._client, self._args, self._options = client, args, options
-        self._failures = Failures()
+        self.warnings = 0
+        self._client, self._args, self._options, self._target = client, args, options, target
+        self._markup = options.get("format") != "text"
+        self._failures, self._lines = Failures(), 0
         self._room = _REQUEST_BYTES - _glossary_bytes(options)
 
-    def run(self, inputs: Sequence[Input]) -> None:
+    def run(self, source: Input, name: str, progress: Progress) -> None:
+        """`name` goes before a line's number in messages."""
         self._translate([])  # a bad option fails before any input is read
-        lines = 0
-        for source in inputs:
-            lines += self._run(source, f"{describe(source.path)}, " if len(inputs) > 1 else "")
-        self._failures.check(lines, "were copied untranslated")
+        for batch in batches(source.parts(), lambda p: len(p.text.encode()), _BATCH_BYTES):
+            results = self._translate(batch)
+            with tqdm.external_write_mode():
+                for part, result in zip(batch, results, strict=True):
+                    self._print(part, result, name)
+                sys.stdout.flush()
+            self._lines = batch[-1].line + batch[-1].text.rstrip().count("\n")
+            progress.add(
+                sum(len(part.text) + part.last for part in batch), f"{name}line {self._lines:,}"
+            )
 
-    def _run(self, source: Input, name: str) -> int:
-        """Returns the number of lines. `name` goes before a line's number in messages."""
-        line = 0
-        with closing(Progress(source.characters, quiet=source.typed)) as progress:
-            for batch in batches(source.parts(), lambda p: len(p.text.encode()), _BATCH_BYTES):
-                results = self._translate(batch)
-                with tqdm.external_write_mode():
-                    for part, result in zip(batch, results, strict=True):
-                        self._print(part, result, name)
-                    sys.stdout.flush()
-                line = batch[-1].line + batch[-1].text.rstrip().count("\n")
-                progress.add(sum(len(part.text) + part.last for part in batch), line)
-        return line
+    def check(self) -> None:
+        self._failures.check(self._lines, "were copied untranslated")
 
     def _translate(self, parts: Sequence[Part]) -> list[Translation | ServerError]:
         def send(sent: list[Part]) -> list[Translation | ServerError]:
             prefixes = [self._args.prefix if p.first and p.text.strip() else "" for p in sent]
-            texts, to = (part.text for part in sent), self._args.to
+            texts, to = (part.text for part in sent), self._target
             return self._client.translate_batch(texts, to=to, prefixes=prefixes, **self._options)
 
         advice = "Only plain text without --json, --no-split or --raw can be sent in parts."
-        if self._args.format != "text" and any(part.document for part in parts):
+        if self._markup and any(part.document for part in parts):
             advice += " If each line stands alone, pass --lines."
         refused = too_long(f"more than {self._room:,} bytes", advice)
         return unless_refused(parts, lambda p: len(p.text.encode()) <= self._room, send, refused)
@@ -126,6 +117,8 @@ class InputTranslator:
             if part.document and part.line == 1 and part.last and not name:
                 raise result
             self._failures.add(part.line, result, name)
+        else:
+            self.warnings += len(result.warnings)
         if args.json:
             print(_json(part, result))
             return
@@ -137,8 +130,8 @@ class InputTranslator:
                 line += part.text.count("\n", done, warning.source_span.start)
                 done = warning.source_span.start
                 logger.warning("%sline %d: warning: %s", name, line, warning.message)
-        if part.document and args.format != "text":
-            text = _declaring_utf8(text)
+        if part.document and self._markup:
+            text = declaring_utf8(text)
         # Of several documents, each starts on a line of its own.
         ended = not part.document or (name and text and not text.endswith("\n"))
         print(text, end="\n" if part.last and ended else "")
@@ -160,9 +153,3 @@ def _json(part: Part, result: Translation | ServerError) -> str:
     if isinstance(result, Translation):
         return json_line(result)
     return json_line(BatchResult(error=error_message(result)), text=part.text)
-
-
-def _declaring_utf8(document: str) -> str:
-    """The output is UTF-8, whatever the input was."""
-    head = _CHARSET.sub(r"\1\2UTF-8", document[:_HEAD_CHARACTERS])
-    return head + document[_HEAD_CHARACTERS:]

@@ -1,7 +1,7 @@
 """Finds which models a request goes through, from what they offer. None need be loaded."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from wordferry.base.errors import (
     InvalidFieldError,
@@ -27,6 +27,18 @@ class Router:
         self.languages = [*{tag: None for group in groups for side in group for tag in side}]
         self.hops = lru_cache(maxsize=1024)(self._hops)
         self.sources = lru_cache(maxsize=1024)(self._sources)
+
+    @cached_property
+    def reachable(self) -> dict[str, list[str]]:
+        """Each source language's targets, with those that need a pivot."""
+        direct: dict[str, set[str]] = {}
+        for sources, targets in (group for offer in self._offers for group in offer.languages):
+            for source in sources:
+                direct.setdefault(source, set()).update(targets)
+        return {
+            source: sorted(near.union(*(direct.get(middle, ()) for middle in near)) - {source})
+            for source, near in direct.items()
+        }
 
     def _hops(self, direction: Direction, pivot: bool) -> tuple[Hop, ...]:
         """One model, or two if none has the pair, or none if the two languages are the same."""

@@ -15,6 +15,7 @@ def log_call(record: CallRecord) -> None:
         "request_id": caller.request_id,
         "trace_id": record.trace_id,
         "method": record.method,
+        "key": caller.key,
         "model": caller.model,
         "status": record.status.name,
         "reason": record.reason,

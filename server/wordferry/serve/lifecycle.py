@@ -14,12 +14,13 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.heap import collect_seldom, keep_trimmed
 from wordferry.serve.call_log import log_call, log_failed_call
 from wordferry.serve.follower import Follower
+from wordferry.serve.fronts import Fronts
 from wordferry.serve.greeting import greeting
 from wordferry.serve.grpc.health import Health, serving_probes
-from wordferry.serve.grpc.server import Listener, serving
 from wordferry.serve.ports import Port
 from wordferry.service.calls import Recorder
 from wordferry.service.config import Config
+from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Loader
 from wordferry.service.service import Service
 
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 async def run_server(args: argparse.Namespace, config: Config) -> int:
-    listener = _listener(args)  # a bad port or certificate fails before a first export
+    fronts, glossaries = Fronts(args), Glossaries(config.glossaries)
     loader = Loader(config)
     follower = Follower(args.model_list, loader) if args.model_list else None
     health = Health()
@@ -46,7 +47,7 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
         recorders = _recorders(args, metrics, stack)
         load = follower.first_catalog if follower else partial(loader.catalog, args.models)
         try:
-            service = Service(await asyncio.to_thread(load), recorders)
+            service = Service(await asyncio.to_thread(load), recorders, glossaries)
         except WordferryError:
             if stop.is_set():
                 return 0
@@ -56,10 +57,12 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
         if stop.is_set():
             return 0
         last = await stack.enter_async_context(AsyncExitStack())  # unwinds after the drain
-        address = await stack.enter_async_context(serving(service, listener, health))
+        address, url = await stack.enter_async_context(fronts.serving(service, health))
         if metrics:
             metrics.catalog = catalog
             metrics.watch(catalog.current)
+        if url:
+            logger.info("HTTP and the page are at %s/", url)
         logger.info("%s", greeting(catalog.current, address, args))
         if follower:
             tell = metrics.record_reload if metrics else lambda _: None
@@ -71,17 +74,6 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
         logger.info("Stopping once the calls in flight have finished.")
         await asyncio.sleep(args.drain_delay)  # until the mesh has heard that it is not ready
     return 0
-
-
-def _listener(args: argparse.Namespace) -> Listener:
-    port = Port(args.host, args.port)
-    port.check()
-    credentials = None
-    if args.tls_cert:
-        from wordferry.serve.tls import TlsFiles, server_credentials
-
-        credentials = server_credentials(TlsFiles(args.tls_cert, args.tls_key, args.tls_client_ca))
-    return Listener(port, credentials, args.drain_timeout, args.max_connection_age)
 
 
 def _on_signal(abandon_loading: Callable[[], None]) -> asyncio.Event:

@@ -55,6 +55,8 @@ class Metrics(Collector):
         self._sentences = counter("sentences", "Sentences that the model has finished.", "model")
         self._tokens = counter("tokens", "Tokens encoded, and in best results.", "model", "side")
         self._restarts = counter("worker_restarts", "Workers that died or hung.", "model")
+        self._key_calls = counter("key_calls", "Calls by API key.", "key", "status")
+        self._key_text = counter("key_characters", "Characters translated by API key.", "key")
         self._loads = counter("model_loads", "Times that a model was loaded.", "model")
         self._reloads = counter("model_reloads", "Changes of the model list.", "outcome")
         # A rate needs the series to exist before its first event.
@@ -66,6 +68,9 @@ class Metrics(Collector):
 
     def record_call(self, record: CallRecord) -> None:
         self._calls.labels(record.method, record.status.name).inc()
+        if key := record.caller.key:
+            self._key_calls.labels(key, record.status.name).inc()
+            self._key_text.labels(key).inc(record.caller.characters)
         if record.status == Code.OK:
             self._call_seconds.labels(record.method).observe(record.seconds)
 

@@ -3,6 +3,7 @@
 import codecs
 import logging
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -61,12 +62,12 @@ def _check_usable(path: Path, chain: bytes) -> None:
         raise InputError(f"The certificate {path} expired on {end:%Y-%m-%d at %H:%M} UTC.")
 
 
-def server_credentials(files: TlsFiles) -> grpc.ServerCredentials:
+def _changes(files: TlsFiles) -> Callable[[], list[bytes] | None]:
+    """A function that gives the files' contents whenever they have changed and are sound."""
     seen: list[bytes] | None = files.read()
     files.check()
 
-    def renewed() -> Any:
-        """gRPC asks before each handshake; None keeps what it has."""
+    def changed() -> list[bytes] | None:
         nonlocal seen
         before, seen = seen, None
         try:
@@ -78,11 +79,45 @@ def server_credentials(files: TlsFiles) -> grpc.ServerCredentials:
                 logger.error("The previous certificate stays in use. %s", error)
             return None
         logger.info("Loaded the changed certificate files.")
-        return _configuration(*seen)
+        return seen
+
+    return changed
+
+
+def server_credentials(files: TlsFiles) -> grpc.ServerCredentials:
+    changed = _changes(files)
+
+    def renewed() -> Any:
+        """gRPC asks before each handshake; None keeps what it has."""
+        return _configuration(*contents) if (contents := changed()) else None
 
     return grpc.dynamic_ssl_server_credentials(
         _configuration(*files.read()), renewed, files.client_ca is not None
     )
+
+
+def server_context(files: TlsFiles) -> ssl.SSLContext:
+    """The same for HTTP."""
+    changed = _changes(files)
+
+    def load() -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(files.cert, files.key)
+        if files.client_ca:
+            context.load_verify_locations(files.client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.options |= ssl.OP_NO_TICKET  # a resumed session would outlive its authority
+            context.num_tickets = 0
+        return context
+
+    first = current = load()
+
+    def renew(connection: Any, *_: object) -> None:
+        nonlocal current
+        connection.context = current = load() if changed() else current
+
+    first.sni_callback = renew
+    return first
 
 
 def _configuration(cert: bytes, key: bytes, client_ca: bytes | None = None) -> Any:

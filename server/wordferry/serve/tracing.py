@@ -59,7 +59,7 @@ def _record(tracer: trace.Tracer, propagator: TextMapPropagator, record: CallRec
         return
     span.set_attributes(
         {
-            "rpc.system.name": "grpc",
+            "rpc.system.name": record.protocol,
             "rpc.method": name,
             "rpc.response.status_code": record.status.name,
             "wordferry.request_id": caller.request_id,

@@ -40,16 +40,22 @@ class CallRecord:
     status: Code = Code.OK
     reason: str = ""
     trace_id: str = ""
+    protocol: str = "grpc"
 
     @classmethod
     def begin(
-        cls, service: str, method: str, headers: Mapping[str, str], timeout: float | None
+        cls,
+        service: str,
+        method: str,
+        headers: Mapping[str, str],
+        timeout: float | None,
+        protocol: str = "grpc",
     ) -> "CallRecord":
         name, now = headers.get("x-request-id", "")[:_LONGEST_ID].strip(), time.monotonic()
         if not (name and name.isascii() and name.isprintable()):
             name = f"{random.getrandbits(128):032x}"
         caller = Caller(name, math.inf if timeout is None else now + timeout)
-        return cls(service, method, headers, caller, now)
+        return cls(service, method, headers, caller, now, protocol=protocol)
 
 
 Recorder = Callable[[CallRecord], None]

@@ -1,6 +1,7 @@
 """How models are loaded and how much they take on. It imports nothing that a client lacks."""
 
 import math
+import os
 import re
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -38,6 +39,7 @@ class Config:
     stall_timeout: float = math.inf
     memory: int | str | None = None  # bytes, or as in "500MB"
     mirror: str | None = None
+    glossaries: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (("device", DEVICES), ("precision", (*PRECISIONS, None))):

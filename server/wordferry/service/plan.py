@@ -18,6 +18,7 @@ from wordferry.models.gate import Gate
 from wordferry.models.routing import Direction, Hop, Route
 from wordferry.service.catalog import Catalog
 from wordferry.text.detection import detect
+from wordferry.text.documents.source import Source
 from wordferry.text.formats.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.call import characters
@@ -27,6 +28,7 @@ from wordferry.translate.request import TextOptions
 _SENTENCE_CHARACTERS = 200  # to guess a call's size before it is read
 # Text is seldom in the target language already, and that guess would leave it untranslated.
 _TARGET_WEIGHT = 0.1
+_MOST_STORED = 5
 _ANY_MODEL = (Decoding(0, 0), 1 << 30)
 
 Pairs = Sequence[tuple[str, str]]
@@ -39,6 +41,14 @@ class TranslateRequest:
     options: Options = field(default_factory=Options)
     reading: TextOptions = field(default_factory=TextOptions)
     alignment: AlignOptions | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FileRequest:
+    source: Source
+    direction: Direction
+    options: Options = field(default_factory=Options)
+    reading: TextOptions = field(default_factory=TextOptions)  # only its glossaries count
 
 
 @dataclass(slots=True)
@@ -61,8 +71,10 @@ class TranslationPlan:
 def check(request: TranslateRequest) -> None:
     """Refuses what no model could do, before any is loaded."""
     reading = request.reading
-    if reading.raw and (reading.glossary or reading.format is not Format.TEXT):
+    if reading.raw and (reading.glossary or reading.stored or reading.format is not Format.TEXT):
         raise InvalidFieldError("raw", "cannot be combined with markup or a glossary.")
+    if len(reading.stored) > _MOST_STORED:
+        raise InvalidFieldError("glossary_ids", f"may name {_MOST_STORED} glossaries at most.")
 
 
 def sort_items(

@@ -1,5 +1,6 @@
 """Requests in, results out, as plain dataclasses. Every front calls this, and nothing below it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from wordferry.align.aligner import AlignOptions, Side
 from wordferry.align.documents import align_translations
+from wordferry.base.caller import current_caller
 from wordferry.base.errors import (
     InputError,
     InvalidFieldError,
@@ -19,10 +21,12 @@ from wordferry.base.errors import (
 from wordferry.base.results import (
     Alignment,
     Detection,
+    FileWarning,
     Method,
     ModelInfo,
     PairScore,
     Provenance,
+    TranslatedFile,
     Translation,
 )
 from wordferry.base.threads import check_batch, checkpoint, compute
@@ -32,13 +36,15 @@ from wordferry.models.routing import AUTO, Direction, Hop
 from wordferry.service import plan
 from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
-from wordferry.service.plan import Pairs, Sorting, TranslateRequest
+from wordferry.service.files import Job, Tell
+from wordferry.service.glossaries import Glossaries
+from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
 from wordferry.text.detection import detect
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
 from wordferry.text.units import Document
 from wordferry.translate.call import Call, characters
-from wordferry.translate.detected import as_detected, unchanged
+from wordferry.translate.detected import as_detected, doubts, unchanged
 from wordferry.translate.options import Options
 from wordferry.translate.request import make_request
 from wordferry.translate.scoring import score_pair
@@ -47,6 +53,7 @@ from wordferry.translate.steps import run_steps
 Write = Callable[[str], Awaitable[None]]
 _T = TypeVar("_T")
 _DETECTION_CHARACTERS = 400  # detecting a short text takes as long as reading so many
+_FILE_WEIGHT = 8  # a zip holds far more text than it has bytes
 
 
 class Service:
@@ -55,7 +62,13 @@ class Service:
     In a batch, an item that fails gets an error in its place. All methods run on one event loop.
     """
 
-    def __init__(self, catalog: Catalog, recorders: Sequence[Recorder] = ()) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        recorders: Sequence[Recorder] = (),
+        glossaries: Glossaries | None = None,
+    ) -> None:
+        self.glossaries = glossaries or Glossaries()
         self.catalog = LiveCatalog(catalog)
         self.calls = Calls(self.catalog, recorders)
 
@@ -68,6 +81,39 @@ class Service:
             raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
         [result] = await self._translate(request, write)
         return result
+
+    async def translate_file(
+        self, request: FileRequest, tell: Tell | None = None
+    ) -> TranslatedFile:
+        """The whole file is in one language, which it may state itself."""
+        source, direction, reading = request.source, request.direction, request.reading
+        shared = TranslateRequest((), direction, request.options, reading)
+        plan.check(shared)
+        plan.check_options(request.options)
+        size = len(source.content) * _FILE_WEIGHT + len(source.previous)
+        job = await compute(partial(Job, source, direction.target_tag), size)
+        hops, found = await self._file_hops(job, direction)
+        terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
+        provenance, done = Provenance("", "", direction.target_tag, direction.target_tag), 0
+        if hops:
+            terms = await self._with_stored(terms, reading.stored, hops, bool(found))
+            provenance = Provenance("", "", hops[0].source, hops[-1].target)
+        for batch in job.batches() if hops else ():
+            if tell:
+                await tell(done / job.characters)
+            items = [(texts[0].document, "") for texts in batch]
+            results = await self._run(shared, hops, items, terms, None)
+            await compute(partial(job.take, batch, results), characters(_texts(items)))
+            done += sum(len(document.text) for document, _ in items)
+            provenance = next(
+                (r.provenance for r in results if isinstance(r, Translation)), provenance
+            )
+        content, record, warnings = await compute(job.write, size)
+        if found:
+            provenance = replace(provenance, confidence=found.confidence)
+            warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
+        counts = job.translated, len(job.file.recalled)
+        return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
 
     async def score(self, pairs: Pairs, direction: Direction) -> list[PairScore | WordferryError]:
         documents = [Document(source, Format.TEXT) for source, _ in pairs]
@@ -141,6 +187,30 @@ class Service:
         size = sum(len(d.text) + _DETECTION_CHARACTERS for d in documents) if detects else 0
         return await compute(partial(plan.sort_items, catalog, direction, documents, pivot), size)
 
+    async def _file_hops(
+        self, job: Job, direction: Direction
+    ) -> tuple[Sequence[Hop], Detection | None]:
+        """A page's `lang` is often left from a template, so only a catalogue's own word counts."""
+        catalog = self.calls.catalog
+        if job.stated and catalog.router.sources(direction, True) is not None:
+            direction = replace(direction, source=job.stated)
+        sorting = await compute(
+            lambda: plan.sort_items(catalog, direction, [job.sample()]), job.characters
+        )
+        for error in sorting.failed.values():
+            raise error
+        return next(iter(sorting.groups)), sorting.detected.get(0)
+
+    async def _with_stored(
+        self, terms: Glossary, names: Sequence[str], hops: Sequence[Hop], detected: bool
+    ) -> Glossary:
+        if not names:
+            return terms
+        asked = (current_caller().key, hops[0].source, hops[-1].target, detected)
+        return terms.over(
+            await asyncio.to_thread(lambda: [self.glossaries.compiled(n, *asked) for n in names])
+        )
+
     async def _attending(
         self, direction: Direction, text: str, names: Sequence[str]
     ) -> tuple[Direction, Sequence[Hop]]:
@@ -174,7 +244,10 @@ class Service:
         self, request: TranslateRequest, write: Write | None
     ) -> list[Translation | WordferryError]:
         reading, direction = request.reading, request.direction
-        documents = [Document(text, reading.format) for text, _ in request.items]
+        documents = [
+            Document(text, reading.format, reading.tags, reading.breaks)
+            for text, _ in request.items
+        ]
         sorting = await self._sort(direction, documents, pivot=not reading.raw)
         plan.check(request)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
@@ -186,7 +259,8 @@ class Service:
         ) -> Sequence[Translation | WordferryError]:
             items = [(documents[index], request.items[index][1]) for index in indices]
             if hops:
-                return await self._run(request, hops, items, terms, write)
+                own = await self._with_stored(terms, reading.stored, hops, bool(sorting.detected))
+                return await self._run(request, hops, items, own, write)
             same = Provenance(
                 "", "", "" if direction.is_open else direction.target_tag, direction.target_tag
             )
@@ -206,7 +280,7 @@ class Service:
         terms: Glossary,
         write: Write | None,
     ) -> list[Translation | WordferryError]:
-        catalog, texts = self.calls.catalog, [(document.text, prefix) for document, prefix in items]
+        catalog, texts = self.calls.catalog, _texts(items)
         size = characters(texts)
         async with catalog.holding(hops, size) as routes:
             planned = plan.plan_translation(catalog, routes, request, texts)
@@ -218,9 +292,14 @@ class Service:
                         if write:
                             await write(piece)
                 results = await compute(call.results, size)
+                current_caller().characters += size - len(texts)
                 if planned.alignment is None:
                     return results
                 return await align_translations(planned.alignment, call.sources, results)
+
+
+def _texts(items: Sequence[tuple[Document, str]]) -> Pairs:
+    return [(document.text, prefix) for document, prefix in items]
 
 
 async def _by_group(

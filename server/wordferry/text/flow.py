@@ -23,6 +23,13 @@ class Role(Enum):
     GAP = auto()  # white space other than one plain space
 
 
+class LineBreaks(Enum):
+    """What a caller says of them. Otherwise each is judged by the lines around it."""
+
+    END = auto()  # a sentence
+    WRAP = auto()
+
+
 class Setting(Enum):
     """What surrounds a flow's text."""
 

@@ -1,5 +1,6 @@
 """A request's terms, and where a sentence has them."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import regex
@@ -31,6 +32,7 @@ class Glossary:
     """A term in lower case matches in any case; any other, as it is written or in capitals."""
 
     def __init__(self, entries: Sequence[tuple[str, str]] = ()) -> None:
+        self._others: Sequence[Glossary] = ()
         check_glossary_size(len(entries))
         self._targets: dict[str, str] = {}
         self._capitals: dict[str, str] = {}
@@ -53,20 +55,31 @@ class Glossary:
             self._lengths.setdefault(tokens[0].lower(), set()).add(len(tokens))
 
     def __bool__(self) -> bool:
-        return bool(self._targets)
+        return bool(self._targets or self._others)
+
+    def over(self, others: Sequence["Glossary"]) -> "Glossary":
+        """With more terms. Of two for the same words, the earlier glossary's counts."""
+        both = copy.copy(self)
+        both._others = [other for other in others if other]
+        return both
 
     def find(self, text: str, start: int, end: int) -> list[Kept]:
         """The terms in a part of the text, in order. Of two that overlap, the longer counts."""
         found = []
         taken = bytearray(end - start)
-        for term in sorted(self._matches(text, start, end), key=lambda t: t.start - t.end):
+        matches = (
+            term for each in (self, *self._others) for term in each._matches(text, start, end)
+        )
+        for term in sorted(matches, key=lambda t: t.start - t.end):
             if taken.find(1, term.start - start, term.end - start) < 0:
                 taken[term.start - start : term.end - start] = b"\1" * (term.end - term.start)
                 found.append(term)
         return sorted(found, key=lambda term: term.start)
 
     def _matches(self, text: str, start: int, end: int) -> Iterator[Kept]:
-        tokens = [token.span() for token in _TOKEN.finditer(text, start, end)] if self else []
+        tokens = (
+            [token.span() for token in _TOKEN.finditer(text, start, end)] if self._targets else []
+        )
         for index, (first, stop) in enumerate(tokens):
             checkpoint()
             for length in self._lengths.get(_key(text[first:stop]).lower(), ()):

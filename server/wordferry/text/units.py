@@ -2,16 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from operator import attrgetter
 
 from wordferry.base.results import Span
 from wordferry.base.threads import checkpoint
 from wordferry.text.escapes import unescaped
-from wordferry.text.flow import OBJECT, Flow, Kept, Kind, Role, Unit
+from wordferry.text.flow import OBJECT, Flow, Kept, Kind, LineBreaks, Role, Unit
 from wordferry.text.formats.registry import READERS, Format
+from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.icu import Choice, Choices
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.lines import unwrapped_lines
@@ -20,6 +21,7 @@ from wordferry.text.sentences import sentence_ends
 
 _HASH = re.compile(r"(?<!')#")
 _INITIAL = re.compile(r"X(?=\.)")
+_LINE = re.compile(r"[^\r\n]+")
 _START = attrgetter("start")
 
 
@@ -29,12 +31,16 @@ class Document:
 
     text: str
     format: Format
+    tags: TagRules = NO_RULES
+    breaks: LineBreaks | None = None
+    # The number to show the model for each of ICU's plural forms, and under "" for the text itself.
+    counts: Mapping[str, str] = field(default_factory=dict)
     _flows: list[Flow] | None = None
 
     @property
     def flows(self) -> list[Flow]:
         if self._flows is None:
-            self._flows = READERS[self.format](self.text)
+            self._flows = READERS[self.format](self.text, self.tags)
         return self._flows
 
     def without_markup(self, spans: Iterable[Span]) -> list[Flow]:
@@ -51,16 +57,21 @@ class Document:
 
 
 def read_units(
-    flows: Iterable[Flow], language: str, split: bool, lexicon: Lexicon
+    document: Document, flows: Iterable[Flow], language: str, split: bool, lexicon: Lexicon
 ) -> Iterator[Unit]:
     for written in flows:
         checkpoint()
         flow = unescaped(written, lexicon)
-        yield from _Splitter(flow, language, split, lexicon).units(0, len(flow.text))
+        yield from _Splitter(document, flow, language, split, lexicon).units(
+            0, len(flow.text), 0, document.counts.get("")
+        )
 
 
 class _Splitter:
-    def __init__(self, flow: Flow, language: str, split: bool, lexicon: Lexicon) -> None:
+    def __init__(
+        self, document: Document, flow: Flow, language: str, split: bool, lexicon: Lexicon
+    ) -> None:
+        self._document = document
         self._lexicon = lexicon
         self._flow = flow
         self._language = language
@@ -86,7 +97,8 @@ class _Splitter:
     def _branches(self, choice: Choice, depth: int, count: str | None) -> Iterator[Unit]:
         for branch in choice.branches:
             if choice.counts:
-                count = "1" if branch.selector in ("one", "=1") else ""
+                usual = "1" if branch.selector in ("one", "=1") else ""
+                count = self._document.counts.get(branch.selector, usual)
             yield from self.units(branch.start, branch.end, depth + 1, count)
 
     def _sentences(
@@ -104,6 +116,8 @@ class _Splitter:
                     for sign in _HASH.finditer(text, *part)
                 ]
         kept.sort(key=_START)
+        if count and self._document.counts and not any(span.reading for span in kept):
+            _mark_count(kept, count)
         whole = Unit(self._flow, start, end, kept, bool(self._choices))
         if not self._split:
             yield whole
@@ -112,7 +126,7 @@ class _Splitter:
         probe = _INITIAL.sub(  # the stop after an emoji is not that of an initial
             lambda x: "%" if x.start() in lone else "X", blanked(text, start, end, kept, "X")
         )
-        for first, last in unwrapped_lines(probe, self._flow.wraps, self._language, self._lexicon):
+        for first, last in self._lines(probe):
             checkpoint()
             ends = {first + offset for offset in sentence_ends(probe[first:last], self._language)}
             ends.update(
@@ -123,6 +137,12 @@ class _Splitter:
             for left, right in pairwise([first, *sorted(ends), last]):
                 if probe[left:right].strip():
                     yield whole.part(start + left, start + right)
+
+    def _lines(self, probe: str) -> Iterable[Span]:
+        if self._document.breaks is LineBreaks.END:
+            return (line.span() for line in _LINE.finditer(probe))
+        wraps = self._flow.wraps or self._document.breaks is LineBreaks.WRAP
+        return unwrapped_lines(probe, wraps, self._language, self._lexicon)
 
     def _seams(self, start: int, end: int) -> Iterator[int]:
         """Where only tags part two texts: <a>Home</a><a>About us</a>."""
@@ -138,3 +158,11 @@ class _Splitter:
                 and after.isupper()
             ):
                 yield at
+
+
+def _mark_count(kept: list[Kept], count: str) -> None:
+    """The placeholder that a plural form agrees with: the first for a number, or the only one."""
+    numbers = [index for index, span in enumerate(kept) if span.kind is Kind.NUMBER]
+    others = [i for i, span in enumerate(kept) if span.kind is Kind.OPAQUE and not span.branches]
+    for index in numbers[:1] or others * (len(others) == 1):
+        kept[index] = replace(kept[index], kind=Kind.NUMBER, reading=count)

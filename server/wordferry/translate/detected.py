@@ -16,12 +16,14 @@ def unchanged(text: str, prefix: str, provenance: Provenance) -> Translation | W
 
 def as_detected(result: Translation, found: Detection, length: int) -> Translation:
     """`length` is the source's."""
-    provenance, warnings = result.provenance, result.warnings
-    source = provenance.source_language or found.language
-    if found.confidence < _SURE:
-        fate = "was translated from that" if provenance.model else "comes back unchanged"
-        message = f"The text may not be in {source} ({found.confidence:.0%} sure), and {fate}."
-        spans = (0, length), (0, len(result.text))
-        warnings = (ResultWarning(WarningCode.LANGUAGE_UNSURE, message, *spans), *warnings)
-    provenance = replace(provenance, source_language=source, confidence=found.confidence)
-    return replace(result, provenance=provenance, warnings=warnings)
+    source = result.provenance.source_language or found.language
+    provenance = replace(result.provenance, source_language=source, confidence=found.confidence)
+    spans = (0, length), (0, len(result.text))
+    warnings = (ResultWarning(*problem, *spans) for problem in doubts(found, provenance))
+    return replace(result, provenance=provenance, warnings=(*warnings, *result.warnings))
+
+
+def doubts(found: Detection, provenance: Provenance) -> list[tuple[WarningCode, str]]:
+    fate = "was translated from that" if provenance.model else "comes back unchanged"
+    message = f"The text may not be in {found.language} ({found.confidence:.0%} sure), and {fate}."
+    return [(WarningCode.LANGUAGE_UNSURE, message)] * (found.confidence < _SURE)

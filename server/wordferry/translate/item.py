@@ -34,7 +34,7 @@ class Item:
             # A prefix has its own asterisks and brackets.
             as_typed = self._prefix and options.format is Format.TEXT
             flows = [Flow.plain(text)] if as_typed else self.source.flows
-            units = read_units(flows, route.source_tag, options.split, request.lexicon)
+            units = read_units(source, flows, route.source_tag, options.split, request.lexicon)
             self.units = list(islice(units, room + 1))
             if self._prefix and not any(u.flow.text[u.start : u.end].strip() for u in self.units):
                 raise InvalidFieldError("target_prefix", "needs a text to translate.")

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from wordferry.base.results import Provenance
 from wordferry.models.routing import Route
+from wordferry.text.flow import LineBreaks
 from wordferry.text.formats.registry import Format
+from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.glossary import Glossary
 from wordferry.text.lexicon import Lexicon
 from wordferry.translate.checks import Checker
@@ -20,6 +22,9 @@ class TextOptions:
     glossary: Sequence[tuple[str, str]] = ()
     split: bool = True
     raw: bool = False
+    stored: Sequence[str] = ()  # the names of the server's glossaries
+    tags: TagRules = NO_RULES
+    breaks: LineBreaks | None = None
 
 
 @dataclass(frozen=True, slots=True)

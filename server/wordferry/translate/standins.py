@@ -78,7 +78,9 @@ def make_slots(
         return (name for name in names if next(occurrences(used, name), None) is None)
 
     letters = unused(chain(_LETTERS, (f"X{number}" for number in count(1))))
-    numbers, one = unused(iter(_NUMBERS)), unused(iter("1"))
+    asked = {span.reading for span in kept if span.kind is Kind.NUMBER}
+    numbers = {count: unused(iter([count])) for count in asked}
+    numbers[""] = unused(number for number in _NUMBERS if number not in asked)
     target = route.model.target_tokenizer
     readings: dict[str, str] = {}
     slots = []
@@ -97,7 +99,7 @@ def make_slots(
                 natural = [Disguise(span.reading, span.reading)]
         elif span.kind is Kind.SYMBOL:
             natural = [Disguise(written, written)] * 2
-        elif span.kind is Kind.NUMBER and (number := next(one if span.reading else numbers, None)):
+        elif span.kind is Kind.NUMBER and (number := next(numbers[span.reading], None)):
             natural = [Disguise(number, number)] * 2
         slots.append(Slot(span, written, [*natural, *[letter] * ATTEMPTS][:ATTEMPTS]))
     return slots

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19wordferry/v1/common.proto\x12\x0cwordferry.v1\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\",\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\"\x95\x01\n\x07Warning\x12\'\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x19.wordferry.v1.WarningCode\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\'\n\x0bsource_span\x18\x03 \x01(\x0b\x32\x12.wordferry.v1.Span\x12\'\n\x0btarget_span\x18\x04 \x01(\x0b\x32\x12.wordferry.v1.Span\":\n\tItemError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\xe3\x03\n\x0bWarningCode\x12\x1c\n\x18WARNING_CODE_UNSPECIFIED\x10\x00\x12\x1d\n\x19WARNING_CODE_LENGTH_LIMIT\x10\x01\x12\x1e\n\x1aWARNING_CODE_UNKNOWN_INPUT\x10\x02\x12\x1f\n\x1bWARNING_CODE_UNKNOWN_OUTPUT\x10\x03\x12\x19\n\x15WARNING_CODE_WINDOWED\x10\x04\x12\x1f\n\x1bWARNING_CODE_SENTENCE_SPLIT\x10\x05\x12\x1b\n\x17WARNING_CODE_REPETITION\x10\x06\x12\x1f\n\x1bWARNING_CODE_NUMBER_MISSING\x10\x07\x12\x1a\n\x16WARNING_CODE_TOO_SHORT\x10\x08\x12\x19\n\x15WARNING_CODE_TOO_LONG\x10\t\x12\x1d\n\x19WARNING_CODE_UNTRANSLATED\x10\n\x12\"\n\x1eWARNING_CODE_PLACEMENT_GUESSED\x10\x0b\x12!\n\x1dWARNING_CODE_ALIGNMENT_FAILED\x10\x0c\x12\x1d\n\x19WARNING_CODE_WORD_MISSING\x10\r\x12 \n\x1cWARNING_CODE_LANGUAGE_UNSURE\x10\x0e\x42\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19wordferry/v1/common.proto\x12\x0cwordferry.v1\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\",\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\"\x95\x01\n\x07Warning\x12\'\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x19.wordferry.v1.WarningCode\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\'\n\x0bsource_span\x18\x03 \x01(\x0b\x32\x12.wordferry.v1.Span\x12\'\n\x0btarget_span\x18\x04 \x01(\x0b\x32\x12.wordferry.v1.Span\":\n\tItemError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\x87\x04\n\x0bWarningCode\x12\x1c\n\x18WARNING_CODE_UNSPECIFIED\x10\x00\x12\x1d\n\x19WARNING_CODE_LENGTH_LIMIT\x10\x01\x12\x1e\n\x1aWARNING_CODE_UNKNOWN_INPUT\x10\x02\x12\x1f\n\x1bWARNING_CODE_UNKNOWN_OUTPUT\x10\x03\x12\x19\n\x15WARNING_CODE_WINDOWED\x10\x04\x12\x1f\n\x1bWARNING_CODE_SENTENCE_SPLIT\x10\x05\x12\x1b\n\x17WARNING_CODE_REPETITION\x10\x06\x12\x1f\n\x1bWARNING_CODE_NUMBER_MISSING\x10\x07\x12\x1a\n\x16WARNING_CODE_TOO_SHORT\x10\x08\x12\x19\n\x15WARNING_CODE_TOO_LONG\x10\t\x12\x1d\n\x19WARNING_CODE_UNTRANSLATED\x10\n\x12\"\n\x1eWARNING_CODE_PLACEMENT_GUESSED\x10\x0b\x12!\n\x1dWARNING_CODE_ALIGNMENT_FAILED\x10\x0c\x12\x1d\n\x19WARNING_CODE_WORD_MISSING\x10\r\x12 \n\x1cWARNING_CODE_LANGUAGE_UNSURE\x10\x0e\x12\"\n\x1eWARNING_CODE_STALE_TRANSLATION\x10\x0f\x42\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,7 +33,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\014wordferry.v1P\001'
   _globals['_WARNINGCODE']._serialized_start=338
-  _globals['_WARNINGCODE']._serialized_end=821
+  _globals['_WARNINGCODE']._serialized_end=857
   _globals['_SPAN']._serialized_start=43
   _globals['_SPAN']._serialized_end=77
   _globals['_MODELVERSION']._serialized_start=79

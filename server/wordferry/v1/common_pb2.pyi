@@ -68,6 +68,10 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """A word of the source seems to have no counterpart in the translation."""
     WARNING_CODE_LANGUAGE_UNSURE: _WarningCode.ValueType  # 14
     """The source language was detected, and may well be another."""
+    WARNING_CODE_STALE_TRANSLATION: _WarningCode.ValueType  # 15
+    """A person's translation in a catalogue is of a source that has changed or
+    gone.
+    """
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -119,6 +123,10 @@ WARNING_CODE_WORD_MISSING: WarningCode.ValueType  # 13
 """A word of the source seems to have no counterpart in the translation."""
 WARNING_CODE_LANGUAGE_UNSURE: WarningCode.ValueType  # 14
 """The source language was detected, and may well be another."""
+WARNING_CODE_STALE_TRANSLATION: WarningCode.ValueType  # 15
+"""A person's translation in a catalogue is of a source that has changed or
+gone.
+"""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

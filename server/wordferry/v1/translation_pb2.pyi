@@ -201,6 +201,7 @@ class TranslateRequest(_message.Message):
     GLOSSARY_FIELD_NUMBER: _builtins.int
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -241,6 +242,12 @@ class TranslateRequest(_message.Message):
     def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
         """Terms that the translation must use. At most 50,000."""
 
+    @_builtins.property
+    def glossary_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 5 glossaries that the server stores. A term in `glossary`
+        or in an earlier one wins.
+        """
+
     def __init__(
         self,
         *,
@@ -255,10 +262,11 @@ class TranslateRequest(_message.Message):
         glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -304,6 +312,7 @@ class BatchTranslateRequest(_message.Message):
     GLOSSARY_FIELD_NUMBER: _builtins.int
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
     text. If it is empty and several lead to the target, it is detected too.
@@ -341,6 +350,12 @@ class BatchTranslateRequest(_message.Message):
     def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
         """Terms that the translation must use. At most 50,000."""
 
+    @_builtins.property
+    def glossary_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 5 glossaries that the server stores. A term in `glossary`
+        or in an earlier one wins.
+        """
+
     def __init__(
         self,
         *,
@@ -354,10 +369,11 @@ class BatchTranslateRequest(_message.Message):
         glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -465,6 +481,7 @@ class StreamTranslateRequest(_message.Message):
     GLOSSARY_FIELD_NUMBER: _builtins.int
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
+    GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -505,6 +522,12 @@ class StreamTranslateRequest(_message.Message):
     def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
         """Terms that the translation must use. At most 50,000."""
 
+    @_builtins.property
+    def glossary_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 5 glossaries that the server stores. A term in `glossary`
+        or in an earlier one wins.
+        """
+
     def __init__(
         self,
         *,
@@ -519,10 +542,11 @@ class StreamTranslateRequest(_message.Message):
         glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
+        glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1188,3 +1212,341 @@ class LanguageGuess(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___LanguageGuess: _TypeAlias = LanguageGuess  # noqa: Y015
+
+@_typing.final
+class TranslateFileRequest(_message.Message):
+    """A file to translate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
+    TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
+    PREVIOUS_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    ANCHORS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The file's name. Its ending picks the format, and messages quote it."""
+    content: _builtins.bytes
+    """The file, of at most 32 MiB."""
+    source_language: _builtins.str
+    """The language of the file, as a BCP 47 tag, or "auto". If it is empty and
+    several lead to the target, it is read from the file or detected.
+    """
+    target_language: _builtins.str
+    """The language of the output, as a BCP 47 tag. Required."""
+    model: _builtins.str
+    """A name from ListModels. If empty, the first model for the pair is used."""
+    format: _builtins.str
+    """Overrides the name: text, html, xml, markdown, po, xliff, android, json,
+    yaml, srt, vtt or docx.
+    """
+    encoding: _builtins.str
+    """Of a file with no byte-order mark. The default is what the file declares,
+    or UTF-8.
+    """
+    previous: _builtins.bytes
+    """A catalogue's translation as it stands. Its entries are kept, and only new
+    and changed ones are translated. Other formats refuse it.
+    """
+    record: _builtins.str
+    """TranslatedFile.record of the last run. Without it, every entry of `previous`
+    counts as a person's work, and none as changed.
+    """
+    @_builtins.property
+    def options(self) -> Global___DecodingOptions:
+        """How to search for each translation."""
+
+    @_builtins.property
+    def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
+        """Terms that the translation must use. At most 50,000."""
+
+    @_builtins.property
+    def glossary_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 5 glossaries that the server stores. A term in `glossary`
+        or in an earlier one wins.
+        """
+
+    @_builtins.property
+    def anchors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fragments by which other files link to this Markdown file's headings."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        source_language: _builtins.str = ...,
+        target_language: _builtins.str = ...,
+        model: _builtins.str = ...,
+        options: Global___DecodingOptions | None = ...,
+        format: _builtins.str = ...,
+        encoding: _builtins.str = ...,
+        glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
+        glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
+        previous: _builtins.bytes = ...,
+        record: _builtins.str = ...,
+        anchors: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranslateFileRequest: _TypeAlias = TranslateFileRequest  # noqa: Y015
+
+@_typing.final
+class TranslateFileResponse(_message.Message):
+    """The answer to TranslateFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def file(self) -> Global___TranslatedFile:
+        """The result."""
+
+    def __init__(
+        self,
+        *,
+        file: Global___TranslatedFile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranslateFileResponse: _TypeAlias = TranslateFileResponse  # noqa: Y015
+
+@_typing.final
+class StreamTranslateFileRequest(_message.Message):
+    """A file to translate, with word of the progress."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
+    TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    GLOSSARY_FIELD_NUMBER: _builtins.int
+    GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
+    PREVIOUS_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    ANCHORS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The file's name. Its ending picks the format, and messages quote it."""
+    content: _builtins.bytes
+    """The file, of at most 32 MiB."""
+    source_language: _builtins.str
+    """The language of the file, as a BCP 47 tag, or "auto". If it is empty and
+    several lead to the target, it is read from the file or detected.
+    """
+    target_language: _builtins.str
+    """The language of the output, as a BCP 47 tag. Required."""
+    model: _builtins.str
+    """A name from ListModels. If empty, the first model for the pair is used."""
+    format: _builtins.str
+    """Overrides the name: text, html, xml, markdown, po, xliff, android, json,
+    yaml, srt, vtt or docx.
+    """
+    encoding: _builtins.str
+    """Of a file with no byte-order mark. The default is what the file declares,
+    or UTF-8.
+    """
+    previous: _builtins.bytes
+    """A catalogue's translation as it stands. Its entries are kept, and only new
+    and changed ones are translated. Other formats refuse it.
+    """
+    record: _builtins.str
+    """TranslatedFile.record of the last run. Without it, every entry of `previous`
+    counts as a person's work, and none as changed.
+    """
+    @_builtins.property
+    def options(self) -> Global___DecodingOptions:
+        """How to search for each translation."""
+
+    @_builtins.property
+    def glossary(self) -> _containers.RepeatedCompositeFieldContainer[Global___GlossaryEntry]:
+        """Terms that the translation must use. At most 50,000."""
+
+    @_builtins.property
+    def glossary_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 5 glossaries that the server stores. A term in `glossary`
+        or in an earlier one wins.
+        """
+
+    @_builtins.property
+    def anchors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fragments by which other files link to this Markdown file's headings."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        source_language: _builtins.str = ...,
+        target_language: _builtins.str = ...,
+        model: _builtins.str = ...,
+        options: Global___DecodingOptions | None = ...,
+        format: _builtins.str = ...,
+        encoding: _builtins.str = ...,
+        glossary: _abc.Iterable[Global___GlossaryEntry] | None = ...,
+        glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
+        previous: _builtins.bytes = ...,
+        record: _builtins.str = ...,
+        anchors: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamTranslateFileRequest: _TypeAlias = StreamTranslateFileRequest  # noqa: Y015
+
+@_typing.final
+class StreamTranslateFileResponse(_message.Message):
+    """One message of StreamTranslateFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    progress: _builtins.float
+    """The share of the file's text that is done, from 0 to 1."""
+    @_builtins.property
+    def file(self) -> Global___TranslatedFile:
+        """The result. Set in the last message only."""
+
+    def __init__(
+        self,
+        *,
+        progress: _builtins.float = ...,
+        file: Global___TranslatedFile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamTranslateFileResponse: _TypeAlias = StreamTranslateFileResponse  # noqa: Y015
+
+@_typing.final
+class TranslatedFile(_message.Message):
+    """A translated file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    TRANSLATED_COUNT_FIELD_NUMBER: _builtins.int
+    KEPT_COUNT_FIELD_NUMBER: _builtins.int
+    SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
+    TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    SOURCE_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    PIVOT_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    """The new file. One that was in a legacy encoding is now UTF-8."""
+    format: _builtins.str
+    """The format that it was read in."""
+    record: _builtins.str
+    """For a catalogue: what each entry was translated from. Keep it for the next
+    run. It is JSON, whose fields are the server's own.
+    """
+    translated_count: _builtins.int
+    """The texts that were translated."""
+    kept_count: _builtins.int
+    """The entries whose existing translations were kept."""
+    source_language: _builtins.str
+    """The language that it was translated from."""
+    target_language: _builtins.str
+    """The model's target language that the request was routed to."""
+    source_confidence: _builtins.float
+    """Set if source_language was detected: how sure that is, from 0 to 1."""
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
+        """Reasons to check it, in the order of the source."""
+
+    @_builtins.property
+    def model(self) -> _common_pb2.ModelVersion:
+        """The model that wrote the translation. Its name is empty if none was needed."""
+
+    @_builtins.property
+    def pivot(self) -> Global___Pivot:
+        """Set if no model has the pair, so that two translated it in turn."""
+
+    def __init__(
+        self,
+        *,
+        content: _builtins.bytes = ...,
+        warnings: _abc.Iterable[Global___FileWarning] | None = ...,
+        format: _builtins.str = ...,
+        record: _builtins.str = ...,
+        translated_count: _builtins.int = ...,
+        kept_count: _builtins.int = ...,
+        source_language: _builtins.str = ...,
+        target_language: _builtins.str = ...,
+        model: _common_pb2.ModelVersion | None = ...,
+        source_confidence: _builtins.float | None = ...,
+        pivot: Global___Pivot | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
+    _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__source_confidence) -> _WhichOneofReturnType__source_confidence | None: ...
+
+Global___TranslatedFile: _TypeAlias = TranslatedFile  # noqa: Y015
+
+@_typing.final
+class FileWarning(_message.Message):
+    """Something to check in a translated file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    code: _common_pb2.WarningCode.ValueType
+    """The kind of warning, for programs."""
+    message: _builtins.str
+    """An explanation for people. Its wording may change."""
+    line: _builtins.int
+    """The line of the source file, from 1. It is 0 if there is none."""
+    key: _builtins.str
+    """The entry's key, or in a DOCX the part and the paragraph."""
+    def __init__(
+        self,
+        *,
+        code: _common_pb2.WarningCode.ValueType = ...,
+        message: _builtins.str = ...,
+        line: _builtins.int = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "key", b"key", "line", b"line", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileWarning: _TypeAlias = FileWarning  # noqa: Y015

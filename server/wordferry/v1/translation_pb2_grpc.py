@@ -50,6 +50,16 @@ class TranslationServiceStub:
                 request_serializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateRequest.SerializeToString,
                 response_deserializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateResponse.FromString,
                 _registered_method=True)
+        self.TranslateFile = channel.unary_unary(
+                '/wordferry.v1.TranslationService/TranslateFile',
+                request_serializer=wordferry_dot_v1_dot_translation__pb2.TranslateFileRequest.SerializeToString,
+                response_deserializer=wordferry_dot_v1_dot_translation__pb2.TranslateFileResponse.FromString,
+                _registered_method=True)
+        self.StreamTranslateFile = channel.unary_stream(
+                '/wordferry.v1.TranslationService/StreamTranslateFile',
+                request_serializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileRequest.SerializeToString,
+                response_deserializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileResponse.FromString,
+                _registered_method=True)
         self.Score = channel.unary_unary(
                 '/wordferry.v1.TranslationService/Score',
                 request_serializer=wordferry_dot_v1_dot_translation__pb2.ScoreRequest.SerializeToString,
@@ -88,6 +98,20 @@ class TranslationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TranslateFile(self, request, context):
+        """Translates a whole file, and leaves all in it that is not text as it was.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamTranslateFile(self, request, context):
+        """The same, with word of how far it has come.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Score(self, request, context):
         """Gives the log-probability of given translations, token by token. A
         phrase-based model refuses it.
@@ -121,6 +145,16 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     servicer.StreamTranslate,
                     request_deserializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateRequest.FromString,
                     response_serializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateResponse.SerializeToString,
+            ),
+            'TranslateFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.TranslateFile,
+                    request_deserializer=wordferry_dot_v1_dot_translation__pb2.TranslateFileRequest.FromString,
+                    response_serializer=wordferry_dot_v1_dot_translation__pb2.TranslateFileResponse.SerializeToString,
+            ),
+            'StreamTranslateFile': grpc.unary_stream_rpc_method_handler(
+                    servicer.StreamTranslateFile,
+                    request_deserializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileRequest.FromString,
+                    response_serializer=wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileResponse.SerializeToString,
             ),
             'Score': grpc.unary_unary_rpc_method_handler(
                     servicer.Score,
@@ -215,6 +249,60 @@ class TranslationService:
             '/wordferry.v1.TranslationService/StreamTranslate',
             wordferry_dot_v1_dot_translation__pb2.StreamTranslateRequest.SerializeToString,
             wordferry_dot_v1_dot_translation__pb2.StreamTranslateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TranslateFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wordferry.v1.TranslationService/TranslateFile',
+            wordferry_dot_v1_dot_translation__pb2.TranslateFileRequest.SerializeToString,
+            wordferry_dot_v1_dot_translation__pb2.TranslateFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamTranslateFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/wordferry.v1.TranslationService/StreamTranslateFile',
+            wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileRequest.SerializeToString,
+            wordferry_dot_v1_dot_translation__pb2.StreamTranslateFileResponse.FromString,
             options,
             channel_credentials,
             insecure,

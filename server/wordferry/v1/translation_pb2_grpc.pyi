@@ -41,6 +41,10 @@ class TranslationServiceStub:
     """Translates one text and sends each word as soon as it can no longer change.
     A sentence with a tag, a term or something to carry over is sent whole.
     """
+    TranslateFile: _grpc.UnaryUnaryMultiCallable[_translation_pb2.TranslateFileRequest, _translation_pb2.TranslateFileResponse]
+    """Translates a whole file, and leaves all in it that is not text as it was."""
+    StreamTranslateFile: _grpc.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateFileRequest, _translation_pb2.StreamTranslateFileResponse]
+    """The same, with word of how far it has come."""
     Score: _grpc.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]
     """Gives the log-probability of given translations, token by token. A
     phrase-based model refuses it.
@@ -63,6 +67,10 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     """Translates one text and sends each word as soon as it can no longer change.
     A sentence with a tag, a term or something to carry over is sent whole.
     """
+    TranslateFile: _aio.UnaryUnaryMultiCallable[_translation_pb2.TranslateFileRequest, _translation_pb2.TranslateFileResponse]  # type: ignore[assignment]
+    """Translates a whole file, and leaves all in it that is not text as it was."""
+    StreamTranslateFile: _aio.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateFileRequest, _translation_pb2.StreamTranslateFileResponse]  # type: ignore[assignment]
+    """The same, with word of how far it has come."""
     Score: _aio.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]  # type: ignore[assignment]
     """Gives the log-probability of given translations, token by token. A
     phrase-based model refuses it.
@@ -100,6 +108,22 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Translates one text and sends each word as soon as it can no longer change.
         A sentence with a tag, a term or something to carry over is sent whole.
         """
+
+    @_abc_1.abstractmethod
+    def TranslateFile(
+        self,
+        request: _translation_pb2.TranslateFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_translation_pb2.TranslateFileResponse, _abc.Awaitable[_translation_pb2.TranslateFileResponse]]:
+        """Translates a whole file, and leaves all in it that is not text as it was."""
+
+    @_abc_1.abstractmethod
+    def StreamTranslateFile(
+        self,
+        request: _translation_pb2.StreamTranslateFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_translation_pb2.StreamTranslateFileResponse], _abc.AsyncIterator[_translation_pb2.StreamTranslateFileResponse]]:
+        """The same, with word of how far it has come."""
 
     @_abc_1.abstractmethod
     def Score(

@@ -26,6 +26,7 @@ import wordferry.v1.DetectRequest;
 import wordferry.v1.ScoreRequest;
 import wordferry.v1.Span;
 import wordferry.v1.StreamTranslateRequest;
+import wordferry.v1.TranslateFileRequest;
 import wordferry.v1.TranslateRequest;
 
 /** Runs the scenarios of test_clients.py with the Java client. */
@@ -100,6 +101,9 @@ public final class Driver {
       case "BatchTranslate" -> items(
           "translation",
           client.batchTranslate(parse(json, BatchTranslateRequest.newBuilder()).build()));
+      case "TranslateFile" -> Map.of(
+          "file",
+          encode(client.translateFile(parse(json, TranslateFileRequest.newBuilder()).build())));
       case "Score" -> items("score", client.score(parse(json, ScoreRequest.newBuilder()).build()));
       case "Detect" -> items(
           "detection", client.detect(parse(json, DetectRequest.newBuilder()).build()));

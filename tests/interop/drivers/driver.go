@@ -86,6 +86,9 @@ func run(client *wordferry.Client, s scenario) (object, error) {
 	case "BatchTranslate":
 		results, err := client.BatchTranslate(ctx, parse(s, &pb.BatchTranslateRequest{}))
 		return items("translation", results), err
+	case "TranslateFile":
+		file, err := client.TranslateFile(ctx, parse(s, &pb.TranslateFileRequest{}))
+		return object{"file": encode(file)}, err
 	case "Score":
 		results, err := client.Score(ctx, parse(s, &pb.ScoreRequest{}))
 		return items("score", results), err

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from base64 import b64decode
 from contextlib import ExitStack, closing
 
 from google.protobuf.json_format import MessageToDict
@@ -13,6 +14,7 @@ KEYWORDS = {
     "sourceLanguage": "source_language",
     "targetPrefix": "prefix",
     "model": "model",
+    "name": "name",
     "raw": "raw",
     "shortlist": "shortlist",
     "beamSize": "beam",
@@ -88,6 +90,9 @@ def run(client, scenario):
             texts = [item["text"] for item in request["items"]]
             prefixes = [item.get("targetPrefix", "") for item in request["items"]]
             return items("translation", client.translate_batch(texts, prefixes=prefixes, **options))
+        case "TranslateFile":
+            file = client.translate_file(b64decode(request["content"]), **options)
+            return {"file": MessageToDict(file)}
         case "Score":
             pairs = [(pair["source"], pair["target"]) for pair in request["pairs"]]
             return items("score", client.score_batch(pairs, **options))

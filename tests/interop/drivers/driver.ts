@@ -47,6 +47,11 @@ async function run(client: Client, scenario: Scenario): Promise<object> {
       return { translation: await client.translate(request, options) };
     case "BatchTranslate":
       return items("translation", await client.batchTranslate(request, options));
+    case "TranslateFile": {
+      const content = Buffer.from((request as { content: string }).content, "base64");
+      const file = await client.translateFile({ ...request, content }, options);
+      return { file: { ...file, content: Buffer.from(file.content).toString("base64") } };
+    }
     case "Score":
       return items("score", await client.score(request, options));
     case "Detect":

@@ -6,8 +6,8 @@ import random
 import time
 from collections.abc import Callable, Coroutine
 
-from wordferry_client import AsyncClient
 from wordferry_client._load.workload import Pair, Sample, Workload
+from wordferry_client._methods import AsyncMethods
 
 MOST_IN_FLIGHT = 20_000
 
@@ -20,7 +20,7 @@ class Run:
     """The load goes on after the measured time, so that its last calls get no easier a ride."""
 
     def __init__(
-        self, client: AsyncClient, workload: Workload, warm_up: float, duration: float
+        self, client: AsyncMethods, workload: Workload, warm_up: float, duration: float
     ) -> None:
         self.samples: list[Sample] = []  # in the order in which they ended
         self.lags: list[float] = []  # how late the generator woke, during the measured time

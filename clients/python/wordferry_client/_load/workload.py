@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from wordferry_client import AsyncClient, ServerError, TranslateOptions, Translation
+from wordferry_client import ServerError, TranslateOptions, Translation
+from wordferry_client._methods import AsyncMethods
 
 KINDS = ("unary", "stream", "align")
 
@@ -45,7 +46,7 @@ class Workload:
             [kind] = generator.choices(kinds, weights)
             yield kind, next(pairs if kind == "align" else texts)
 
-    async def send(self, client: AsyncClient, kind: str, pair: Pair, scheduled: float) -> Sample:
+    async def send(self, client: AsyncMethods, kind: str, pair: Pair, scheduled: float) -> Sample:
         sample = Sample(kind, scheduled)
         try:
             if kind == "align":
@@ -63,10 +64,10 @@ class Workload:
         sample.ended = time.monotonic()
         return sample
 
-    async def translate(self, client: AsyncClient, text: str) -> Translation:
+    async def translate(self, client: AsyncMethods, text: str) -> Translation:
         return await client.translate(text, to=self.to, timeout=self.timeout, **self.options)
 
-    async def _stream(self, client: AsyncClient, text: str, sample: Sample) -> Translation:
+    async def _stream(self, client: AsyncMethods, text: str, sample: Sample) -> Translation:
         result = Translation()
         stream = client.translate_stream(text, to=self.to, timeout=self.timeout, **self.options)
         async with aclosing(stream):
@@ -75,7 +76,7 @@ class Workload:
                 result = message.translation
         return result
 
-    async def _align(self, client: AsyncClient, pair: Pair) -> None:
+    async def _align(self, client: AsyncMethods, pair: Pair) -> None:
         source, model = self.options.get("source_language"), self.options.get("model")
         await client.align(
             *pair, to=self.to, source_language=source, model=model, timeout=self.timeout

@@ -9,7 +9,8 @@ from wordferry.base.threads import checkpoint
 from wordferry.models.routing import Direction
 from wordferry.serve.grpc import alignment
 from wordferry.serve.grpc.alignment import span, warning
-from wordferry.service.plan import TranslateRequest
+from wordferry.service.plan import FileRequest, TranslateRequest
+from wordferry.text.documents.source import Source
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import check_glossary_size
 from wordferry.translate.options import Options
@@ -18,6 +19,7 @@ from wordferry.v1 import common_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
 
 Request = pb.TranslateRequest | pb.BatchTranslateRequest | pb.StreamTranslateRequest
+_FileRequest = pb.TranslateFileRequest | pb.StreamTranslateFileRequest
 _Item = pb.TranslateRequest | pb.StreamTranslateRequest | pb.BatchItem
 
 _FORMATS = {
@@ -28,7 +30,7 @@ _FORMATS = {
 }
 
 
-def direction(request: Request | pb.ScoreRequest) -> Direction:
+def direction(request: Request | _FileRequest | pb.ScoreRequest) -> Direction:
     return Direction(request.source_language, request.target_language, request.model)
 
 
@@ -39,15 +41,62 @@ def text_format(given: pb.TextFormat.ValueType) -> Format:
 
 
 def request(given: Request, items: Iterable[_Item]) -> TranslateRequest:
-    check_glossary_size(len(given.glossary))
-    glossary = [(entry.source, entry.target) for entry in given.glossary]
+    reading = TextOptions(
+        text_format(given.format),
+        _terms(given),
+        not given.no_split,
+        given.raw,
+        [*given.glossary_ids],
+    )
     return TranslateRequest(
         [(item.text, item.target_prefix) for item in items],
         direction(given),
-        Options(**{field.name: value for field, value in given.options.ListFields()}),
-        TextOptions(text_format(given.format), glossary, not given.no_split, given.raw),
+        _options(given.options),
+        reading,
         alignment.options(given.alignment, "alignment") if given.HasField("alignment") else None,
     )
+
+
+def file_request(given: _FileRequest) -> FileRequest:
+    named = (given.name[-1024:], given.content, given.format, given.encoding)
+    source = Source(*named, given.previous, given.record, [*given.anchors])
+    reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids])
+    return FileRequest(source, direction(given), _options(given.options), reading)
+
+
+def _terms(given: Request | _FileRequest) -> list[tuple[str, str]]:
+    check_glossary_size(len(given.glossary))
+    return [(entry.source, entry.target) for entry in given.glossary]
+
+
+def _options(given: pb.DecodingOptions) -> Options:
+    return Options(**{field.name: value for field, value in given.ListFields()})
+
+
+def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
+    message = pb.TranslatedFile(
+        content=result.content,
+        record=result.record,
+        format=result.format,
+        translated_count=result.translated,
+        kept_count=result.kept,
+    )
+    for each in result.warnings:
+        code = common_pb2.WarningCode.Value(f"WARNING_CODE_{each.code.name}")
+        message.warnings.add(code=code, message=each.message, line=each.line, key=each.key)
+    _fill_provenance(message, result.provenance)
+    return message
+
+
+def _fill_provenance(
+    message: pb.Translation | pb.TranslatedFile, given: results.Provenance
+) -> None:
+    message.source_language, message.target_language = given.source_language, given.target_language
+    message.model.name, message.model.digest = given.model, given.digest
+    if first := given.pivot:
+        message.pivot.CopyFrom(pb.Pivot(language=first.target_language, model=_version(first)))
+    if given.confidence is not None:
+        message.source_confidence = given.confidence
 
 
 def translation(result: results.Translation) -> pb.Translation:
@@ -60,14 +109,8 @@ def translation(result: results.Translation) -> pb.Translation:
         warnings=map(warning, result.warnings),
         source_token_count=sum(sentence.source_token_count for sentence in result.sentences),
         target_token_count=sum(hypothesis.token_count for hypothesis in best),
-        source_language=result.provenance.source_language,
-        target_language=result.provenance.target_language,
-        model=_version(result.provenance),
     )
-    if first := result.provenance.pivot:
-        message.pivot.CopyFrom(pb.Pivot(language=first.target_language, model=_version(first)))
-    if result.provenance.confidence is not None:
-        message.source_confidence = result.provenance.confidence
+    _fill_provenance(message, result.provenance)
     if result.alignment:
         alignment.fill(message.alignment, result.alignment)
     return message

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from google.protobuf.message import Message
+
 from wordferry.base.errors import WordferryError
 from wordferry.base.results import Alignment, Translation
 from wordferry.base.threads import compute
@@ -13,7 +15,17 @@ from wordferry.service.service import Service
 from wordferry.v1 import alignment_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
 
-Write = Callable[[pb.StreamTranslateResponse], Awaitable[None]]
+Write = Callable[[Message], Awaitable[None]]
+METHODS = [
+    method
+    for file in (pb, alignment_pb2, model_pb2)
+    for service in file.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+]
+
+
+def takes_file(method: Any) -> bool:
+    return "content" in method.input_type.fields_by_name
 
 
 async def translate(service: Service, request: pb.TranslateRequest, _: Write) -> object:
@@ -42,6 +54,22 @@ async def stream(service: Service, request: pb.StreamTranslateRequest, write: Wr
 
     whole = await _only(await service.stream(convert.request(request, [request]), write_piece))
     await write(pb.StreamTranslateResponse(piece=whole.text[sent:], translation=whole))
+
+
+async def translate_file(service: Service, request: pb.TranslateFileRequest, _: Write) -> object:
+    result = await service.translate_file(convert.file_request(request))
+    return pb.TranslateFileResponse(file=convert.translated_file(result))
+
+
+async def stream_file(
+    service: Service, request: pb.StreamTranslateFileRequest, write: Write
+) -> None:
+    async def tell(share: float) -> None:
+        if share:  # until then, a refusal can still be retried elsewhere
+            await write(pb.StreamTranslateFileResponse(progress=share))
+
+    result = await service.translate_file(convert.file_request(request), tell)
+    await write(pb.StreamTranslateFileResponse(progress=1, file=convert.translated_file(result)))
 
 
 async def score(service: Service, request: pb.ScoreRequest, _: Write) -> object:
@@ -84,6 +112,8 @@ HANDLERS: dict[str, Callable[[Service, Any, Write], Awaitable[object]]] = {
     "Translate": translate,
     "BatchTranslate": batch_translate,
     "StreamTranslate": stream,
+    "TranslateFile": translate_file,
+    "StreamTranslateFile": stream_file,
     "Score": score,
     "Detect": detect,
     "Align": align,

@@ -1,32 +1,38 @@
 """Adds the protocol's methods to a server, each as a call of the Service."""
 
 import asyncio
+from itertools import groupby
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from wordferry.base.errors import MalformedRequestError, OverloadedError, WordferryError
-from wordferry.serve.grpc.handlers import HANDLERS
+from wordferry.base.errors import (
+    BodyTooLargeError,
+    MalformedRequestError,
+    OverloadedError,
+    WordferryError,
+)
+from wordferry.base.limits import MAX_FILE_REQUEST_BYTES, MAX_REQUEST_BYTES
+from wordferry.serve.grpc.handlers import HANDLERS, METHODS, takes_file
 from wordferry.serve.grpc.pushback import Pushback
 from wordferry.serve.grpc.status import Context, abort
+from wordferry.serve.keys import Keys
 from wordferry.service.calls import CallRecord
 from wordferry.service.service import Service
-from wordferry.v1 import alignment_pb2, model_pb2, translation_pb2
 
 
-def add_services(server: Any, service: Service) -> None:
+def add_services(server: Any, service: Service, keys: Keys) -> None:
     pushback = Pushback()
-    for file in (translation_pb2, alignment_pb2, model_pb2):
-        for described in file.DESCRIPTOR.services_by_name.values():
-            name = described.full_name
-            handlers = {m.name: _handler(service, pushback, name, m) for m in described.methods}
-            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
-            server.add_registered_method_handlers(name, handlers)
+    for name, methods in groupby(METHODS, lambda method: method.containing_service.full_name):
+        handlers = {m.name: _handler(service, keys, pushback, name, m) for m in methods}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+        server.add_registered_method_handlers(name, handlers)
 
 
-def _handler(service: Service, pushback: Pushback, group: str, method: Any) -> Any:
+def _handler(service: Service, keys: Keys, pushback: Pushback, group: str, method: Any) -> Any:
+    most = MAX_FILE_REQUEST_BYTES if takes_file(method) else MAX_REQUEST_BYTES
     name, handler = method.name, HANDLERS[method.name]
     parse = GetMessageClass(method.input_type).FromString
     serialize = GetMessageClass(method.output_type).SerializeToString
@@ -39,6 +45,9 @@ def _handler(service: Service, pushback: Pushback, group: str, method: Any) -> A
         trailers: tuple[tuple[str, str], ...] = (("x-request-id", record.caller.request_id),)
         try:
             with service.calls.open(record, grace=1.0):  # gRPC cancels it on time by itself
+                keys.check(record)
+                if len(data) > most:
+                    raise BodyTooLargeError(most)
                 try:
                     response = await handler(service, parse(data), context.write)
                 except DecodeError:  # gRPC would answer UNKNOWN, and log a traceback

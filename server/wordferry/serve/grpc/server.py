@@ -1,21 +1,19 @@
 """Puts the services, health and reflection on a port."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 import grpc
 
+from wordferry.base.limits import MAX_FILE_REQUEST_BYTES
 from wordferry.serve.grpc.health import SERVICES, Health, add_health
 from wordferry.serve.grpc.registry import add_services
+from wordferry.serve.keys import Keys
 from wordferry.serve.ports import EXCLUSIVE, Port
 from wordferry.service.service import Service
 
-_FAREWELL_SECONDS = 0.5  # for calls that outlast the drain to get their status
 _OPTIONS = [
     EXCLUSIVE,
+    ("grpc.max_receive_message_length", MAX_FILE_REQUEST_BYTES),  # other calls have a lower limit
     # Past these, gRPC cancels the calls of a burst that Python has not yet seen.
     ("grpc.server.max_pending_requests", 1 << 14),
     ("grpc.server.max_pending_requests_hard_limit", 1 << 15),
@@ -26,37 +24,28 @@ _OPTIONS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Listener:
-    port: Port
-    credentials: grpc.ServerCredentials | None = None
-    drain_seconds: float = 20.0
-    connection_seconds: float | None = None  # the age at which a client is asked to reconnect
+class GrpcServer:
+    def __init__(
+        self, service: Service, health: Health, keys: Keys, connection_seconds: float | None
+    ) -> None:
+        """`connection_seconds` is the age at which a client is asked to reconnect."""
+        logging.getLogger("grpc._cython.cygrpc").addFilter(_is_a_fault)
+        options = list(_OPTIONS)
+        if connection_seconds:  # with no grace set, its calls may take as long as they need
+            options.append(("grpc.max_connection_age_ms", int(1000 * connection_seconds)))
+        self._server = grpc.aio.server(options=options)
+        add_services(self._server, service, keys)
+        add_health(self._server, health, SERVICES)
 
+    async def start(self, port: Port, credentials: grpc.ServerCredentials | None) -> str:
+        """Returns its address."""
+        address = port.bind(self._server, credentials)
+        await self._server.start()
+        return address
 
-@asynccontextmanager
-async def serving(service: Service, listener: Listener, health: Health) -> AsyncIterator[str]:
-    """Serves for the length of the block, which gets the address. Calls in flight then finish."""
-    await service.warm_up()
-    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_a_fault)
-    options = list(_OPTIONS)
-    if listener.connection_seconds:  # with no grace set, its calls may take as long as they need
-        options.append(("grpc.max_connection_age_ms", int(1000 * listener.connection_seconds)))
-    server = grpc.aio.server(options=options)
-    add_services(server, service)
-    add_health(server, health, SERVICES)
-    address = listener.port.bind(server, listener.credentials)
-    await server.start()
-    health.catalog = service.catalog
-    watching = asyncio.create_task(service.calls.watch())
-    try:
-        yield address
-    finally:
-        health.draining = health.stopping = True
-        draining = asyncio.create_task(service.calls.drain(listener.drain_seconds))
-        await server.stop(listener.drain_seconds + _FAREWELL_SECONDS)
-        draining.cancel()
-        watching.cancel()
+    async def stop(self, seconds: float) -> None:
+        """Takes no new call, and gives those in flight so long."""
+        await self._server.stop(seconds)
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:

@@ -3,13 +3,21 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, starmap, zip_longest
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.reading import STANDARD_INPUT, describe, read_lines
+from wordferry.text.files.reading import (
+    STANDARD_INPUT,
+    describe,
+    joined_lines,
+    read_lines,
+    read_text,
+)
+from wordferry.text.files.tmx import read_tmx
 
 SEPARATOR = "|||"
 MAX_WORDS = 4096  # on one side of a pair that is aligned
+_TMX = re.compile(r"\s*<(?:\?xml|!DOCTYPE tmx|tmx)\b")
 _NUMBERED = re.compile(r"\s*<s snum=(\d{1,18})>(.*)</s>\s*", re.DOTALL)  # of the shared tasks
 
 
@@ -42,14 +50,23 @@ def parse_pair(line: str, where: str) -> TextPair:
             )
         if "".join(sides[2:]).strip():
             raise InputError(
-                f"There are {len(sides)} tab-separated columns in {where}; a pair has 2."
+                f"There are {len(sides)} tab-separated columns in {where}; a pair has 2. "
+                "Choose two, as in --columns 2,4."
             )
     return TextPair(sides[0].strip(" \t"), sides[1].strip(" \t"))
 
 
-def read_pairs(path: str, encoding: str | None) -> Iterator[TextPair]:
-    name = describe(path)
-    for number, line in enumerate(read_lines(path, encoding), 1):
+def read_pairs(
+    path: str, encoding: str | None, languages: tuple[str | None, str | None] = (None, None)
+) -> Iterator[TextPair]:
+    """From lines, or from TMX, of which `languages` choose the sides."""
+    name, texts, head = describe(path), read_text(path, encoding), ""
+    while not head.strip() and (text := next(texts, None)) is not None:
+        head += text
+    if _TMX.match(head) and SEPARATOR not in head:
+        yield from starmap(TextPair, read_tmx(chain([head.lstrip()], texts), name, *languages))
+        return
+    for number, line in enumerate(joined_lines(chain([head], texts)), 1):
         yield parse_pair(line, f"line {number} of {name}")
 
 

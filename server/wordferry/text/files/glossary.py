@@ -11,18 +11,28 @@ from wordferry.text.files.glossary_columns import Columns, Row
 from wordferry.text.files.reading import describe, is_stream, read_lines
 
 _DELIMITERS = "\t;,"  # the first that fits wins, since terms have commas more often than tabs
+_HEADING = re.compile(r"(?i)terms?|source|keep|do not translate|dnt")
+_PAIRED = re.compile(r"=|\||->|→|: | - ")  # as a pair would be, with another separator
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
 
 
 class GlossaryFile:
-    def __init__(self, path: str, encoding: str | None) -> None:
-        self._name = describe(path)
+    def __init__(self, path: str, encoding: str | None, name: str = "") -> None:
+        self._name = name or describe(path)
         self._rows, self._delimiter = _table(_lines(path, encoding), self._name)
         if not self._rows:
             raise InputError(f"{self._name} has no terms.")
 
     def terms(self, source: str, target: str) -> dict[str, str]:
-        """The languages pick the columns and rows, if the file names any."""
+        """The languages pick the columns and rows, if the file names any.
+
+        A file of one column lists terms to leave as they are.
+        """
+        if (
+            all(len(row.filled) == 1 for row in self._rows)
+            and len({r.filled[0] for r in self._rows}) == 1
+        ):
+            return self._untranslated()
         layout = Columns(self._rows, self._name, source, target).layout()
         if not layout.rows:
             raise InputError(f"{self._name} has a header, and no terms below it.")
@@ -47,6 +57,16 @@ class GlossaryFile:
                     f"{line:,} as {quoted(earlier)}. Keep one of them."
                 )
         return {term: translation for term, (translation, _) in terms.items()}
+
+    def _untranslated(self) -> dict[str, str]:
+        terms = [row[row.filled[0]] for row in self._rows]
+        terms = terms[1:] if len(terms) > 1 and _HEADING.fullmatch(terms[0]) else terms
+        if paired := next((row for row in self._rows if _PAIRED.search(row[row.filled[0]])), None):
+            raise InputError(
+                f"Line {paired.line:,} of {self._name} has {quoted(paired[paired.filled[0]])}. "
+                "Separate a term and its translation with a tab, a comma or a semicolon."
+            )
+        return dict(zip(terms, terms, strict=True))
 
 
 def _lines(path: str, encoding: str | None) -> list[str]:

@@ -47,8 +47,12 @@ def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
     Lines end at LF or CRLF, so that they are numbered as other tools number them, or at CR in a
     file that has no LF.
     """
+    return joined_lines(read_text(path, encoding))
+
+
+def joined_lines(texts: Iterator[str]) -> Iterator[str]:
     held: list[str] = []
-    for fragment, last in line_fragments(read_text(path, encoding)):
+    for fragment, last in line_fragments(texts):
         held.append(fragment)
         if last:
             yield "".join(held)

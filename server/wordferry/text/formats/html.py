@@ -9,6 +9,7 @@ from turbohtml import Token, TokenType, tokenize
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import Flow, Role, check_depth
 from wordferry.text.formats.builder import FlowBuilder
+from wordferry.text.formats.rules import NO_RULES, TagRules
 
 
 def _names(text: str) -> frozenset[str]:
@@ -58,12 +59,28 @@ class _Element:
     insisted: bool = False  # by translate="yes" on its <pre>
 
 
-def read_html(document: str) -> list[Flow]:
-    return _Reader(document).read()
+@dataclass(frozen=True, slots=True)
+class StartTag:
+    name: str
+    start: int
+    end: int
+    translated: bool  # whether its attributes are
+
+
+def read_html(document: str, rules: TagRules = NO_RULES) -> list[Flow]:
+    return _Reader(document, rules).read()
+
+
+def start_tags(document: str) -> list[StartTag]:
+    tags: list[StartTag] = []
+    _Reader(document, NO_RULES, tags).read()
+    return tags
 
 
 class _Reader:
-    def __init__(self, document: str) -> None:
+    def __init__(self, document: str, rules: TagRules, tags: list[StartTag] | None = None) -> None:
+        self._ignored, self._blocks = rules.ignored, (BLOCKS | rules.splitting) - rules.inline
+        self._tags = tags
         self._document = document
         self._builder = FlowBuilder(document)
         self._stack = [_Element("", translated=True)]
@@ -120,14 +137,18 @@ class _Reader:
             self._close_implied(*_IMPLIED[name], start)
         if name in _ENDS_PARAGRAPH and not foreign:
             self._close_implied(frozenset("p"), frozenset(["button"]), start)
+        if self._tags is not None:
+            self._tags.append(
+                StartTag(name, start, end, self._translated(token, "" if name in _RAW else name))
+            )
         if name in _VOID or (token.self_closing and (foreign or name not in _NEVER_EMPTY)):
-            if self._reading and name not in BLOCKS and name != "wbr":
+            if self._reading and name not in self._blocks and name != "wbr":
                 self._builder.empty(start, end)
             elif not self._untouched:
                 self._tag(name, start, end, Role.POINT)
             return
         translated = self._translated(token, name)
-        if self._reading and not translated and name not in BLOCKS:
+        if self._reading and not translated and name not in self._blocks:
             self._untouched = (len(self._stack), start)
         elif not self._untouched:
             self._tag(name, start, end, Role.OPEN)
@@ -141,6 +162,8 @@ class _Reader:
 
     def _translated(self, token: Token, name: str) -> bool:
         if any(self._open[outer] for outer in UNTOUCHED) or name in UNTOUCHED or name in _RAW:
+            return False
+        if name in self._ignored:
             return False
         choice = token.attr("translate", "inherit")
         if (choice or "").lower() == "no" or "notranslate" in (token.attr("class") or "").split():
@@ -158,7 +181,7 @@ class _Reader:
         self._close(depth, end)
 
     def _tag(self, name: str, start: int, end: int, role: Role) -> None:
-        if name in BLOCKS or not self._reading:
+        if name in self._blocks or not self._reading:
             self._end_flow()
         else:
             self._builder.mark(start, end, role, name)
@@ -186,7 +209,7 @@ class _Reader:
             else:  # with no end tag, it would swallow whatever it was moved in front of
                 self._end_flow()
         while len(self._stack) > depth:
-            if self._stack[-1].name in BLOCKS and not self._untouched:
+            if self._stack[-1].name in self._blocks and not self._untouched:
                 self._end_flow()
             self._open[self._stack.pop().name] -= 1
 

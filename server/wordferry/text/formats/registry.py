@@ -6,6 +6,7 @@ from enum import Enum
 from wordferry.text.flow import Flow
 from wordferry.text.formats.html import read_html
 from wordferry.text.formats.plain import read_emphasis
+from wordferry.text.formats.rules import TagRules
 from wordferry.text.formats.xml import read_xml
 
 
@@ -15,8 +16,8 @@ class Format(Enum):
     XML = "xml"
 
 
-READERS: dict[Format, Callable[[str], list[Flow]]] = {
-    Format.TEXT: read_emphasis,
+READERS: dict[Format, Callable[[str, TagRules], list[Flow]]] = {
+    Format.TEXT: lambda document, _: read_emphasis(document),
     Format.HTML: read_html,
     Format.XML: read_xml,
 }

@@ -11,6 +11,7 @@ from wordferry.text.flow import OBJECT, Flow, Role, Setting, check_depth
 from wordferry.text.formats.builder import FlowBuilder
 from wordferry.text.formats.html import BLOCKS, UNTOUCHED
 from wordferry.text.formats.prolog import read_prolog
+from wordferry.text.formats.rules import NO_RULES, TagRules
 
 # XLIFF 1.2 and 2, and TMX.
 _BEGINS = {"bx": "x", "bpt": "pt", "sc": "c", "sm": "m"}
@@ -26,7 +27,7 @@ _GOES_ON = re.compile(r"\s*[,.;:!?)]")
 _ROOT = "wordferry-fragment"  # gives a fragment the single root that XML wants
 
 
-class _Kind(Enum):
+class EventKind(Enum):
     START = auto()
     END = auto()
     TEXT = auto()
@@ -41,31 +42,44 @@ class _Element:
     pair: str = ""  # what links an XLIFF code's beginning to its end
     mixed: bool = False  # whether it has text of its own
     listing: bool = False  # whether it is, or is in, one that usually holds code
+    attributes: dict[str, str] = field(default_factory=dict)
+    written: str = ""  # its name, with any prefix
     last: int = 0  # the index of its end event
 
 
 @dataclass(slots=True)
 class _Event:
-    kind: _Kind
+    kind: EventKind
     start: int
     text: str = ""
     element: _Element = field(default_factory=_Element)
 
 
-def read_xml(document: str) -> list[Flow]:
-    events = _parse(document)
+def read_xml(document: str, rules: TagRules = NO_RULES) -> list[Flow]:
+    events = parse_events(document)
     offsets = [event.start for event in events] + [len(document)]
     builder = FlowBuilder(document)
     stack = [(events[0].element, True, False)]  # each with: is it translated, is it inline
     index, cdata = 1, False
+    hidden: set[str] = set()  # XLIFF's spans of translate="no" that are open
     while index < len(events):
         checkpoint()
         event, start, end = events[index], offsets[index], offsets[index + 1]
         parent, translated, inline = stack[-1]
         element = event.element
-        if event.kind is _Kind.START:
+        if event.kind is EventKind.START:
             in_text = (parent.mixed or inline) and not _is_block(events, index)
-            is_inline = translated and (element.name in _INLINE or in_text)
+            names = {element.name, element.written}
+            chosen = bool(names & rules.inline) or not rules.guessed
+            is_inline = translated and (element.name in _INLINE or in_text or chosen)
+            is_inline = is_inline and not names & rules.splitting
+            if names & rules.ignored:
+                element.translate = False
+                is_inline = translated and not names & rules.splitting
+            if element.name == "sm" and element.translate is False:
+                hidden.add(element.pair)
+            elif element.name == "em":
+                hidden.discard(element.attributes.get("startRef", ""))
             whole = offsets[element.last + 1]
             if is_inline and _add_whole(builder, element, start, whole, empty=whole == end):
                 index = element.last
@@ -78,18 +92,20 @@ def read_xml(document: str) -> list[Flow]:
                     builder.end_flow(prose_only=parent.listing)
                     if element.name in _UNTOUCHED:
                         index = element.last - 1
-        elif event.kind is _Kind.END:
+        elif event.kind is EventKind.END:
             stack.pop()
             if inline:
                 builder.mark(start, end, Role.CLOSE, element.name)
             else:
                 builder.end_flow(prose_only=element.listing)
-        elif event.kind is _Kind.CDATA:
+        elif event.kind is EventKind.CDATA:
             builder.end_flow(Setting.CDATA if cdata else Setting.ELEMENT, prose_only=parent.listing)
             cdata = not cdata
         elif translated:
-            if event.kind is _Kind.OTHER:
+            if event.kind is EventKind.OTHER:
                 builder.mark(start, end, Role.POINT)
+            elif hidden:
+                builder.untouched(start, end)
             elif document[start] == "&" and not cdata:
                 builder.reference(start, end, event.text)
             else:
@@ -128,7 +144,7 @@ def _add_whole(builder: FlowBuilder, element: _Element, start: int, end: int, em
     return True
 
 
-def _parse(document: str) -> list[_Event]:
+def parse_events(document: str) -> list[_Event]:
     """The events, after one that stands for the top level. Each ends where the next starts."""
     prolog = read_prolog(document)
     opening, closing = ("", "") if prolog else (f"<{_ROOT}>", f"</{_ROOT}>")
@@ -139,10 +155,10 @@ def _parse(document: str) -> list[_Event]:
     parser.UseForeignDTD(True)  # so that an entity such as &nbsp; needs no declaration
     parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_UNLESS_STANDALONE)
     stack = [_Element()]
-    events = [_Event(_Kind.OTHER, 0, element=stack[0])]
+    events = [_Event(EventKind.OTHER, 0, element=stack[0])]
     byte, offset = len(opening), 0
 
-    def add(kind: _Kind, text: str = "") -> None:
+    def add(kind: EventKind, text: str = "") -> None:
         nonlocal byte, offset
         checkpoint()
         offset += len(data[byte : parser.CurrentByteIndex].decode())
@@ -154,28 +170,28 @@ def _parse(document: str) -> list[_Event]:
             if name in defaults:
                 attributes.setdefault("translate", defaults[name])
             stack.append(_element(name, attributes, stack[-1]))
-            add(_Kind.START)
+            add(EventKind.START)
             check_depth(len(stack) - 1, "elements", offset)
 
     def end(name: str) -> None:
         if len(stack) > 1:
-            add(_Kind.END)
+            add(EventKind.END)
             stack.pop().last = len(events) - 1
 
     def characters(text: str) -> None:
         stack[-1].mixed |= not text.isspace()
-        add(_Kind.TEXT, text)
+        add(EventKind.TEXT, text)
 
     def other(text: str) -> None:
         if text.startswith("&"):
             characters(OBJECT)
         elif opening or len(stack) > 1:
-            add(_Kind.OTHER)
+            add(EventKind.OTHER)
 
     parser.StartElementHandler = start
     parser.EndElementHandler = end
     parser.CharacterDataHandler = characters
-    parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = lambda: add(_Kind.CDATA)
+    parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = lambda: add(EventKind.CDATA)
     parser.DefaultHandler = other  # with this handler set, Expat leaves entities unexpanded
     try:
         parser.Parse(data, True)
@@ -202,4 +218,4 @@ def _element(name: str, attributes: dict[str, str], parent: _Element) -> _Elemen
         (attributes[key] for key in ("rid", "startRef", "i", "id") if key in attributes), ""
     )
     listing = (parent.listing or local in _LISTINGS) and not translate
-    return _Element(local, translate, pair, listing=listing)
+    return _Element(local, translate, pair, listing=listing, attributes=attributes, written=name)

@@ -36,7 +36,9 @@ import wordferry.v1.PairScore;
 import wordferry.v1.ScoreRequest;
 import wordferry.v1.StreamTranslateRequest;
 import wordferry.v1.StreamTranslateResponse;
+import wordferry.v1.TranslateFileRequest;
 import wordferry.v1.TranslateRequest;
+import wordferry.v1.TranslatedFile;
 import wordferry.v1.Translation;
 import wordferry.v1.TranslationServiceGrpc;
 
@@ -130,6 +132,11 @@ public final class WordferryClient implements AutoCloseable {
           }
         };
     return StreamSupport.stream(ordered, false).onClose(() -> context.cancel(null));
+  }
+
+  /** Translates a whole file, whose format its name picks. */
+  public TranslatedFile translateFile(TranslateFileRequest request) {
+    return call(() -> translation().translateFile(request)).getFile();
   }
 
   /** Returns the log-probability of each given translation, in order. */

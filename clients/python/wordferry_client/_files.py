@@ -1,0 +1,43 @@
+"""Builds the requests that translate a whole file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from wordferry_client import _messages
+from wordferry_client._keywords import check_keywords
+
+File = str | os.PathLike[str] | bytes
+
+
+class FileOptions(TypedDict, total=False):
+    """The keyword arguments of `translate_file`. None means the server's default."""
+
+    name: str | None  # whose ending picks the format; by default the path's
+    format: str | None
+    encoding: str | None
+    previous: bytes | None  # a catalogue's translation as it stands, whose entries are kept
+    record: str | None  # of the result that was translated last
+    anchors: Sequence[str] | None  # by which other files link to a Markdown file's headings
+    # These are as for a text.
+    source_language: str | None
+    model: str | None
+    beam: int | None
+    shortlist: bool | None
+    glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None
+    glossary_ids: Sequence[str] | None
+
+
+_OWN = ("name", "format", "encoding", "previous", "record", "anchors")
+_SHARED = ("target_language", "source_language", "model", "options", "glossary", "glossary_ids")
+
+
+def fields(file: File, to: str, options: FileOptions) -> dict[str, Any]:
+    check_keywords(options, FileOptions)
+    others = {name: value for name, value in options.items() if name not in _OWN}
+    shared = _messages.fields(to, cast(_messages.TranslateOptions, others))
+    own = {name: options.get(name) for name in _OWN} | {name: shared[name] for name in _SHARED}
+    if isinstance(file, bytes):
+        return own | {"content": file}
+    return own | {"content": Path(file).read_bytes(), "name": own["name"] or Path(file).name}

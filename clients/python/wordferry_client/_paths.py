@@ -1,0 +1,10 @@
+"""Where each of the protocol's methods is, over HTTP."""
+
+import re
+
+
+def route(method: str) -> tuple[str, str]:
+    """The verb and the path."""
+    if method == "ListModels":
+        return "GET", "/v1/models"
+    return "POST", "/v1/" + re.sub(r"(?<=.)(?=[A-Z])", "-", method).lower()

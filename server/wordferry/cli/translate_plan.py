@@ -1,0 +1,124 @@
+"""Decides which files `wordferry translate` reads, in which format, and where each result goes."""
+
+import argparse
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wordferry.base.errors import InputError, quoted, summarize
+from wordferry.cli.streams import identity
+from wordferry.text.documents.registry import SUFFIXES
+from wordferry.text.files.reading import STANDARD_INPUT, describe, is_pipe
+
+logger = logging.getLogger(__name__)
+
+_MARKUP = ("html", "xml")
+_SAY_WHERE = "Say where the translations go, as in -o 'out/{lang}/{name}'."
+_FIELDS = "{lang}, {name}, {stem} and {ext}"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    path: str
+    name: str  # inside the folder that was given, if one was
+    format: str  # as its name or --format says
+    whole: bool  # it goes as a file; otherwise as texts, which stream
+    target: str
+    output: Path | None
+
+
+def plan(args: argparse.Namespace, targets: list[str]) -> list[Task]:
+    as_texts = args.json or args.lines or args.document or args.prefix or args.raw or args.no_split
+    tasks = []
+    for path, name in _inputs(args, targets):
+        kind = args.format or (
+            "text" if args.lines else SUFFIXES.get(Path(name).suffix.lower(), "text")
+        )
+        if as_texts and kind not in ("text", *_MARKUP):
+            raise InputError(
+                f"{describe(path)} is {kind}, which --json, --lines, --document, --prefix, --raw "
+                "and --no-split do not suit. To take it as plain text, pass --format text."
+            )
+        whole = kind != "text" and not as_texts and not (kind in _MARKUP and is_pipe(path))
+        tasks += [
+            Task(path, name, kind, whole, to, _output(args.output, name, to)) for to in targets
+        ]
+    if args.output:
+        _check(tasks, args)
+    elif len(targets) > 1 or any(task.format == "docx" for task in tasks):
+        raise InputError(_SAY_WHERE)
+    return tasks
+
+
+def _inputs(args: argparse.Namespace, targets: list[str]) -> Iterator[tuple[str, str]]:
+    for given in args.input or [STANDARD_INPUT]:
+        if given == STANDARD_INPUT or not Path(given).is_dir():
+            yield given, Path(given).name.removesuffix(".gz")
+            continue
+        if not args.output:
+            raise InputError(f"{given} is a folder. {_SAY_WHERE}")
+        names = _files_in(Path(given))
+        outputs = {
+            n: {Path(_output(args.output, n, to) or "").resolve() for to in targets} for n in names
+        }
+        # A second run finds the first one's results, if they lie inside the folder.
+        results = {path for n, own in outputs.items() for path in own - {Path(given, n).resolve()}}
+        names = [name for name in names if Path(given, name).resolve() not in results]
+        known = [name for name in names if Path(name).suffix.lower() in SUFFIXES]
+        if skipped := sorted({*names} - {*known}):
+            logger.info("Left out %s, which no format reads.", summarize(skipped))
+        if not known:
+            raise InputError(f"{given} has no file that ends in {' '.join(SUFFIXES)}.")
+        yield from ((str(Path(given, name)), name) for name in known)
+
+
+def _files_in(folder: Path) -> list[str]:
+    """Without hidden files, and the locks that Word leaves beside its own."""
+    names = []
+    for top, folders, files in os.walk(folder):
+        folders[:] = [
+            name for name in folders if not name.startswith(".") and name != "node_modules"
+        ]
+        shown = (name for name in files if not name.startswith((".", "~$")))
+        names += [Path(top, name).relative_to(folder).as_posix() for name in shown]
+    return sorted(names)
+
+
+def _output(pattern: str | None, name: str, target: str) -> Path | None:
+    if not pattern:
+        return None
+    if (
+        "{name}" not in pattern
+        and "{stem}" not in pattern
+        and (pattern.endswith(("/", os.sep)) or Path(pattern.replace("{lang}", target)).is_dir())
+    ):
+        pattern += "/{name}"
+    suffix = Path(name).suffix
+    stem, suffix = name.removesuffix(suffix), ".po" if suffix == ".pot" else suffix
+    try:
+        return Path(pattern.format(lang=target, name=stem + suffix, stem=stem, ext=suffix))
+    except (LookupError, ValueError, AttributeError):
+        raise InputError(f"-o is {quoted(pattern)}, and it knows only {_FIELDS}.") from None
+
+
+def _check(tasks: list[Task], args: argparse.Namespace) -> None:
+    """Before any work is done."""
+    read = {identity(Path(path)): path for path in [*(t.path for t in tasks), *args.files_read]}
+    read[identity(0)] = "standard input"
+    read.pop(None, None)
+    taken: dict[Path, Task] = {}
+    for task in tasks:
+        assert task.output
+        if clash := read.get(identity(task.output)):
+            raise InputError(f"-o would overwrite the input {clash}. Name another place.")
+        if task.output.exists() and not task.output.is_file():
+            raise InputError(f"-o names {task.output}, which is not a regular file.")
+        if (other := taken.setdefault(task.output.resolve(), task)) is not task:
+            field = (
+                "{lang}"
+                if other.target != task.target
+                else "{name}, and give their common folder to -i"
+            )
+            raise InputError(f"Two translations would both be {task.output}. In -o, use {field}.")

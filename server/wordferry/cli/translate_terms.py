@@ -1,0 +1,26 @@
+"""The terms of `--glossary`, whose columns depend on the two languages."""
+
+import argparse
+from dataclasses import dataclass
+
+from wordferry.text.files.glossary import GlossaryFile
+from wordferry_client import TranslateOptions
+from wordferry_client._methods import Methods
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    file: GlossaryFile | None
+    client: Methods
+    args: argparse.Namespace
+    model: str | None
+
+    def options(self, target: str, sample: str) -> TranslateOptions:
+        """`sample` is the start of the text, for a source language that must be detected."""
+        if not self.file:
+            return {}
+        source = self.args.source_language
+        if not source or source == "auto":  # only the server knows which it will read
+            routed = self.client.translate("", to=target, source_language=source, model=self.model)
+            source = routed.source_language or self.client.detect(sample).language or "und"
+        return {"glossary": self.file.terms(source, target)}

@@ -1,0 +1,36 @@
+"""What LibreTranslate's protocol and DeepL's share."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from babel import Locale, UnknownLocaleError
+
+from wordferry.base.errors import WordferryError
+from wordferry.base.results import Translation
+
+_T = TypeVar("_T")
+
+
+def english_name(tag: str) -> str:
+    english = Locale("en")
+    with suppress(UnknownLocaleError, ValueError):
+        if "-" in tag:
+            return (
+                Locale.parse(tag, sep="-", resolve_likely_subtags=False).get_display_name(english)
+                or tag
+            )
+    return str(english.languages.get(tag.replace("-", "_"), tag))
+
+
+def all_of(results: Sequence[_T | WordferryError]) -> list[_T]:
+    """Neither protocol can fail one item of a list."""
+    for result in results:
+        if isinstance(result, WordferryError):
+            raise result
+    return [result for result in results if not isinstance(result, WordferryError)]
+
+
+def warnings_of(result: Translation) -> list[dict[str, str]]:
+    """An addition to both protocols, which their clients pass over."""
+    return [{"code": warning.code.name, "message": warning.message} for warning in result.warnings]

@@ -1,0 +1,30 @@
+// The page's call, as curl and as Python. A key is read from the environment, and never shown.
+
+import { key } from "./api.js";
+import { byId, copy } from "./dom.js";
+
+const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+export function showCode(request) {
+  const url = new URL("v1/translate", location).href;
+  const body = JSON.stringify({ ...request, text: request.text || "Peter slept early." });
+  const keyed = Boolean(key.get());
+  byId("curl").textContent = [
+    `curl ${forShell(url)}`,
+    ...(keyed ? ['-H "Authorization: Bearer $WORDFERRY_API_KEY"'] : []),
+    "-H 'Content-Type: application/json'",
+    `-d ${forShell(body)}`,
+  ].join(" \\\n  ");
+  byId("python").textContent = [
+    keyed ? "import json, os, urllib.request" : "import json, urllib.request",
+    "",
+    `call = ${body}`,
+    `headers = {"Content-Type": "application/json"${keyed ? ', "Authorization": "Bearer " + os.environ["WORDFERRY_API_KEY"]' : ""}}`,
+    `request = urllib.request.Request(${JSON.stringify(url)}, json.dumps(call).encode(), headers)`,
+    'print(json.load(urllib.request.urlopen(request))["translation"]["text"])',
+  ].join("\n");
+}
+
+for (const button of document.querySelectorAll("[data-copies]")) {
+  button.onclick = () => copy(button, byId(button.dataset.copies).textContent);
+}

@@ -1,0 +1,107 @@
+"""Translates a whole file: its format finds the texts, and they go to the models in batches."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+
+from wordferry.base.errors import (
+    FileTooLargeError,
+    InputError,
+    OutputExistsError,
+    WordferryError,
+)
+from wordferry.base.limits import MAX_FILE_BYTES
+from wordferry.base.results import FileWarning, Translation, WarningCode
+from wordferry.base.threads import checkpoint
+from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.registry import FORMATS, format_of
+from wordferry.text.documents.source import Source
+from wordferry.text.documents.texts import Text
+from wordferry.text.flow import Flow
+from wordferry.text.formats.registry import Format
+from wordferry.text.units import Document
+
+Tell = Callable[[float], Awaitable[None]]  # the share of the file that is done
+
+_BATCH_TEXTS, _BATCH_CHARACTERS = 512, 1 << 15
+
+
+class Job:
+    """Its methods take time, so they belong on a thread."""
+
+    def __init__(self, source: Source, target: str) -> None:
+        if len(source.content) > MAX_FILE_BYTES:
+            size = f"{len(source.content):,} bytes and the limit is {MAX_FILE_BYTES:,}"
+            raise FileTooLargeError(f"{source.name} has {size}.")
+        self.format = format_of(source)
+        self._kind = kind = FORMATS[self.format]
+        if source.previous.strip() and not kind.catalogue:
+            raise OutputExistsError(source.name)
+        self.file = File(replace(source, name=source.name or "The file"), target, kind.declares)
+        self._write: Write = kind.read(self.file)
+        self._same: dict[object, list[Text]] = {}  # each is translated once
+        for text in self.file.texts:
+            checkpoint()
+            document = text.document
+            if any(any(map(str.isalpha, flow.text)) for flow in document.flows):
+                codes = tuple((code.role, code.name, code.splits) for code in text.codes)
+                key = (document.text, document.format, document.counts.get(""), codes)
+                self._same.setdefault(key, []).append(text)
+        self.stated = self.file.language if kind.catalogue else ""
+        self.translated = 0
+        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
+
+    def sample(self) -> Document:
+        """All its words, to detect their language by."""
+        flows = [flow for texts in self._same.values() for flow in texts[0].document.flows]
+        return Document("", Format.TEXT, _flows=[*flows, *map(Flow.plain, self.file.recalled)])
+
+    def batches(self) -> Iterator[list[list[Text]]]:
+        batch: list[list[Text]] = []
+        size = 0
+        for texts in self._same.values():
+            batch.append(texts)
+            if (
+                len(batch) == _BATCH_TEXTS
+                or (size := size + len(texts[0].document.text)) > _BATCH_CHARACTERS
+            ):
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def take(
+        self, batch: Sequence[Sequence[Text]], results: Sequence[Translation | WordferryError]
+    ) -> None:
+        """A text that cannot be translated stays as it is, with a warning."""
+        for texts, result in zip(batch, results, strict=True):
+            checkpoint()
+            if isinstance(result, WordferryError) and not isinstance(result, InputError):
+                raise result
+            for text in texts:
+                if isinstance(result, Translation) and text.accept(result.text):
+                    self._warn(text, result)
+                    self.translated += 1
+                else:
+                    cause = (
+                        "Its markup did not survive." if isinstance(result, Translation) else result
+                    )
+                    self.file.warn(
+                        WarningCode.UNTRANSLATED,
+                        f"This stays untranslated. {cause}",
+                        text.offset,
+                        text.key,
+                    )
+
+    def write(self) -> tuple[bytes, str, list[FileWarning]]:
+        """The file, the record of a catalogue, and the warnings in order."""
+        content, file = self._write(), self.file
+        warnings = sorted(dict.fromkeys(file.warnings), key=lambda warning: warning.line)
+        return content, file.memory.record if self._kind.catalogue else "", warnings
+
+    def _warn(self, text: Text, result: Translation) -> None:
+        line, done = self.file.line(text.offset) if text.offset >= 0 else 0, 0
+        for warning in sorted(result.warnings, key=lambda w: w.source_span or (0, 0)):
+            start = warning.source_span[0] if warning.source_span else 0
+            if line and not self._kind.catalogue:
+                line, done = line + text.document.text.count("\n", done, start), start
+            self.file.warnings.append(FileWarning(warning.code, warning.message, line, text.key))

@@ -1,0 +1,231 @@
+"""A Markdown paragraph's words and codes, and the way to write their translation as Markdown.
+
+markdown-it's inline tokens have no offsets, so each of its rules is made to note what it has read.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.front_matter import front_matter_plugin
+
+from wordferry.text.documents.file import File
+from wordferry.text.documents.texts import Code, Piece, Render, Text
+from wordferry.text.flow import Role
+from wordferry.text.formats.html import UNTOUCHED
+from wordferry.text.formats.registry import Format
+from wordferry.text.units import Document
+
+_TITLE = re.compile(r"""\s("(?:[^"\\\n]|\\.)++"|'(?:[^'\\\n]|\\.)++')\s*+\)?\Z""")
+_TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
+_SPECIAL = re.compile(r"[\\*_`\[\]<~$]|&(?=#?\w+;)|!\Z")
+_OPENS_BLOCK = re.compile(
+    r"(?m)^[ \t]*+(?:\d{1,9}(?=[.)](?:\s|$))"
+    r"|(?=[-+*](?:\s|$)|#{1,6}(?:\s|$)|>|[-=_*~`]{3}|[-=]+\s*$|<))"
+)
+_STYLES = {"em": "em", "strong": "strong", "s": "del"}
+
+
+@cache
+def parser() -> MarkdownIt:
+    made = MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
+    made.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+    made.use(dollarmath_plugin, allow_space=False, allow_digits=False)
+    ruler = made.inline.ruler
+    for name, rule in zip(ruler.get_active_rules(), ruler.getRules(""), strict=True):
+        ruler.at(name, partial(_noting, name, rule))
+    return made
+
+
+def _noting(
+    name: str, rule: Callable[[StateInline, bool], bool], state: StateInline, silent: bool
+) -> bool:
+    start, before, pending = state.pos, len(state.tokens), bool(state.pending)
+    if not rule(state, silent):
+        return False
+    new = [] if silent else state.tokens[before:]
+    new = (
+        new[1:]
+        if pending and len(new) > 1 and new[0].type == "text" and "span" not in new[0].meta
+        else new
+    )
+    if name in ("emphasis", "strikethrough"):  # a token for each sign, which may yet turn out text
+        for token in new:
+            token.meta["span"] = (start, start := start + len(token.content))
+    elif name in ("link", "image") and new:
+        opening = start + (name == "image")
+        middle = state.md.helpers.parseLinkLabel(state, opening, False)
+        new[0].meta["span"], new[-1].meta["words"] = (start, opening + 1), (opening + 1, middle)
+        new[-1].meta["span"] = (start if name == "image" else middle, state.pos)
+    elif new:
+        new[0].meta["span"] = (start, state.pos)
+    return True
+
+
+@dataclass(frozen=True, slots=True)
+class Inline:
+    """`text` is what the block holds, and `at` gives where each of its offsets is in the file."""
+
+    file: File
+    env: dict[str, Any]  # the references and footnotes
+    text: str
+    at: Callable[[int], int]
+    in_cell: bool = False
+
+    def written(self, start: int, end: int) -> str:
+        return self.file.text[self.at(start) : self.at(end)]
+
+    def tokens(self, text: str) -> list[Token]:
+        tokens: list[Token] = []
+        return parser().inline.parse(text, parser(), self.env, tokens)
+
+
+class Paragraph:
+    def __init__(self, inline: Inline) -> None:
+        self._inline = inline
+        self._spellings: dict[int, str] = {}  # how the source wrote a character
+        self._breaks: list[str] = []  # with the next line's marks and indentation
+        self._styles: dict[Code, str] = {}  # as HTML, where Markdown's signs would not be read
+        self._tokens = inline.tokens(inline.text)
+        self.text: Text = inline.file.add_pieces(list(self._pieces()), inline.at(0), wraps=True)
+
+    def render(self) -> str:
+        """In the plainest spelling that gives the same elements."""
+        pieces, inline = self.text.pieces(), self._inline
+        if not self.text.changed and all(isinstance(code.written, str) for code in self.text.codes):
+            return inline.written(0, len(inline.text))
+        for careful in range(3 * self.text.changed):
+            probe = "".join(self._spelled(piece, careful) for piece in pieces)
+            if careful == 2 or _kinds(inline.tokens(probe)) == _kinds(self._tokens):
+                break
+        else:
+            careful = 0
+        parts, breaks, fresh = [], iter(self._breaks), True
+        while pieces and isinstance(last := pieces[-1], str) and not last.strip():
+            pieces.pop()
+        for index, piece in enumerate(pieces):
+            written = self._spelled(piece, careful)
+            if isinstance(piece, str):
+                written = re.sub(
+                    r"\s*\n\s*", "\n", written.rstrip() if index + 1 == len(pieces) else written
+                )
+                written = _OPENS_BLOCK.sub(partial(_escaped_opening, fresh), written)
+                written = re.sub(r"\n", lambda _: next(breaks, " "), written)
+                written = re.sub(r"(?<!\\)\|", r"\\|", written) if inline.in_cell else written
+            parts.append(written)
+            fresh = isinstance(piece, Code) and piece.splits and "\n" in written
+        return "".join(parts)
+
+    def _spelled(self, piece: Piece, careful: int) -> str:
+        if isinstance(piece, Code):
+            return self._styles.get(piece, str(piece)) if careful == 2 else str(piece)
+        if careful:
+            kept = {
+                c: s
+                for c, s in self._spellings.items()
+                if not s.startswith("\\") and chr(c) not in "&<"
+            }
+            return _SPECIAL.sub(r"\\\g<0>", piece).translate(kept)
+        return piece.translate(self._spellings)
+
+    def _pieces(self) -> Iterator[Piece]:
+        inline, done, hidden = self._inline, 0, ("", 0)
+        for token in self._tokens:
+            if token.type == "text" or "span" not in token.meta:
+                continue
+            start, end = token.meta["span"]
+            start, end = start - (token.type == "strong_open"), end + (token.type == "strong_close")
+            tag = _TAG.match(token.content) if token.type == "html_inline" else None
+            if hidden[0]:  # inside <code> or its like
+                if tag and tag[1] and tag[2].lower() == hidden[0]:
+                    yield Code(inline.written(hidden[1], done := end))
+                    hidden = ("", 0)
+                continue
+            if token.type.endswith("break"):
+                start = done + len(inline.text[done:start].rstrip(" "))
+            yield inline.text[done:start]
+            done = end
+            if tag and not tag[1] and tag[2].lower() in UNTOUCHED:
+                hidden = (tag[2].lower(), start)
+            else:
+                yield self._piece(token, inline.written(start, end), tag)
+        yield Code(inline.written(hidden[1], len(inline.text))) if hidden[0] else inline.text[done:]
+
+    def _piece(self, token: Token, written: str, tag: re.Match[str] | None) -> Piece:
+        role = {1: Role.OPEN, -1: Role.CLOSE}.get(token.nesting)
+        if token.type == "softbreak":
+            self._breaks.append(written)
+            return "\n"
+        if token.type == "text_special":
+            if len(token.content) != 1 or token.content == "\n":
+                return Code(written)
+            self._spellings[ord(token.content)] = written
+            return token.content
+        if token.type == "hardbreak" or (tag and tag[2].lower() in ("br", "p", "li", "ul", "div")):
+            return Code(written, splits=True)
+        if "words" in token.meta:
+            return Code(self._link(token), role, token.tag)
+        if tag and tag[2].lower() != "img" and not written.endswith("/>"):
+            return Code(written, Role.CLOSE if tag[1] else Role.OPEN, tag[2].lower())
+        if token.type == "footnote_ref" or written.startswith("<!--"):
+            return Code(written, Role.POINT)
+        code = Code(written, None if token.markup == "autolink" else role, token.tag)
+        if token.tag in _STYLES:
+            self._styles[code] = f"<{'/' * (role is Role.CLOSE)}{_STYLES[token.tag]}>"
+        return code
+
+    def _link(self, token: Token) -> Render:
+        """An image, or the end of a link. A label that was also its words is now written out."""
+        inline, (start, middle), end = self._inline, token.meta["words"], token.meta["span"][1]
+        label, ending = inline.written(start, middle), inline.written(middle, end)
+        rest = titled(inline.file, ending, inline.at(middle))
+        words = None
+        if token.type == "image":
+            own = Inline(
+                inline.file,
+                inline.env,
+                inline.text[start:middle],
+                lambda at: inline.at(start + at),
+                inline.in_cell,
+            )
+            words = Paragraph(own)
+
+        def render() -> str:
+            changed = (words or self).text.changed
+            after = f"][{label}]" if changed and ending in ("]", "][]") else rest()
+            return f"![{words.render()}{after}" if words else after
+
+        return render
+
+
+def titled(file: File, written: str, offset: int) -> Render:
+    """A link's ending or definition, with its title translated."""
+    if not (found := _TITLE.search(written[-2000:])):
+        return lambda: written
+    start, end = (len(written) - len(found.string) + at for at in found.span(1))
+    quote, title = found[1][0], found[1][1:-1].replace("\\" + found[1][0], found[1][0])
+    text = file.add(Document(title, Format.TEXT), offset)
+
+    def render() -> str:
+        escaped = text.result.replace(quote, "\\" + quote)
+        return written[: start + 1] + escaped + written[end - 1 :] if text.changed else written
+
+    return render
+
+
+def _escaped_opening(starts_line: bool, found: re.Match[str]) -> str:
+    return found[0] + "\\" * (starts_line or found.start() > 0)
+
+
+def _kinds(tokens: list[Token]) -> Counter[str]:
+    return Counter(
+        t.type for t in tokens if not t.type.startswith("text") and t.type != "softbreak"
+    )

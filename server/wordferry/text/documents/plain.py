@@ -1,0 +1,31 @@
+"""Plain text, which has one line for each line, and XML that is of no known kind."""
+
+from functools import partial
+
+from wordferry.base.errors import BadFileError, InputError
+from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.texts import Text
+from wordferry.text.formats.registry import Format
+from wordferry.text.units import Document
+
+
+def read_plain(file: File) -> Write:
+    starts = file.line_starts
+    for start, end in zip(starts, [*starts[1:], len(file.text)], strict=True):
+        if (line := file.text[start:end].rstrip("\r\n")).strip():
+            text = file.add(Document(line, Format.TEXT), start)
+            file.replace(start, start + len(line), partial(getattr, text, "result"))
+    return file.write
+
+
+def read_xml(file: File) -> Write:
+    text = whole(file, Format.XML)
+    return lambda: file.encoded(text.result)
+
+
+def whole(file: File, kind: Format) -> Text:
+    try:
+        _ = (document := Document(file.text, kind)).flows
+    except InputError as error:
+        raise BadFileError(f"{file.source.name}: {error}") from None
+    return file.add(document, 0)

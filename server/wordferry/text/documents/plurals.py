@@ -1,0 +1,58 @@
+"""A language's plural forms, from CLDR, and which of the source's forms each is made from."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from babel import Locale, UnknownLocaleError
+
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+NUMBERS = range(200)
+_UNSPELLED = 21  # a model writes smaller numbers as words
+_PLACEHOLDER = re.compile(r"[%#{$]|<x|\ufffc")
+
+
+@lru_cache(maxsize=256)
+def categories(tag: str, ordinal: bool = False) -> dict[str, list[int]]:
+    """Each one's numbers. Some have none that is small and whole."""
+    locale = Locale("en")
+    for name in (tag.partition("-")[0], tag):
+        with suppress(UnknownLocaleError, ValueError):
+            locale = Locale.parse(name, sep="-")
+    rule = locale.ordinal_form if ordinal else locale.plural_form
+    names = [name for name in CATEGORIES if name in rule.tags or name == "other"]
+    return {name: [n for n in NUMBERS if rule(n) == name] for name in names}
+
+
+def sample(numbers: Sequence[int]) -> str:
+    """The number to show the model, so that it writes the words that agree. Empty is any."""
+    if 1 in numbers and 2 not in numbers:
+        return "1"
+    return str(next((n for n in numbers if n >= _UNSPELLED), numbers[-1])) if numbers else ""
+
+
+def samples(tag: str) -> dict[str, str]:
+    return {name: sample(numbers) for name, numbers in categories(tag).items()}
+
+
+def form_for(
+    forms: Mapping[str, str], numbers: Sequence[int], category: str = ""
+) -> tuple[str, str]:
+    """The source's form to translate for these numbers, and the one to show the model."""
+    count = sample(numbers)
+    if count == "1" and "one" in forms:
+        # "One file" will not do where the same form serves 21.
+        if (
+            numbers[-1] == 1
+            or _PLACEHOLDER.search(forms["one"])
+            or not _PLACEHOLDER.search(forms["other"])
+        ):
+            return forms["one"], count
+        return forms["other"], sample(numbers[1:] if numbers[0] else numbers[2:])
+    own = category in forms and category != "one" and (category != "zero" or numbers == [0])
+    return forms[category if own else "other"], count
+
+
+def is_plural(names: Iterable[str]) -> bool:
+    return "other" in (given := {*names}) and len(given) > 1 and given <= {*CATEGORIES}

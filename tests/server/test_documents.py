@@ -1,0 +1,309 @@
+"""Formats on their own: words are swapped in place of a translation, so each byte is known."""
+
+import html
+import io
+import json
+import re
+import zipfile
+
+import docx
+import polib
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.documents import parts, skeleton
+from wordferry.base.errors import BadFileError, FileTooLargeError, OutputExistsError
+from wordferry.service.files import Job
+from wordferry.text.documents.source import Source
+from wordferry.text.formats.registry import Format
+
+AWKWARD = """l'a "b" & <c> *d* [e]: #f | @g"""
+PO_HEAD = """msgid ""
+msgstr ""
+"Language: en\\n"
+"Content-Type: text/plain; charset=UTF-8\\n"
+"Plural-Forms: nplurals=2; plural=(n != 1);\\n"
+"""
+# A head, pieces and a tail. § is a word to translate, ¤ a number that differs in each piece, and
+# ⟦this⟧ is what translating adds. A cat that is written out must stay one.
+SHAPES = {
+    "a.html": (
+        '<!DOCTYPE html>\n<html lang="en"><title>§</title>\n',
+        [
+            "<p class=cat>The § &amp; <b>the §</b>.<br>A §\n",
+            "<img alt='A §' src=\"cat.png\">",
+            '<input type=submit value="§"><input name=cat value="cat" placeholder="§">',
+            '<a href="/cat" title="§" aria-label="A §">§</a><!-- cat -->',
+            '<pre>cat</pre><script>cat("<p>")</script><i translate="no" title="cat">cat</i>',
+            '<meta name="description" content="§"><meta name="cat" content="cat">',
+        ],
+        "</html>",
+    ),
+    "a.md": (
+        "---\ntitle: A §\nslug: cat\n---\n\n",
+        [
+            "## The §  ##\n\n",
+            "The §\n===\n\n",
+            "> A *§* and `cat`\n> and __the §__.\n>\n> - [x] §\n>\n>   a §\n\n",
+            '1. [The §](cat.md "A §") ![§](<cat a.png>)  \n   <https://cat.example> §\n\n',
+            "| § | `cat` |\n|---|:-:|\n| a \\| § | § |\n\n",
+            "```cat\ncat\n```\n\n<div>cat</div>\n\n",
+            "A [§][cat¤] &amp; \\*§[^cat¤].\n\n[cat¤]: /cat '§'\n[^cat¤]: The §.\n\n",
+        ],
+        "",
+    ),
+    "a.po": (
+        PO_HEAD,
+        [
+            '\n#. cat\n#: cat.c:1\n⟦#, fuzzy\n⟧msgctxt "cat¤"\n'
+            'msgid "A \\"cat\\""\nmsgstr "⟦A \\"§\\"⟧"\n',
+            '\n#,⟦ fuzzy,⟧ c-format\nmsgid "%d cat ¤"\nmsgid_plural "%d cat, ¤"\n'
+            'msgstr[0] "⟦%d § ¤⟧"\nmsgstr[1] "⟦%d §, ¤⟧"\n',
+            '\n# cat\nmsgid ""\n"cat ¤"\nmsgstr   "cat"\n',
+            '\n#~ msgid "old cat ¤"\n#~ msgstr "cat"\n',
+        ],
+        "",
+    ),
+    "a.xlf": (
+        '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">\n'
+        '<file original="cat" source-language="en" target-language="en"><body>\n',
+        [
+            '<trans-unit id="¤"><source>A <g id="1">cat</g><x id="2"/></source>⟦<target state='
+            '"needs-review-translation" state-qualifier="mt-suggestion">A <g id="1">§</g>'
+            '<x id="2"/></target>⟧<note>cat</note></trans-unit>\n',
+            "<trans-unit id='¤' translate='no'><source>cat</source></trans-unit>",
+            '<group><trans-unit id="¤"><source>cat</source><target>cat</target></trans-unit>'
+            "</group>",
+        ],
+        "</body></file></xliff>",
+    ),
+    "b.xlf": (
+        '<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" '
+        'trgLang="en"><file id="f">\n',
+        [
+            '<unit id="u¤"><notes><note>cat</note></notes><segment⟦ state="translated" subState='
+            '"wordferry:machine"⟧><source>A <pc id="1">cat</pc></source>⟦'
+            '<target>A <pc id="1">§</pc></target>⟧</segment></unit>\n',
+            '<unit id="u¤" translate="no"><segment><source>cat</source></segment></unit>',
+        ],
+        "</file></xliff>",
+    ),
+    "a.xml": (
+        '<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">\n',
+        [
+            '  <string name="cat¤">The §\\\'s <b>§</b> &amp; %1$s\\n§</string>\n',
+            '<string name="cat¤" translatable="false">cat</string><!-- cat -->',
+            '<string name="cat¤">@string/cat</string><string name="e¤"/>',
+            '<string name="cat¤"><![CDATA[A <a href="cat">§</a>]]></string>',
+            '<string name="cat¤">" A § "<xliff:g id="cat">cat</xliff:g></string>',
+            '<string-array name="cat¤"><item>§</item></string-array>',
+            '<plurals name="cat¤"><item quantity="one">%d §</item>'
+            '<item quantity="other">%d § too</item></plurals>',
+        ],
+        "</resources>",
+    ),
+    "a.json": (
+        "{\n",
+        [
+            '"cat¤" :"A \\"§\\"\\n",',
+            '\t"cat¤": {"cat": ["§", 1.50, null, true, ""]},\n',
+            '"cat¤": "{n, plural, one {# §} other {# § too}}", "@cat¤": {"description": "cat"},',
+            '"cat¤_one": "{{count}} §", "cat¤_other": "{{count}} § too",',
+        ],
+        '"end": 1e3}',
+    ),
+    "a.yml": (
+        "# cat\nen:\n  end: 1\n",
+        [
+            "  cat¤: The § # cat\n",
+            "  cat¤: &cat¤ 'A §'\n  again¤: *cat¤\n",
+            '  cat¤: ["§", §, {cat: §}, 2020-01-01, no]\n',
+            "  cat¤: |\n    A §.\n      The §.\n\n",
+            "  cat¤:\n  - one: A §\n    other: '%{count} §'\n",
+        ],
+        "",
+    ),
+    "a.srt": (
+        "",
+        [
+            "¤\n00:00:01,000 --> 00:00:02,000\n{\\an8}<i>The §.</i>\n\n",
+            "¤\n00:00:03,000 --> 00:00:04,000 X1:2\n- A §?\n- The §!\n\n",
+            "¤\n00:00:05,000 --> 00:00:06,000\nThe § and\n\n"
+            "¤\n00:00:06,000 --> 00:00:07,000\na §.\n\n",
+        ],
+        "",
+    ),
+    "a.vtt": (
+        "WEBVTT cat\n\nSTYLE\n::cue(.cat) { color: red }\n\n",
+        [
+            "cat¤\n00:01.000 --> 00:02.000 align:start\n<v cat>The <c.cat>§</c> &amp; I.\n\n",
+            "NOTE cat\n\n",
+        ],
+        "",
+    ),
+}
+
+
+def translated(name, content, word="dog", target="en", **source):
+    """The file, its record and its warnings."""
+    job = Job(Source(name, content, **source), target)
+    for text in job.file.texts:
+        text.result = _swapped(text.document, word)
+    return job.write()
+
+
+def _swapped(document, word):
+    word = word if document.format is Format.TEXT else html.escape(word, quote=False)
+    text = document.text
+    for flow in reversed(document.flows):
+        for found in reversed([*re.finditer("cat", flow.text)]):
+            start, end = flow.span(found.start(), found.end())
+            text = text[:start] + word + text[end:]
+    return text
+
+
+@st.composite
+def shapes(draw, name):
+    head, pieces, tail = SHAPES[name]
+    chosen = draw(st.lists(st.sampled_from(pieces), min_size=1, max_size=6))
+    text = head + "".join(piece.replace("¤", str(n)) for n, piece in enumerate(chosen, 1)) + tail
+    return text.replace("\n", draw(st.sampled_from(["\n", "\r\n"])))
+
+
+def before(shape):
+    return re.sub(r"(?s)⟦.*?⟧", "", shape).replace("§", "cat")
+
+
+def after(shape, word):
+    return re.sub("[⟦⟧]", "", shape).replace("§", word)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+@settings(max_examples=25)
+@given(data=st.data(), encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_only_the_words_change(name, data, encoding):
+    shape = data.draw(shapes(name))
+    for word in ("cat", "dog"):
+        content, _, warnings = translated(name, before(shape).encode(encoding), word)
+        assert (content.decode(encoding), warnings) == (after(shape, word), [])
+        assert content == after(shape, word).encode(encoding)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("target", ["en", "ar"])
+def test_a_translation_with_the_formats_own_signs_stays_text(name, target):
+    head, pieces, tail = SHAPES[name]
+    pieces = [p for p in pieces if '"cat"\n' not in p and "<target>cat" not in p]  # in English
+    source = before(head + "".join(p.replace("¤", str(n)) for n, p in enumerate(pieces)) + tail)
+    content = translated(name, source.encode(), AWKWARD, target)[0]
+    assert b"@g" in content
+    assert skeleton(name, content) == skeleton(name, source.encode())
+
+
+def word_file(*runs):
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    for words, bold in runs:
+        paragraph.add_run(words).bold = bold
+    document.add_table(1, 1).cell(0, 0).text = document.sections[0].header.paragraphs[0].text = (
+        "cat"
+    )
+    document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@settings(max_examples=8)
+@given(st.lists(st.tuples(st.sampled_from([" cat ", "a & b ", "\t", " cat\n"]), st.booleans())))
+def test_a_word_file_keeps_its_parts_and_each_letters_style(runs):
+    source = word_file(*runs)
+    assert parts(translated("a.docx", source, "cat")[0]) == parts(source)
+    result = docx.Document(io.BytesIO(translated("a.docx", source, AWKWARD)[0]))
+    letters = [(letter, run.bold) for run in result.paragraphs[0].runs for letter in run.text]
+    assert letters == [(c, bold) for words, bold in runs for c in words.replace("cat", AWKWARD)]
+    assert (
+        result.tables[0].cell(0, 0).text == result.sections[0].header.paragraphs[0].text == AWKWARD
+    )
+
+
+def test_a_zip_that_unpacks_past_the_limit_is_refused():
+    with zipfile.ZipFile(
+        bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as archive:
+        archive.writestr("word/document.xml", bytes(49 << 20))
+    with pytest.raises(FileTooLargeError, match="limit"):
+        translated("a.docx", bomb.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", '{\n"a": "b"\n"c": 1}', "line 3: it is not JSON"),
+        ("a.json", "[" * 100_000, "nested more than"),
+        ("a.yml", "a: b\n c: [\n", "line 2: it is not YAML"),
+        ("a.po", 'msgid "a"\nmsgstr ""\n\nmsgid "b\n', "line 4"),
+        ("a.xlf", "<xliff>\n<file></xliff>", "line 2"),
+        ("a.xml", '<resources>\n<string name="a">A & B</string></resources>', "line 2"),
+        ("a.srt", "1\n00:00:01,000 -> 00:00:02,000\nHi\n", "line 2: a cue's times"),
+        ("a.vtt", "00:01.000 --> 00:02.000\nHi\n", "WEBVTT"),
+        ("a.md", "Hi\n\nCaf\udce9\n", "line 3: it is not valid utf-8"),
+        ("a.docx", "PK", "cannot be read as a DOCX"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_broken_file_gets_its_line_and_cause(name, text, message):
+    with pytest.raises(BadFileError, match=f"^{name}.*{message}"):
+        translated(name, text.encode(errors="surrogateescape"))
+
+
+def test_plurals_take_the_targets_forms():
+    def polish(name, text):
+        return translated(name, text.encode(), target="pl")[0].decode()
+
+    forms = ["one", "few", "many", "other"]
+    assert [*json.loads(polish("a.json", '{"a_one": "cat", "a_other": "cat"}'))] == [
+        f"a_{f}" for f in forms
+    ]
+    assert [
+        *yaml.safe_load(polish("a.yml", "en:\n  a:\n    one: cat\n    other: cat\n"))["pl"]["a"]
+    ] == forms
+    android = polish("a.xml", before(SHAPES["a.xml"][0] + SHAPES["a.xml"][1][-1] + "</resources>"))
+    assert re.findall(r'quantity="(\w+)', android) == forms
+    [entry] = polib.pofile(polish("a.pot", 'msgid "cat"\nmsgid_plural "a cat"\nmsgstr[0] ""\n'))
+    assert (entry.msgstr_plural, entry.fuzzy) == ({0: "dog", 1: "a dog", 2: "a dog"}, True)
+    arb = polish(
+        "a.arb", '{"@@locale": "en", "a": "I see {n, plural, one {# cat} other {# cat}}."}'
+    )
+    branches = " ".join(f"{form} {{I see # dog.}}" for form in forms)
+    assert json.loads(arb) == {"@@locale": "pl", "a": f"{{n, plural, {branches}}}"}
+
+
+def test_a_second_run_translates_what_changed_and_keeps_what_a_person_wrote():
+    def run(source, word, previous=None, record=""):
+        stood = json.dumps(previous).encode() if previous else b""
+        content, record, warnings = translated(
+            "a.json", json.dumps(source).encode(), word, previous=stood, record=record
+        )
+        return json.loads(content), record, [warning.key for warning in warnings]
+
+    first, record, _ = run(dict.fromkeys("abcde", "cat"), "dog")
+    edited = first | {"c": "mine", "d": "mine", "e": "mine too"}
+    changed = {"a": "cat", "b": "a cat", "c": "cat", "d": "a cat", "f": "cat"}
+    second, record, stale = run(changed, "fox", edited, record)
+    assert second == {"a": "dog", "b": "a fox", "c": "mine", "d": "mine", "f": "fox"}
+    assert sorted(stale) == ["d", "e"]
+    assert run(changed | {"e": "cat"}, "owl", second, record)[0] == second | {"e": "mine too"}
+    with pytest.raises(OutputExistsError):
+        translated("a.md", b"cat", previous=b"mine")
+
+
+def test_a_page_says_its_new_language_and_direction():
+    page = translated("a.html", b'<html lang=en><p>cat <i lang="la">id est</i>', target="ar")[0]
+    assert page == b'<html dir="rtl" lang="ar"><p>dog <i lang="la">id est</i>'
+
+
+def test_a_link_still_finds_its_heading_and_its_label():
+    source = b"# A cat\n\n[cat] and [up](#a-cat)\n\n[cat]: /x\n"
+    expected = b'# <a id="a-cat"></a>A dog\n\n[dog][cat] and [up](#a-cat)\n\n[cat]: /x\n'
+    assert translated("a.md", source)[0] == expected
