@@ -39,7 +39,7 @@ _AFTER_SOFTMAX = 2  # GroupQueryAttention's `qk_output`
 class AttentionMaps:
     """Each array is [layer, head, query, key]. A decoder's query is the token that it reads.
 
-    An RNN has only `cross`, and the other two are empty.
+    An RNN has only `cross`, and the other two are empty. The model's prompt is left out.
     """
 
     translation: str
@@ -48,6 +48,8 @@ class AttentionMaps:
     encoder: Array
     decoder: Array
     cross: Array
+    written_tokens: list[str]
+    links: Array  # [written token, source token], by the heads that align
     warnings: tuple[ResultWarning, ...]
 
 
@@ -125,11 +127,24 @@ def attention_maps(
             [[decoded]] = asyncio.run(decode_all(model.backend, [watched]))
             kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
     end = model.manifest.decoding.end_token
+    (encoder, decoder, cross), first = kinds, len(route.target.prompt)
+    source = [_label(model.source_tokenizer, token, end) for token in job.source[first:]]
+    read = ["<start>", *(_label(model.target_tokenizer, token, end) for token in fed)]
+    cross, forced = cross[..., first:], len(job.forced)
+    # A head sees a token either at the step that writes it, or at the next.
+    links = sum(
+        h.weight * cross[h.layer, h.head, forced + (h.step == "input") :][: len(job.prefix) - 1]
+        for h in model.heads
+    ) / sum(h.weight for h in model.heads)
     return AttentionMaps(
         target,
-        [_label(model.source_tokenizer, token, end) for token in job.source],
-        ["<start>", *(_label(model.target_tokenizer, token, end) for token in fed)],
-        *kinds,
+        source,
+        read,
+        encoder[..., first:, first:] if encoder.size else encoder,
+        decoder,
+        cross,
+        read[1 + forced :],
+        np.asarray(links),
         tuple(dict.fromkeys(warnings)),
     )
 

@@ -11,11 +11,10 @@ import torch
 from wordferry.base.bundle import Bundle, file_digests, write_manifest
 from wordferry.base.manifest import EmbeddingManifest, EncoderVariant, Origin, Precision
 from wordferry.engine.device import Device
-from wordferry.engine.graph import Graph
-from wordferry.models.embedding import Encoder
+from wordferry.engine.runners.encoder import encoders
 from wordferry.models.families import open_bundle
 from wordferry_export.checkpoint import EncoderCheckpoint
-from wordferry_export.variant import check_head_size, write_encoder_variant
+from wordferry_export.variant import check_head_size, write_encoder_variants
 from wordferry_export.verify import mismatch
 
 logger = logging.getLogger(__name__)
@@ -31,13 +30,15 @@ def write_embedding_bundle(
     name: str,
     origin: Origin,
     precisions: Sequence[Precision],
+    portable_only: bool = False,
 ) -> None:
     """Fills an empty folder, and raises if its graphs do not match the PyTorch model."""
     config, frame = checkpoint.model.config, checkpoint.frame
     check_head_size(config, origin)
     (folder / _TOKENIZER).write_text(checkpoint.tokenizer, "utf-8")
+    network = checkpoint.model.network()
     variants = tuple(
-        write_encoder_variant(checkpoint.model.network(), p, folder) for p in precisions
+        v for p in precisions for v in write_encoder_variants(network, p, folder, portable_only)
     )
     manifest = EmbeddingManifest(
         name=name,
@@ -65,9 +66,8 @@ def _verify(
     generator, model, frame = random.Random(0), checkpoint.model, checkpoint.frame
     tokens = range(model.config.source_vocabulary)
     windows = [generator.choices(tokens, k=min(k, bundle.manifest.window)) for k in _LENGTHS]
-    encoded = Encoder(Graph(Device(), *bundle.graphs(variant.encoder)), bundle.manifest).encode(
-        windows
-    )
+    [encoder] = encoders(bundle, variant, Device().with_threads(1))
+    encoded = encoder.encode(windows)
     cosines = []
     for window, found in zip(windows, encoded, strict=True):
         framed = torch.tensor([[*frame.before, *window, *frame.after]])

@@ -16,6 +16,7 @@ from wordferry.base.manifest import (
     Variant,
 )
 from wordferry_export.checkpoint import AnyCheckpoint
+from wordferry_export.fused.encoder import fused_embedding_graph
 from wordferry_export.fused.graphs import fused_graphs
 from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.network import Network
@@ -55,9 +56,16 @@ def write_variants(
     return [Variant(_device(precision), precision, PORTABLE_INTERFACE, *files), *variants]
 
 
-def write_encoder_variant(model: Network, precision: Precision, bundle: Path) -> EncoderVariant:
-    files = _save({"encoder": embedding_graph(model, precision)}, bundle / precision)
-    return EncoderVariant(_device(precision), precision, PORTABLE_INTERFACE, *files)
+def write_encoder_variants(
+    model: Network, precision: Precision, bundle: Path, portable_only: bool
+) -> list[EncoderVariant]:
+    graphs = {"encoder": embedding_graph(model, precision)}
+    if precision == "int8" and not portable_only:
+        graphs["encoder-fused"] = fused_embedding_graph(model)
+    files = zip(
+        (PORTABLE_INTERFACE, GRAPH_INTERFACE), _save(graphs, bundle / precision), strict=False
+    )
+    return [EncoderVariant(_device(precision), precision, *each) for each in files]
 
 
 def _device(precision: Precision) -> Literal["cpu", "cuda"]:

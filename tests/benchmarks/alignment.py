@@ -14,7 +14,7 @@ from benchmarks import gold, setting
 from support.processes import COMMAND, serve
 from wordferry_client import Client
 
-BERT, ROBERTA = "google-bert/bert-base-multilingual-cased", "FacebookAI/xlm-roberta-base"
+LABSE, BERT = "sentence-transformers/LaBSE", "google-bert/bert-base-multilingual-cased"
 LAYERS = 8
 SYMMETRIZATIONS = ("average", "intersection", "grow-diag-final-and")
 SPEED_PAIRS, PAIRS_IN_A_TURN = 400, 200
@@ -36,11 +36,11 @@ def quality(client, french, hindi):
     rows = []
     for name, models in {
         "attention, t5-small": [setting.MODEL],
+        "embedding, LaBSE": [LABSE],
         "embedding, multilingual BERT": [BERT],
-        "embedding, XLM-R": [ROBERTA],
         "statistical, Hansards": ["hansards"],
-        "combined: t5-small and BERT": [setting.MODEL, BERT],
-        "combined: those and Hansards": [setting.MODEL, BERT, "hansards"],
+        "combined: t5-small and LaBSE": [setting.MODEL, LABSE],
+        "combined: those and Hansards": [setting.MODEL, LABSE, "hansards"],
     }.items():
         start = time.perf_counter()
         links = [align(french, "fr", models, symmetrization=how) for how in SYMMETRIZATIONS]
@@ -55,7 +55,7 @@ def quality(client, french, hindi):
                 for s in SYMMETRIZATIONS
             ),
         )
-        for model in (BERT, ROBERTA)
+        for model in (LABSE, BERT)
     ]
     setting.print_table(("English–Hindi AER", *SYMMETRIZATIONS), rows)
 
@@ -100,9 +100,9 @@ class PyTorchAligner:
     """The same layers in transformers, with sorted batches and awesome-align's rule for links."""
 
     def __init__(self):
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(BERT)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(LABSE)
         self._model = transformers.AutoModel.from_pretrained(
-            BERT, num_hidden_layers=LAYERS, add_pooling_layer=False
+            LABSE, num_hidden_layers=LAYERS, add_pooling_layer=False
         ).eval()
 
     @torch.inference_mode()
@@ -171,7 +171,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     french, hindi = gold.french(args.data, args.work), gold.hindi(args.data)
-    bundles = [setting.export(args.work, "int8", model) for model in (setting.MODEL, BERT, ROBERTA)]
+    bundles = [setting.export(args.work, "int8", model) for model in (setting.MODEL, LABSE, BERT)]
     bundles.append(train(args.data, args.work))
     setting.print_machine("torch", "transformers")
     with serve(*bundles, "--device", "cpu") as server, Client(server.address) as client:

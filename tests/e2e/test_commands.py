@@ -93,7 +93,7 @@ def test_json_has_the_protocols_field_names(translate):
         (["--model", "other", "Yes."], "No loaded model is named 'other'"),
         (["--n-best", "2", "Yes."], "--n-best needs --json"),
         (["-i", "absent.txt"], "Cannot read absent.txt: No such file"),
-        (["-i", "."], "Is a directory"),
+        (["-i", "."], ". is a folder"),
         (["caf\udce9"], "not valid in this locale"),
     ],
 )
@@ -105,7 +105,9 @@ def test_bad_input_exits_with_2_and_its_cause(translate, arguments, message):
 
 def test_models_lists_what_is_loaded(server):
     table = wordferry("models", "--server", server.address).stdout.splitlines()
-    assert re.fullmatch(r"google-t5/t5-small +cpu +int8 +[0-9a-f]{12} +en → de,fr,ro", table[1])
+    assert re.fullmatch(
+        r"google-t5/t5-small +cpu +int8 +[0-9a-f]{12} +loaded +apache-2.0 +en → de,fr,ro", table[1]
+    )
     listed = json.loads(wordferry("models", "--server", server.address, "--json").stdout)
     assert listed["max_source_tokens"] == 512
 
@@ -130,7 +132,6 @@ def test_a_bad_model_exits_with_2_and_its_cause(tmp_path, checkpoint_of, bundle_
     offline = {"HF_HUB_OFFLINE": 1, "WORDFERRY_CACHE": tmp_path / "cache"}
     for arguments, message in [
         (["serve", "--port", 0, tmp_path / "absent"], "absent does not exist"),
-        (["serve", "--port", 0, checkpoint_of("t5")], "is a checkpoint, not a bundle"),
         (["serve", "--port", 0, "nobody/nothing"], "fetching it from the Hugging Face Hub failed"),
         (["serve", "--port", 0, bundle_of("m2m").folder, "--precision", "int8"], "has fp32 graphs"),
         (["export", tmp_path, "--out", tmp_path / "out"], "model type 'gpt2'"),

@@ -83,12 +83,6 @@ def test_the_target_language_reaches_the_model(client, model):
         ({"to": ""}, "INVALID_ARGUMENT", "INVALID_FIELD", "target_language is required"),
         ({"to": "German"}, "INVALID_ARGUMENT", "INVALID_FIELD", "not a BCP 47 tag"),
         (
-            {"source_language": None},
-            "INVALID_ARGUMENT",
-            "INVALID_FIELD",
-            "source_language is required",
-        ),
-        (
             {"beam": 0},
             "INVALID_ARGUMENT",
             "INVALID_FIELD",
@@ -145,7 +139,7 @@ def test_the_target_language_reaches_the_model(client, model):
             "50,001 terms and the limit is 50,000",
         ),
         ({"glossary": {"dog": " "}}, "INVALID_ARGUMENT", "INVALID_FIELD", "[0].target is blank"),
-        ({"text": "x" * (5 << 20)}, "RESOURCE_EXHAUSTED", "", "larger than max"),
+        ({"text": "x" * (5 << 20)}, "RESOURCE_EXHAUSTED", "REQUEST_TOO_LARGE", "4,194,304"),
     ],
 )
 def test_a_bad_request_gets_its_status_and_cause(client, changes, code, reason, message):
@@ -230,5 +224,8 @@ def test_health_and_reflection_cover_the_services(address):
             "Translate",
             "BatchTranslate",
             "StreamTranslate",
+            "TranslateFile",
+            "StreamTranslateFile",
             "Score",
+            "Detect",
         ]

@@ -93,5 +93,5 @@ def test_exporting_a_trained_bundle_over_itself_keeps_its_history(trained, tmp_p
     done = wordferry("export", out, "--out", out, "--force")
     assert {name: (out / name).read_bytes() for name in kept} == kept
     assert open_bundle(out).manifest.weights
-    assert "they match PyTorch." in done.stderr
+    assert "they match the checkpoint." in done.stderr
     assert "%" not in done.stderr  # a figure for rounding reads as a failure

@@ -60,7 +60,7 @@ def listing(name):
         (manifest(cache=None), "family transformer has only a `cache`"),
         (manifest(files={}), "has no digest for"),
         (listing("../other"), "outside the bundle"),
-        (manifest(format_version=4, limits="changed"), "newer Wordferry: it has format version 4"),
+        (manifest(format_version=5, limits="changed"), "newer Wordferry: it has format version 5"),
         (manifest(family="oracle"), "newer Wordferry: it has a model of the family 'oracle'"),
     ],
 )

@@ -19,7 +19,8 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 from translate.storage import xliff, xliff2
 
-_READ_BY_PEOPLE = {"alt", "title", "placeholder", "aria-label", "value", "content", "lang", "dir"}
+_READ_BY_PEOPLE = {"alt", "title", "placeholder", "aria-label", "value", "content", "dir"}
+_READ_BY_PEOPLE |= {"lang", "xml:lang"}
 _PLURAL_KEY = re.compile(r"(.*_)?(zero|one|two|few|many)")
 
 

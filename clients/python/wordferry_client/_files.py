@@ -25,6 +25,7 @@ class FileOptions(TypedDict, total=False):
     model: str | None
     beam: int | None
     shortlist: bool | None
+    verify: bool | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None
     glossary_ids: Sequence[str] | None
 

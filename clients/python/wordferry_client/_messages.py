@@ -24,6 +24,7 @@ class TranslateOptions(TypedDict, total=False):
     min_length: int | None
     max_length: int | None
     shortlist: bool | None  # False weighs the whole vocabulary at every step
+    verify: bool | None  # False passes on inventions unrepaired, and streams word by word
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
     format: TextFormat | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
@@ -61,6 +62,12 @@ def score_request(
         source_language=source_language or "",
         model=model or "",
     )
+
+
+def judge_request(pairs: Iterable[tuple[str, str]], model: str | None) -> pb.ScoreRequest:
+    request = score_request(pairs, "", None, model)
+    request.judge = True
+    return request
 
 
 def detect_request(texts: Iterable[str], name: TextFormat | None) -> pb.DetectRequest:
@@ -111,4 +118,5 @@ def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
         min_length=options.get("min_length"),
         max_length=options.get("max_length"),
         shortlist=options.get("shortlist"),
+        verify=options.get("verify"),
     )

@@ -126,6 +126,16 @@ class _Calls:
         request = _messages.score_request(pairs, to, source_language, model)
         return "Score", request, timeout, _items("score")
 
+    def judge_batch(
+        self,
+        pairs: Iterable[tuple[str, str]],
+        *,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> _Call[list[pb.PairScore | ServerError]]:
+        """Each (text, translation) pair's `quality`, as a multilingual encoder judges it."""
+        return "Score", _messages.judge_request(pairs, model), timeout, _items("score")
+
     def detect(
         self, text: str, *, format: TextFormat | None = None, timeout: float | None = None
     ) -> _Call[pb.Detection]:
@@ -226,6 +236,7 @@ class Methods(ABC):
     translate_file_stream = _giving(_Shares, _Calls.translate_file_stream)  # type: ignore[type-abstract]
     score = _blocking(_Calls.score)
     score_batch = _blocking(_Calls.score_batch)
+    judge_batch = _blocking(_Calls.judge_batch)
     detect = _blocking(_Calls.detect)
     detect_batch = _blocking(_Calls.detect_batch)
     align = _blocking(_Calls.align)
@@ -254,6 +265,7 @@ class AsyncMethods(ABC):
     translate_file_stream = _giving(_AsyncShares, _Calls.translate_file_stream)  # type: ignore[type-abstract]
     score = _awaited(_Calls.score)
     score_batch = _awaited(_Calls.score_batch)
+    judge_batch = _awaited(_Calls.judge_batch)
     detect = _awaited(_Calls.detect)
     detect_batch = _awaited(_Calls.detect_batch)
     align = _awaited(_Calls.align)

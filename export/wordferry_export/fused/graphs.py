@@ -51,13 +51,13 @@ class _Mixed:
 
 
 def fused_graphs(model: Network, shortlist: bool) -> dict[str, ir.Model]:
-    ops = partial(_Ops, model, {}, sparse_blocks(model))
+    ops = partial(Ops, model, {}, sparse_blocks(model))
     encode(encoder := ops(asked=()))
     decode(step := ops(asked=questions(shortlist)))
     return {"encoder": encoder.finish(), "step": step.finish()}
 
 
-class _Ops:
+class Ops:
     def __init__(
         self, model: Network, tables: dict[int, TokenTable], sparse: set[str], asked: Sequence[str]
     ) -> None:
@@ -71,7 +71,7 @@ class _Ops:
             return self._new.input(name, tensor.dtype, tensor.shape)
 
         self._rows = {name: given(name) for name in ("table", "paths")}
-        self._caches = [*map(given, numbered("cache", config.decoder_layers))]
+        self._caches = [*map(given, numbered("cache", config.decoder_layers or 1))]
         self._asked = {name: given(name) for name in asked}
         self._outputs: dict[str, ir.Value] = {}
 

@@ -17,8 +17,8 @@ _SAFE = 2.0**15  # half of fp16's range, which leaves room for rounding
 class Float:
     dtype: type[np.floating] = np.float32  # of attention and the cache
 
-    def __init__(self) -> None:
-        self.new = Builder()
+    def __init__(self, new: Builder | None = None) -> None:
+        self.new = new or Builder()
 
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:
         return self.new("Gather", table, tokens)
@@ -88,8 +88,8 @@ class Int8(Float):
     Integer sums are exact, so a row's result depends neither on the other rows nor on the CPU.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, new: Builder | None = None) -> None:
+        super().__init__(new)
         self._quantized: dict[ir.Value, tuple[ir.Value, ir.Value, np.uint8, np.float32]] = {}
 
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:

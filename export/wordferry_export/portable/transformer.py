@@ -62,10 +62,14 @@ def embedding_graph(model: Network, precision: Precision) -> ir.Model:
     """Gives each token of an aligner's sentences its vector."""
     ops = _Ops(model, precision, _WHOLE | {"present": (np.bool_, ("sentences", "width"))})
     ops.bias, new = ops.mask("present"), ops.new
-    centred = new("Sub", new("Sum", *encode_for_alignment(ops)), model.arrays["centre"])
-    lengths = new("Sqrt", new("ReduceSum", new("Mul", centred, centred), [1]))
-    ops.gives("vectors", new("Div", centred, lengths), np.float32, "rows", model.config.width)
+    vectors = unit_vectors(new, new("Sum", *encode_for_alignment(ops)), model)
+    ops.gives("vectors", vectors, np.float32, "rows", model.config.width)
     return ops.finish()
+
+
+def unit_vectors(new: Builder, states: ir.Value, model: Network) -> ir.Value:
+    centred = new("Sub", states, model.arrays["centre"])
+    return new("Div", centred, new("Sqrt", new("ReduceSum", new("Mul", centred, centred), [1])))
 
 
 def activation(new: Builder, name: Activation, rows: ir.Value) -> ir.Value:

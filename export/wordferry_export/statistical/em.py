@@ -30,6 +30,16 @@ _NULL = 0.15
 _LEAST = 1e-4  # a pair is dropped once it has less than this part of each of its words' counts
 _FIRST_TENSION, _MOST_TENSION = 4.0, 20.0
 _FIRST_SCATTER = 0.1
+_ENOUGH, _MOST_RARE = 5, 0.2  # occurrences of a word; the share of running words that have fewer
+_TOO_SMALL = (
+    "warning: The corpus is too small to teach a statistical aligner: %.0f%% of a side's words "
+    "occur under %d times, and their links are guesses. Add more pairs, or align with the "
+    "embedding method, which needs no corpus."
+)
+_NEW_MODEL = (
+    "%s takes over. Its likelihood may start lower, and may fall: it is another model, and its two "
+    "directions are trained to agree."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +63,7 @@ def train(
         nothing = np.zeros(0, np.float32)
         counts = Counts(np.zeros((0, 2), np.int32), nothing.reshape(0, 2), nothing, nothing)
         return Parameters(*corpus.vocabularies, counts, distortion)
+    _warn_if_small(corpus)
     total = schedule.model1 + schedule.model2 + schedule.hmm
     done = 0
 
@@ -72,7 +83,9 @@ def train(
             ("HMM", schedule.hmm, _start_hmm, _update_hmm),
         ):
             for iteration in iterations(count):
-                distortion = distortion if iteration else start(distortion)
+                if not iteration:
+                    distortion = start(distortion)
+                    logger.info(_NEW_MODEL, name)
                 inferred = _infer(corpus, Lexicon(stems, counts), distortion, threads)
                 counts, statistics = _expect(inferred, counts, schedule.agree)
                 distortion = update(distortion, statistics)
@@ -90,6 +103,14 @@ def align_corpus(
     lexicon = Lexicon(Stems(*corpus.vocabularies), parameters.counts)
     for inferred in _infer(corpus, lexicon, parameters.distortion, threads):
         yield from inferred.posteriors()
+
+
+def _warn_if_small(corpus: Corpus) -> None:
+    """EM tells a word's translation by the pairs that both are in, so it needs each word again."""
+    counts = [np.bincount(side.tokens) for side in (corpus.source, corpus.target)]
+    rare = max(each[each < _ENOUGH].sum() / max(each.sum(), 1) for each in counts)
+    if rare > _MOST_RARE:
+        logger.warning(_TOO_SMALL, 100 * rare, _ENOUGH)
 
 
 def _log(model: str, iteration: int, forward: float, reverse: float) -> None:

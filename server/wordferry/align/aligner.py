@@ -46,7 +46,7 @@ class Plan:
         """A pair that fails gets an error in its place."""
         check_batch(len(items))
         size = sum(len(text) + 8 * len(words) + 1 for item in items for text, words in item)
-        prepared = await compute(lambda: [_prepare(*item) for item in items], size)
+        prepared = await compute(lambda: [prepare(*item) for item in items], size)
         pairs = [pair for pair in prepared if not isinstance(pair, WordferryError)]
         self._check_size(pairs)
         results = iter([result for run in _runs(pairs) for result in await self._align(run)])
@@ -154,7 +154,7 @@ class Aligner:
                 raise WordferryError(f"{model.name} cannot run: {result}")
 
 
-def _prepare(source: Side, target: Side) -> Pair | WordferryError:
+def prepare(source: Side, target: Side) -> Pair | WordferryError:
     checkpoint()
     try:
         return segment("source", *source), segment("target", *target)

@@ -56,6 +56,17 @@ def sentence_attention(route: Route, decoded: Decoded) -> Array:
     return attention[:, :, start : attention.shape[2] - len(route.source.after)]
 
 
+def looks(route: Route, decoded: Decoded) -> Array:
+    """[source token, target token], by the model's aligning heads, which the job has watched."""
+    heads, steps = route.model.heads, sentence_attention(route, decoded)
+    weights = np.array([head.weight for head in heads], np.float32)
+    reading = np.array([head.step == "input" for head in heads])
+    # The step that writes a token comes just before the one that reads it.
+    by_token = np.where(reading[:, None], steps[1:], steps[:-1])
+    mixed: Array = np.einsum("ths,h->st", by_token, weights / weights.sum())
+    return mixed
+
+
 class AttentionTask:
     """One pair, as jobs for the model and the links that their answers give."""
 
@@ -64,9 +75,6 @@ class AttentionTask:
         model, heads = route.model, route.model.heads
         self._source = _tokens(model.source_tokenizer, pair[0])
         self._target = _tokens(model.target_tokenizer, pair[1])
-        self._weights = np.array([head.weight for head in heads], np.float32)
-        self._weights /= self._weights.sum()
-        self._reading = np.array([head.step == "input" for head in heads])
         lengths = (len(self._source.ids), len(self._target.ids))
         self.cells = math.prod(lengths)
         window = _WINDOW + int(max(lengths) * _WINDOW_GROWTH)
@@ -82,14 +90,11 @@ class AttentionTask:
         ]
 
     def result(self, answers: Sequence[Decoded]) -> Posteriors:
-        looks = np.zeros((len(self._source.ids), len(self._target.ids)), np.float32)
+        seen = np.zeros((len(self._source.ids), len(self._target.ids)), np.float32)
         for (rows, read, kept), decoded in zip(self._windows, answers, strict=True):
-            steps = sentence_attention(self._route, decoded)
-            # The step that writes a token comes just before the one that reads it.
-            by_token = np.where(self._reading[:, None], steps[1:], steps[:-1])
-            mixed = np.einsum("ths,h->st", by_token, self._weights)
-            looks[rows, kept] = mixed[:, kept.start - read.start : kept.stop - read.start]
-        weights = _favour_runs(np.square(looks, out=looks))  # a mean of heads is too flat
+            mixed = looks(self._route, decoded)
+            seen[rows, kept] = mixed[:, kept.start - read.start : kept.stop - read.start]
+        weights = _favour_runs(np.square(seen, out=seen))  # a mean of heads is too flat
         weights = near_path(weights, _NULL**2)
         sides = (self._source, self._target)
         return to_words(weights, _NULL**2, *sides, self._route.model.name, len(answers) > 1)

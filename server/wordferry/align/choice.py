@@ -23,7 +23,7 @@ from wordferry.models.routing import Direction, language_tag
 
 _ADVICE = {
     Method.ATTENTION: "a model that translates them, in either direction",
-    Method.EMBEDDING: "an encoder such as google-bert/bert-base-multilingual-cased",
+    Method.EMBEDDING: "an encoder such as sentence-transformers/LaBSE",
     Method.STATISTICAL: "a bundle from `wordferry train aligner`",
 }
 

@@ -25,6 +25,7 @@ class WarningCode(Enum):
     WORD_MISSING = auto()
     LANGUAGE_UNSURE = auto()
     STALE_TRANSLATION = auto()
+    WITHHELD = auto()
 
 
 class FinishReason(Enum):
@@ -129,6 +130,7 @@ class Sentence:
     source_token_count: int
     hypotheses: tuple[Hypothesis, ...]  # best first
     pivot_text: str = ""
+    quality: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,6 +210,7 @@ class PairScore:
     source_token_count: int
     warnings: tuple[ResultWarning, ...]
     provenance: Provenance
+    quality: float | None = None
 
 
 Languages = Sequence[tuple[Sequence[str], Sequence[str]]]  # each source goes with each target

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from wordferry.base.errors import InputError
+from wordferry.base.languages import normalize
 from wordferry.cli import extras, flags, streams
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
 from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
@@ -26,6 +27,8 @@ from wordferry_client._alignment import Method, Symmetrization
 from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
+
+_DEFAULT_PAIRS = [{"en", other} for other in ("de", "fr", "ro")]  # that DEFAULT_MODEL translates
 
 
 def add_to(add_parser: flags.AddParser) -> None:
@@ -53,7 +56,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--gold", action=streams.Read, metavar="FILE", help=about)
     add("--gold-base", type=int, choices=(0, 1), help="the first word's index (default: detected)")
     add("--gold-start", type=line, metavar="N", help="the input line of the first gold pair")
-    default = f"{flags.DEFAULT_ENCODER}, and {DEFAULT_MODEL} for attention"
+    default = f"{flags.DEFAULT_ENCODER}, and {DEFAULT_MODEL} for its own languages"
     add_model_flags(parser, default, "combine")
     parser.set_defaults(run=run, extras=_extras)
 
@@ -125,7 +128,10 @@ def _check(args: argparse.Namespace) -> None:
 def _default_models(args: argparse.Namespace) -> list[str]:
     if args.method == "attention":
         return [DEFAULT_MODEL]
-    both = args.method == "combined" and args.target_language
+    tags = (args.source_language or "", args.target_language or "")
+    pair = {(normalize(tag) or "").partition("-")[0] for tag in tags}
+    votes = not args.method and pair in _DEFAULT_PAIRS
+    both = votes or (args.method == "combined" and args.target_language)
     return [DEFAULT_MODEL, flags.DEFAULT_ENCODER] if both else [flags.DEFAULT_ENCODER]
 
 

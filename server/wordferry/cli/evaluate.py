@@ -3,11 +3,13 @@
 import argparse
 import json
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
@@ -105,11 +107,12 @@ def run(args: argparse.Namespace) -> int:
         scores = evaluate(sources, texts, references, first.source_language, bleu, args.lengths)
         warned = Counter(WarningCode.Name(w.code) for r in done.values() for w in r.warnings)
         evaluations.append((first.model.name, scores))
+        ranks = _rankings([(r, scored[i].target) for i, r in done.items() if r.sentences])
         if args.json:
-            extra = {"failed": len(scored) - len(done), "warnings": warned}
+            extra = {"failed": len(scored) - len(done), "warnings": warned, "ranking": ranks}
             print(json.dumps({"model": first.model.name} | asdict(scores) | extra))
         else:
-            print(*_table(first.model.name, scores, warned), sep="\n", flush=True)
+            print(*_table(first.model.name, scores, warned, ranks), sep="\n", flush=True)
         if args.output:
             _keep(args.output, pairs, done)
     if args.plot and evaluations:
@@ -147,10 +150,29 @@ def _translate(
             bar.update(len(batch))
 
 
-def _table(name: str, scores: "Evaluation", warned: Counter[str]) -> Iterator[str]:
+def _rankings(results: Sequence[tuple[Translation, str]]) -> dict[str, float | None]:
+    """How well each of two scores orders the lines by chrF. A line has its sentences' mean."""
+    from wordferry.report.evaluation import ranking
+
+    quality, likelihood = [], []
+    for result, _ in results:
+        best = [sentence.hypotheses[0] for sentence in result.sentences]
+        quality.append(fmean(sentence.quality for sentence in result.sentences))
+        tokens = sum(h.token_count for h in best)
+        likelihood.append(sum(h.log_probability for h in best) / tokens if tokens else -math.inf)
+    texts = [result.text for result, _ in results], [reference for _, reference in results]
+    return {"quality": ranking(quality, *texts), "log_probability": ranking(likelihood, *texts)}
+
+
+def _table(
+    name: str, scores: "Evaluation", warned: Counter[str], ranks: dict[str, float | None]
+) -> Iterator[str]:
     yield f"{name}, on {scores.sentences:,} sentences"
     yield f"  BLEU {scores.bleu:6.2f}  {scores.bleu_signature}"
     yield f"  chrF {scores.chrf:6.2f}  {scores.chrf_signature}"
+    if None not in ranks.values():
+        both = "quality score {quality:.3f}, log-probability per token {log_probability:.3f}"
+        yield f"  Rank correlation with chrF: {both.format(**ranks)}"
     if warned:
         counts = (f"{n:,} {code.removeprefix('WARNING_CODE_')}" for code, n in warned.most_common())
         yield f"  Warnings: {', '.join(counts)}"

@@ -99,7 +99,7 @@ def _export(choice: "LanguageChoice", staging: Path, args: argparse.Namespace) -
             )
         encoder = import_encoder(folder, args.layer)
         logger.info("%s", announcement)
-        write_embedding_bundle(encoder, *what)
+        write_embedding_bundle(encoder, *what, args.portable)
     else:
         if args.layer:
             raise InputError(f"--layer is for BERT and XLM-RoBERTa, and {folder.name} is neither.")

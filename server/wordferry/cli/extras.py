@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from wordferry.base.machine import has_gpu
-from wordferry.base.sources import MANIFEST, is_firefox, marian_models
+from wordferry.base.sources import MANIFEST, is_firefox, is_local, marian_models
 
 
 def for_export(source: str) -> list[str]:
@@ -19,7 +19,8 @@ def for_export(source: str) -> list[str]:
 
 def for_models(sources: Iterable[str]) -> list[str]:
     """The extras that run these models. All but a bundle are exported on first use."""
-    others = (source for source in sources if not Path(source, MANIFEST).is_file())
+    there = (s for s in sources if not is_local(s) or Path(s).exists())
+    others = (source for source in there if not Path(source, MANIFEST).is_file())
     return max(map(for_export, others), key=len, default=["cpu"])
 
 

@@ -14,7 +14,7 @@ from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config, parse_
 AddParser = Callable[..., argparse.ArgumentParser]
 _Number = TypeVar("_Number", bound=float)
 
-DEFAULT_ENCODER = "google-bert/bert-base-multilingual-cased"
+DEFAULT_ENCODER = "sentence-transformers/LaBSE"
 DEFAULT_PORT = 50051
 
 

@@ -80,6 +80,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> Callable[..., object]
     )
     about = "weigh the whole vocabulary at every step, in a model that has a shortlist"
     add("--no-shortlist", dest="shortlist", action="store_const", const=False, help=about)
+    about = "pass on what the model writes, with no search for inventions and no repair"
+    add("--no-verify", dest="verify", action="store_const", const=False, help=about)
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
     add("--no-split", action="store_true", help="take each text as one sentence")
     add("--raw", action="store_true", help="leave the text to the model alone, to compare")

@@ -120,7 +120,7 @@ class Tasks:
         terms = self._terms.options(task.target, content[:4096].decode(errors="ignore"))
         shared = {
             name: self._options.get(name)
-            for name in ("source_language", "model", "beam", "shortlist", "glossary_ids")
+            for name in ("source_language", "model", "beam", "shortlist", "verify", "glossary_ids")
         }
         messages = self._client.translate_file_stream(
             content,

@@ -1,7 +1,9 @@
 """Aligns the words whose vectors in a multilingual encoder are most alike."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, zip_longest
+from functools import partial
+from itertools import pairwise, zip_longest
+from typing import TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -11,10 +13,10 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.manifest import EmbeddingManifest, EncoderVariant
 from wordferry.base.results import Segment
 from wordferry.engine.device import Device
-from wordferry.engine.graph import Array, Graph
-from wordferry.engine.runners.grid import pack
+from wordferry.engine.graph import Array
+from wordferry.engine.runners.encoder import Windows, encoders
 from wordferry.engine.worker import Work, Worker
-from wordferry.models.links.path import near_path
+from wordferry.models.links.path import favour_phrases, near_path
 from wordferry.models.links.posteriors import Pair, Posteriors
 from wordferry.models.links.tokens import Tokens, to_words
 from wordferry.models.links.windowed import align_in_parts, window_around
@@ -23,35 +25,14 @@ _BATCH_TOKENS = 192  # more no longer fit the processor's cache, and run slower
 _GPU_BATCH_TOKENS = 2048
 # Nats for each unit of cosine. The best matches of distant languages stand out less, so it is
 # _SHARPENING over the square of their mean cosine, within these bounds.
-_SHARPENING, _SOFTEST, _SHARPEST = 10.0, 25.0, 50.0
+_SHARPENING, _SOFTEST, _SHARPEST = 11.0, 20.0, 50.0
+_SAME_COSINE, _SHARING = 0.7, 0.2  # from which two tokens mean the same; a power
 _NULL_COSINE = 0.15
-_NULL = 0.01  # against weights that have been balanced
+_NULL = 0.003  # against weights that have been balanced
 _DIAGONAL_PULL = 0.05  # the cosine lost from the diagonal to the far corner; it breaks ties
 _DRIFT_TOKENS, _DRIFT_PULL = 16, 0.002  # and for each token past this many from the diagonal
 
-Windows = Sequence[Sequence[int]]
-
-
-class Encoder:
-    """Gives each token of each window a vector of length 1."""
-
-    def __init__(self, graph: Graph, manifest: EmbeddingManifest) -> None:
-        self._graph = graph
-        self._frame = manifest.frame
-        self._width = manifest.width
-
-    def encode(self, windows: Windows) -> list[Array]:
-        before, after = self._frame.before, self._frame.after
-        framed = [(*before, *window, *after) for window in windows]
-        inputs, present = pack(framed)
-        vectors = np.empty((len(inputs["tokens"]), self._width), np.float32)
-        self._graph.run(inputs | {"present": present}, {"vectors": vectors})
-        bounds = pairwise(accumulate(map(len, framed), initial=0))
-        return [vectors[start + len(before) : end - len(after)] for start, end in bounds]
-
-    def __call__(self, parts: Sequence[Windows]) -> list[list[Array]]:
-        vectors = iter(self.encode([window for part in parts for window in part]))
-        return [[next(vectors) for _ in part] for part in parts]
+_Kind = TypeVar("_Kind", bound="_Task")
 
 
 class EmbeddingAligner:
@@ -69,18 +50,19 @@ class EmbeddingAligner:
         self._manifest = bundle.manifest
         self._tokenizer = Tokenizer.from_file(str(bundle.folder / bundle.manifest.tokenizer))
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the text is text
-        # A batch for each core scales better than a batch shared between them.
-        graph = Graph(device.with_threads(1), *bundle.graphs(variant.encoder))
-        encoders = [Encoder(graph.twin(), bundle.manifest) for _ in range(device.threads)]
         batch_tokens = _BATCH_TOKENS if device.name == "cpu" else _GPU_BATCH_TOKENS
-        self.worker = Worker(encoders, batch_tokens, queue_limit)
+        self.worker = Worker(encoders(bundle, variant, device), batch_tokens, queue_limit)
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
-        def make_task(pair: Pair) -> _Task:
-            source, target = map(self._tokens, pair)
-            return _Task(source, target, self._manifest.window, self._name)
+        return await align_in_parts(pairs, partial(self._task, _Linking), self.worker.run)
 
-        return await align_in_parts(pairs, make_task, self.worker.run)
+    async def judge(self, pairs: Sequence[Pair]) -> list[float | WordferryError]:
+        """From 0 to 1: how far each pair's two sides say the same."""
+        return await align_in_parts(pairs, partial(self._task, _Judging), self.worker.run)
+
+    def _task(self, kind: type[_Kind], pair: Pair) -> _Kind:
+        source, target = map(self._tokens, pair)
+        return kind(source, target, self._manifest.window, self._name)
 
     def _tokens(self, side: Segment) -> Tokens:
         encoded = self._tokenizer.encode(side.text, add_special_tokens=False)
@@ -107,15 +89,37 @@ class _Task:
         rank = max(len(source.ids), len(target.ids))
         self.parts: list[Work[Windows]] = [Work(p, sum(map(len, p)), rank) for p in parts]
 
+    def _vectors(self, answers: Sequence[list[Array]]) -> list[Array]:
+        """Of each side."""
+        return [
+            np.concatenate([a[end][kept] for a, (_, kept) in zip(answers, cuts, strict=False)])
+            for end, cuts in zip((0, -1), self._windows, strict=True)
+        ]
+
+
+class _Linking(_Task):
     def result(self, answers: Sequence[list[Array]]) -> Posteriors:
         weights = np.zeros([len(side.ids) for side in self._sides], np.float32)
         if answers:
-            source, target = (
-                np.concatenate([a[end][kept] for a, (_, kept) in zip(answers, cuts, strict=False)])
-                for end, cuts in zip((0, -1), self._windows, strict=True)
-            )
+            source, target = self._vectors(answers)
             weights = near_path(_weights(source @ target.T), _NULL)
-        return to_words(weights, _NULL, *self._sides, self._model, len(answers) > 1)
+        windowed = len(answers) > 1
+        return to_words(weights, _NULL, *self._sides, self._model, windowed, favour_phrases)
+
+
+class _Judging(_Task):
+    def result(self, answers: Sequence[list[Array]]) -> float:
+        if not answers:
+            return 0.0
+        source, target = self._vectors(answers)
+        cosines = source @ target.T
+        return (_answered(cosines) + _answered(cosines.T)) / 2
+
+
+def _answered(cosines: Array) -> float:
+    """How well each column matches some row. Those that share one, as in a loop, count less."""
+    best, partners = cosines.max(axis=0).clip(0, _SAME_COSINE), cosines.argmax(axis=0)
+    return float((best / _SAME_COSINE / np.bincount(partners)[partners] ** _SHARING).mean())
 
 
 def _windows(length: int, size: int) -> list[tuple[slice, slice]]:

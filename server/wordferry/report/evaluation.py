@@ -1,8 +1,9 @@
 """Scores translations against references with sacreBLEU, overall and by source length."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import StatisticsError, correlation
 
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
@@ -79,6 +80,24 @@ def evaluate(
         "characters" if unspaced else "words",
         [score(group) for group in groups if group],
     )
+
+
+def ranking(
+    values: Sequence[float], texts: Sequence[str], references: Sequence[str]
+) -> float | None:
+    """Spearman's correlation of the values with each text's chrF, if both vary."""
+    chrf = CHRF()
+    scores = [chrf.sentence_score(t, [r]).score for t, r in zip(texts, references, strict=True)]
+    try:
+        return correlation(_ranks(values), _ranks(scores))
+    except StatisticsError:
+        return None
+
+
+def _ranks(values: Sequence[float]) -> list[float]:
+    """Equal values share their mean rank."""
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]
 
 
 def _primary(language: str) -> str:

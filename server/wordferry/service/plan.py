@@ -128,7 +128,9 @@ def plan_translation(
     for name in () if model.family.token_by_token else filter(given.get, given):
         what = f"{model.name}, which is {model.family.description}"
         raise InvalidFieldError(name, f"cannot be honoured by {what}. Leave it out.")
-    leading = Options(beam_size=options.beam_size, shortlist=options.shortlist)
+    leading = Options(
+        beam_size=options.beam_size, shortlist=options.shortlist, verify=options.verify
+    )
     settings = [
         resolve(
             options if route is routes[-1] else leading,

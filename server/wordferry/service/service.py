@@ -78,7 +78,8 @@ class Service:
     async def stream(self, request: TranslateRequest, write: Write) -> Translation | WordferryError:
         """Writes the start of one text's translation piece by piece, and returns the whole."""
         if (request.options.n_best or 1) > 1:
-            raise InvalidFieldError("options.n_best", "must be 1 in a stream; use Translate.")
+            problem = f"is {request.options.n_best}; it must be 1 in a stream. Use Translate."
+            raise InvalidFieldError("options.n_best", problem)
         [result] = await self._translate(request, write)
         return result
 
@@ -128,6 +129,13 @@ class Service:
             return await self._score(hops, [pairs[index] for index in indices])
 
         return await _by_group(sorting, score)
+
+    async def judge(self, pairs: Pairs, name: str) -> list[PairScore | WordferryError]:
+        from wordferry.align.judging import find_judge, judge  # which loads `tokenizers`
+
+        model = find_judge(self.calls.catalog.aligner.models, name)
+        with self.calls.admitting(model.name, {model.gate: len(pairs)}):
+            return await judge(model, pairs)
 
     async def align(
         self, pairs: Sequence[tuple[Side, Side]], direction: Direction, options: AlignOptions

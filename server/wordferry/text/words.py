@@ -1,9 +1,10 @@
 """Finds the words of a text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import regex
+from icu4py.breakers import WordBreaker
 
 from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
 from wordferry.base.results import Segment, Span
@@ -13,6 +14,9 @@ MAX_CHARACTERS = 1 << 16
 
 # From one of Unicode's default word boundaries (UAX #29) to the next.
 _WORD = regex.compile(r"[^\s\u200b\ufeff].*?(?:\b|(?=\s)|\Z)", regex.WORD | regex.DOTALL)
+_UNSPACED = regex.compile(
+    r"(?:(?=\p{L})[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*)+"
+)
 
 
 def segment(side: str, text: str, words: Sequence[str] = ()) -> Segment:
@@ -28,7 +32,17 @@ def segment(side: str, text: str, words: Sequence[str] = ()) -> Segment:
 
 def word_spans(text: str) -> list[Span]:
     """Stops once there are too many; a run of flag emoji takes quadratic time."""
-    return [word.span() for word in islice(_WORD.finditer(text), MAX_WORDS + 1)]
+    return list(islice(_words(text), MAX_WORDS + 1))
+
+
+def _words(text: str) -> Iterator[Span]:
+    """ICU's dictionaries tell the words of the scripts that have no spaces."""
+    done = 0
+    for run in _UNSPACED.finditer(text):
+        yield from (word.span() for word in _WORD.finditer(text, done, run.start()))
+        start, done = run.span()
+        yield from ((start + a, start + b) for a, b in WordBreaker(run[0], "und").segments())
+    yield from (word.span() for word in _WORD.finditer(text, done))
 
 
 def _locate(side: str, text: str, words: Sequence[str], gap: int) -> list[Span]:

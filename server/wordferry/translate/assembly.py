@@ -22,6 +22,7 @@ class Translated:
     source_token_count: int
     warnings: tuple[ResultWarning, ...]
     pivot_text: str = ""
+    quality: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +75,11 @@ class Assembly:
         self._done, self._length = span[1], start + len(text)
         place = (start, self._length)
         if hypotheses:
-            tokens = translated.source_token_count
-            self._sentences.append(Sentence(span, place, tokens, hypotheses, translated.pivot_text))
+            tokens, rest = (
+                translated.source_token_count,
+                (translated.pivot_text, translated.quality),
+            )
+            self._sentences.append(Sentence(span, place, tokens, hypotheses, *rest))
         self.warnings += [replace(warning, target_span=place) for warning in translated.warnings]
         return before + text
 

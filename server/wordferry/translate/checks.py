@@ -11,16 +11,18 @@ import regex
 from wordferry.base.errors import quoted, summarize
 from wordferry.base.repetition import most_copies
 from wordferry.base.results import WarningCode
+from wordferry.text.numerals import numerals
 
 # Characters for one of English. With any other language, lengths may differ more.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
 _KNOWN_SLACK, _UNKNOWN_SLACK = 0.25, 0.55  # in the logarithm of the ratio
 _NOISE = 1.2  # over the root of the length: short sentences vary more
-_SHORT_WORD = 6  # characters that any translation may save
+_SHORT_WORD = 9  # characters that any translation may save
 _DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
 
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
+_WHOLE = regex.compile(r"\d{1,4}|\d{1,3}\D000")
 _DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"\s?p\.?m\b", regex.IGNORECASE)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -37,22 +39,40 @@ class Checker:
         languages = [tag.partition("-")[0] for tag in (self.source_language, self.target_language)]
         if languages[0] != languages[1] and _echoes(source_words, target_words):
             yield WarningCode.UNTRANSLATED, "Much of the sentence came back untranslated."
-        if missing := _missing_numbers(source, target):
+        if missing := self.missing_numbers(source, target):
             numbers = summarize([quoted(number) for number in missing])
             yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
         repeats = _repeats(source_words, target_words)
         if repeats:
             yield WarningCode.REPETITION, "The translation repeats itself."
-        source_usual, target_usual = (_LENGTHS.get(language) for language in languages)
-        length = _length(source) / (source_usual or 1.05)
-        written = _length(target) / (target_usual or 1.05)
+        length, written, slack = self._lengths(source, target)
         ratio = written / length
-        slack = _KNOWN_SLACK if source_usual and target_usual else _UNKNOWN_SLACK
-        slack += _NOISE / math.sqrt(length)
         if ratio < math.exp(-slack) and length - written > _SHORT_WORD:
             yield WarningCode.TOO_SHORT, f"The translation has {ratio:.0%} of the usual length."
         elif ratio > math.exp(2 * slack) and not repeats:
             yield WarningCode.TOO_LONG, f"The translation is {ratio:.1f} times the usual length."
+
+    def missing_numbers(self, source: str, target: str) -> list[str]:
+        """The source's figures that the translation has neither in digits nor in words."""
+        return [
+            number
+            for number in _missing_numbers(source, target)
+            if not _WHOLE.fullmatch(number)
+            or not numerals(self.target_language).mentions(target, int(_joined(_groups(number))))
+        ]
+
+    def shortfall(self, source: str, target: str) -> float:
+        """How much shorter than usual the translation is. Past 1, it gets a warning."""
+        length, written, slack = self._lengths(source, target)
+        return math.log(length / max(written, 1)) / slack
+
+    def _lengths(self, source: str, target: str) -> tuple[float, float, float]:
+        """Both as in English, and how far the logarithm of their ratio may stray."""
+        tags = self.source_language, self.target_language
+        source_usual, target_usual = (_LENGTHS.get(tag.partition("-")[0]) for tag in tags)
+        length = _length(source) / (source_usual or 1.05)
+        slack = _KNOWN_SLACK if source_usual and target_usual else _UNKNOWN_SLACK
+        return length, _length(target) / (target_usual or 1.05), slack + _NOISE / math.sqrt(length)
 
 
 def _length(text: str) -> int:

@@ -19,6 +19,7 @@ class Options:
     min_length: int | None = None
     max_length: int | None = None
     shortlist: bool | None = None
+    verify: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Settings:
     max_length: int | None  # None leaves it to each sentence
     longest: int  # the model's limit
     shortlist: bool
+    verify: bool
 
     def max_length_for(self, source_tokens: int, prefix_tokens: int) -> int:
         """By default, enough for any real translation; the cache reserves room for all of it."""
@@ -56,6 +58,8 @@ def resolve(options: Options, defaults: Decoding, longest: int) -> Settings:
         max_length=options.max_length,
         longest=longest,
         shortlist=options.shortlist is not False,
+        # A length that the caller sets says nothing of the model.
+        verify=options.verify is not False and not (options.min_length or options.max_length),
     )
 
 

@@ -24,6 +24,7 @@ Places = Sequence[tuple[Span, Slot]]
 class Relayed:
     hypotheses: Sequence[Hypothesis]  # best first; their texts are plain, with the stand-ins
     problems: Sequence[Problem]
+    quality: float
 
 
 class Relay:
@@ -69,18 +70,20 @@ class Relay:
         prefix = standins.disguised(prefix, [*self._slots]) if parts else ""
         written, done = [Hypothesis.unchanged("")], 0
         problems: list[Problem] = []
+        least = 1.0
         for index, passage in enumerate(parts):
             task = make_task(request, passage, "" if index else prefix, whole and not index)
             self._first = task if task.span[0] == 0 else None
             translated = yield from task.steps
             problems += [(warning.code, warning.message) for warning in translated.warnings]
             if translated.hypotheses:
+                least = min(least, translated.quality)
                 between, rivals = text[done : task.span[0]], translated.hypotheses
                 written = [
                     written[0].joined(between, h) for h in rivals[: 1 if parts[1:] else None]
                 ]
                 done = task.span[1]
-        return Relayed([replace(h, text=h.text + text[done:]) for h in written], problems)
+        return Relayed([replace(h, text=h.text + text[done:]) for h in written], problems, least)
 
     def places(self, target: str) -> tuple[str, list[tuple[Span, Slot]]]:
         """Where the second model's text has the stand-ins, which its own sentence made sure of."""

@@ -6,6 +6,7 @@ from wordferry.base.errors import InvalidFieldError
 from wordferry.base.results import ResultWarning, Span, WarningCode, unread
 from wordferry.translate.assembly import Task, Translated
 from wordferry.translate.decoding import Prefix, cut_short, hypothesis, make_job
+from wordferry.translate.quality import quality
 from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
@@ -33,4 +34,5 @@ def _translate(
         warnings.append(ResultWarning(WarningCode.UNKNOWN_OUTPUT, message, span))
     warnings += [ResultWarning(*problem, span) for problem in cut_short(decoded[0])]
     hypotheses = tuple(hypothesis(prefix.spell(h.tokens), h) for h in decoded)
-    return Translated(hypotheses, len(job.source), tuple(warnings))
+    judged = quality(model, decoded[0], len(warnings))
+    return Translated(hypotheses, len(job.source), tuple(warnings), quality=judged)

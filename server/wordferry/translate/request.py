@@ -12,6 +12,7 @@ from wordferry.text.glossary import Glossary
 from wordferry.text.lexicon import Lexicon
 from wordferry.translate.checks import Checker
 from wordferry.translate.options import Settings
+from wordferry.translate.quantities import Quantities
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,10 @@ class Request:
     @property
     def checker(self) -> Checker:
         return Checker(self.route.source_tag, self.route.target_tag)
+
+    @property
+    def quantities(self) -> Quantities:
+        return Quantities(self.route.source_tag, self.route.target_tag, self.last.route.target_tag)
 
 
 def make_request(

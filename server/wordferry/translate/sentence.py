@@ -1,67 +1,30 @@
-"""Translates one sentence: decodes until its stand-ins are back, then restores all the rest."""
+"""Translates one sentence: has it drafted and verified, and then restores all the rest."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from wordferry.align.attention import AttentionTask
-from wordferry.base.boundaries import UNKNOWN
-from wordferry.base.errors import CacheTooSmallError, quoted
-from wordferry.base.repetition import most_copies
-from wordferry.base.results import (
-    FinishReason,
-    Hypothesis,
-    PhrasePair,
-    ResultWarning,
-    Span,
-    WarningCode,
-)
-from wordferry.engine.backend import Decoded, Job
+from wordferry.base.errors import quoted
+from wordferry.base.results import FinishReason, Hypothesis, PhrasePair, ResultWarning, WarningCode
 from wordferry.models.links.posteriors import Pair
-from wordferry.models.phrase.links import linked
-from wordferry.models.routing import Route
 from wordferry.text.flow import Mark, Role
 from wordferry.text.lexicon import Lexicon
 from wordferry.translate import casing, placement, standins
 from wordferry.translate.assembly import Assembly, Task, Translated
-from wordferry.translate.decoding import Prefix, hypothesis, make_job
-from wordferry.translate.letters import restore_letters
+from wordferry.translate.decoding import hypothesis
+from wordferry.translate.drafting import Draft, Drafter, word_links
 from wordferry.translate.links import filled
 from wordferry.translate.passages import Passage, passages
 from wordferry.translate.pivot import Relay
-from wordferry.translate.problems import Problem, letter_problems, search_problems, slot_problems
-from wordferry.translate.punctuation import ended_like, forgotten_quote
+from wordferry.translate.problems import Problem
+from wordferry.translate.quality import quality
 from wordferry.translate.request import Request
 from wordferry.translate.standins import Slot
 from wordferry.translate.steps import Steps
-from wordferry.translate.view import Reading, View, extent
-
-_CONSTRAINED_BEAM = 6  # at least: hypotheses with and without each phrase need rows
-_LEAST_COPIES = 2  # of a run of tokens, whatever the source has
-
-
-@dataclass(frozen=True, slots=True)
-class _Attempt:
-    reading: Reading
-    job: Job
-    prefix: Prefix
-    decoded: Sequence[Decoded]
-    levels: list[int]  # of the slots
-    failed: list[Slot]
-
-
-@dataclass(frozen=True, slots=True)
-class _Draft:
-    """A plain translation, with its stand-ins."""
-
-    text: str
-    places: list[tuple[Span, Slot]]
-    problems: list[Problem]
-    link: Callable[[Pair], Steps[placement.Links]]  # its words to those of the source
-    blind: str = ""  # the name of a model that gives no links
+from wordferry.translate.verification import Verifier
+from wordferry.translate.view import Reading, extent
 
 
 def sentence_task(
@@ -75,56 +38,76 @@ def sentence_task(
 class _Sentence:
     def __init__(self, request: Request, passage: Passage, prefix: str, whole: bool) -> None:
         self.span = extent(passage.unit)
-        self._request = request
-        self._route = request.route
+        self._verifies = request.last.settings.verify and not prefix
+        self._request = request.unstreamed() if self._verifies and request.last.stream else request
         self._passage = passage
         self._prefix, self._whole = prefix, whole
-        self._streamed: Prefix | Relay | None = None
+        self._drafter: Drafter | None = None
+        self._relay: Relay | None = None  # if it streams
 
     def settled(self, tokens: Sequence[int]) -> str:
-        return (
-            self._passage.unit.flow.escape(self._streamed.settled(tokens)) if self._streamed else ""
-        )
+        streamed = self._relay or (self._drafter and self._drafter.streamed)
+        return self._passage.unit.flow.escape(streamed.settled(tokens)) if streamed else ""
 
     def steps(self) -> Steps[Translated]:
-        if self._passage.foreign:
+        request, passage = self._request, self._passage
+        if passage.foreign:
             message = "The model can read none of this sentence, so it comes back unchanged."
             return Translated((), 0, (ResultWarning(WarningCode.UNTRANSLATED, message, self.span),))
-        self._view = view = View(self._request, self._passage, bool(self._prefix))
-        attempt = yield from self._best_attempt()
+        self._drafter = drafter = Drafter(request, passage, self._prefix, self._whole)
+        best = yield from drafter.search()
+        verifier = Verifier(request, passage) if self._verifies else None
+        if verifier:
+            drafter, best = yield from verifier.verified(drafter, best)
+        self._view, attempt = drafter.view, drafter.attempt
+        if withheld := self._withheld(best.problems, len(attempt.job.source)):
+            return withheld
+        judged, middle = quality(request.route.model, attempt.decoded[0], len(best.problems)), ""
+        drafts: list[tuple[Draft, Hypothesis]] = []
+        for decoded in attempt.decoded:
+            if drafts and verifier and (yield from verifier.invented(attempt, decoded)):
+                continue
+            phrases = standins.undisguised(decoded.phrases, self._view.slots)
+            draft = (yield from drafter.draft(decoded)) if drafts else best
+            drafts.append((draft, hypothesis("", replace(decoded, phrases=phrases))))
+        if request.onward:
+            drafts, middle, onward = yield from self._relayed(request.onward, *drafts[0])
+            if withheld := self._withheld(drafts[0][0].problems, len(attempt.job.source)):
+                return withheld
+            judged = min(judged, onward)
         warnings: list[ResultWarning] = []
         messages = {}
-        for slot in view.slots:
+        for slot in self._view.slots:
             if slot.kept.branches:
                 messages[slot] = yield from self._message(slot, warnings)
-        drafts, middle = [], ""
-        for decoded in attempt.decoded:
-            phrases = standins.undisguised(decoded.phrases, view.slots)
-            draft = yield from self._draft(attempt, decoded)
-            drafts.append((draft, hypothesis("", replace(decoded, phrases=phrases))))
-        if self._request.onward:
-            drafts, middle = yield from self._relayed(self._request.onward, *drafts[0])
         hypotheses: list[Hypothesis] = []
         for draft, scored in drafts:
             text = yield from self._written(attempt.reading, draft, messages)
             if not hypotheses:
                 warnings += [ResultWarning(*problem, self.span) for problem in draft.problems]
             hypotheses.append(replace(scored, text=text))
-        return Translated(tuple(hypotheses), len(attempt.job.source), tuple(warnings), middle)
+        return Translated((*hypotheses,), len(attempt.job.source), (*warnings,), middle, judged)
+
+    def _withheld(self, problems: Sequence[Problem], tokens: int) -> Translated | None:
+        for code, message in problems:
+            if code is WarningCode.WITHHELD:
+                source = Hypothesis.unchanged(self._passage.unit.flow.document[slice(*self.span)])
+                return Translated((source,), tokens, (ResultWarning(code, message, self.span),))
+        return None
 
     def _relayed(
-        self, onward: Request, first: _Draft, scored: Hypothesis
-    ) -> Steps[tuple[list[tuple[_Draft, Hypothesis]], str]]:
-        """The second hop's drafts, and the text between the two hops."""
+        self, onward: Request, first: Draft, scored: Hypothesis
+    ) -> Steps[tuple[list[tuple[Draft, Hypothesis]], str, float]]:
+        """The second hop's drafts, the text between the two hops, and that hop's quality."""
         relay, route = Relay(onward, first.text, first.places), onward.route
         if onward.stream and self._view.plain and not self._passage.clause_of:
-            self._streamed = relay
+            self._relay = relay
         relayed = yield from relay.steps(sentence_task, self._prefix, self._whole)
 
         def link(phrases: Sequence[PhrasePair], pair: Pair) -> Steps[placement.Links]:
             middle = placement.segments("", first.text, [], [span for span, _ in first.places])[1]
             before = yield from first.link((pair[0], middle))
-            after = yield from _links(route, phrases, (middle, pair[1]))
+            after = yield from word_links(route, phrases, (middle, pair[1]))
             both: placement.Links = np.minimum(before @ after, np.float32(1))
             return both
 
@@ -132,65 +115,14 @@ class _Sentence:
         for second in relayed.hypotheses:
             problems = [*dict.fromkeys([*first.problems, *relayed.problems])]
             blind = first.blind or ("" if second.phrases or route.model.heads else route.model.name)
-            draft = _Draft(
+            draft = Draft(
                 *relay.places(second.text), problems, partial(link, second.phrases), blind
             )
             cut = scored.finish_reason is not FinishReason.COMPLETE
             drafts.append(
                 (draft, replace(second, finish_reason=scored.finish_reason) if cut else second)
             )
-        return drafts, relay.plain
-
-    def _best_attempt(self) -> Steps[_Attempt]:
-        """Each attempt after the first is constrained, and disguises better what failed."""
-        slots = self._view.slots
-        best = last = yield from self._attempt(constrained=False)
-        for _ in range(standins.ATTEMPTS - 1):
-            if not last.failed or (self._whole and not self._request.onward):
-                break
-            for slot in last.failed:
-                slot.level += 1
-            try:
-                last = yield from self._attempt(constrained=True)
-            except CacheTooSmallError:
-                break
-            if len(last.failed) <= len(best.failed):
-                best = last
-        for slot, level in zip(slots, best.levels, strict=True):
-            slot.level = level
-        return best
-
-    def _attempt(self, constrained: bool) -> Steps[_Attempt]:
-        request, view, model = self._request, self._view, self._route.model
-        reading = view.read()
-        source = reading.text
-        words = model.source_tokenizer.encode(source)
-        if view.slots and len(self._route.framed(words)) > model.manifest.limits.source_tokens:
-            for slot in view.slots:  # letters are shorter than names and terms
-                slot.disguises = [slot.disguises[-1]] * standins.ATTEMPTS
-            reading = view.read()
-            source = reading.text
-            words = model.source_tokenizer.encode(source)
-        given = "" if request.onward else standins.disguised(self._prefix, view.slots)
-        prefix = Prefix(request, given, self._whole and not request.onward)
-        job = make_job(request, words, prefix)
-        if job.stream and view.plain and not self._passage.clause_of:
-            self._streamed = prefix
-        job = replace(job, most_copies=max(_LEAST_COPIES, most_copies(words) + 1))
-        if constrained:
-            phrases = standins.required(self._route, view.slots, source)
-            job = replace(job, phrases=phrases, stream=False, shortlist=False)
-        [decoded] = (yield from _wide_search(job)) if constrained else (yield [job])
-        failed = []
-        if view.slots:
-            target = prefix.spell(decoded[0].tokens)
-            failed = standins.find_slots(view.slots, source, target).failed
-            unchecked = any(s.left_to_model and s not in failed for s in view.slots)
-            if unchecked and not constrained and self._can_link(decoded[0]):
-                pair = placement.segments(source, target, [], [])
-                links = yield from _links(self._route, decoded[0].phrases, pair)
-                failed = [*dict.fromkeys(failed + standins.misplaced(view.slots, pair, links))]
-        return _Attempt(reading, job, prefix, decoded, [s.level for s in view.slots], failed)
+        return drafts, relay.plain, relayed.quality
 
     def _message(self, slot: Slot, warnings: list[ResultWarning]) -> Steps[str]:
         """Translates the branches of an ICU message inside the sentence."""
@@ -204,35 +136,7 @@ class _Sentence:
         warnings += assembly.warnings
         return assembly.text()
 
-    def _draft(self, attempt: _Attempt, decoded: Decoded) -> Steps[_Draft]:
-        view, unit = self._view, self._passage.unit
-        written = attempt.prefix.spell(decoded.tokens)
-        model, source = self._route.model, attempt.reading.text
-        problems = search_problems(model, self._passage, source, attempt.job.source, decoded)
-        if not written:
-            message = "The model wrote nothing, so the sentence comes back unchanged."
-            problems.append((WarningCode.UNTRANSLATED, message))
-        target = written or source
-        if self._passage.clause_of or unit.in_message:
-            target = ended_like(source, target)
-        if decoded.complete:
-            target += forgotten_quote(source, target)
-        places: list[tuple[Span, Slot]] = []
-        if view.slots:
-            found = standins.find_slots(view.slots, source, target)
-            target, places = standins.repaired(target, found, view.slots, unit.start, unit.end)
-            problems += slot_problems(view.slots, found, places)
-        spans = [span for span, _ in places]
-        if UNKNOWN in target:
-            target, guesses = yield from restore_letters(self._route, source, target, spans)
-            problems += letter_problems(target, guesses, spans)
-        known = {code for code, _ in problems}
-        checked = self._request.checker.problems(source, target)
-        problems += [problem for problem in checked if problem[0] not in known]
-        link = partial(_links, self._route, decoded.phrases)
-        return _Draft(target, places, problems, link, "" if self._can_link(decoded) else model.name)
-
-    def _written(self, reading: Reading, draft: _Draft, messages: dict[Slot, str]) -> Steps[str]:
+    def _written(self, reading: Reading, draft: Draft, messages: dict[Slot, str]) -> Steps[str]:
         """In the document's format, with its capitals and tags. Adds to the draft's problems."""
         view, source, target, problems = self._view, reading.text, draft.text, draft.problems
         spans = [span for span, _ in draft.places]
@@ -258,23 +162,3 @@ class _Sentence:
                 message = f"{draft.blind} has no attention, so tags keep their relative position."
                 problems.append((WarningCode.PLACEMENT_GUESSED, message))
         return view.write(target, draft.places, marks, messages, loud)
-
-    def _can_link(self, decoded: Decoded) -> bool:
-        return bool(decoded.phrases or self._route.model.heads)
-
-
-def _links(route: Route, phrases: Sequence[PhrasePair], pair: Pair) -> Steps[placement.Links]:
-    if phrases:
-        return linked(phrases, *pair)
-    if not route.model.heads:
-        return placement.diagonal(*pair)
-    task = AttentionTask(route, pair)
-    answers = yield task.parts
-    return task.result([answer[0] for answer in answers]).confidence()
-
-
-def _wide_search(job: Job) -> Steps[Sequence[Sequence[Decoded]]]:
-    """With the caller's own beam if the server has no room for a wider one."""
-    with suppress(CacheTooSmallError):
-        return (yield [replace(job, beam_size=max(job.beam_size, _CONSTRAINED_BEAM))])
-    return (yield [job])

@@ -72,6 +72,10 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """A person's translation in a catalogue is of a source that has changed or
     gone.
     """
+    WARNING_CODE_WITHHELD: _WarningCode.ValueType  # 16
+    """Nothing that the model wrote was true to the sentence, so it comes back
+    untranslated.
+    """
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -126,6 +130,10 @@ WARNING_CODE_LANGUAGE_UNSURE: WarningCode.ValueType  # 14
 WARNING_CODE_STALE_TRANSLATION: WarningCode.ValueType  # 15
 """A person's translation in a catalogue is of a source that has changed or
 gone.
+"""
+WARNING_CODE_WITHHELD: WarningCode.ValueType  # 16
+"""Nothing that the model wrote was true to the sentence, so it comes back
+untranslated.
 """
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 

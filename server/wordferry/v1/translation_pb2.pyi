@@ -93,6 +93,7 @@ class DecodingOptions(_message.Message):
     MIN_LENGTH_FIELD_NUMBER: _builtins.int
     MAX_LENGTH_FIELD_NUMBER: _builtins.int
     SHORTLIST_FIELD_NUMBER: _builtins.int
+    VERIFY_FIELD_NUMBER: _builtins.int
     beam_size: _builtins.int
     """Hypotheses kept at each step, from 1 (greedy search) to 16. The default is
     Model.default_beam_size, or n_best if that is larger.
@@ -115,6 +116,12 @@ class DecodingOptions(_message.Message):
     every step. By default it looks there only when the likely translations of
     the sentence's words give no sure choice.
     """
+    verify: _builtins.bool
+    """By default a doubtful sentence is examined, and one that the model has
+    invented, cut short or given another number is repaired or withheld. False
+    passes on what the model wrote, and so do min_length, max_length and a
+    target prefix.
+    """
     def __init__(
         self,
         *,
@@ -124,10 +131,11 @@ class DecodingOptions(_message.Message):
         min_length: _builtins.int | None = ...,
         max_length: _builtins.int | None = ...,
         shortlist: _builtins.bool | None = ...,
+        verify: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beam_size: _TypeAlias = _typing.Literal["beam_size"]  # noqa: Y015
     _WhichOneofArgType__beam_size: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size"]  # noqa: Y015
@@ -141,6 +149,8 @@ class DecodingOptions(_message.Message):
     _WhichOneofArgType__n_best: _TypeAlias = _typing.Literal["_n_best", b"_n_best"]  # noqa: Y015
     _WhichOneofReturnType__shortlist: _TypeAlias = _typing.Literal["shortlist"]  # noqa: Y015
     _WhichOneofArgType__shortlist: _TypeAlias = _typing.Literal["_shortlist", b"_shortlist"]  # noqa: Y015
+    _WhichOneofReturnType__verify: _TypeAlias = _typing.Literal["verify"]  # noqa: Y015
+    _WhichOneofArgType__verify: _TypeAlias = _typing.Literal["_verify", b"_verify"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beam_size) -> _WhichOneofReturnType__beam_size | None: ...
     @_typing.overload
@@ -153,6 +163,8 @@ class DecodingOptions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__n_best) -> _WhichOneofReturnType__n_best | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shortlist) -> _WhichOneofReturnType__shortlist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__verify) -> _WhichOneofReturnType__verify | None: ...
 
 Global___DecodingOptions: _TypeAlias = DecodingOptions  # noqa: Y015
 
@@ -706,9 +718,14 @@ class Sentence(_message.Message):
     TARGET_SPAN_FIELD_NUMBER: _builtins.int
     HYPOTHESES_FIELD_NUMBER: _builtins.int
     PIVOT_TEXT_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
     pivot_text: _builtins.str
     """With a pivot, the sentence in that language, without markup. The scores of
     the hypotheses are those of the second hop.
+    """
+    quality: _builtins.float
+    """From 0 to 1: how good the best hypothesis is likely to be. It ranks one
+    model's sentences, and is no probability. A withheld sentence has 0.
     """
     @_builtins.property
     def source_span(self) -> _common_pb2.Span:
@@ -731,10 +748,11 @@ class Sentence(_message.Message):
         target_span: _common_pb2.Span | None = ...,
         hypotheses: _abc.Iterable[Global___Hypothesis] | None = ...,
         pivot_text: _builtins.str = ...,
+        quality: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "pivot_text", b"pivot_text", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "pivot_text", b"pivot_text", "quality", b"quality", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -871,6 +889,7 @@ class ScoreRequest(_message.Message):
     SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
     text. If it is empty and several lead to the target, it is detected too.
@@ -881,6 +900,10 @@ class ScoreRequest(_message.Message):
     """
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
+    judge: _builtins.bool
+    """True has a multilingual encoder judge each pair, in place of a model that
+    translates. That needs no languages, and gives PairScore.quality.
+    """
     @_builtins.property
     def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScorePair]:
         """The sentence pairs."""
@@ -892,10 +915,11 @@ class ScoreRequest(_message.Message):
         source_language: _builtins.str = ...,
         target_language: _builtins.str = ...,
         model: _builtins.str = ...,
+        judge: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "pairs", b"pairs", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "model", b"model", "pairs", b"pairs", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -996,6 +1020,7 @@ class PairScore(_message.Message):
     SOURCE_LANGUAGE_FIELD_NUMBER: _builtins.int
     TARGET_LANGUAGE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
     log_probability: _builtins.float
     """The sum over the tokens, not normalised."""
     source_token_count: _builtins.int
@@ -1004,6 +1029,10 @@ class PairScore(_message.Message):
     """The model's source language that the request was routed to."""
     target_language: _builtins.str
     """The model's target language that the request was routed to."""
+    quality: _builtins.float
+    """Set by ScoreRequest.judge: from 0 to 1, how well the two sides' words answer
+    each other.
+    """
     @_builtins.property
     def tokens(self) -> _containers.RepeatedCompositeFieldContainer[Global___TokenScore]:
         """The target's tokens in order, then the end token."""
@@ -1026,12 +1055,15 @@ class PairScore(_message.Message):
         source_language: _builtins.str = ...,
         target_language: _builtins.str = ...,
         model: _common_pb2.ModelVersion | None = ...,
+        quality: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "model", b"model", "quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["log_probability", b"log_probability", "model", b"model", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "tokens", b"tokens", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "log_probability", b"log_probability", "model", b"model", "quality", b"quality", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "tokens", b"tokens", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
 
 Global___PairScore: _TypeAlias = PairScore  # noqa: Y015
 

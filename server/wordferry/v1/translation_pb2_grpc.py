@@ -91,8 +91,8 @@ class TranslationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StreamTranslate(self, request, context):
-        """Translates one text and sends each word as soon as it can no longer change.
-        A sentence with a tag, a term or something to carry over is sent whole.
+        """Translates one text and sends each sentence as soon as it can no longer
+        change. Without DecodingOptions.verify, plain sentences go word by word.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

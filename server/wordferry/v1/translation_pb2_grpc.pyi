@@ -38,8 +38,8 @@ class TranslationServiceStub:
     BatchTranslate: _grpc.UnaryUnaryMultiCallable[_translation_pb2.BatchTranslateRequest, _translation_pb2.BatchTranslateResponse]
     """Translates many texts. A bad item gets an error and the others a result."""
     StreamTranslate: _grpc.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateRequest, _translation_pb2.StreamTranslateResponse]
-    """Translates one text and sends each word as soon as it can no longer change.
-    A sentence with a tag, a term or something to carry over is sent whole.
+    """Translates one text and sends each sentence as soon as it can no longer
+    change. Without DecodingOptions.verify, plain sentences go word by word.
     """
     TranslateFile: _grpc.UnaryUnaryMultiCallable[_translation_pb2.TranslateFileRequest, _translation_pb2.TranslateFileResponse]
     """Translates a whole file, and leaves all in it that is not text as it was."""
@@ -64,8 +64,8 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     BatchTranslate: _aio.UnaryUnaryMultiCallable[_translation_pb2.BatchTranslateRequest, _translation_pb2.BatchTranslateResponse]  # type: ignore[assignment]
     """Translates many texts. A bad item gets an error and the others a result."""
     StreamTranslate: _aio.UnaryStreamMultiCallable[_translation_pb2.StreamTranslateRequest, _translation_pb2.StreamTranslateResponse]  # type: ignore[assignment]
-    """Translates one text and sends each word as soon as it can no longer change.
-    A sentence with a tag, a term or something to carry over is sent whole.
+    """Translates one text and sends each sentence as soon as it can no longer
+    change. Without DecodingOptions.verify, plain sentences go word by word.
     """
     TranslateFile: _aio.UnaryUnaryMultiCallable[_translation_pb2.TranslateFileRequest, _translation_pb2.TranslateFileResponse]  # type: ignore[assignment]
     """Translates a whole file, and leaves all in it that is not text as it was."""
@@ -105,8 +105,8 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _translation_pb2.StreamTranslateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_translation_pb2.StreamTranslateResponse], _abc.AsyncIterator[_translation_pb2.StreamTranslateResponse]]:
-        """Translates one text and sends each word as soon as it can no longer change.
-        A sentence with a tag, a term or something to carry over is sent whole.
+        """Translates one text and sends each sentence as soon as it can no longer
+        change. Without DecodingOptions.verify, plain sentences go word by word.
         """
 
     @_abc_1.abstractmethod

@@ -1,6 +1,6 @@
 """A side as a neural model reads it, and the way from its tokens back to the caller's words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,11 +29,17 @@ class Tokens:
 
 
 def to_words(
-    weights: Array, null: float, source: Tokens, target: Tokens, model: str, windowed: bool
+    weights: Array,
+    null: float,
+    source: Tokens,
+    target: Tokens,
+    model: str,
+    windowed: bool,
+    refine: Callable[[Array, float], Array] = lambda weights, null: weights,
 ) -> Posteriors:
     """Makes distributions of the weights [source token, target token], with `null` for no word.
 
-    A pair of words has the sum of its tokens' weights.
+    A pair of words has the sum of its tokens' weights, which `refine` may then change.
     """
     pooled = np.zeros((len(source.segment.spans), len(target.segment.spans)), np.float32)
     source_words, rows, row_starts = _overlaps(source)
@@ -42,6 +48,7 @@ def to_words(
         by_source = np.add.reduceat(weights[rows], row_starts, axis=0)
         cells = np.ix_(source_words, target_words)
         pooled[cells] = np.add.reduceat(by_source[:, columns], column_starts, axis=1)
+    pooled = refine(pooled, null)
     forward = pooled / (pooled.sum(axis=0) + np.float32(null))
     reverse = pooled / (pooled.sum(axis=1, keepdims=True) + np.float32(null))
     warnings = [

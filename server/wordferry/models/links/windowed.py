@@ -7,15 +7,17 @@ from typing import Protocol, TypeVar
 
 from wordferry.base.errors import InputError, WordferryError
 from wordferry.base.threads import compute, compute_cells
-from wordferry.models.links.posteriors import Pair, Posteriors
+from wordferry.models.links.posteriors import Pair
 
 _Part = TypeVar("_Part")
 _Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
+_ResultOut = TypeVar("_ResultOut", covariant=True)
 _PartOut = TypeVar("_PartOut", covariant=True)
 _AnswerIn = TypeVar("_AnswerIn", contravariant=True)
 
 
-class Task(Protocol[_PartOut, _AnswerIn]):
+class Task(Protocol[_PartOut, _AnswerIn, _ResultOut]):
     """One pair. Making it raises an InputError if the pair cannot be aligned."""
 
     cells: int  # source tokens × target tokens
@@ -23,17 +25,17 @@ class Task(Protocol[_PartOut, _AnswerIn]):
     @property
     def parts(self) -> Sequence[_PartOut]: ...
 
-    def result(self, answers: Sequence[_AnswerIn]) -> Posteriors: ...
+    def result(self, answers: Sequence[_AnswerIn]) -> _ResultOut: ...
 
 
 async def align_in_parts(
     pairs: Sequence[Pair],
-    make_task: Callable[[Pair], Task[_Part, _Answer]],
+    make_task: Callable[[Pair], Task[_Part, _Answer, _Result]],
     run: Callable[[list[_Part]], AsyncGenerator[tuple[int, _Answer | WordferryError], None]],
-) -> list[Posteriors | WordferryError]:
+) -> list[_Result | WordferryError]:
     """Finishes each pair as its last part arrives, so that few answers are held at once."""
-    results: dict[int, Posteriors | WordferryError] = {}
-    tasks: dict[int, Task[_Part, _Answer]] = {}
+    results: dict[int, _Result | WordferryError] = {}
+    tasks: dict[int, Task[_Part, _Answer, _Result]] = {}
 
     def prepare() -> None:
         for index, pair in enumerate(pairs):

@@ -126,6 +126,7 @@ def pair_score(result: results.PairScore) -> pb.PairScore:
             )
             for t in result.tokens
         ),
+        quality=result.quality,
         warnings=map(warning, result.warnings),
         source_token_count=result.source_token_count,
         source_language=result.provenance.source_language,
@@ -157,6 +158,7 @@ def _sentence(sentence: results.Sentence) -> pb.Sentence:
         source_span=span(sentence.source_span),
         target_span=span(sentence.target_span),
         pivot_text=sentence.pivot_text,
+        quality=sentence.quality,
         hypotheses=(
             pb.Hypothesis(
                 text=h.text,

@@ -74,11 +74,15 @@ async def stream_file(
 
 async def score(service: Service, request: pb.ScoreRequest, _: Write) -> object:
     pairs = [(pair.source, pair.target) for pair in request.pairs]
+    if request.judge:
+        results = await service.judge(pairs, request.model)
+    else:
+        results = await service.score(pairs, convert.direction(request))
     converted = (
         pb.ScoreResult(error=item_error(result))
         if isinstance(result, WordferryError)
         else pb.ScoreResult(score=convert.pair_score(result))
-        for result in await service.score(pairs, convert.direction(request))
+        for result in results
     )
     return await compute(lambda: pb.ScoreResponse(results=converted), request.ByteSize())
 

@@ -142,6 +142,7 @@ class _Shared:
             first, *others = piece.split("\n") if isinstance(piece, str) else [piece]
             shares[-1].append(first)
             shares += [[other] for other in others]
+        shares += [[]] * (len(self.turns) - len(shares))  # a term may have taken in a cue's end
         written = [self._cue(share, turn) for share, turn in zip(shares, self.turns, strict=True)]
         shown = next(filter(None, written), "")
         return [shown := own or shown for own in written]

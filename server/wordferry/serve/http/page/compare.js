@@ -21,7 +21,8 @@ function card(model, text, signal) {
   const about = make("p", { class: "hint" }, model.name);
   const element = make("article", { class: "card" }, make("h2", {}, FAMILIES[model.family] ?? model.family), about, output);
   const request = { text, ...languages.direction(), sourceLanguage: languages.source() || "en", model: model.name };
-  api.call("translate", request, signal).then(
+  // What each model writes by itself is the point here, so nothing is repaired or withheld.
+  api.call("translate", { ...request, options: { verify: false } }, signal).then(
     ({ translation }) => {
       say(output, translation.text);
       const phrases = translation.sentences.flatMap((sentence) => sentence.hypotheses[0].phrases);

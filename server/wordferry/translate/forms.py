@@ -1,0 +1,103 @@
+"""Other ways to put a sentence to a model, which may take it out of a rut.
+
+A model invents where a sentence looks like the text that it learned with wrong translations. In
+quotes or after a dash it looks like speech instead.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import regex
+
+from wordferry.engine.backend import Decoded, Job
+from wordferry.models.routing import Route
+from wordferry.text.lexicon import Lexicon
+from wordferry.translate.steps import Steps
+
+_QUOTES = "\"“”„«»「」‘’'"
+_WIDER_BEAM = 4
+_CLAUSE_END = regex.compile(r"[,;:](?= )|[，；：、]|(?<= )[–—-](?= )|(?<=\p{Ll})[.!?](?= ?\p{Lu})")
+_LEAST_CLAUSE = 12  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    before: str = ""
+    after: str = ""
+    signs: str = ""  # that the model may write for those
+
+    def shown(self, source: str) -> str:
+        return self.before + source + self.after
+
+    def bare(self, target: str) -> str:
+        """A closing sign may stand before the stop."""
+        if not self.signs:
+            return target
+        signs = f"[{regex.escape(self.signs)}]"
+        opened, count = regex.subn(rf"\A{signs}\s*", "", target)
+        closes = self.after and (count or len(regex.findall(signs, target)) % 2)
+        return (
+            regex.sub(rf"\s*{signs}(?=\p{{STerm}}?\Z)", "", opened, count=1) if closes else opened
+        )
+
+    def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
+        [decoded] = yield [job]
+        return decoded
+
+
+@dataclass(frozen=True, slots=True)
+class Longer(Form):
+    """Searches more widely, and for longer translations."""
+
+    def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
+        beam, penalty = max(job.beam_size, _WIDER_BEAM), job.length_penalty + 1
+        [decoded] = yield [replace(job, beam_size=beam, length_penalty=penalty, shortlist=False)]
+        return decoded
+
+
+@dataclass(frozen=True, slots=True)
+class InTwo(Form):
+    """Translates what is before a cut, and goes on from there with the rest."""
+
+    cut: int = 0
+
+    def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
+        model, halves = route.model, (source[: self.cut], source[self.cut :].strip())
+        sources = (route.framed(model.source_tokenizer.encode(half)) for half in halves)
+        [first], [second] = yield [replace(job, source=own, n_best=1) for own in sources]
+        start, end = (model.target_tokenizer.decode(h.tokens, "\ufffd") for h in (first, second))
+        if not (start and end and first.complete and second.complete) or "\ufffd" in start + end:
+            return [second]  # which fails its examination
+        if halves[0][-1] in ",;:":  # the model takes a clause for a sentence
+            start = start.rstrip(".,;:") + halves[0][-1]
+            if Lexicon(model.target_tokenizer.cost).is_common(end.split()[0]):
+                end = end[0].lower() + end[1:]
+        tokens = (*model.target_tokenizer.encode(f"{start} {end}"), *second.tokens[-1:])
+        scores = (*first.log_probabilities[:-1], *second.log_probabilities)
+        mean = sum(scores) / len(scores)
+        return [replace(second, tokens=tokens, log_probabilities=(mean,) * len(tokens), score=mean)]
+
+
+PLAIN = Form()
+_WRAPPINGS = [
+    Form("“", "”", _QUOTES),
+    Form('"', '"', _QUOTES),
+    Form("- ", "", "-–—"),
+    Form("(", ")", "()（）"),
+]
+
+
+def wrappings(route: Route) -> list[Form]:
+    """Those whose signs the model can read, the most helpful first."""
+    has = route.model.source_tokenizer.has
+    return [form for form in _WRAPPINGS if all(map(has, (form.before + form.after).strip()))]
+
+
+def around(source: str, start: int, end: int) -> list[Form]:
+    """For a sentence of which the model leaves out that part."""
+    cuts = [
+        found.end()
+        for found in _CLAUSE_END.finditer(source, _LEAST_CLAUSE, len(source) - _LEAST_CLAUSE)
+    ]
+    cuts.sort(key=lambda cut: min(abs(cut - start), abs(cut - end)))
+    return [Longer(), *(InTwo(cut=cut) for cut in cuts[:1])]
