@@ -128,7 +128,7 @@ def firefox(user_cache, once):
 
 
 @pytest.fixture(scope="session")
-def multilingual_bert(user_cache, once):
+def labse(user_cache, once):
     """The folder of the real default encoder's int8 bundle."""
 
     def run(_):
@@ -136,7 +136,7 @@ def multilingual_bert(user_cache, once):
         assert (first.returncode, first.stdout) == (0, "0-0 1-1\n"), first.stderr
 
     once("encoder", run)
-    [manifest] = user_cache["WORDFERRY_CACHE"].glob("*bert*/manifest.json")
+    [manifest] = user_cache["WORDFERRY_CACHE"].glob("*LaBSE*/manifest.json")
     return manifest.parent
 
 

@@ -31,8 +31,8 @@ HARD = {
 
 
 @pytest.fixture(scope="module")
-def align(t5_small, multilingual_bert, toy_aligner):
-    with serve(t5_small, multilingual_bert, toy_aligner, "--device", "cpu") as server:
+def align(t5_small, labse, toy_aligner):
+    with serve(t5_small, labse, toy_aligner, "--device", "cpu") as server:
         yield lambda *flags, **how: wordferry("align", "--server", server.address, *flags, **how)
 
 
@@ -62,7 +62,7 @@ def test_the_last_word_past_the_window_is_linked(align):
     assert "800-800" in lines(align(LONG))[0].split()
 
 
-@pytest.mark.usefixtures("multilingual_bert")
+@pytest.mark.usefixtures("labse")
 def test_the_default_needs_no_server_and_no_languages(user_cache):
     done = wordferry("align", stdin="the red house ||| la maison rouge\n", env=user_cache)
     assert lines(done) == ["0-0 1-2 2-1"]
@@ -71,10 +71,8 @@ def test_the_default_needs_no_server_and_no_languages(user_cache):
     assert [aligner["method"][17:] for aligner in result["aligners"]] == ["ATTENTION", "EMBEDDING"]
 
 
-def test_named_models_are_combined_and_an_unused_one_is_reported(
-    t5_small, multilingual_bert, toy_aligner
-):
-    models = [flag for m in (t5_small, multilingual_bert, toy_aligner) for flag in ("--model", m)]
+def test_named_models_are_combined_and_an_unused_one_is_reported(t5_small, labse, toy_aligner):
+    models = [flag for m in (t5_small, labse, toy_aligner) for flag in ("--model", m)]
     done = wordferry("align", "a ||| b", "--json", *models)
     [result] = map(json.loads, lines(done))
     assert [aligner["method"][17:] for aligner in result["aligners"]] == [
@@ -85,7 +83,7 @@ def test_named_models_are_combined_and_an_unused_one_is_reported(
 
 
 def test_unspaced_text_is_trained_on_as_it_is_aligned():
-    pairs = toy_corpus(300, dictionary={f"w{n}x": chr(0x4E00 + n) for n in range(30)})
+    pairs = toy_corpus(300, dictionary={f"w{n}x": chr(0x20000 + n) for n in range(30)})
     text = "".join(f"{' '.join(source)} ||| {''.join(target)}\n" for source, target, _ in pairs)
     done = wordferry("align", "--method", "statistical", "--raw", "--json", stdin=text)
     found = [json.loads(line)["links"] for line in lines(done)]
@@ -178,16 +176,26 @@ def test_devanagari_is_shaped(tmp_path):
     assert np.flatnonzero(vowel[: len(vowel) // 5].any(0))[0] < vowel.shape[1] / 4
 
 
-def test_every_head_is_plotted_by_one_command(user_cache, tmp_path):
-    flags = ["--to", "de", "--plot", tmp_path / "heads.svg"]
-    done = wordferry("attention", "Peter slept early.", *flags, env=user_cache)
+def test_attention_is_one_picture_without_the_prompt_or_the_heads_that_are_named(
+    user_cache, tmp_path
+):
+    def attention(*flags, text="Peter slept early."):
+        return wordferry("attention", text, "--to", "de", *flags, env=user_cache)
+
+    whole = json.loads(attention("--json", "--plot", tmp_path / "one.svg").stdout)
+    [shown] = whole["maps"]
+    assert (whole["translation"], shown["keys"][0]) == ("Peter schlief früh.", "▁Peter")
+    assert (
+        shown["keys"][np.argmax(shown["weights"][0][0][shown["queries"].index("▁früh")])]
+        == "▁early"
+    )
+    assert {"Source token", "Target token"} <= {*svg_texts((tmp_path / "one.svg").read_text())}
+    done = attention("--kind", "all", "--layer", 5, "--plot", tmp_path / "heads.svg")
     assert lines(done) == ["Peter schlief früh."]
     texts = svg_texts((tmp_path / "heads.svg").read_text())
-    assert {"Encoder self-attention", "Decoder self-attention (masked)", "Cross-attention"} <= {
-        *texts
-    }
-    assert (texts.count("layer 5"), texts.count("head 7"), "▁früh" in texts) == (3, 3, True)
-    assert wordferry("attention", " ", *flags, env=user_cache).returncode == 2
+    assert [texts.count(name) for name in ("layer 4", "layer 5", "head 7")] == [0, 3, 3]
+    assert "from 0 to 7" in attention("--json", "--head", 8).stderr
+    assert attention("--json", text=" ").returncode == 2
 
 
 def test_statistical_with_no_model_trains_on_its_input(tmp_path):
@@ -195,6 +203,9 @@ def test_statistical_with_no_model_trains_on_its_input(tmp_path):
     text = pairs_file(tmp_path / "pairs", pairs).read_text()
     plain = wordferry("align", "--method", "statistical", stdin=text)
     assert lines(plain) == [pharaoh(links) for _, _, links in pairs]
+    assert "too small" not in plain.stderr
+    assert "HMM takes over" in plain.stderr
+    assert "too small" in wordferry("align", "--method", "statistical", "a b ||| c d").stderr
     whole = wordferry("align", "--method", "statistical", "-i", tmp_path / "pairs", "--json")
     assert lines(plain) == [
         pharaoh((link["source_index"], link["target_index"]) for link in json.loads(line)["links"])

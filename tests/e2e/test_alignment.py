@@ -26,7 +26,7 @@ from wordferry_client import (
     slice_text,
 )
 
-T5, BERT = "google-t5/t5-small", "google-bert/bert-base-multilingual-cased"
+T5, BERT = "google-t5/t5-small", "sentence-transformers/LaBSE"
 ENGLISH, FRENCH = "The red house is very small.", "La maison rouge est très petite."
 LINKS = {(0, 0), (1, 2), (2, 1), (3, 3), (4, 4), (5, 5), (6, 6)}
 LANGUAGES = {
@@ -37,8 +37,8 @@ LANGUAGES = {
 
 
 @pytest.fixture(scope="module")
-def address(t5_small, multilingual_bert, toy_aligner):
-    with serve(t5_small, multilingual_bert, toy_aligner, "--device", "cpu") as server:
+def address(t5_small, labse, toy_aligner):
+    with serve(t5_small, labse, toy_aligner, "--device", "cpu") as server:
         yield server.address
 
 
@@ -81,8 +81,9 @@ def test_offsets_count_code_points_in_the_callers_text(client):
         ("🎉", 0),
         ("Peter", 3),
     ]
-    assert [w.code for w in result.warnings] == [WarningCode.WARNING_CODE_UNKNOWN_INPUT] * 2
-    assert [w.HasField("target_span") for w in result.warnings] == [False, True]
+    warnings = client.align("𓀀 Peter", "𓀀 पीटर").warnings
+    assert [w.code for w in warnings] == [WarningCode.WARNING_CODE_UNKNOWN_INPUT] * 2
+    assert [w.HasField("target_span") for w in warnings] == [False, True]
 
 
 def test_the_callers_own_words_are_the_ones_linked(client):
@@ -273,9 +274,7 @@ def test_models_say_how_they_align(client, address):
 
 
 @pytest.mark.parametrize("method", ["attention", "embedding"])
-def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(
-    t5_small, multilingual_bert, method
-):
+def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(t5_small, labse, method):
     # Minutes of work. Longer pairs would be windowed, or would join the queue a few at a time.
     slow = [(ENGLISH * 15, FRENCH * 15)] * 500
     options = {"method": method, **LANGUAGES[method]}
@@ -298,5 +297,15 @@ def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(
             await asyncio.sleep(1)  # the server hears of the end a moment after the client does
             assert await reason(client) is None
 
-    with serve(t5_small, multilingual_bert, "--max-queue", 510, "--device", "cpu") as server:
+    with serve(t5_small, labse, "--max-queue", 510, "--device", "cpu") as server:
         asyncio.run(scenario(server.address))
+
+
+def test_the_encoder_links_hindi_and_judges_translations(client):
+    links = client.align("Peter slept early", "पीटर जल्दी सोया", method="embedding").links
+    assert [(link.source_index, link.target_index) for link in links] == [(0, 0), (1, 2), (2, 1)]
+    targets = ["Das Zimmer war schmutzig.", "Das Zimmer war war war war.", "Guten Morgen!", ""]
+    true, looped, invented, empty = (
+        score.quality for score in client.judge_batch([("The room was dirty.", t) for t in targets])
+    )
+    assert 1 >= true > 0.9 > looped > invented > empty == 0

@@ -28,7 +28,7 @@ def test_a_student_translates_streams_scores_and_continues(client):
     result = client.translate(NEWS, to="pt")
     assert (result.text, result.model.name, result.warnings) == (NOTICIA, "firefox:en-pt", [])
     assert not result.HasField("source_confidence")
-    pieces = [message.piece for message in client.translate_stream(NEWS, to="pt")]
+    pieces = [message.piece for message in client.translate_stream(NEWS, to="pt", verify=False)]
     assert ("".join(pieces), len(pieces) > 5) == (NOTICIA, True)
     whole = (
         client.translate(NEWS, to="pt", shortlist=False, beam=4, n_best=4).sentences[0].hypotheses
@@ -105,7 +105,10 @@ def test_a_pivot_aligns_streams_and_continues(client):
     }
     assert {("governo", "Regierung"), ("inflação", "Inflation"), ("novas", "neue")} <= links
     assert len({h.text for h in result.sentences[0].hypotheses}) > 1
-    pieces = [message.piece for message in client.translate_stream(NOTICIA, beam=1, **options)]
+    pieces = [
+        message.piece
+        for message in client.translate_stream(NOTICIA, beam=1, verify=False, **options)
+    ]
     assert ("".join(pieces), len(pieces) > 3) == (
         client.translate(NOTICIA, beam=1, **options).text,
         True,
@@ -186,3 +189,14 @@ def test_ninety_models_stay_under_a_limit_and_no_call_fails(firefox, tmp_path):
         now = {m.name for m in client.list_models() if m.state == ModelState.MODEL_STATE_LOADED}
         assert {loaded[1], "m2"} <= now
         assert process.num_threads() <= threads + 3
+
+
+def test_a_students_inventions_and_units_are_repaired_across_a_pivot_too(client):
+    options = {"source_language": "en", "to": "pt"}
+    assert "vermelh" not in client.translate("The house is red.", verify=False, **options).text
+    assert client.translate("The house is red.", **options).text == "A casa é vermelha."
+    assert "100 jardas" in client.translate("The field is 100 yards long.", **options).text
+    result = client.translate(
+        "O banheiro estava sujo e a torre tem 300 pés.", source_language="pt", to="de"
+    )
+    assert ("schmutzig" in result.text, "300 Fuß" in result.text) == (True, True), result.text

@@ -116,8 +116,8 @@ def test_blank_text_comes_back_unchanged(client, text):
 
 
 @pytest.mark.parametrize("beam", [1, 4])
-def test_a_stream_sends_whole_words_that_join_to_the_unary_result(client, beam):
-    messages = list(client.translate_stream(SENTENCE, to="de", beam=beam))
+def test_an_unverified_stream_sends_whole_words_that_join_to_the_unary_result(client, beam):
+    messages = list(client.translate_stream(SENTENCE, to="de", beam=beam, verify=False))
     unary = client.translate(SENTENCE, to="de", beam=beam)
     assert len(messages) > (10 if beam == 1 else 1)  # beams agree on less
     assert "".join(message.piece for message in messages) == unary.text

@@ -89,9 +89,10 @@ def test_every_heads_attention_matches_transformers(checkpoint_of, bundle_of, ki
     with torch.no_grad():
         inputs = {"input_ids": torch.tensor([source]), "decoder_input_ids": torch.tensor([fed])}
         expected = model(**inputs, output_attentions=True)
-    for name in ("encoder", "decoder", "cross"):
-        theirs = torch.cat(getattr(expected, f"{name}_attentions"))
+    shown = slice(len(language.prompt), None)
+    for name, part in {"encoder": (shown, shown), "decoder": (), "cross": (shown,)}.items():
+        theirs = torch.cat(getattr(expected, f"{name}_attentions"))[..., *part]
         error = np.abs(getattr(maps, name) - theirs.numpy())
         # A row's error is up to 2. ONNX Runtime's own int8 operators come to 0.06 here.
         assert error.max() < 1e-4 if precision == "fp32" else error.sum(-1).mean() < 0.1
-    assert (len(maps.source_tokens), len(maps.target_tokens)) == (len(source), len(fed))
+    assert (len(maps.source_tokens), len(maps.target_tokens)) == (len(source[shown]), len(fed))

@@ -12,8 +12,7 @@ from support.encoders import BUILDERS
 from support.processes import wordferry
 from wordferry.base.errors import CheckpointError
 from wordferry.engine.device import Device
-from wordferry.engine.graph import Graph
-from wordferry.models.embedding import Encoder
+from wordferry.engine.runners.encoder import encoders
 from wordferry_export import embedding
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.registry import import_encoder
@@ -22,8 +21,11 @@ from wordferry_export.verify import VerificationError
 TEXTS = ["the red house sleeps .", "a", "Peter sieht das Haus , der Hund"]
 
 
-def encoder_of(bundle, precision):
-    return Encoder(Graph(Device(1), *bundle.graphs(f"{precision}/encoder.onnx")), bundle.manifest)
+def encoder_of(bundle, precision, interface=1):
+    [variant] = [
+        v for v in bundle.manifest.variants if (v.precision, v.interface) == (precision, interface)
+    ]
+    return encoders(bundle, variant, Device(1))[0]
 
 
 @pytest.mark.parametrize("kind", BUILDERS)
@@ -41,10 +43,10 @@ def test_vectors_are_the_centred_states_of_transformers(checkpoint_of, bundle_of
         np.testing.assert_allclose(found, torch.nn.functional.normalize(expected), atol=1e-4)
 
 
-@pytest.mark.parametrize("precision", ["int8", "fp32"])
-def test_a_windows_vectors_do_not_depend_on_its_neighbours(bundle_of, precision):
+@pytest.mark.parametrize(("precision", "interface"), [("int8", 1), ("int8", 2), ("fp32", 1)])
+def test_a_windows_vectors_do_not_depend_on_its_neighbours(bundle_of, precision, interface):
     bundle = bundle_of("bert")
-    encoder = encoder_of(bundle, precision)
+    encoder = encoder_of(bundle, precision, interface)
     windows = [list(range(5, 5 + length)) for length in (1, bundle.manifest.window, 7, 16)]
     for window, together in zip(windows, encoder.encode(windows), strict=True):
         np.testing.assert_array_equal(together, encoder.encode([window])[0])

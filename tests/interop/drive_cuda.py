@@ -10,10 +10,9 @@ from pathlib import Path
 
 from support.engines import runner_for
 from wordferry.engine.device import CudaDevice
-from wordferry.engine.graph import Graph
+from wordferry.engine.runners.encoder import encoders
 from wordferry.engine.runtime import ort
 from wordferry.engine.step import Arrival, Demand, Feed
-from wordferry.models.embedding import Encoder
 from wordferry.models.families import open_bundle
 
 plain_options = ort.SessionOptions
@@ -54,8 +53,8 @@ def exercise(runner):
 ort.SessionOptions = recording_options
 bundle, precision = open_bundle(Path(sys.argv[1])), sys.argv[2]
 if bundle.manifest.family == "embedding":
-    graph = Graph(Recording(), *bundle.graphs(f"{precision}/encoder.onnx"))
-    Encoder(graph.twin(), bundle.manifest).encode([[5], [6, 7, 8] * 9])
+    variant = next(v for v in bundle.manifest.variants if v.precision == precision)
+    encoders(bundle, variant, Recording())[0].encode([[5], [6, 7, 8] * 9])
 else:
     runner = runner_for(bundle, precision, device=Recording())
     counter("largest_copy").value = 0

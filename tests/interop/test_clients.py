@@ -51,7 +51,9 @@ def german(text, **fields):
 
 
 PETER = german("Peter slept early.")
-STORY = german("The house is wonderful. We won the game 🎉.", options={"beamSize": 1})
+STORY = german(
+    "The house is wonderful. We won the game 🎉.", options={"beamSize": 1, "verify": False}
+)
 SLOW = german("The house is wonderful.", options={"beamSize": 8, "minLength": 400}, raw=True)
 FAMILY = "👩\u200d👩\u200d👧"  # 5 code points, 8 UTF-16 units, 18 bytes
 MIXED = f"🎉 {FAMILY} नमस्ते e\u0301nd"

@@ -42,9 +42,7 @@ def floors(wheel):
     return "".join(f"{name}=={version}\n" for name, version in found)
 
 
-def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
-    wheel, t5_small, multilingual_bert, tmp_path
-):
+def test_the_wheel_is_a_client_alone_and_a_server_without_torch(wheel, t5_small, labse, tmp_path):
     top = {
         name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name
     }
@@ -80,7 +78,7 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(
     assert wordferry(library, command=python, cwd=tmp_path).stdout == PETER
     with serve(t5_small, command=command) as server:
         assert translate("--server", server.address).stdout == PETER
-    assert align("--model", multilingual_bert) == "0-0 1-2 2-1\n"
+    assert align("--model", labse) == "0-0 1-2 2-1\n"
     assert align("--method", "statistical") == "0-0 1-1 2-2\n"  # one pair teaches only the order
 
 

@@ -94,7 +94,10 @@ def test_a_replica_that_has_just_come_back_can_take_over(proxied, scale):
 def test_a_stream_passes_piece_by_piece_and_so_does_its_cancellation(proxied):
     with Client(proxied.address, retries=0) as client:
         text = "The house is wonderful. The dog runs."
-        pieces = [message.piece for message in client.translate_stream(text, to="de", beam=1)]
+        pieces = [
+            message.piece
+            for message in client.translate_stream(text, to="de", beam=1, verify=False)
+        ]
         assert len(pieces) > 2
         assert "".join(pieces) == client.translate(text, to="de", beam=1).text
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from stored.freeze import answers
 from support.trainers import miniature, trainer_in
 from wordferry import Translator
+from wordferry.models import embedding
 
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(HERE.glob("*.json"))}
@@ -31,7 +32,10 @@ def unpacked(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("commit", "key"), [(c, k) for c in RELEASES for k in RELEASES[c]])
-def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key):
+def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key, monkeypatch):
+    # An encoder's vectors are checked through its links, so those are made by the rule of the time.
+    monkeypatch.setattr(embedding, "favour_phrases", lambda weights, null: weights)
+    monkeypatch.setattr(embedding, "_NULL", 0.01)
     name, precision = key.split("/")
     with Translator(unpacked(commit) / name, device="cpu", precision=precision or None) as loaded:
         found = answers(loaded)

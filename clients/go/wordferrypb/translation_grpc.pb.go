@@ -21,9 +21,13 @@ type TranslationServiceClient interface {
 	Translate(ctx context.Context, in *TranslateRequest, opts ...grpc.CallOption) (*TranslateResponse, error)
 	// Translates many texts. A bad item gets an error and the others a result.
 	BatchTranslate(ctx context.Context, in *BatchTranslateRequest, opts ...grpc.CallOption) (*BatchTranslateResponse, error)
-	// Translates one text and sends each word as soon as it can no longer change.
-	// A sentence with a tag, a term or something to carry over is sent whole.
+	// Translates one text and sends each sentence as soon as it can no longer
+	// change. Without DecodingOptions.verify, plain sentences go word by word.
 	StreamTranslate(ctx context.Context, in *StreamTranslateRequest, opts ...grpc.CallOption) (TranslationService_StreamTranslateClient, error)
+	// Translates a whole file, and leaves all in it that is not text as it was.
+	TranslateFile(ctx context.Context, in *TranslateFileRequest, opts ...grpc.CallOption) (*TranslateFileResponse, error)
+	// The same, with word of how far it has come.
+	StreamTranslateFile(ctx context.Context, in *StreamTranslateFileRequest, opts ...grpc.CallOption) (TranslationService_StreamTranslateFileClient, error)
 	// Gives the log-probability of given translations, token by token. A
 	// phrase-based model refuses it.
 	Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error)
@@ -90,6 +94,47 @@ func (x *translationServiceStreamTranslateClient) Recv() (*StreamTranslateRespon
 	return m, nil
 }
 
+func (c *translationServiceClient) TranslateFile(ctx context.Context, in *TranslateFileRequest, opts ...grpc.CallOption) (*TranslateFileResponse, error) {
+	out := new(TranslateFileResponse)
+	err := c.cc.Invoke(ctx, "/wordferry.v1.TranslationService/TranslateFile", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *translationServiceClient) StreamTranslateFile(ctx context.Context, in *StreamTranslateFileRequest, opts ...grpc.CallOption) (TranslationService_StreamTranslateFileClient, error) {
+	stream, err := c.cc.NewStream(ctx, &_TranslationService_serviceDesc.Streams[1], "/wordferry.v1.TranslationService/StreamTranslateFile", opts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &translationServiceStreamTranslateFileClient{stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+type TranslationService_StreamTranslateFileClient interface {
+	Recv() (*StreamTranslateFileResponse, error)
+	grpc.ClientStream
+}
+
+type translationServiceStreamTranslateFileClient struct {
+	grpc.ClientStream
+}
+
+func (x *translationServiceStreamTranslateFileClient) Recv() (*StreamTranslateFileResponse, error) {
+	m := new(StreamTranslateFileResponse)
+	if err := x.ClientStream.RecvMsg(m); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
 func (c *translationServiceClient) Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error) {
 	out := new(ScoreResponse)
 	err := c.cc.Invoke(ctx, "/wordferry.v1.TranslationService/Score", in, out, opts...)
@@ -116,9 +161,13 @@ type TranslationServiceServer interface {
 	Translate(context.Context, *TranslateRequest) (*TranslateResponse, error)
 	// Translates many texts. A bad item gets an error and the others a result.
 	BatchTranslate(context.Context, *BatchTranslateRequest) (*BatchTranslateResponse, error)
-	// Translates one text and sends each word as soon as it can no longer change.
-	// A sentence with a tag, a term or something to carry over is sent whole.
+	// Translates one text and sends each sentence as soon as it can no longer
+	// change. Without DecodingOptions.verify, plain sentences go word by word.
 	StreamTranslate(*StreamTranslateRequest, TranslationService_StreamTranslateServer) error
+	// Translates a whole file, and leaves all in it that is not text as it was.
+	TranslateFile(context.Context, *TranslateFileRequest) (*TranslateFileResponse, error)
+	// The same, with word of how far it has come.
+	StreamTranslateFile(*StreamTranslateFileRequest, TranslationService_StreamTranslateFileServer) error
 	// Gives the log-probability of given translations, token by token. A
 	// phrase-based model refuses it.
 	Score(context.Context, *ScoreRequest) (*ScoreResponse, error)
@@ -140,6 +189,12 @@ func (UnimplementedTranslationServiceServer) BatchTranslate(context.Context, *Ba
 }
 func (UnimplementedTranslationServiceServer) StreamTranslate(*StreamTranslateRequest, TranslationService_StreamTranslateServer) error {
 	return status.Errorf(codes.Unimplemented, "method StreamTranslate not implemented")
+}
+func (UnimplementedTranslationServiceServer) TranslateFile(context.Context, *TranslateFileRequest) (*TranslateFileResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method TranslateFile not implemented")
+}
+func (UnimplementedTranslationServiceServer) StreamTranslateFile(*StreamTranslateFileRequest, TranslationService_StreamTranslateFileServer) error {
+	return status.Errorf(codes.Unimplemented, "method StreamTranslateFile not implemented")
 }
 func (UnimplementedTranslationServiceServer) Score(context.Context, *ScoreRequest) (*ScoreResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Score not implemented")
@@ -217,6 +272,45 @@ func (x *translationServiceStreamTranslateServer) Send(m *StreamTranslateRespons
 	return x.ServerStream.SendMsg(m)
 }
 
+func _TranslationService_TranslateFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TranslateFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TranslationServiceServer).TranslateFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/wordferry.v1.TranslationService/TranslateFile",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TranslationServiceServer).TranslateFile(ctx, req.(*TranslateFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TranslationService_StreamTranslateFile_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(StreamTranslateFileRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TranslationServiceServer).StreamTranslateFile(m, &translationServiceStreamTranslateFileServer{stream})
+}
+
+type TranslationService_StreamTranslateFileServer interface {
+	Send(*StreamTranslateFileResponse) error
+	grpc.ServerStream
+}
+
+type translationServiceStreamTranslateFileServer struct {
+	grpc.ServerStream
+}
+
+func (x *translationServiceStreamTranslateFileServer) Send(m *StreamTranslateFileResponse) error {
+	return x.ServerStream.SendMsg(m)
+}
+
 func _TranslationService_Score_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ScoreRequest)
 	if err := dec(in); err != nil {
@@ -266,6 +360,10 @@ var _TranslationService_serviceDesc = grpc.ServiceDesc{
 			Handler:    _TranslationService_BatchTranslate_Handler,
 		},
 		{
+			MethodName: "TranslateFile",
+			Handler:    _TranslationService_TranslateFile_Handler,
+		},
+		{
 			MethodName: "Score",
 			Handler:    _TranslationService_Score_Handler,
 		},
@@ -278,6 +376,11 @@ var _TranslationService_serviceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "StreamTranslate",
 			Handler:       _TranslationService_StreamTranslate_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "StreamTranslateFile",
+			Handler:       _TranslationService_StreamTranslateFile_Handler,
 			ServerStreams: true,
 		},
 	},

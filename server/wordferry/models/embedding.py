@@ -25,7 +25,7 @@ _BATCH_TOKENS = 192  # more no longer fit the processor's cache, and run slower
 _GPU_BATCH_TOKENS = 2048
 # Nats for each unit of cosine. The best matches of distant languages stand out less, so it is
 # _SHARPENING over the square of their mean cosine, within these bounds.
-_SHARPENING, _SOFTEST, _SHARPEST = 11.0, 20.0, 50.0
+_SHARPENING, _SOFTEST, _SHARPEST = 10.0, 25.0, 50.0
 _SAME_COSINE, _SHARING = 0.7, 0.2  # from which two tokens mean the same; a power
 _NULL_COSINE = 0.15
 _NULL = 0.003  # against weights that have been balanced

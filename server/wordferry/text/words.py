@@ -1,7 +1,7 @@
 """Finds the words of a text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 import regex
 from icu4py.breakers import WordBreaker
@@ -40,8 +40,8 @@ def _words(text: str) -> Iterator[Span]:
     done = 0
     for run in _UNSPACED.finditer(text):
         yield from (word.span() for word in _WORD.finditer(text, done, run.start()))
-        start, done = run.span()
-        yield from ((start + a, start + b) for a, b in WordBreaker(run[0], "und").segments())
+        yield from pairwise(accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start()))
+        done = run.end()
     yield from (word.span() for word in _WORD.finditer(text, done))
 
 

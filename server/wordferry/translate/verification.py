@@ -1,6 +1,5 @@
 """Repairs a draft that is not true to its source, and withholds one that is beyond repair."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,7 +25,7 @@ _SIGNS = {
     WarningCode.TOO_LONG,
     WarningCode.LENGTH_LIMIT,
 }
-_FLAWS = {*_SIGNS, WarningCode.PLACEMENT_GUESSED, WarningCode.NUMBER_MISSING}
+_FLAWS = {*_SIGNS, WarningCode.PLACEMENT_GUESSED, WarningCode.NUMBER_MISSING, WarningCode.WITHHELD}
 
 _Drafted = tuple[Drafter, Draft]
 
@@ -34,13 +33,11 @@ _Drafted = tuple[Drafter, Draft]
 class Verifier:
     def __init__(self, request: Request, passage: Passage) -> None:
         self._request, self._passage = request, passage
+        self._pinned: list[Kept] = []
 
     def verified(self, drafter: Drafter, draft: Draft) -> Steps[_Drafted]:
         """These or better ones. What is left to say is among the draft's problems."""
-        if self._request.route.model.family.token_by_token:  # a phrase table invents nothing
-            fault = yield from self._examined(drafter, draft, always=False)
-            if fault or WarningCode.UNTRANSLATED in _codes(draft):
-                drafter, draft = yield from self._retried(drafter, draft, fault)
+        drafter, draft = yield from self._grounded(drafter, draft)
         if WarningCode.WITHHELD in _codes(draft):
             return drafter, draft
         return (yield from self._with_quantities(drafter, draft))
@@ -50,6 +47,13 @@ class Verifier:
             return False
         fault = yield from Examination(self._request.route, attempt.shown, rival).fault()
         return bool(fault and fault.sure and fault.grave)
+
+    def _grounded(self, drafter: Drafter, draft: Draft) -> Steps[_Drafted]:
+        if self._request.route.model.family.token_by_token:  # a phrase table invents nothing
+            fault = yield from self._examined(drafter, draft, always=False)
+            if fault or WarningCode.UNTRANSLATED in _codes(draft):
+                return (yield from self._retried(drafter, draft, fault))
+        return drafter, draft
 
     def _examined(self, drafter: Drafter, draft: Draft, always: bool) -> Steps[Fault | None]:
         attempt, checker = drafter.attempt, self._request.checker
@@ -93,15 +97,15 @@ class Verifier:
         """A changed quantity becomes a term, which the model is shown in the target language."""
         if not (first := self._changed(drafter, draft)):
             return drafter, draft
-        wrong, pinned, start = first, list[Kept](), self._passage.unit.start
+        wrong, start = first, self._passage.unit.start
         for _ in range(_PINNINGS):
-            pinned += [
+            self._pinned += [
                 Kept(start + q.span[0], start + q.span[1], Kind.TERM, q.right) for q in wrong
             ]
-            other = yield from self._drafted(drafter.form, pinned)
-            if not other or _codes(other[1]) & _FLAWS - _codes(draft):
+            if not (other := (yield from self._drafted(drafter.form))):
                 break
-            if (fault := (yield from self._examined(*other, always=False))) and fault.sure:
+            other = yield from self._grounded(*other)
+            if _codes(other[1]) & _FLAWS - _codes(draft):
                 break
             if not (wrong := self._changed(*other)):
                 return other
@@ -116,10 +120,10 @@ class Verifier:
         missing = request.checker.missing_numbers(source, draft.text) if lacking else []
         return request.quantities.changed(source, draft.text, missing)
 
-    def _drafted(self, form: forms.Form, pinned: Sequence[Kept] = ()) -> Steps[_Drafted | None]:
+    def _drafted(self, form: forms.Form) -> Steps[_Drafted | None]:
         """None if there is no room for it."""
         with suppress(CacheTooSmallError, InputTooLongError):
-            drafter = Drafter(self._request, self._passage, form=form, pinned=pinned)
+            drafter = Drafter(self._request, self._passage, form=form, pinned=self._pinned)
             return drafter, (yield from drafter.search())
         return None
 

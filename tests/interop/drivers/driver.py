@@ -16,6 +16,7 @@ KEYWORDS = {
     "model": "model",
     "name": "name",
     "raw": "raw",
+    "verify": "verify",
     "shortlist": "shortlist",
     "beamSize": "beam",
     "nBest": "n_best",

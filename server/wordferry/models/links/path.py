@@ -11,7 +11,8 @@ _SHORT = 64  # tokens; a pair this short is left alone
 _RADIUS = 8  # tokens
 _ROUNDS = 2
 _OFF_PATH = 0.01
-_NEIGHBOURS = np.array([[0.25, 2, 0.5], [2, 0, 2], [0.5, 2, 0.25]], np.float32)  # in nats
+# In nats, for a link at each of the places around another.
+_NEIGHBOURS = np.pad([[0.5, 2, 1.2], [2, 0, 2], [1.2, 2, 0.5]], 1, constant_values=1.2)
 
 
 def mutual(weights: Array, null: float) -> Array:
@@ -26,12 +27,11 @@ def favour_phrases(weights: Array, null: float) -> Array:
     """Of words. A link is likelier beside another, as the words of one phrase stay together."""
     favoured = weights
     for _ in range(_ROUNDS if weights.size else 0):
-        linked = np.pad(mutual(favoured, null), 1)
-        linked[0, 0] = linked[-1, -1] = 1  # the sentences start and end together
+        linked = np.pad(mutual(favoured, null), 2)
+        linked[1, 1] = linked[-2, -2] = 1  # the sentences start and end together
         favoured = np.zeros_like(weights)
         for (row, column), bonus in np.ndenumerate(_NEIGHBOURS):
-            if bonus:
-                favoured += bonus * linked[row:, column:][: len(weights), : weights.shape[1]]
+            favoured += float(bonus) * linked[row:, column:][: len(weights), : weights.shape[1]]
         np.exp(favoured, out=favoured)
         favoured *= weights
     return favoured
