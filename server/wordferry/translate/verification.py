@@ -118,7 +118,15 @@ class Verifier:
         request, source = self._request, drafter.view.casing.text
         lacking = WarningCode.NUMBER_MISSING in _codes(draft)
         missing = request.checker.missing_numbers(source, draft.text) if lacking else []
-        return request.quantities.changed(source, draft.text, missing)
+        unit = self._passage.unit
+        # What was blanked for the model, or ends a line, must not vanish inside a term.
+        return [
+            quantity
+            for quantity in request.quantities.changed(source, draft.text, missing)
+            for start, end in [(unit.start + quantity.span[0], unit.start + quantity.span[1])]
+            if not any(kept.start < end and start < kept.end for kept in unit.kept)
+            and "\n" not in unit.flow.text[start:end]
+        ]
 
     def _drafted(self, form: forms.Form) -> Steps[_Drafted | None]:
         """None if there is no room for it."""
