@@ -116,7 +116,7 @@ class AsyncTranslator(AsyncMethods):
         call = self._host.start(method, request, timeout, messages.send)
         call.add_done_callback(lambda _: messages.send(None))
         try:
-            while message := await messages.updates.get():
+            while message := await messages.receive():
                 yield message
             await asyncio.wrap_future(call)
         finally:

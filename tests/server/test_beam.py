@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import Job
 from wordferry.engine.search.beam import Search, worst_demand
+from wordferry.engine.search.greedy import GreedySearch
 from wordferry.engine.step import Budget, Scores
 
 END, START = 0, 9
@@ -25,9 +27,9 @@ def distribution(seed, history, size):
     return [math.log(weight / sum(weights)) for weight in weights]
 
 
-def search(job, seed, size, rules=RULES):
+def search(job, seed, size, rules=RULES, kind=Search):
     """Returns the hypotheses, what had settled at each step, and the rows fed in all."""
-    running, histories, settled, rows = Search(job, rules), [()], [], 0
+    running, histories, settled, rows = kind(job, rules), [()], [], 0
     while not running.done:
         feed = running.feed()
         assert len(feed.tokens) <= job.beam_size
@@ -123,3 +125,34 @@ def test_a_forced_end_token_still_counts_as_cut_short():
 def test_a_score_that_is_not_a_number_is_an_error():
     with pytest.raises(WordferryError, match="not a finite number"):
         Search(Job(source=(1,), max_length=5), RULES).advance(Scores([[3]], [[math.nan]], []))
+
+
+@given(
+    seeds,
+    st.integers(1, 25),
+    st.integers(0, 12),
+    st.sampled_from([(), (1,), (2, 1)]),
+    st.sampled_from([(), ((1,),), ((1, 2),)]),
+    st.booleans(),
+    st.integers(0, 2),
+)
+def test_the_short_way_through_a_greedy_search_changes_nothing(
+    seed, longest, least, given, suppressed, forced_end, copies
+):
+    rules = Decoding(
+        START,
+        END,
+        suppressed=suppressed,
+        suppressed_first=(2,) * (seed % 2),
+        end_at_limit=forced_end,
+    )
+    job = Job(
+        source=(1,),
+        forced=given[: seed % 3],
+        prefix=given,
+        max_length=len(given) + longest,
+        min_length=min(least, longest - 1),
+        most_copies=copies,
+    )
+    short = partial(GreedySearch, watchable=False)
+    assert search(job, seed, 4, rules, short) == search(job, seed, 4, rules)

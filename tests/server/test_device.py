@@ -86,5 +86,6 @@ class Watch:
             print(os.environ["ORT_DISABLE_TELEMETRY"])
 sys.meta_path.insert(0, Watch())
 """
-    done = python("-c", f"{watch}import {module}", ORT_DISABLE_TELEMETRY="0")
-    assert done.stdout == "1\n", done.stderr
+    use = "from wordferry.engine import runtime; runtime.c_library(); runtime.ort"
+    done = python("-c", f"{watch}import {module}; {use}", ORT_DISABLE_TELEMETRY="0")
+    assert set(done.stdout.split()) == {"1"}, done.stderr

@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 from support.emulation import emulated
 from support.operators import run
 from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
+from wordferry.engine.kernels.cache import machine_code
 from wordferry.engine.kernels.compiler import host_cpu
+from wordferry.engine.kernels.image import Library
 from wordferry.engine.kernels.layout import Field, Norm
-from wordferry.engine.kernels.library import Library
-from wordferry.engine.kernels.matmul import LINEAR, SPARSE_LINEAR
+from wordferry.engine.kernels.matmul import LINEAR
 from wordferry.engine.kernels.output import CHOOSE
 from wordferry.engine.kernels.rows import NORMALIZE
+from wordferry.engine.kernels.sparse import SPARSE_LINEAR
 from wordferry.engine.runners.fused.api import GraphError, Runtime, runtime
 from wordferry_export.fused.weights import TokenTable, dense, pad, sparse
 from wordferry_export.quantize import quantize_weight, round_rows
@@ -39,7 +41,8 @@ def using(request):
         return runtime()
     name, *forced = request.param.split()
     lacking = set(CPUS[name].split(",")) - set(host_cpu()[1].split(","))
-    library = emulated(CPUS[name]) if forced or lacking else Library(("x86-64-v2", CPUS[name]))
+    real = not (forced or lacking)
+    library = Library(machine_code(("x86-64-v2", CPUS[name]))) if real else emulated(CPUS[name])
     RUNTIMES.append(Runtime(library))
     return RUNTIMES[-1]
 
@@ -171,7 +174,7 @@ def choose(using, states, weight, bias, count, banned=(), probes=()):
 
 
 @few
-@given(seeds, st.sampled_from([0.01, 0.1, 0.4, 2]), st.sampled_from([1, 8, 32]), st.integers(1, 15))
+@given(seeds, st.sampled_from([0.01, 0.1, 0.4, 2]), st.sampled_from([1, 8, 32]), st.integers(1, 80))
 def test_the_screen_finds_the_best_tokens_however_flat_or_sharp(using, seed, size, count, rows):
     weight, bias = normal(seed, 3001, 128), normal(seed, 3001)
     got, expected = choose(using, size * normal(seed, rows, 128), weight, bias, count)

@@ -50,3 +50,11 @@ def test_only_cardinals_are_read(text, numbers):
 def test_a_changed_quantity_is_found_and_a_kept_one_is_not(source, language, target, right):
     changed = Quantities("en", language, language).changed(source, target, [])
     assert [quantity.right for quantity in changed] == right
+
+
+@pytest.mark.parametrize(
+    ("language", "text"), [("pt", "Cerca de 100 mil."), ("es", "Unas 100 mil.")]
+)
+def test_thousands_may_be_half_in_words(language, text):
+    assert numerals(language).mentions(text, 100_000)
+    assert not numerals(language).mentions(text, 200_000)

@@ -12,8 +12,8 @@ KEYS = itertools.count()
 
 
 def scheduler(rows=32, encoded_tokens=1000, queue_limit=1000, slots=10**6):
-    def fits(demands):
-        return sum(demand.target_slots for demand in demands) <= slots
+    def fits(total):
+        return total.slots <= slots
 
     return Scheduler(Budget(rows=rows, encoded_tokens=encoded_tokens), fits, queue_limit)
 
@@ -90,7 +90,7 @@ def test_every_sentence_runs_once_or_is_cancelled_and_the_budget_holds(calls, ge
         running |= {s.key: s.demand for s in queue.admit()}
         assert running
         assert sum(demand.rows for demand in running.values()) <= 12
-        assert sum(demand.target_slots for demand in running.values()) <= 200
+        assert sum(demand.slots for demand in running.values()) <= 200
         key = generator.choice(sorted(running))
         if generator.random() < 0.1:
             gone = queue.cancel(owner[key])

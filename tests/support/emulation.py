@@ -3,17 +3,15 @@
 The definitions follow Intel's manual, saturation included.
 """
 
-from unittest.mock import patch
-
 from llvmlite import ir
 
-from wordferry.engine.kernels import library
 from wordferry.engine.kernels.compiler import (
     compile_module,
     host_cpu,
     target_machine,
     write_operators,
 )
+from wordferry.engine.kernels.image import Library
 
 
 def emulated(features):
@@ -25,9 +23,7 @@ def emulated(features):
         for node in (i for f in module.functions for b in f.blocks for i in b.instructions):
             node._clear_string_cache()
         function.__dict__.pop("_StringReferenceCaching__cached_refstr", None)
-    code = compile_module(module, target_machine(*host_cpu()))
-    with patch.object(library, "_machine_code", lambda cpu: code):
-        return library.Library()
+    return Library(compile_module(module, target_machine(*host_cpu())))
 
 
 def _define(function):

@@ -8,7 +8,7 @@ import threading
 class Stepper:
     """A StepModel that passes everything on to a real one, and waits before each step."""
 
-    looks_ahead = False
+    looks_ahead = watches_cheaply = False
 
     def __init__(self, runner):
         self._runner = runner

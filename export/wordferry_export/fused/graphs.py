@@ -14,11 +14,12 @@ from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, 
 from wordferry.engine.kernels.calls import Operator
 from wordferry.engine.kernels.embedding import EMBED
 from wordferry.engine.kernels.layout import LANES, Norm, attention_width, padded
-from wordferry.engine.kernels.matmul import LINEAR, SPARSE_LINEAR
+from wordferry.engine.kernels.matmul import LINEAR
 from wordferry.engine.kernels.output import CHOOSE
 from wordferry.engine.kernels.recurrence import RECUR
 from wordferry.engine.kernels.rows import NORMALIZE
 from wordferry.engine.kernels.shortlist import CHOOSE_LISTED
+from wordferry.engine.kernels.sparse import SPARSE_LINEAR
 from wordferry.engine.runners.fused.runner import ANSWERS, numbered, questions
 from wordferry_export.builder import Builder
 from wordferry_export.fused.sparsity import sparse_blocks

@@ -5,7 +5,7 @@ import numpy as np
 from wordferry_export.models.network import Network
 from wordferry_export.models.plain import PlainOps
 
-_SPARSE = 0.2  # an active input costs four times what it costs in a dense product
+_SPARSE = 0.27  # an active input costs three to four times what it costs in a dense product
 _TOKENS = 64
 
 

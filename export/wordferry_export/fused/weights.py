@@ -25,7 +25,7 @@ def dense(weight: Array, rectified: bool) -> dict[str, Array]:
 
 
 def sparse(weight: Array) -> dict[str, Array]:
-    """`SparseLinear`'s. It never adds two products in 16 bits, so weights have their full range."""
+    """`SparseLinear`'s. It keeps its inputs small instead, so weights have their full range."""
     weight = pad(weight)
     integers, scales = round_rows(weight, np.abs(weight).max(axis=1))
     strips = integers.T.reshape(weight.shape[1], -1, PANEL // LANES, LANES)

@@ -51,7 +51,7 @@ async def _decode(
 
 def sentence_attention(route: Route, decoded: Decoded) -> Array:
     """[step, head, source token], without the prompt and the control tokens around the source."""
-    attention = np.stack(decoded.attention)
+    attention = np.asarray(decoded.attention)
     start = len(route.target.prompt) + len(route.source.before)
     return attention[:, :, start : attention.shape[2] - len(route.source.after)]
 
@@ -72,7 +72,7 @@ class AttentionTask:
 
     def __init__(self, route: Route, pair: Pair) -> None:
         self._route = route
-        model, heads = route.model, route.model.heads
+        model = route.model
         self._source = _tokens(model.source_tokenizer, pair[0])
         self._target = _tokens(model.target_tokenizer, pair[1])
         lengths = (len(self._source.ids), len(self._target.ids))
@@ -83,9 +83,8 @@ class AttentionTask:
             min(window, model.manifest.limits.source_tokens - len(route.framed(()))),
             min(window, model.longest_target - 1),
         )
-        watched = tuple((head.layer, head.head) for head in heads)
         self.parts = [
-            replace(route.forced_job(self._source.ids[rows], self._target.ids[read]), heads=watched)
+            route.watching_job(self._source.ids[rows], self._target.ids[read])
             for rows, read, _ in self._windows
         ]
 

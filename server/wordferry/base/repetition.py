@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
+from operator import eq
 
 _LONGEST_RUN = 48
 _LEAST_LOOP = 8  # tokens; "very, very, very" and 1,000,000,000 are shorter
@@ -22,8 +23,9 @@ def loops(tokens: Sequence[int], allowed: int) -> bool:
 
 def most_copies(items: Sequence[Hashable]) -> int:
     """The most times that any run comes back to back, counting a last copy that is cut short."""
-    pairs = set(pairwise(items))
-    if len(pairs) == len(items) - 1 and all(a != b for a, b in pairs):  # as in most sentences
+    pairs, triples = [*pairwise(items)], {*zip(items, items[1:], items[2:], strict=False)}
+    doubled = any(map(eq, items, items[1:])) or any(map(eq, pairs, pairs[2:]))
+    if not doubled and len(triples) == len(items) - 2:  # as in most sentences
         return 1
     most = 1
     places: dict[Hashable, list[int]] = {}

@@ -36,7 +36,10 @@ class Job:
     n_best: int = 1
     length_penalty: float = 1.0
     stream: bool = False
-    heads: tuple[tuple[int, int], ...] = ()  # (layer, head): attention to return for the prefix
+    # (layer, head): attention to return for the prefix. With no prefix, for the tokens of a greedy
+    # search, if the model gives it cheaply.
+    heads: tuple[tuple[int, int], ...] = ()
+    scored: bool = True  # if not, the prefix is only watched, which spares the output layer
     phrases: tuple[Phrase, ...] = ()
     most_copies: int = 0  # of one run of tokens, back to back; 0 lets the model loop
     rank: int = 0  # a call's jobs start from the lowest
@@ -58,7 +61,7 @@ class Decoded:
     log_probabilities: tuple[float, ...]  # one for each token, or for each of `phrases`
     score: float
     complete: bool  # False if the length limit or a loop ended it
-    # For each token of the prefix, at the step that scores it: an array [head, source token].
+    # For each watched token, at the step that scores it: an array [head, source token].
     attention: Sequence[Any] = ()
     looped: bool = False
     phrases: tuple[PhrasePair, ...] = ()  # what a phrase-based model made it of

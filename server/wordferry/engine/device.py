@@ -20,7 +20,7 @@ from wordferry.base.bundle import GraphFile
 from wordferry.base.errors import SetupError
 from wordferry.base.machine import available_cores, has_gpu
 from wordferry.base.manifest import Precision
-from wordferry.engine.runtime import ort
+from wordferry.engine import runtime
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Device:
         binding.synchronize_outputs()
 
     def _session(self, graph: GraphFile, provider: str) -> Any:
-        options = ort.SessionOptions()
+        options = runtime.ort.SessionOptions()
         options.intra_op_num_threads = 1 if self.shares_threads else self.threads
         options.log_severity_level = 3
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
@@ -80,7 +80,9 @@ class Device:
                 list(files), list(files.values()), [len(data) for data in files.values()]
             )
         # Without `enable_fallback=0`, any error quietly moves the session to the CPU.
-        return ort.InferenceSession(graph.model, options, providers=[provider], enable_fallback=0)
+        return runtime.ort.InferenceSession(
+            graph.model, options, providers=[provider], enable_fallback=0
+        )
 
 
 class CudaDevice(Device):
@@ -94,12 +96,12 @@ class CudaDevice(Device):
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__(threads or 1)
-        if self._PROVIDER not in ort.get_available_providers():
+        if not runtime.has_cuda_provider():
             raise _no_cuda('ONNX Runtime is the CPU build, not the one in the "cuda" extra')
         with _captured_output() as log:
-            ort.set_default_logger_severity(3)  # each ScatterND would warn about repeated indices
-            ort.preload_dlls()
-            sample = Path(ort.__file__).parent / "datasets" / "sigmoid.onnx"  # any graph
+            runtime.ort.set_default_logger_severity(3)  # ScatterND warns of repeated indices
+            runtime.ort.preload_dlls()
+            sample = Path(runtime.ort.__file__).parent / "datasets" / "sigmoid.onnx"  # any graph
             try:
                 self._sample = self.open(GraphFile(sample.name, sample.read_bytes(), {}))
             except SetupError:
@@ -124,7 +126,7 @@ class CudaDevice(Device):
 
     def allocate(self, size: int) -> Buffer:
         try:
-            value = ort.OrtValue.ortvalue_from_numpy(np.zeros(size, np.uint8), self.name, 0)
+            value = runtime.ort.OrtValue.ortvalue_from_numpy(np.zeros(size, np.uint8), self.name, 0)
         except Exception as error:  # the runtime's errors share no base class
             raise _no_cuda(f"the cache does not fit; lower --cache-tokens ({error})") from None
         return Buffer(value.data_ptr(), value)

@@ -32,7 +32,7 @@ class Submission:
             self._caller.backlog += sum(job.size for job in jobs)
 
     async def update(self) -> Progress | Finished:
-        update = await self._mailbox.updates.get()
+        update = await self._mailbox.receive()
         if isinstance(update, Finished):
             caller, job = self._caller, self.unfinished.pop(update.index)
             caller.backlog -= job.size

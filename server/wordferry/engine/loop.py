@@ -21,7 +21,8 @@ from wordferry.engine.backend import Finished, Job, Numbered, Outcome, Progress,
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.search.beam import Search, likely_demand, worst_demand
 from wordferry.engine.search.constrained import ConstrainedSearch
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, StepModel
+from wordferry.engine.search.greedy import GreedySearch
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, StepModel, Total
 
 logger = logging.getLogger(__name__)
 
@@ -62,13 +63,15 @@ class Engine:
         self._budget = budget
         self._keys = itertools.count()
         self._searches: dict[int, Search] = {}  # the running sentences; the thread's alone
+        self._special: dict[int, _Sentence] = {}  # those that need a look at every step
         self._turn = Step()
         self._turn_began = math.inf  # while it waits for work
         self._first_queued = math.inf  # of the first call in line
         self._occupancy = (0, 0.0)  # rows, and the share of the cache
-        self._changed = threading.Condition()  # guards the three below
+        self._changed = threading.Condition()  # guards the four below
         self._scheduler = Scheduler(budget, model.fits, queue_limit)
         self._sentences: dict[int, _Sentence] = {}  # waiting or running, and still wanted
+        self._unsettled = False  # whether a sentence may be able to join, or has been cancelled
         self._ended: type[WordferryError] | None = None
         self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
         self._thread.start()
@@ -78,7 +81,7 @@ class Engine:
         for index, job in jobs:
             demand = likely_demand(job, self._budget)
             arrival = Arrival(next(self._keys), job.source, demand, job.rank, job.shortlist)
-            if self._scheduler.fits([worst_demand(job, self._budget)]):
+            if self._scheduler.fits(Total().plus(worst_demand(job, self._budget))):
                 sentences[arrival.key] = _Sentence(call, index, job, now)
                 arrivals.append(arrival)
             else:
@@ -89,15 +92,17 @@ class Engine:
             if arrivals:
                 (self._scheduler.extend if accepted else self._scheduler.add)(call, arrivals)
                 self._sentences.update(sentences)
+                self._unsettled = True
                 self._changed.notify()
 
     def cancel(self, call: Recipient) -> None:
         with self._changed:
             for key in self._scheduler.cancel(call):
                 del self._sentences[key]
+                self._unsettled = True
 
     def drain(self) -> None:
-        self._scheduler.draining = True
+        self._scheduler.draining = self._unsettled = True
 
     def load(self) -> Load:
         now, queue = time.monotonic(), self._scheduler
@@ -112,7 +117,7 @@ class Engine:
 
     def _run(self) -> None:
         try:
-            while self._wait_for_work():
+            while not self._ended and (self._searches or self._wait_for_work()):
                 self._take_turn()
         except BaseException:
             logger.exception("The engine has died.")
@@ -124,7 +129,7 @@ class Engine:
 
     def _wait_for_work(self) -> bool:
         def awake() -> bool:
-            return bool(self._ended or self._searches or self._sentences)
+            return bool(self._ended or self._sentences)
 
         self._turn_began = math.inf
         with self._changed:
@@ -136,7 +141,8 @@ class Engine:
     def _take_turn(self) -> None:
         self._turn, self._turn_began = Step(), time.monotonic()
         try:
-            self._admit()
+            if self._unsettled:
+                self._admit()
             self._step()
         except Exception:
             logger.exception("A decoding step failed.")
@@ -163,6 +169,7 @@ class Engine:
             for key in self._searches.keys() - self._sentences.keys():  # cancelled
                 self._release(key)
             arrivals = [arrival for arrival in self._scheduler.admit() if self._begin(arrival.key)]
+            self._unsettled = bool(self._scheduler.waiting)
             first = self._scheduler.first_in_line()
             self._first_queued = math.inf if first is None else self._sentences[first].queued
         if arrivals:
@@ -177,11 +184,14 @@ class Engine:
         if now + steps * self.meter.seconds_per_step >= sentence.call.deadline:
             self._deliver(key, DeadlineError())
             return False
-        self._searches[key] = (
-            ConstrainedSearch(job, self._decoding, self._spellings)
-            if job.phrases
-            else Search(job, self._decoding)
-        )
+        if job.phrases:
+            self._searches[key] = ConstrainedSearch(job, self._decoding, self._spellings)
+        elif job.beam_size > 1:
+            self._searches[key] = Search(job, self._decoding)
+        else:
+            self._searches[key] = GreedySearch(job, self._decoding, self._model.watches_cheaply)
+        if job.beam_size > 1 or job.prefix or job.stream:
+            self._special[key] = sentence
         if now < sentence.started:
             sentence.started = now
             self._turn.waits.append(now - sentence.queued)
@@ -189,27 +199,41 @@ class Engine:
         return True
 
     def _step(self) -> None:
-        feeds = {key: search.feed() for key, search in self._searches.items()}
-        for key, feed in list(feeds.items()):
-            if self._model.has_room(key, len(feed.tokens)):
-                self._turn.rows += len(feed.tokens)
+        searches = self._searches
+        feeds = {key: search.feed() for key, search in searches.items()}
+        self._turn.rows = len(feeds)
+        if self._special:
+            self._share_rows(feeds)
+        if not feeds:
+            return
+        self._occupancy = (self._turn.rows, self._model.used())
+        for key, scores in zip(feeds, self._model.step(feeds), strict=True):
+            try:
+                (search := searches[key]).advance(scores)
+            except WordferryError as error:
+                self._finish(key, error)
+                continue
+            if search.done:
+                self._finish(key)
+        for key, sentence in self._special.items():
+            if sentence.job.stream and len(settled := searches[key].settled()) > sentence.streamed:
+                sentence.streamed = len(settled)
+                sentence.call.send(Progress(sentence.index, settled))
+
+    def _share_rows(self, feeds: dict[int, Feed]) -> None:
+        """Beams need their rows. Spare ones go to later tokens of prefixes, to the same effect."""
+        turn = self._turn
+        for key in list(self._special):
+            if self._model.has_room(key, rows := len(feeds[key].tokens)):
+                turn.rows += rows - 1
             else:
+                turn.rows -= 1
                 del feeds[key]
                 self._restart(key)
-        if feeds:
-            self._occupancy = (self._turn.rows, self._model.used())
-            if self._model.looks_ahead:
-                self._look_ahead(feeds)
-            for key, scores in zip(feeds, self._model.step(feeds), strict=True):
-                self._advance(key, scores)
-
-    def _look_ahead(self, feeds: dict[int, Feed]) -> None:
-        """Gives spare rows to the later tokens of prefixes. That changes no result."""
-        for key, feed in feeds.items():
-            if feed.probes:
-                spare = self._budget.rows - self._turn.rows
-                feed.following = self._searches[key].known_steps(spare)
-                self._turn.rows += len(feed.following)
+        for key, sentence in self._special.items() if self._model.looks_ahead else ():
+            if sentence.job.prefix and self._searches[key].in_prefix:
+                feeds[key] = self._searches[key].known_steps(self._budget.rows - turn.rows)
+                turn.rows += len(feeds[key].following)
 
     def _restart(self, key: int) -> None:
         """Requeues a sentence whose beams stayed apart, with room for the worst case.
@@ -223,23 +247,7 @@ class Engine:
                 demand = worst_demand(job, self._budget)
                 arrival = Arrival(key, job.source, demand, shortlist=job.shortlist)
                 self._scheduler.restart(sentence.call, arrival)
-
-    def _advance(self, key: int, scores: Scores) -> None:
-        search = self._searches[key]
-        try:
-            search.advance(scores)
-            for later in scores.following:
-                search.advance(later)
-        except WordferryError as error:
-            self._finish(key, error)
-            return
-        if search.done:
-            self._finish(key)
-        elif (sentence := self._sentences.get(key)) and sentence.job.stream:
-            settled = search.settled()
-            if len(settled) > sentence.streamed:
-                sentence.streamed = len(settled)
-                sentence.call.send(Progress(sentence.index, settled))
+                self._unsettled = True
 
     def _finish(self, key: int, error: WordferryError | None = None) -> None:
         outcome = error or self._searches[key].best()
@@ -258,6 +266,7 @@ class Engine:
 
     def _release(self, key: int) -> None:
         del self._searches[key]
+        self._special.pop(key, None)
         self._model.release(key)
 
 

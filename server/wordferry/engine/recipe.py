@@ -42,7 +42,6 @@ class Recipe:
 
     def runner(self) -> StepModel:
         if self.variant.interface != PORTABLE_INTERFACE:
-            # LLVM is large, so only the models that need it load it.
             from wordferry.engine.runners.fused.api import runtime
             from wordferry.engine.runners.fused.runner import FusedRunner
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from wordferry.base.errors import BatchTooLargeError, OverloadedError
-from wordferry.engine.step import Arrival, Budget, Demand
+from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 
 @dataclass(slots=True)
@@ -36,9 +36,7 @@ class Scheduler:
     next sentence comes from the call with the fewest waiting.
     """
 
-    def __init__(
-        self, budget: Budget, fits: Callable[[Sequence[Demand]], bool], queue_limit: int
-    ) -> None:
+    def __init__(self, budget: Budget, fits: Callable[[Total], bool], queue_limit: int) -> None:
         self._budget = budget
         self._cache_fits = fits
         self._queue_limit = queue_limit
@@ -56,8 +54,8 @@ class Scheduler:
     def running(self) -> int:
         return len(self._running)
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        return sum(d.rows for d in demands) <= self._budget.rows and self._cache_fits(demands)
+    def fits(self, total: Total) -> bool:
+        return total.rows <= self._budget.rows and self._cache_fits(total)
 
     def add(self, call: Hashable, sentences: Sequence[Arrival]) -> None:
         """Queues all of a call's sentences, each of which must fit alone, or none of them."""
@@ -72,17 +70,16 @@ class Scheduler:
     def admit(self) -> list[Arrival]:
         """Moves sentences from the queue into the batch, and returns them."""
         admitted: list[Arrival] = []
-        tokens = 0
+        tokens, total = 0, Total.of(self._running.values() if self._turns else ())
         while self._turns:
             name, call = self._next_turn()
             sentence = call.waiting[0][-1]
             tokens += len(sentence.source)
             if admitted and tokens > self._budget.encoded_tokens:
                 break
-            demands = [*self._running.values(), sentence.demand]
-            if call.running and not self.draining:
-                demands += [sentence.demand] * (1 + len(demands) // 8)  # the room left free
-            if not self.fits(demands):
+            total = total.plus(sentence.demand)
+            left_free = 1 + total.sentences // 8 if call.running and not self.draining else 0
+            if not self.fits(total.plus(sentence.demand, left_free)):
                 break
             admitted.append(heapq.heappop(call.waiting)[-1])
             self.waiting -= 1
@@ -120,7 +117,7 @@ class Scheduler:
         return [*call.running, *(sentence.key for *_, sentence in call.waiting)]
 
     def _queue(self, name: Hashable, sentence: Arrival, rank: float) -> None:
-        call = self._turns[name] = self._calls.setdefault(name, _Call())
+        call = self._turns[name] = self._calls[name] = self._calls.get(name) or _Call()
         # Longest first: the short ones then fill the batch to the end of the call.
         heapq.heappush(call.waiting, (rank, -sentence.demand.target_slots, sentence.key, sentence))
         self.waiting += 1

@@ -1,8 +1,8 @@
 """What the search and a model say to each other at one decoding step."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,8 +15,7 @@ class Budget:
     target_slots: int = 12288  # cache entries for target tokens, one for each beam and step
 
 
-@dataclass(frozen=True, slots=True)
-class Demand:
+class Demand(NamedTuple):
     """What is reserved for one sentence."""
 
     rows: int
@@ -28,8 +27,35 @@ class Demand:
         return self.source_slots + self.target_slots
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
+class Total(NamedTuple):
+    """What several sentences demand together."""
+
+    sentences: int = 0
+    rows: int = 0
+    slots: int = 0
+    most_source_slots: int = 0  # of any one
+    most_target_slots: int = 0
+
+    @classmethod
+    def of(cls, demands: Collection[Demand]) -> "Total":
+        if not demands:
+            return cls()
+        rows, source, target = zip(*demands, strict=True)
+        return cls(len(rows), sum(rows), sum(source) + sum(target), max(source), max(target))
+
+    def plus(self, demand: Demand, copies: int = 1) -> "Total":
+        sentences, all_rows, slots, most_source, most_target = self
+        rows, source, target = demand
+        return Total(
+            sentences + copies,
+            all_rows + copies * rows,
+            slots + copies * (source + target),
+            max(most_source, source),
+            max(most_target, target),
+        )
+
+
+class Arrival(NamedTuple):
     key: int  # names the sentence until it is released
     source: Sequence[int]
     demand: Demand
@@ -47,8 +73,8 @@ class Feed:
     candidates: int = 1  # how many of its best next tokens each row wants
     banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
-    heads: Sequence[tuple[int, int]] = ()  # (layer, head), for the first row's cross-attention
-    following: Sequence["Feed"] = ()  # the next steps, of one row each, if they are known
+    heads: Sequence[tuple[int, int]] = ()  # (layer, head), for a lone hypothesis's cross-attention
+    following: Sequence[int] = ()  # its next tokens, if they are known; each has a further row
 
 
 @dataclass(slots=True)
@@ -57,18 +83,18 @@ class Scores:
 
     tokens: Sequence[Sequence[int]]  # [row, candidate], best first; may hold more than asked
     log_probabilities: Sequence[Sequence[float]]  # [row, candidate]
-    probes: Sequence[float]
-    attention: Any = None  # an array [head, source token], if the feed names heads
-    following: Sequence["Scores"] = ()
+    probes: Sequence[float] = ()
+    attention: Any = None  # an array [row, head, source token], if the feed names heads
 
 
 class StepModel(Protocol):
     """A model that holds the state of the running sentences and advances them together."""
 
-    looks_ahead: bool  # whether it takes a feed's `following` steps too, with the same results
+    looks_ahead: bool  # whether it takes a feed's `following` tokens too, with the same results
+    watches_cheaply: bool  # whether a row's attention costs next to nothing
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        """Whether the cache can hold all these sentences at once."""
+    def fits(self, total: Total) -> bool:
+        """Whether the cache can hold so much at once."""
 
     def used(self) -> float:
         """The share of the cache that the running sentences have reserved."""

@@ -44,7 +44,7 @@ def _faster(variants: Sequence[EncoderVariant], name: str) -> EncoderVariant:
     """Of portable and fused graphs, those that suit this machine."""
     kinds = {variant.interface: variant for variant in variants}
     if GRAPH_INTERFACE in kinds:
-        from wordferry.engine.runners.fused.api import suits  # which loads LLVM
+        from wordferry.engine.runners.fused.api import suits
 
         if suits():
             return kinds[GRAPH_INTERFACE]

@@ -63,7 +63,7 @@ class Worker(Generic[_Item, _Result]):
         self._keys = itertools.count()
         self._changed = threading.Condition()  # guards the three below
         budget = Budget(rows=sys.maxsize, encoded_tokens=batch_cost)
-        self._scheduler = Scheduler(budget, lambda demands: True, queue_limit)
+        self._scheduler = Scheduler(budget, lambda total: True, queue_limit)
         self._wanted: dict[int, _Wanted[_Item]] = {}
         self._closed = False
         self._threads = [
@@ -81,7 +81,7 @@ class Worker(Generic[_Item, _Result]):
         self.enqueue(call, list(enumerate(works)), accepted=False)
         try:
             for _ in works:
-                finished = await call.updates.get()
+                finished = await call.receive()
                 yield finished.index, finished.outcome
         finally:
             self.cancel(call)

@@ -90,6 +90,11 @@ class Model(_Loaded):
     def longest_target(self) -> int:
         return self.manifest.longest_target
 
+    @cached_property
+    def readable(self) -> dict[bool, set[str]]:
+        """The characters that it is known to read and write, by whether the source is Latin."""
+        return {False: set(), True: set()}
+
     def info(self) -> ModelInfo:
         method = self.aligner.method if self.aligner else self.family.aligns
         running = (self.device, self.precision)

@@ -1,7 +1,7 @@
 """What a request asks for, and a loaded model with its tokens for those languages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from wordferry.base.errors import (
@@ -70,6 +70,11 @@ class Route:
     def provenance(self) -> Provenance:
         return Provenance(self.model.name, self.model.digest, self.source_tag, self.target_tag)
 
+    @property
+    def heads(self) -> tuple[tuple[int, int], ...]:
+        """Those that align, as a job names them."""
+        return tuple([(head.layer, head.head) for head in self.model.heads])
+
     def check_length(self, what: str, tokens: int, limit: int, advice: str) -> None:
         if tokens > limit:
             raise InputTooLongError(
@@ -96,6 +101,10 @@ class Route:
             max_length=len(tokens),
             hop=self.hop,
         )
+
+    def watching_job(self, source: Sequence[int], target: Sequence[int]) -> Job:
+        """The same for the attention of the heads that align, and no scores."""
+        return replace(self.forced_job(source, target), heads=self.heads, scored=not self.heads)
 
 
 def language_tag(field: str, text: str) -> str:

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Protocol
 
 from sentencepiece import SentencePieceProcessor
@@ -79,7 +80,7 @@ class Tokenizer:
 
     def encode(self, text: str) -> tuple[int, ...]:
         pieces = self._processor.encode(text, out_type=str)
-        return tuple(self._ids.get(piece, self.unknown) for piece in pieces)
+        return tuple(map(self._ids.get, pieces, repeat(self.unknown)))
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The code points that each token of `encode(text)` covers."""
@@ -149,8 +150,8 @@ class Tokenizer:
 
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str:
         """The text of the tokens that have any, with `unknown` for each unknown token."""
-        spelled = (unknown if token == self.unknown else self._pieces[token] for token in tokens)
-        pieces = [piece for piece in spelled if piece]
+        spelled = [unknown if token == self.unknown else self._pieces[token] for token in tokens]
+        pieces = [*filter(None, spelled)]
         # SentencePiece leaves the marker in pieces that only the model's table has.
         text: str = self._processor.decode_pieces(pieces) if pieces else ""
         text = text.replace(WORD_START, " ").strip()

@@ -5,6 +5,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -89,9 +90,11 @@ def _on_signal(abandon_loading: Callable[[], None]) -> asyncio.Event:
     # that. So the socket only wakes the loop, and Python's own handler brings the signal.
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, lambda: None)
+        if sys.platform != "win32":  # whose loop has the socket already
+            loop.add_signal_handler(number, lambda: None)
         signal.signal(number, lambda got, _: loop.call_soon_threadsafe(handle, got))
-        signal.siginterrupt(number, False)
+        if sys.platform != "win32":
+            signal.siginterrupt(number, False)
     signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
     return stop
 

@@ -155,6 +155,8 @@ class Unit:
 
     def part(self, start: int, end: int) -> "Unit":
         """The range must not cut a kept span."""
+        if start == self.start and end == self.end:
+            return self
         first, last = (bisect_left(self.kept, offset, key=_START) for offset in (start, end))
         return Unit(self.flow, start, end, self.kept[first:last], self.in_message)
 

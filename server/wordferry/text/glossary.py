@@ -65,6 +65,8 @@ class Glossary:
 
     def find(self, text: str, start: int, end: int) -> list[Kept]:
         """The terms in a part of the text, in order. Of two that overlap, the longer counts."""
+        if not self:
+            return []
         found = []
         taken = bytearray(end - start)
         matches = (

@@ -32,8 +32,7 @@ class Numerals:
         self._words = {word for form, _ in forms for word in _WORD.findall(form)}
         ordinals = (_WORD.findall(form)[-1:] for form, _ in spelled("ordinal", range(1, 101)))
         self._ordinals = {word for last in ordinals for word in last} - self._words
-        self._one = min(self._spellings[1], key=len)
-        two, twice = (min(self._spellings[n], key=len) for n in (2, 2000))
+        self._one, two, twice = (min(sorted(self._spellings[n]), key=len) for n in (1, 2, 2000))
         self._thousand = twice.removeprefix(two)
         scales = {word for word in self._words if self._one + _plain(word) in self._values}
         self._openers = scales | {word for form, _ in forms for word in _WORD.findall(form)[:1]}

@@ -19,6 +19,7 @@ _KNOWN_SLACK, _UNKNOWN_SLACK = 0.25, 0.55  # in the logarithm of the ratio
 _NOISE = 1.2  # over the root of the length: short sentences vary more
 _SHORT_WORD = 9  # characters that any translation may save
 _DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
+_FIRST_DENSE = "\u1100"
 
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
@@ -77,15 +78,17 @@ class Checker:
 
 def _length(text: str) -> int:
     """A Han character says about as much as three letters, and a syllable as two."""
-    return len(text) + (0 if text.isascii() else sum(1 if s else 2 for s in _DENSE.findall(text)))
+    if text.isascii() or max(text) < _FIRST_DENSE:
+        return len(text)
+    return len(text) + sum(1 if syllable else 2 for syllable in _DENSE.findall(text))
 
 
 def _echoes(source: list[str], target: list[str]) -> bool:
     """Names are copied rightly, so capitalised words count only if all else is copied too."""
-    written = {word.lower() for word in target}
+    written = {*map(str.lower, target)}
     plain = [word for word in source if len(word) > 1 and not word[0].isupper()]
     if len(plain) >= 2:
-        copied = sum(word in written for word in plain)
+        copied = sum(map(written.__contains__, plain))
         return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
     return len(source) >= (2 if plain else 4) and written == {word.lower() for word in source}
 
@@ -96,12 +99,14 @@ def _copies_a_clause(source: list[str], target: list[str]) -> bool:
 
 
 def _repeats(source: list[str], target: list[str]) -> bool:
-    source, target = [w.lower() for w in source], [w.lower() for w in target]
+    target = [*map(str.lower, target)]
     if len(set(target)) > len(target) - 2:
         return False
-    if most_copies(target) > max(2, most_copies(source)):
+    source = [*map(str.lower, source)]
+    if (copies := most_copies(target)) > 2 and copies > most_copies(source):
         return True
-    return _repeated(target, _REPEATED_WORDS) > 1 + 2 * _repeated(source, 2)
+    repeated = _repeated(target, _REPEATED_WORDS)
+    return repeated > 1 and repeated > 1 + 2 * _repeated(source, 2)
 
 
 def _repeated(words: list[str], size: int) -> int:
@@ -119,6 +124,8 @@ def _missing_numbers(source: str, target: str) -> list[str]:
     if not wanted:
         return []
     written = _NUMBER.findall(target)
+    if written == [found[0] for found in wanted]:
+        return []
     numbers = [_groups(n) for n in written if n in source or not _MUDDLED.fullmatch(n)]
     unmatched = []
     for found in wanted:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
-from wordferry.base.results import FinishReason, Hypothesis, WarningCode
+from wordferry.base.results import FinishReason, Hypothesis, PhrasePair, WarningCode
 from wordferry.engine.backend import Decoded, Job
 from wordferry.translate.request import Request
 
@@ -55,7 +55,7 @@ def check_prefix(request: Request, text: str, sentences: int) -> None:
         )
 
 
-def make_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
+def make_job(request: Request, words: Sequence[int], prefix: Prefix, most_copies: int = 0) -> Job:
     route, settings = request.route, request.settings
     source = route.framed(words)
     limit = route.model.manifest.limits.source_tokens
@@ -77,17 +77,18 @@ def make_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
         beam_size=settings.beam_size,
         n_best=settings.n_best,
         length_penalty=settings.length_penalty,
+        most_copies=most_copies,
         stream=request.stream,
         shortlist=settings.shortlist and not prefix.tokens,  # which may end inside a word
         hop=route.hop,
     )
 
 
-def hypothesis(text: str, decoded: Decoded) -> Hypothesis:
+def hypothesis(text: str, decoded: Decoded, phrases: tuple[PhrasePair, ...]) -> Hypothesis:
     cut = FinishReason.REPETITION if decoded.looped else FinishReason.LENGTH_LIMIT
     reason = FinishReason.COMPLETE if decoded.complete else cut
     total = sum(decoded.log_probabilities)
-    return Hypothesis(text, decoded.score, total, len(decoded.tokens), reason, decoded.phrases)
+    return Hypothesis(text, decoded.score, total, len(decoded.tokens), reason, phrases)
 
 
 def cut_short(decoded: Decoded) -> list[tuple[WarningCode, str]]:

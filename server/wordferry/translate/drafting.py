@@ -42,6 +42,16 @@ class Attempt:
     levels: list[int]  # of the slots
     failed: list[Slot]
 
+    @property
+    def best(self) -> Decoded:
+        return self.decoded[0]
+
+    def answer_to(self, watching: Job) -> Decoded | None:
+        """The search's own attention, if it was watched and took the way that this job would."""
+        best = self.best
+        same = watching.source == self.job.source and watching.prefix == best.tokens
+        return best if same and best.complete and len(best.attention) == len(best.tokens) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Draft:
@@ -81,7 +91,7 @@ class Drafter:
     def search(self) -> Steps[Draft]:
         """The best hypothesis's draft."""
         self.attempt = yield from self._best_attempt()
-        return (yield from self.draft(self.attempt.decoded[0]))
+        return (yield from self.draft(self.attempt.best))
 
     def draft(self, decoded: Decoded) -> Steps[Draft]:
         view, unit, attempt = self.view, self._passage.unit, self.attempt
@@ -108,7 +118,7 @@ class Drafter:
         known = {code for code, _ in problems}
         checked = self._request.checker.problems(source, target)
         problems += [problem for problem in checked if problem[0] not in known]
-        link = partial(word_links, self._route, decoded.phrases)
+        link = partial(word_links, self._route, decoded.phrases, attempt=attempt)
         return Draft(target, places, problems, link, "" if self._can_link(decoded) else model.name)
 
     def _best_attempt(self) -> Steps[Attempt]:
@@ -143,10 +153,13 @@ class Drafter:
             words = model.source_tokenizer.encode(shown := self.form.shown(source))
         given = "" if request.onward else standins.disguised(self._prefix, view.slots)
         prefix = Prefix(request, given, self._whole and not request.onward)
-        job = make_job(request, words, prefix)
+        job = make_job(request, words, prefix, max(_LEAST_COPIES, most_copies(words) + 1))
         if job.stream and view.plain and not self._passage.clause_of:
             self.streamed = prefix
-        job = replace(job, most_copies=max(_LEAST_COPIES, most_copies(words) + 1))
+        # Watching is cheaper than a second pass, unless a model is fast and seldom doubted.
+        verified = request.settings.verify and not model.manifest.shortlist
+        if job.beam_size == 1 and not job.prefix and (reading.marks or reading.loud or verified):
+            job = replace(job, heads=self._route.heads)
         if constrained:
             phrases = standins.required(self._route, view.slots, source)
             job = replace(job, phrases=phrases, stream=False, shortlist=False)
@@ -168,12 +181,16 @@ class Drafter:
         return bool(decoded.phrases or self._route.model.heads)
 
 
-def word_links(route: Route, phrases: Sequence[PhrasePair], pair: Pair) -> Steps[placement.Links]:
+def word_links(
+    route: Route, phrases: Sequence[PhrasePair], pair: Pair, attempt: Attempt | None = None
+) -> Steps[placement.Links]:
     if phrases:
         return linked(phrases, *pair)
     if not route.model.heads:
         return placement.diagonal(*pair)
     task = AttentionTask(route, pair)
+    if attempt and len(task.parts) == 1 and (known := attempt.answer_to(task.parts[0])):
+        return task.result([known]).confidence()
     answers = yield task.parts
     return task.result([answer[0] for answer in answers]).confidence()
 

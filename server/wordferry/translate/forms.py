@@ -75,7 +75,7 @@ class InTwo(Form):
         tokens = (*model.target_tokenizer.encode(f"{start} {end}"), *second.tokens[-1:])
         scores = (*first.log_probabilities[:-1], *second.log_probabilities)
         mean = sum(scores) / len(scores)
-        return [replace(second, tokens=tokens, log_probabilities=(mean,) * len(tokens), score=mean)]
+        return [Decoded(tokens, (mean,) * len(tokens), mean, complete=True)]
 
 
 PLAIN = Form()

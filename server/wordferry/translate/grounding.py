@@ -7,6 +7,7 @@ true translation becomes far less likely without them, and an invention does not
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from statistics import fmean
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from wordferry.engine.backend import Decoded
 from wordferry.engine.graph import Array
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
+from wordferry.translate.drafting import Attempt
 from wordferry.translate.steps import Steps
 
 # In nats for each token. A short sentence costs little to examine, so less doubt is enough.
@@ -43,10 +45,16 @@ def is_doubtful(decoded: Decoded) -> bool:
     return -sum(decoded.log_probabilities) > count * min(_DOUBT, _DOUBT_A_TOKEN * count)
 
 
+def is_guess(other: Decoded, first: Decoded) -> bool:
+    """A true repair is surer than an invention. A model that is new to a form only guesses."""
+    own, before = (-fmean(each.log_probabilities or [0]) for each in (other, first))
+    return own > max(before, _DOUBT)
+
+
 class Examination:
-    def __init__(self, route: Route, source: str, decoded: Decoded) -> None:
-        self._route, self._source = route, source
-        model = route.model
+    def __init__(self, route: Route, attempt: Attempt, decoded: Decoded) -> None:
+        self._route, self._attempt, self._source = route, attempt, attempt.shown
+        model, source = route.model, attempt.shown
         self._target = [t for t in decoded.tokens if t != model.manifest.decoding.end_token]
         del self._target[model.longest_target - 1 :]
         self._words = [(a, b) for a, b in word_spans(source) if source[a].isalnum()]
@@ -55,9 +63,13 @@ class Examination:
         route, source, model = self._route, self._source, self._route.model
         if len(self._words) < 2 or not self._target:  # one word has too many translations
             return None
-        job = route.forced_job(model.source_tokenizer.encode(source), self._target)
-        [[forced]] = yield [replace(job, heads=tuple((h.layer, h.head) for h in model.heads))]
-        self._score = sum(forced.log_probabilities)
+        job = route.watching_job(model.source_tokenizer.encode(source), self._target)
+        if forced := self._attempt.answer_to(job):
+            scored = not model.manifest.shortlist  # whose scores are of another kind
+        else:
+            scored = job.scored or len(self._words) <= _SHORT_WORDS  # a long one seldom needs it
+            [[forced]] = yield [replace(job, scored=scored)]
+        self._score = sum(forced.log_probabilities) if scored else None
         read, covered = np.ones(len(self._words)), 0.0
         if model.heads:
             read, covered = self._coverage(looks(route, forced))
@@ -107,12 +119,13 @@ class Examination:
     def _losses(self, spans: Sequence[Span]) -> Steps[list[float]]:
         """What the translation's log-probability loses without each of these parts."""
         route, source = self._route, self._source
-        rests = (
-            route.model.source_tokenizer.encode(source[:a].rstrip() + source[b:]) for a, b in spans
-        )
+        texts = [source[:a].rstrip() + source[b:] for a, b in spans]
+        rests = map(route.model.source_tokenizer.encode, texts + [source] * (self._score is None))
         most = route.model.manifest.limits.source_tokens - len(route.framed(()))
         answers = yield [route.forced_job(rest[:most], self._target) for rest in rests]
-        return [self._score - sum(answer[0].log_probabilities) for answer in answers]
+        scores = [sum(answer[0].log_probabilities) for answer in answers]
+        self._score = whole = scores.pop() if self._score is None else self._score
+        return [whole - score for score in scores]
 
     def _is_rare(self, span: Span) -> bool:
         word = self._source[slice(*span)].lower()

@@ -26,6 +26,7 @@ _BULLET = regex.compile(r"[-–—·]++(?=\s)|\((?:\d{1,3}|[a-z]|[ivx]{2,4})\)(?
 _LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
 _ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
 _WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", "[「」]", "[（）]")]
+_ANY_WRAPPER = regex.compile("|".join(pattern.pattern for pattern in _WRAPPERS))
 _JOINERS = ("", "/", ":", ".", "-", "_")
 
 
@@ -39,10 +40,11 @@ class Passage:
 def passages(unit: Unit, request: Request, anchored: bool = False) -> Iterator[Passage]:
     """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
     checkpoint()
-    unit = replace(unit, kept=_all_kept(unit, request))
+    if (kept := _all_kept(unit, request)) or unit.kept:
+        unit = replace(unit, kept=kept)
     core = _trimmed(unit, anchored)
-    if not anchored:
-        core = _trimmed(_unwrapped(core), anchored)
+    if not anchored and (inside := _unwrapped(core)) is not core:
+        core = _trimmed(inside, anchored)
     cuts = _cuts(core, request) if request.options.split and _has_words(core) else []
     if not cuts:
         yield from _whole(unit, core, None, request, anchored)
@@ -170,7 +172,8 @@ def _stands_apart(unit: Unit, kept: Kept) -> bool:
 def _unwrapped(unit: Unit) -> Unit:
     """Leaves out quotes or brackets around all of it, which tempt a model to copy the sentence."""
     text, start, end = unit.flow.text, unit.start, unit.end
-    for pattern in _WRAPPERS:
+    at_edges = text[start : start + 1] + text[end - 1 : end]
+    for pattern in _WRAPPERS if _ANY_WRAPPER.search(at_edges) else ():
         parts = between(start, end, unit.kept)
         found = {mark.start() for part in parts for mark in pattern.finditer(text, *part)}
         closes = end - start > 1 and _ENDS_SENTENCE.match(text, end - 2)
@@ -183,6 +186,8 @@ def _unwrapped(unit: Unit) -> Unit:
 def _has_words(unit: Unit) -> bool:
     text = unit.flow.text
     if any(k.kind is Kind.TERM or k.is_ordinary_word for k in unit.kept):
+        return True
+    if not unit.kept and unit.end - unit.start > 1 and text[unit.start : unit.start + 2].isalpha():
         return True
     parts = between(unit.start, unit.end, unit.kept)
     letters = "".join(islice((c for a, b in parts for c in text[a:b] if c.isalpha()), 2))

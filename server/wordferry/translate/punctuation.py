@@ -12,8 +12,9 @@ def ended_like(source: str, target: str) -> str:
 
 def forgotten_quote(source: str, target: str) -> str:
     """A model tends to stop at the full stop, with the quotation still open."""
+    if source[-1] not in _QUOTES:
+        return ""
     wanted, written = ([c for c in text if c in _QUOTES] for text in (source, target))
-    closed = source[-1] in _QUOTES and len(wanted) % 2 == 0
-    if not closed or len(written) != len(wanted) - 1 or target[-1] in _QUOTES:
+    if len(wanted) % 2 or len(written) != len(wanted) - 1 or target[-1] in _QUOTES:
         return ""
     return {"„": "“", "“": "”", "«": "»", "»": "«"}.get(written[-1], '"')

@@ -33,6 +33,6 @@ def _translate(
         message = f"The model wrote {lost} unknown token(s), which the translation leaves out."
         warnings.append(ResultWarning(WarningCode.UNKNOWN_OUTPUT, message, span))
     warnings += [ResultWarning(*problem, span) for problem in cut_short(decoded[0])]
-    hypotheses = tuple(hypothesis(prefix.spell(h.tokens), h) for h in decoded)
+    hypotheses = tuple(hypothesis(prefix.spell(h.tokens), h, h.phrases) for h in decoded)
     judged = quality(model, decoded[0], len(warnings))
     return Translated(hypotheses, len(job.source), tuple(warnings), quality=judged)

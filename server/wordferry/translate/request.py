@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from wordferry.base.results import Provenance
 from wordferry.models.routing import Route
@@ -28,7 +29,7 @@ class TextOptions:
     breaks: LineBreaks | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     route: Route
     settings: Settings
@@ -45,22 +46,22 @@ class Request:
     def unstreamed(self) -> "Request":
         return replace(self, stream=False, onward=self.onward and self.onward.unstreamed())
 
-    @property
+    @cached_property
     def provenance(self) -> Provenance:
         own = self.route.provenance
         if not self.onward:
             return own
         return replace(self.onward.provenance, source_language=own.source_language, pivot=own)
 
-    @property
+    @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.route.model.source_tokenizer.cost)
 
-    @property
+    @cached_property
     def checker(self) -> Checker:
         return Checker(self.route.source_tag, self.route.target_tag)
 
-    @property
+    @cached_property
     def quantities(self) -> Quantities:
         return Quantities(self.route.source_tag, self.route.target_tag, self.last.route.target_tag)
 

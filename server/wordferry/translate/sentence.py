@@ -62,14 +62,14 @@ class _Sentence:
         self._view, attempt = drafter.view, drafter.attempt
         if withheld := self._withheld(best.problems, len(attempt.job.source)):
             return withheld
-        judged, middle = quality(request.route.model, attempt.decoded[0], len(best.problems)), ""
+        judged, middle = quality(request.route.model, attempt.best, len(best.problems)), ""
         drafts: list[tuple[Draft, Hypothesis]] = []
         for decoded in attempt.decoded:
             if drafts and verifier and (yield from verifier.invented(attempt, decoded)):
                 continue
             phrases = standins.undisguised(decoded.phrases, self._view.slots)
             draft = (yield from drafter.draft(decoded)) if drafts else best
-            drafts.append((draft, hypothesis("", replace(decoded, phrases=phrases))))
+            drafts.append((draft, hypothesis(draft.text, decoded, phrases)))
         if request.onward:
             drafts, middle, onward = yield from self._relayed(request.onward, *drafts[0])
             if withheld := self._withheld(drafts[0][0].problems, len(attempt.job.source)):
@@ -85,7 +85,7 @@ class _Sentence:
             text = yield from self._written(attempt.reading, draft, messages)
             if not hypotheses:
                 warnings += [ResultWarning(*problem, self.span) for problem in draft.problems]
-            hypotheses.append(replace(scored, text=text))
+            hypotheses.append(scored if text == scored.text else replace(scored, text=text))
         return Translated((*hypotheses,), len(attempt.job.source), (*warnings,), middle, judged)
 
     def _withheld(self, problems: Sequence[Problem], tokens: int) -> Translated | None:

@@ -110,7 +110,8 @@ class _Rounds(Generic[_Key, _T]):
             work.outcomes = [None] * len(jobs)
             for place, job in enumerate(jobs):
                 self.owners[self._numbered] = (work, place)
-                self._jobs.append(replace(job, rank=self._numbered if job.stream else rank))
+                own = self._numbered if job.stream else rank
+                self._jobs.append(job if own == job.rank else replace(job, rank=own))
                 self._numbered += 1
 
     def _end(self, work: _Work[_Key, _T], result: _T | WordferryError) -> None:

@@ -40,7 +40,12 @@ _FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
 
 def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[Kept]:
     latin = script(route.source_tag) == "Latn"
-    lacking = {c for c in set(text[start:end]) if _lacks(route, c, latin)}
+    readable = route.model.readable[latin]
+    if readable.issuperset(text[start:end]):
+        return
+    unsure = set(text[start:end]) - readable
+    lacking = {c for c in unsure if _lacks(route, c, latin)}
+    readable |= unsure - lacking
     if not lacking:
         return
     lacks = cache(partial(_lacks, route, latin=latin))

@@ -9,7 +9,7 @@ from wordferry.engine.backend import Decoded
 from wordferry.text.flow import Kept, Kind
 from wordferry.translate import forms
 from wordferry.translate.drafting import Attempt, Draft, Drafter
-from wordferry.translate.grounding import Examination, Fault, is_doubtful
+from wordferry.translate.grounding import Examination, Fault, is_doubtful, is_guess
 from wordferry.translate.passages import Passage
 from wordferry.translate.quantities import Quantity
 from wordferry.translate.request import Request
@@ -45,7 +45,7 @@ class Verifier:
     def invented(self, attempt: Attempt, rival: Decoded) -> Steps[bool]:
         if not (self._request.route.model.heads and is_doubtful(rival)):
             return False
-        fault = yield from Examination(self._request.route, attempt.shown, rival).fault()
+        fault = yield from Examination(self._request.route, attempt, rival).fault()
         return bool(fault and fault.sure and fault.grave)
 
     def _grounded(self, drafter: Drafter, draft: Draft) -> Steps[_Drafted]:
@@ -59,12 +59,11 @@ class Verifier:
         attempt, checker = drafter.attempt, self._request.checker
         if (
             always
-            or is_doubtful(attempt.decoded[0])
+            or is_doubtful(attempt.best)
             or _codes(draft) & _SIGNS
             or checker.shortfall(attempt.reading.text, draft.text) > _SHORTFALL
         ):
-            examination = Examination(self._request.route, attempt.shown, attempt.decoded[0])
-            return (yield from examination.fault())
+            return (yield from Examination(self._request.route, attempt, attempt.best).fault())
         return None
 
     def _retried(self, drafter: Drafter, draft: Draft, fault: Fault | None) -> Steps[_Drafted]:
@@ -72,21 +71,26 @@ class Verifier:
         source, ways = drafter.attempt.reading.text, forms.wrappings(self._request.route)
         if fault and fault.clause:
             ways = [*forms.around(source, *fault.span), *ways[:1]]
-        sure, same, lesser = bool(fault and fault.sure), 0, None
+        sure, grave = bool(fault and fault.sure), bool(fault and fault.grave)
+        same, guessed, lesser = 0, False, None
         for form in ways:
             if not (other := (yield from self._drafted(form))):
                 continue
             if _letters(other[1].text) == _letters(draft.text):
                 if (same := same + 1) == _AGREEING and not sure:
                     return drafter, draft
+            elif fault and not sure and is_guess(other[0].attempt.best, drafter.attempt.best):
+                guessed = True
+                if not grave:
+                    break
             elif not (flaws := _codes(other[1]) & _FLAWS) & _SIGNS:
                 left = yield from self._examined(*other, always=True)
                 if not left and flaws <= _codes(draft):
                     return other
                 lesser = lesser or (None if left and (left.grave or left.sure) else other)
-        if fault and fault.grave and (sure or not same):
+        if fault and grave and (sure or (not same and (lesser or not guessed))):
             return lesser or (drafter, replace(draft, problems=[_withheld(source, fault)]))
-        if fault and sure:
+        if fault and (sure or (grave and not same)):
             words = quoted(source[slice(*fault.span)])
             draft.problems.append(
                 (WarningCode.WORD_MISSING, f"The translation leaves out {words}.")

@@ -74,6 +74,7 @@ class View:
         self._hidden = [
             found.span()
             for part in between(unit.start, unit.end, unit.kept)
+            if not _has_only_plain_spaces(flow.text[slice(*part)])
             for found in HIDDEN.finditer(flow.text, *part)
         ]
         self._marks = self._tags()
@@ -95,6 +96,8 @@ class View:
     def read(self) -> Reading:
         """In the slots' present disguises."""
         unit, text = self._unit, self._unit.flow.text
+        if not (self.slots or self._marks or self.casing.loud):
+            return Reading(self._words(unit.start, unit.end), [], [])
         edits = [self._space(*span) for span in self._hidden]
         edits += [(s.kept.start, s.kept.end, s.disguise.shown, True) for s in self.slots]
         loud = () if self.casing.shouted else self.casing.loud
@@ -135,6 +138,8 @@ class View:
         `messages` has the translated ICU messages.
         """
         flow, unit = self._unit.flow, self._unit
+        if not (places or marks or loud or self._keys or unit.in_message):
+            return self.escape(target)
         edits = [
             (at, at + (m.role is Role.GAP and target[at : at + 1] == " "), m.text)
             for at, m in marks
@@ -170,7 +175,7 @@ class View:
         return "".join(parts[:-1])
 
     def escape(self, words: str) -> str:
-        return self._unit.flow.escape(words.translate(self._escapes))
+        return self._unit.flow.escape(words.translate(self._escapes) if self._escapes else words)
 
     def _words(self, start: int, end: int) -> str:
         return as_read(
@@ -221,6 +226,8 @@ class View:
     def _tags(self) -> list[Mark]:
         """The tags that move, less those that travel inside a kept span."""
         unit, flow = self._unit, self._unit.flow
+        if not flow.marks:
+            return []
         carried = {
             index
             for kept in unit.kept
@@ -254,6 +261,11 @@ class View:
                 marks[first + index] = replace(mark, at=end, text=mark.text + written(at, after))
         spaced = _VISIBLE_SPACE.search(flow.text, start, end)
         return Mark(start, Role.GAP if spaced else Role.POINT, written(own_start, own_end))
+
+
+def _has_only_plain_spaces(text: str) -> bool:
+    """Far quicker than a search for HIDDEN."""
+    return text.isprintable() and "  " not in text
 
 
 def _escapes(written: Mapping[str, str]) -> dict[int, str]:

@@ -5,6 +5,7 @@ share their ancestors, and the rounding does not depend on where a slot lies.
 """
 
 import math
+from functools import partial
 
 from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.engine.kernels.language import (
@@ -14,6 +15,7 @@ from wordferry.engine.kernels.language import (
     I64,
     Pointer,
     Value,
+    Variable,
     loop,
     scratch,
     select,
@@ -21,6 +23,7 @@ from wordferry.engine.kernels.language import (
 )
 from wordferry.engine.kernels.layout import LANES, PANEL, Field
 from wordferry.engine.kernels.vectors import (
+    eight_totals,
     exp,
     filled,
     floats,
@@ -31,7 +34,6 @@ from wordferry.engine.kernels.vectors import (
     prefetch,
     smaller,
     total,
-    totals,
 )
 
 _BLOCK = 8  # slots that are scored together
@@ -74,12 +76,24 @@ def _score(call: Call, row: Value, cross: bool, scores: Pointer, room: Value) ->
         later = Path(call, smaller(select(last, row + 1, row), call.value("rows") - 1), cross)
         keys, ahead = path.block(first), later.block(select(last, 0, first + _BLOCK))
         for head in loop(0, call.value("heads")):
-            sums = [filled(0) for _ in keys]
-            for at in loop(head * size, (head + 1) * size, LANES):
-                for slot_sum, key, coming in zip(sums, keys, ahead, strict=True):
-                    prefetch(coming + 2 * at, level=2)
-                    slot_sum.set(multiply_add(floats(key, at), floats(query, at), slot_sum))
-            scores[head * room + first] = totals(sums)
+            products = partial(_products, query, keys, ahead, head * size, size)
+            scores[head * room + first] = eight_totals(call.cpu, products)
+
+
+def _products(
+    query: Pointer,
+    keys: list[Pointer],
+    ahead: list[Pointer],
+    start: Value,
+    size: Value,
+    part: range,
+) -> list[Variable]:
+    sums = [filled(0) for _ in part]
+    for at in loop(start, start + size, LANES):
+        for slot_sum, index in zip(sums, part, strict=True):
+            prefetch(ahead[index] + 2 * at, level=2)
+            slot_sum.set(multiply_add(floats(keys[index], at), floats(query, at), slot_sum))
+    return sums
 
 
 def _softmax(scores: Pointer, length: Value, bias: Pointer | None) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import mul
 from typing import Any
 
 from wordferry.engine.kernels.c_api import INVALID_ARGUMENT, Entry
@@ -96,7 +98,8 @@ class Call:
         for index, (name, tensor) in enumerate(operator.outputs.items()):
             self._tensors[name] = self._output(index, tensor)
         for name, tensor in operator.room.items():
-            self._tensors[name] = self._allocate(tensor)
+            count = reduce(mul, map(self._size, tensor.shape), constant(I64, 1))
+            self._tensors[name] = self.allocate(_ELEMENTS[tensor.dtype], count)
 
     def __getitem__(self, name: str) -> Pointer:
         return self._tensors[name]
@@ -127,11 +130,10 @@ class Call:
         for memory in self._allocated:
             intrinsic("free", VOID, memory.raw)
 
-    def _allocate(self, tensor: Tensor) -> Pointer:
-        element, size = _ELEMENTS[tensor.dtype], constant(I64, 1)
-        for dimension in (*tensor.shape, size_of(element) // 8):
-            size *= self._size(dimension)
-        memory = Pointer(intrinsic("malloc", ADDRESS, (size + 1).raw), element)
+    def allocate(self, element: Any, count: Value) -> Pointer:
+        """Memory until the run ends. Not for use inside a loop, a `when` or `shared`."""
+        size = count * (size_of(element) // 8) + 1
+        memory = Pointer(intrinsic("malloc", ADDRESS, size.raw), element)
         self.require(memory.given, "more memory")
         self._allocated.append(memory.address)
         return memory

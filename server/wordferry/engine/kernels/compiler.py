@@ -1,10 +1,13 @@
-"""Compiles the operators. As a program, it takes a CPU and its features, and prints an object."""
+"""Compiles the operators. As a program, it takes a CPU and its features, and prints an Image."""
 
 import sys
 from typing import Any
 
+import msgspec
 from llvmlite import binding, ir
 
+from wordferry.engine.kernels.image import Image
+from wordferry.engine.kernels.linker import link
 from wordferry.engine.kernels.operators import OPERATORS
 from wordferry.engine.kernels.vectors import Cpu
 
@@ -15,9 +18,10 @@ def host_cpu() -> tuple[str, str]:
 
 
 def target_machine(name: str, features: str) -> Any:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    target = binding.Target.from_triple(binding.get_process_triple())
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    arm = "+neon" in features.split(",")
+    target = binding.Target.from_triple(f"{'aarch64' if arm else 'x86_64'}-unknown-linux-gnu")
     return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small")
 
 
@@ -29,7 +33,7 @@ def write_operators(name: str, features: str) -> ir.Module:
     return module
 
 
-def compile_module(module: ir.Module, machine: Any) -> bytes:
+def compile_module(module: ir.Module, machine: Any) -> Image:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     parsed = binding.parse_assembly(str(module))
     parsed.verify()
@@ -38,9 +42,10 @@ def compile_module(module: ir.Module, machine: Any) -> bytes:
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
-    return bytes(machine.emit_object(parsed))
+    return link(bytes(machine.emit_object(parsed)))
 
 
 if __name__ == "__main__":
     asked = sys.argv[1:]
-    sys.stdout.buffer.write(compile_module(write_operators(*asked), target_machine(*asked)))
+    image = compile_module(write_operators(*asked), target_machine(*asked))
+    sys.stdout.buffer.write(msgspec.msgpack.encode(image))

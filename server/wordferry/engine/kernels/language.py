@@ -93,10 +93,13 @@ class Value:
     __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", flipped=True)
     __truediv__, __rtruediv__ = _operator("", "fdiv"), _operator("", "fdiv", flipped=True)
     __floordiv__, __mod__ = _operator("udiv"), _operator("urem")  # of sizes, never negative
-    __and__, __or__ = _operator("and_"), _operator("or_")
+    __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __lshift__, __rshift__ = _operator("shl"), _operator("lshr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals, differs = _comparison("=="), _comparison("!=")
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("Python would compare the objects, now; use `equals` or `differs`.")
 
     def __bool__(self) -> bool:
         raise TypeError("A Value is known only when the kernel runs; use `when` or `select`.")
@@ -292,7 +295,8 @@ def closure(use: Callable[[Value, Value], object]) -> Iterator[Value]:
     The body may read scalars and pointers from outside.
     """
     module = _open[-1].function.module
-    with function(module, module.get_unique_name("body"), VOID, ADDRESS, I64) as (_, index):
+    name = module.get_unique_name(_open[-1].function.name)
+    with function(module, name, VOID, ADDRESS, I64) as (_, index):
         body = _open[-1]
         yield index
     body.function.linkage = "internal"

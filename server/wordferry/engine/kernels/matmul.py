@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 from wordferry.engine.kernels.calls import Call, Operator, Tensor
 from wordferry.engine.kernels.language import (
-    BIT,
     F32,
-    I8,
     I16,
     I32,
-    I64,
     Pointer,
     Value,
     Variable,
@@ -25,7 +22,6 @@ from wordferry.engine.kernels.rows import (
     NORM_ATTRIBUTES,
     ROUNDED,
     STATES,
-    quantize,
     quantize_states,
 )
 from wordferry.engine.kernels.vectors import (
@@ -34,7 +30,6 @@ from wordferry.engine.kernels.vectors import (
     multiply_add,
     prefetch,
     quads,
-    true_lanes,
 )
 
 _STRIPS = PANEL // LANES  # vectors across a panel
@@ -69,20 +64,36 @@ class MatMul:
             for array in (self.offsets, *self.factors):
                 for strip in range(_STRIPS):
                     prefetch(array + ((panel + 1) * PANEL + strip * LANES), level=1)
+            starts = self._starts(panel, weights)
             # All tiles but the last fetch an equal share of the next panel as they go.
             tiles = (rows - 1) // height
             pace = (tiles + (self._stride - 1)) // larger(tiles, 1)
             for tile in loop(0, tiles):
                 ahead = weights + size + tile * (size // tiles)
-                self._tile(tile * height, height, panel, weights, ahead, pace)
+                self._tile(tile * height, height, panel, weights, starts, ahead, pace)
             for rest in range(1, height + 1):
                 with when((rows - tiles * height).equals(rest)):
-                    self._tile(tiles * height, rest, panel, weights)
+                    self._tile(tiles * height, rest, panel, weights, starts)
 
     @property
     def _stride(self) -> int:
         """A panel's bytes for four inputs."""
         return 4 * PANEL // (2 if self.nibbles else 1)
+
+    def _starts(self, panel: Value, weights: Pointer) -> Pointer:
+        """A panel's offsets, and what `flipped_dot` takes from its sums if that is used."""
+        offsets, cpu = self.offsets + panel * PANEL, self.call.cpu
+        if not cpu.only_signed:
+            return offsets
+        starts, zeros = scratch(I32, PANEL), constant(I32, 0, LANES)
+        sums = [Variable(zeros) for _ in range(_STRIPS)]
+        for quad in loop(0, self.call.value("INPUTS") // 4):
+            place = weights + quad * self._stride
+            for strip, taken in enumerate(sums):
+                taken.set(cpu.flipped_dot(taken, zeros, self._strip(place, strip)))
+        for strip, taken in enumerate(sums):
+            starts[strip * LANES] = offsets.load(strip * LANES, LANES) - taken
+        return starts
 
     def _tile(
         self,
@@ -90,6 +101,7 @@ class MatMul:
         height: int,
         panel: Value,
         weights: Pointer,
+        starts: Pointer,
         ahead: Pointer | None = None,
         pace: Value | int = 0,
     ) -> None:
@@ -99,7 +111,7 @@ class MatMul:
         for start in range(0, _STRIPS, breadth):
             strips = range(start, start + breadth)
             columns = [panel * PANEL + strip * LANES for strip in strips]
-            sums = [Variable(self.offsets.load(at, LANES)) for _ in rows for at in columns]
+            sums = [Variable(starts.load(s * LANES, LANES)) for _ in rows for s in strips]
             for quad, add in self._quads(sums):
                 place = weights + quad * self._stride
                 if ahead:
@@ -119,8 +131,9 @@ class MatMul:
         """Loops over the inputs in fours, with the way to add their products to one of the sums."""
         cpu, count = self.call.cpu, self.call.value("INPUTS") // 4
         if not (self.nibbles and cpu.adds_pairs):
+            dot = cpu.flipped_dot if cpu.only_signed else cpu.dot
             for quad in loop(0, count):
-                yield quad, lambda at, *factors: sums[at].set(cpu.dot(sums[at], *factors))
+                yield quad, lambda at, *factors: sums[at].set(dot(sums[at], *factors))
             return
         # Products with nibbles are small, so a run of them adds up in 16 bits, from the lowest.
         runs = [Variable(constant(I16, 0, 2 * LANES)) for _ in sums]
@@ -140,7 +153,7 @@ class MatMul:
         return (quads(place, strip // 2 * _LINE) >> 4 * (strip % 2)) & 0x0F0F0F0F
 
 
-def _write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> None:
+def write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> None:
     at = row * call.value("OUTPUTS") + column
     scales = floats(call["scales"], column) * step
     result = Variable(multiply_add(sums.to(F32), scales, floats(call["bias"], column)))
@@ -151,7 +164,7 @@ def _write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> N
 
 def _linear(call: Call) -> None:
     def finish(row: Value, column: Value, sums: Value) -> None:
-        _write(call, row, column, sums, call["steps"][row])
+        write(call, row, column, sums, call["steps"][row])
 
     quantize_states(call, call.value("rectified").differs(0))
     factors = (call["scales"], call["bias"])
@@ -160,42 +173,8 @@ def _linear(call: Call) -> None:
     )
 
 
-def _sparse_linear(call: Call) -> None:
-    """Reads only the weights of the inputs that a ReLU lets through: about 4% in T5.
-
-    An input's weights lie together. Byte 4i + j of a panel is column 16j + i, so a dot product
-    with the input in byte j and zeros in the rest gives strip j.
-    """
-    inputs, outputs = call.value("INPUTS"), call.value("OUTPUTS")
-    for row in call.shared(call.value("rows")):
-        rounded, active = scratch(I8, inputs), scratch(I64, inputs)
-        step = quantize(call["states"] + row * inputs, inputs, constant(BIT, 1), rounded)
-        count = Variable(constant(I64, 0))
-        for at in loop(0, inputs, _LINE):
-            for lane in true_lanes(rounded.load(at, _LINE).differs(0)):
-                active[count] = at + lane
-                for panel in range(4):
-                    prefetch(call["weights"] + ((at + lane) * outputs + panel * PANEL), level=2)
-                count.set(count + 1)
-        done = Variable(constant(I64, 0))
-        for panels in (4, 1) if call.cpu.accumulators >= 4 * _STRIPS else (1,):
-            for column in loop(done, outputs - (panels * PANEL - 1), panels * PANEL):
-                sums = [Variable(constant(I32, 0, LANES)) for _ in range(panels * _STRIPS)]
-                for index in loop(0, count):
-                    weights = call["weights"] + active[index] * outputs + column
-                    byte = (rounded[active[index]].to(I32) & 255).spread(LANES)
-                    for panel in range(panels):
-                        prefetch(weights + (panels + panel) * PANEL, level=2)
-                    for strip, strip_sum in enumerate(sums):
-                        line = quads(weights, strip // _STRIPS * PANEL)
-                        strip_sum.set(call.cpu.dot(strip_sum, byte << 8 * (strip % _STRIPS), line))
-                for strip, strip_sum in enumerate(sums):
-                    _write(call, row, column + strip * LANES, strip_sum.now(), step)
-                done.set(column + panels * PANEL)
-
-
-_RESULT = {"result": Tensor("float32", ("rows", "OUTPUTS"))}
-_FINISH = {
+RESULT = {"result": Tensor("float32", ("rows", "OUTPUTS"))}
+FINISH = {
     "scales": Tensor("float32", ("OUTPUTS",)),
     "bias": Tensor("float32", ("OUTPUTS",)),
     "residual": Tensor("float32", ("rows", "OUTPUTS"), optional=True),
@@ -206,16 +185,9 @@ _DENSE = {
 }
 LINEAR = Operator(
     "Linear",
-    STATES | NORM | _DENSE | _FINISH,
-    _RESULT,
+    STATES | NORM | _DENSE | FINISH,
+    RESULT,
     NORM_ATTRIBUTES | {"rectified": int},
     _linear,
     ROUNDED,
-)
-SPARSE_LINEAR = Operator(
-    "SparseLinear",
-    STATES | {"weights": Tensor("int8", ("INPUTS", "OUTPUTS"))} | _FINISH,
-    _RESULT,
-    {},
-    _sparse_linear,
 )

@@ -6,7 +6,7 @@ short. The softmax's sum takes the estimates for unlikely tokens. Each row is de
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
 from wordferry.engine.kernels.language import (
@@ -35,8 +35,10 @@ from wordferry.engine.kernels.rows import (
     ZERO,
     quantize_states,
 )
+from wordferry.engine.kernels.tokens import BLOCK, Best, listed, score
 from wordferry.engine.kernels.vectors import (
     absolute,
+    count_true,
     exp,
     filled,
     floats,
@@ -44,7 +46,6 @@ from wordferry.engine.kernels.vectors import (
     larger,
     log,
     multiply_add,
-    quads,
     smaller,
     square_root,
     total,
@@ -54,12 +55,14 @@ from wordferry.engine.kernels.vectors import (
 _SURE = 6.0  # deviations; the chance of an error as large is under e^-18
 _LIKELY = 3.0  # deviations, for the softmax's sum
 _MATTERS = 7.0  # a token that may have e^-7 of the probability is scored for the sum
-_NEGLIGIBLE = 24.0  # tokens this far under the best add less than fp32 can hold
+_NEGLIGIBLE = 17.0  # a panel this far under the best adds less to the sum than the estimates' noise
 _HALF_ROUNDING = 2.0**-10
 _OFFSETS = range(0, PANEL, LANES)
+_GROUP = 36  # rows that share a pass over the vocabulary, and so have their estimates at once
+_GATHERED = 256  # tokens, after which those found so far are scored
 
 
-def _estimate(call: Call, rows: Value) -> None:
+def _estimate(call: Call, rows: Value, estimates: Pointer) -> None:
     inputs, tokens = call.value("INPUTS"), call.value("TOKENS")
     for row in loop(0, rows):
         sums, squares = filled(0), filled(0)
@@ -74,68 +77,47 @@ def _estimate(call: Call, rows: Value) -> None:
         scales = floats(call["coarse_steps"], column) * call["steps"][row]
         centred = sums.to(F32) - call["moments"][2 * row]
         logits = multiply_add(centred, scales, floats(call["bias"], column))
-        call["estimates"][row * tokens + column] = logits.to(F16)
+        estimates[row * tokens + column] = logits.to(F16)
 
     weights, factors = call["coarse"], (call["coarse_steps"], call["bias"])
     MatMul(call, tokens, weights, call["coarse_offsets"], finish, factors, nibbles=True).run(rows)
 
 
 class _Row:
-    """One of the rounded rows, and the row of the table that it answers for."""
+    """One of the rounded rows. A token's estimate becomes −∞ once it has been scored."""
 
-    def __init__(self, call: Call, row: Value, owner: Value) -> None:
-        self._call = call
-        self._owner = owner
-        self._row = row
-        self._estimates = call["estimates"] + row * call.value("TOKENS")
+    def __init__(self, call: Call, row: Value, estimates: Pointer) -> None:
+        self._call, self._row, self._estimates = call, row, estimates
+        self._owner = call["owners"][row].to(I64)  # the row of the table that it answers for
         self._noise = call["moments"][2 * row + 1]  # × a token's step: its logit's deviation
         self._panels = call.value("TOKENS") // PANEL
         # The highest estimate at each of a panel's places, and in each panel.
         self._by_place, self._by_panel = scratch(F32, PANEL), scratch(F32, self._panels)
+        self._tokens = scratch(I32, _GATHERED + PANEL)
+        self._logits = scratch(F32, _GATHERED + PANEL + BLOCK + LANES)
+        self._best = Best(call, self._owner)
+
+    def answer(self) -> None:
+        call, best = self._call, self._best
         self._find_peaks()
-        self._normalizer = self._log_sum()
-
-    def score(self, token: Value) -> Value:
-        return self._logit(token) - self._normalizer
-
-    def ban(self) -> None:
-        banned = Variable(constant(BIT, 0))
-        for _, token in listed(self._call, "banned", self._owner):
-            self._estimates[token] = constant(F32, -math.inf).to(F16)
-            banned.set(1)
-        with when(banned):
-            self._find_peaks()
-
-    def probe(self) -> None:
-        for index, token in listed(self._call, "probes", self._owner):
-            banned = self._estimates[token].to(F32).equals(-math.inf)
-            self._call["probe_scores"][index] = select(banned, -math.inf, self.score(token))
-
-    def choose(self) -> None:
-        tokens, scores, wanted = answer_for(self._call, self._owner)
-        # At least as many tokens as are wanted reach the bar. Their scores set the next one.
-        bar = Variable(constant(F32, -math.inf))
-        for place in loop(0, PANEL):
-            peak = self._by_place[place]
-            higher = Variable(constant(I64, 0))
-            for _ in true_lanes(self._by_place.load(0, PANEL) >= peak):
-                higher.set(higher + 1)
-            bar.set(select(higher >= wanted, larger(peak, bar), bar))
-        for token in self._reaching(bar.now(), 0.0):
-            insert(tokens, scores, wanted, token.to(I32), self.score(token))
-        for token in self._reaching(scores[wanted - 1] + self._normalizer, _SURE, exact=True):
-            with when(self._estimates[token].to(F32) < bar):
-                insert(tokens, scores, wanted, token.to(I32), self.score(token))
-
-    def _logit(self, token: Value) -> Value:
-        call, inputs = self._call, self._call.value("INPUTS")
-        row, weights = call["bytes"] + self._row * inputs, call["weights"] + token * inputs
-        sums = Variable(constant(I32, 0, LANES))
-        for at in loop(0, inputs, PANEL):
-            sums.set(call.cpu.dot(sums, quads(row, at), quads(weights, at)))
-        exact = (total(sums) + call["offsets"][token]).to(F32)
-        scale = call["scales"][token] * call["steps"][self._row]
-        return multiply_add(exact, scale, call["bias"][token])
+        log_sum = self._log_sum()
+        for index, token in listed(call, "probes", self._owner):
+            self._tokens[0] = token
+            score(call, self._row, self._tokens, constant(I64, 1), self._logits)
+            probed = select(best.allows(token), self._logits[0] - log_sum, -math.inf)
+            call["probe_scores"][index] = probed
+        for attempt in loop(0, 3):
+            # The first two fill the answer. The last looks for what could beat its last token.
+            filling = attempt < 2
+            with when(filling.equals(0) | best.last.equals(-math.inf)):
+                with when(attempt.equals(1)):  # banned tokens have set the bar
+                    self._find_peaks()
+                bar = Variable(best.last - absolute(best.last) * _HALF_ROUNDING)
+                with when(filling):
+                    bar.set(self._reached_by(best.wanted))
+                for _ in self._scored(bar.now(), select(filling, constant(F32, 0), _SURE)):
+                    pass
+        best.normalize(log_sum)
 
     def _find_peaks(self) -> None:
         peaks = [filled(-math.inf) for _ in _OFFSETS]
@@ -147,18 +129,28 @@ class _Row:
         for peak, offset in zip(peaks, _OFFSETS, strict=True):
             self._by_place[offset] = peak
 
+    def _reached_by(self, count: Value) -> Value:
+        """A bar that at least so many estimates reach."""
+        bar = Variable(constant(F32, -math.inf))
+        for place in loop(0, PANEL):
+            peak = self._by_place[place]
+            higher = count_true(self._by_place.load(0, PANEL) >= peak)
+            bar.set(select(higher >= count, larger(peak, bar), bar))
+        return bar
+
     def _log_sum(self) -> Value:
         highest, mass = fold(self._by_place.load(0, PANEL), larger), filled(0)
+        steps = self._call["coarse_steps"]
         for panel in loop(0, self._panels):
             with when(self._by_panel[panel] > highest - _NEGLIGIBLE):
                 for at in (panel * PANEL + offset for offset in _OFFSETS):
-                    steps = floats(self._call["coarse_steps"], at)
-                    mass.set(mass + self._expected(floats(self._estimates, at) - highest, steps))
+                    estimates = floats(self._estimates, at) - highest
+                    mass.set(mass + self._expected(estimates, floats(steps, at)))
         rest, scored = Variable(total(mass)), Variable(constant(F32, 0))
-        for token in self._reaching(highest + log(rest) - _MATTERS, _LIKELY):
-            estimate = self._estimates[token].to(F32) - highest
-            rest.set(rest - self._expected(estimate, self._call["coarse_steps"][token]))
-            scored.set(scored + exp(self._logit(token) - highest))
+        bar = highest + log(rest) - _MATTERS
+        for token, logit in self._scored(bar, constant(F32, _LIKELY)):
+            rest.set(rest - self._expected(self._estimates[token].to(F32) - highest, steps[token]))
+            scored.set(scored + exp(logit - highest))
         return highest + log(larger(rest, 0) + scored)
 
     def _expected(self, estimate: Value, steps: Value) -> Value:
@@ -166,79 +158,69 @@ class _Row:
         deviation = smaller(steps * self._noise, 1.0)
         return exp(multiply_add(deviation * -0.5, deviation, estimate))
 
-    def _reaching(self, bar: Value, deviations: float, exact: bool = False) -> Iterator[Value]:
-        """Loops over the tokens that are not banned and come within some deviations of a bar."""
-        call, slack = self._call, self._noise * deviations
-        bar = larger(bar - absolute(bar) * _HALF_ROUNDING if exact else bar, -1e30)
-        for panel in loop(0, self._panels):
-            with when(
-                multiply_add(call["panel_steps"][panel], slack, self._by_panel[panel]) >= bar
-            ):
-                first = panel * PANEL
-                steps, estimates = call["coarse_steps"].load(first, PANEL), self._estimates
-                hopes = multiply_add(steps, slack, estimates.load(first, PANEL).to(F32))
-                for lane in true_lanes(hopes >= bar):
-                    yield first + lane
+    def _scored(self, bar: Value, deviations: Value) -> Iterator[tuple[Value, Value]]:
+        """Scores and offers the tokens within some deviations of a bar, and loops over them."""
+        call, slack, bar = self._call, self._noise * deviations, larger(bar, -1e30)
+        panel = Variable(constant(I64, 0))
+        for _ in as_long_as(lambda: panel < self._panels):
+            count = Variable(constant(I64, 0))
+            for _ in as_long_as(lambda: (panel < self._panels) & (count < _GATHERED)):  # noqa: B023
+                hope = multiply_add(call["panel_steps"][panel], slack, self._by_panel[panel])
+                with when(hope >= bar):
+                    first = panel * PANEL
+                    steps, estimates = call["coarse_steps"].load(first, PANEL), self._estimates
+                    hopes = multiply_add(steps, slack, estimates.load(first, PANEL).to(F32))
+                    for lane in true_lanes(hopes >= bar):
+                        self._tokens[count] = (first + lane).to(I32)
+                        count.set(count + 1)
+                panel.set(panel + 1)
+            score(call, self._row, self._tokens, count.now(), self._logits)
+            for index in loop(0, count):
+                token, logit = self._tokens[index], self._logits[index]
+                self._best.offer(token, logit)
+                yield token.to(I64), logit
+                self._estimates[token.to(I64)] = constant(F32, -math.inf).to(F16)
 
 
-def listed(call: Call, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
-    """Loops over a row's entries in `banned` or `probes`: the index and the token."""
-    pairs = call[name]
-    for index in loop(0, call.value(name)):
-        with when(pairs[2 * index].to(I64).equals(row)):
-            yield index, pairs[2 * index + 1].to(I64)
-
-
-def answer_for(call: Call, row: Value) -> tuple[Pointer, Pointer, Value]:
-    """A row's best tokens and scores, emptied, and how many it wants."""
-    room = call.value("best")
-    tokens, scores = (call[name] + row * room for name in ("best_tokens", "best_scores"))
-    for place in loop(0, room):
-        tokens[place], scores[place] = 0, -math.inf
-    return tokens, scores, smaller(call.field(row, Field.CANDIDATES), room)
-
-
-def insert(tokens: Pointer, scores: Pointer, count: Value, token: Value, score: Value) -> None:
-    """Keeps the best `count` in order. Of equals, the lower token comes first."""
-    place = Variable(count)
-
-    def beats_the_one_before() -> Value:
-        before = larger(place - 1, 0)
-        tied = score.equals(scores[before]) & (token < tokens[before])
-        return (place > 0) & ((score > scores[before]) | tied)
-
-    for _ in as_long_as(beats_the_one_before):
-        with when(place < count):
-            tokens[place], scores[place] = tokens[place - 1], scores[place - 1]
-        place.set(place - 1)
-    with when(place < count):
-        tokens[place], scores[place] = token, score
-
-
-def check_and_round(call: Call) -> None:
-    tokens = call.value("TOKENS")
+def prepare(call: Call) -> None:
+    """Rounds the rows, and marks as `open` those that want a token or a probe."""
+    tokens, rows = call.value("TOKENS"), call.value("rows")
     call.require((call.value("panels") * PANEL).equals(tokens), "a step for each panel")
     call.require((2 * call.value("halves")).equals(call.value("INPUTS")), "four-bit weights")
+    call.require(call.value("best") > 0, "room for a candidate")
     for name in ("banned", "probes"):
         for index in loop(0, call.value(name)):
             token = call[name][2 * index + 1].to(I64)
             call.require((token >= 0) & (token < tokens), f"`{name}` within the vocabulary")
+    for row in loop(0, rows):
+        Best(call, row)
+        call["open"][row] = smaller(call.field(row, Field.CANDIDATES), 1).to(I32)
+        for _ in listed(call, "probes", row):
+            call["open"][row] = 1
     quantize_states(call, constant(BIT, 0))
 
 
-def choose_among_all(call: Call, rows: Value, owner: Callable[[Value], Value]) -> None:
-    """For so many of the first rounded rows."""
-    _estimate(call, rows)
-    for index in call.shared(rows):
-        row = _Row(call, index, owner(index))
-        row.ban()
-        row.probe()
-        row.choose()
+def choose_among_all(call: Call) -> None:
+    """For the open rows, which move to the front a group at a time."""
+    rows, inputs, tokens = (call.value(name) for name in ("rows", "INPUTS", "TOKENS"))
+    estimates = call.allocate(F16, smaller(rows, _GROUP) * tokens)
+    count = Variable(constant(I64, 0))
+    for row in loop(0, rows):
+        with when(call["open"][row] > 0):
+            for at in loop(0, inputs, PANEL):
+                call["bytes"][count * inputs + at] = call["bytes"].load(row * inputs + at, PANEL)
+            call["steps"][count], call["owners"][count] = call["steps"][row], row.to(I32)
+            count.set(count + 1)
+        with when(count.equals(_GROUP) | ((count > 0) & row.equals(rows - 1))):
+            _estimate(call, count.now(), estimates)
+            for index in call.shared(count.now()):
+                _Row(call, index, estimates + index * tokens).answer()
+            count.set(0)
 
 
 def _choose(call: Call) -> None:
-    check_and_round(call)
-    choose_among_all(call, call.value("rows"), lambda row: row)
+    prepare(call)
+    choose_among_all(call)
 
 
 _FOR_EACH_TOKEN = {
@@ -272,7 +254,7 @@ CHOOSE = Operator(
     _choose,
     {
         **ROUNDED,
-        "estimates": Tensor("float16", ("rows", "TOKENS")),
+        **dict.fromkeys(("open", "owners"), Tensor("int32", ("rows",))),
         "moments": Tensor("float32", ("rows", 2)),  # its sum over the coarse zeros, and its noise
     },
 )

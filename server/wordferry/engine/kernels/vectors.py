@@ -30,6 +30,8 @@ from wordferry.engine.kernels.language import (
 from wordferry.engine.kernels.layout import LANES
 
 ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
+_TOP_BITS = -0x7F7F7F80  # of four bytes
+_EVEN = [0, 2, 8, 10, 4, 6, 12, 14]  # of two vectors of eight, half by half
 # Of exp(x) for |x| ≤ ln 2 / 2, from the highest power. The relative error is below 3e-7.
 _SERIES = [1 / math.factorial(power) for power in range(6, -1, -1)]
 
@@ -42,7 +44,12 @@ class Cpu:
     @property
     def accumulators(self) -> int:
         """How many vectors stay in registers beside a product's operands."""
-        return 24 if "avx512bw" in self.features else 4
+        return 24 if "avx512bw" in self.features else 6 if "neon" in self.features else 4
+
+    @property
+    def only_signed(self) -> bool:
+        """Whether `flipped_dot` is the faster by far, since the CPU multiplies signed bytes."""
+        return "dotprod" in self.features and "i8mm" not in self.features
 
     @property
     def adds_pairs(self) -> bool:
@@ -56,6 +63,11 @@ class Cpu:
         Without VNNI, the sum of the first two products and that of the last two must each fit
         16 bits.
         """
+        if "i8mm" in self.features:
+            return _neon("usdot", sums, unsigned, signed)
+        if self.only_signed:
+            zeros = constant(I32, 0, LANES)
+            return self.flipped_dot(sums, unsigned, signed) - self.flipped_dot(zeros, zeros, signed)
         if self.adds_pairs:
             return sums + self.widened(self.pairs(unsigned, signed))
         if "avx2" in self.features:
@@ -63,6 +75,10 @@ class Cpu:
             return self._instruction(*names, I32, sums, unsigned, signed)
         products = (unsigned.bits(I8, 64).to(I32) & 255) * signed.bits(I8, 64).to(I32)
         return sum((products.pick(range(byte, 64, 4)) for byte in range(4)), sums)
+
+    def flipped_dot(self, sums: Value, unsigned: Value, signed: Value) -> Value:
+        """The same with 128 taken from each unsigned byte, by flipping its top bit."""
+        return _neon("sdot", sums, unsigned ^ _TOP_BITS, signed)
 
     def pairs(self, unsigned: Value, signed: Value) -> Value:
         """The products of neighbouring bytes, added in 16 bits."""
@@ -91,6 +107,20 @@ class Cpu:
         return low.pick(range(lanes), high)
 
 
+def _neon(name: str, sums: Value, *factors: Value) -> Value:
+    """Uses a dot product of 128 bits on each quarter."""
+    first, second, third, fourth = (
+        intrinsic(
+            f"llvm.aarch64.neon.{name}.v4i32.v16i8",
+            vector_of(I32, 4),
+            sums.pick(lanes).raw,
+            *(factor.pick(lanes).bits(I8, 16).raw for factor in factors),
+        )
+        for lanes in (range(start, start + 4) for start in range(0, LANES, 4))
+    )
+    return first.pick(range(8), second).pick(range(LANES), third.pick(range(8), fourth))
+
+
 def floats(array: Pointer, index: Operand) -> Value:
     """A vector of fp32, from fp32 or fp16."""
     loaded = array.load(index, LANES)
@@ -100,6 +130,13 @@ def floats(array: Pointer, index: Operand) -> Value:
 def quads(array: Pointer, index: Operand) -> Value:
     """64 bytes, four in each lane."""
     return (array + index).of(I32).load(0, LANES)
+
+
+def gathered(array: Pointer, indices: Sequence[Value]) -> Value:
+    vector = ir.Constant(vector_of(array.element, len(indices)), None)
+    for lane, index in enumerate(indices):
+        vector = emit().insert_element(vector, array[index].raw, I32(lane))
+    return Value(vector)
 
 
 def filled(number: float) -> Variable:
@@ -162,14 +199,38 @@ def total(vector: Value) -> Value:
     return fold(vector, Value.__add__)
 
 
-def totals(vectors: Sequence[Value]) -> Value:
+def _totals(vectors: Sequence[Value]) -> Value:
     """The sums of eight vectors, in eight lanes, for a third of the work of eight `total`s."""
+    if vectors[0].lanes < LANES:  # such a CPU is slow to shuffle between a vector's halves
+        for _ in range(2):
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [a.pick(_EVEN, b) + a.pick([n + 1 for n in _EVEN], b) for a, b in pairs]
+        low = [*range(4), *range(8, 12)]
+        return vectors[0].pick(low, vectors[1]) + vectors[0].pick([n + 4 for n in low], vectors[1])
     for run in (8, 4, 2):  # half of the lanes that each sum still has
         first = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
         second = [lane + run for lane in first]
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [a.pick(first, b) + a.pick(second, b) for a, b in pairs]
     return vectors[0].pick(range(0, LANES, 2)) + vectors[0].pick(range(1, LANES, 2))
+
+
+def eight_totals(cpu: Cpu, accumulate: Callable[[range], Sequence[Value]]) -> Value:
+    """`accumulate` gives some of the eight vectors, and is asked for as many as fit registers."""
+    if cpu.accumulators >= 8:
+        return _totals(accumulate(range(8)))
+    halves = (
+        vector.pick(range(8)) + vector.pick(range(8, LANES))
+        for part in (range(4), range(4, 8))
+        for vector in accumulate(part)
+    )
+    return _totals([*halves])
+
+
+def count_true(conditions: Value) -> Value:
+    kind = ir.IntType(conditions.lanes)
+    count = intrinsic(f"llvm.ctpop.i{size_of(kind)}", kind, conditions.bits(kind).raw)
+    return count if kind == I64 else count.to(I64)
 
 
 def true_lanes(conditions: Value) -> Iterator[Value]:

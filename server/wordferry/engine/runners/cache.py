@@ -10,7 +10,7 @@ from wordferry.base.manifest import CacheShape
 from wordferry.engine.backend import MAX_BEAM_SIZE
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
-from wordferry.engine.step import Arrival, Budget, Demand
+from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 _SWEEP_STEPS = 6
 _Slots = tuple[int, Array]  # an entry, and slots in it
@@ -20,9 +20,9 @@ def buffer_names(side: str, layers: int) -> list[str]:
     return [f"{side}_{kind}.{layer}" for layer in range(layers) for kind in ("keys", "values")]
 
 
-def _capacity(needs: Iterable[int]) -> int:
+def _capacity(need: int) -> int:
     """Slots in an entry. Attention wants room for the widest beam past any sentence's end."""
-    return -(-(max(needs) + MAX_BEAM_SIZE) // 16) * 16
+    return -(-(need + MAX_BEAM_SIZE) // 16) * 16
 
 
 @dataclass(slots=True)
@@ -100,26 +100,27 @@ class Cache:
         # how many steps ago it was written. Beams swap these rows; keys and values stay put.
         self.distances = self._no_distances()
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        return self._share(demands) <= 1
+    def fits(self, total: Total) -> bool:
+        return self._share(total) <= 1
 
     @property
     def used(self) -> float:
-        return self._share([allocation.demand for allocation in self.allocations.values()])
+        return self._share(
+            Total.of([allocation.demand for allocation in self.allocations.values()])
+        )
 
     def admit(self, arrivals: Sequence[Arrival]) -> list[Allocation]:
         demands = [allocation.demand for allocation in self.allocations.values()]
-        demands += [arrival.demand for arrival in arrivals]
-        source = _capacity(d.source_slots for d in demands)
-        target = _capacity(d.target_slots for d in demands)
+        total = Total.of([*demands, *(arrival.demand for arrival in arrivals)])
+        source, target = _capacity(total.most_source_slots), _capacity(total.most_target_slots)
         if (
             source > self.source.capacity
             or target > self.target.capacity
-            or len(demands) > min(self.source.entries, self.target.entries)
+            or total.sentences > min(self.source.entries, self.target.entries)
         ):
             self._rearrange(source, target)
         taken = {allocation.entry for allocation in self.allocations.values()}
-        free = (entry for entry in range(len(demands)) if entry not in taken)
+        free = (entry for entry in range(total.sentences) if entry not in taken)
         for arrival, entry in zip(arrivals, free, strict=False):
             self.allocations[arrival.key] = Allocation(entry, arrival.demand, len(arrival.source))
             self.distances[entry] = 0
@@ -147,11 +148,11 @@ class Cache:
         if old:
             self.target.move(self._move, self.target.vectors(old), self.target.vectors(new))
 
-    def _share(self, demands: Sequence[Demand]) -> float:
+    def _share(self, total: Total) -> float:
         """Of the pool that these sentences would fill further."""
         return max(
-            len(demands) * _capacity(d.source_slots for d in demands) / self.source.slots,
-            len(demands) * _capacity(d.target_slots for d in demands) / self.target.slots,
+            total.sentences * _capacity(total.most_source_slots) / self.source.slots,
+            total.sentences * _capacity(total.most_target_slots) / self.target.slots,
         )
 
     def _rearrange(self, source_capacity: int, target_capacity: int) -> None:

@@ -46,7 +46,7 @@ def encoders(
     if variant.interface == PORTABLE_INTERFACE:
         graph = Graph(device.with_threads(1), file)
         runs = [partial(_portable, graph.twin(), manifest) for _ in range(device.threads)]
-    else:  # LLVM is large, so only the models that need it load it
+    else:
         from wordferry.engine.runners.fused import api, session
 
         opened = partial(session.Session, api.runtime(), file, 1, _FUSED_INPUTS, ["vectors"])

@@ -12,7 +12,7 @@ from wordferry.engine.graph import Array, Graph
 from wordferry.engine.runners.cache import Allocation, Cache
 from wordferry.engine.runners.grid import MIN_WIDTH, layout, pack
 from wordferry.engine.runners.questions import answers, empty_answers, questions
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
+from wordferry.engine.step import Arrival, Budget, Feed, Scores, Total
 
 
 class _Runner(ABC):
@@ -22,7 +22,7 @@ class _Runner(ABC):
     [sentence, query]: `layout` fills the grid from the rows, and `places` reads them back.
     """
 
-    looks_ahead = False
+    looks_ahead = watches_cheaply = False
 
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
@@ -37,8 +37,8 @@ class _Runner(ABC):
         self._budget = budget
         self._allocate()
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        return self._cache.fits(demands)
+    def fits(self, total: Total) -> bool:
+        return self._cache.fits(total)
 
     def used(self) -> float:
         return self._cache.used
@@ -193,4 +193,4 @@ def _attention(observed: Array, wanted: Sequence[tuple[int, int]], allocation: A
     logits = observed[layers, heads, : allocation.source_used]
     weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
+    return weights[None]

@@ -1,8 +1,8 @@
 """The inputs and outputs that every family's step graph has, from feeds and into scores."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, islice
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def questions(batch: Sequence[Feed]) -> dict[str, Array]:
         penalties[row, : len(tokens)] = -np.inf
     return {
         "tokens": np.fromiter(chain.from_iterable(feed.tokens for feed in batch), np.int64),
-        "candidates": np.zeros(max(feed.candidates for feed in batch), np.int64),
+        "candidates": np.zeros(max(1, *(feed.candidates for feed in batch)), np.int64),
         "penalized": penalized,
         "penalties": penalties,
         "probes": np.array(probes, np.int64).reshape(-1, 2),
@@ -47,16 +47,18 @@ def empty_answers(asked: dict[str, Array]) -> dict[str, Array]:
 
 
 def answers(
-    batch: Sequence[Feed], outputs: dict[str, Array], attention: Iterator[Array]
+    batch: Iterable[Feed], outputs: dict[str, Array], attention: Iterator[Array]
 ) -> list[Scores]:
     """`attention` has an array for each feed that names heads."""
     tokens, scores = outputs["best_tokens"].tolist(), outputs["best_scores"].tolist()
     probes, results, end = iter(outputs["probe_scores"].tolist()), [], 0
     for feed in batch:
-        start, end = end, end + len(feed.tokens)
-        probed = [next(probes) for _ in feed.probes] if feed.probes else ()
-        observed = next(attention) if feed.heads else None
-        results.append(Scores(tokens[start:end], scores[start:end], probed, observed))
+        start, end = end, end + len(feed.tokens) + len(feed.following)
+        results.append(answer := Scores(tokens[start:end], scores[start:end]))
+        if feed.probes:
+            answer.probes = [*islice(probes, len(feed.probes))]
+        if feed.heads:
+            answer.attention = next(attention)
     return results
 
 

@@ -1,6 +1,6 @@
 """Drives an RNN's encoder and step graphs. docs/bundle-format.md lists their inputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from wordferry.base.manifest import Manifest, StateShape, Variant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
 from wordferry.engine.runners.questions import answers, empty_answers, questions
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
+from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, Total
 
 _VECTOR = 16  # floats; padded to a multiple, a source is summed alike beside any neighbour
 _FLOAT = np.dtype(np.float32)
@@ -31,7 +31,7 @@ class _Allocation:
 class RnnRunner:
     """A StepModel. A hypothesis is one vector, so a step reads its parent's and writes its own."""
 
-    looks_ahead = False
+    looks_ahead = watches_cheaply = False
 
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
@@ -51,11 +51,11 @@ class RnnRunner:
             for graph in (self._encoder, self._step):
                 graph.bind([(name, self._buffers[-1])], _FLOAT, (entries, width))
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        return self._share(demands) <= 1
+    def fits(self, total: Total) -> bool:
+        return self._share(total) <= 1
 
     def used(self) -> float:
-        return self._share([allocation.demand for allocation in self._allocations.values()])
+        return self._share(Total.of([each.demand for each in self._allocations.values()]))
 
     def has_room(self, key: int, rows: int) -> bool:
         return rows <= len(self._allocations[key].states)
@@ -86,7 +86,7 @@ class RnnRunner:
         allocations, batch = [self._allocations[key] for key in feeds], list(feeds.values())
         inputs = questions(batch)
         outputs = empty_answers(inputs)
-        width = _padded(len(allocation.slots) for allocation in allocations) if self._attends else 1
+        width = _padded(max(len(each.slots) for each in allocations)) if self._attends else 1
         slots = np.full((len(inputs["tokens"]), width), -1, np.int64)
         parents: list[int] = []
         children: list[int] = []
@@ -102,19 +102,19 @@ class RnnRunner:
         self._step.run(inputs, outputs)
         watched = ((t, feed) for t, feed in zip(allocations, batch, strict=True) if feed.heads)
         attention = (
-            np.tile(weights[: len(allocation.slots)], (len(feed.heads), 1))
+            np.tile(weights[: len(allocation.slots)], (1, len(feed.heads), 1))
             for weights, (allocation, feed) in zip(outputs["attention"], watched, strict=True)
         )
         return answers(batch, outputs, attention)
 
-    def _share(self, demands: Sequence[Demand]) -> float:
+    def _share(self, total: Total) -> float:
         """Attention pads each source to the longest, so that is what each one costs."""
-        rows = sum(demand.rows for demand in demands) / self._budget.rows
+        rows = total.rows / self._budget.rows
         if not self._attends:
             return rows
-        slots = len(demands) * _padded(demand.source_slots for demand in demands)
+        slots = total.sentences * _padded(total.most_source_slots)
         return max(rows, slots / self._budget.source_slots)
 
 
-def _padded(lengths: Iterable[int]) -> int:
-    return -(-max(lengths) // _VECTOR) * _VECTOR
+def _padded(length: int) -> int:
+    return -(-length // _VECTOR) * _VECTOR

@@ -1,8 +1,9 @@
-"""Beam search for one sentence, a step at a time. Greedy search is a beam of one."""
+"""Beam search for one sentence, a step at a time."""
 
+import heapq
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
@@ -35,7 +36,7 @@ class Beam:
 def worst_demand(job: Job, budget: Budget) -> Demand:
     given = len(job.forced) + len(job.prefix)  # one row each
     searched = job.max_length - len(job.prefix)
-    rows = max(job.beam_size, min(_OBSERVED_ROWS, budget.rows) if job.heads else 0)
+    rows = max(job.beam_size, min(_OBSERVED_ROWS, budget.rows) if job.heads and job.prefix else 0)
     return Demand(rows, len(job.source), given + searched * job.beam_size)
 
 
@@ -43,7 +44,7 @@ def likely_demand(job: Job, budget: Budget) -> Demand:
     """Beams share all but their last few tokens, and the slots of abandoned ones are reclaimed."""
     worst = worst_demand(job, budget)
     slots = len(job.forced) + job.max_length + (job.beam_size - 1) * _UNSHARED_TOKENS
-    return replace(worst, target_slots=min(slots, worst.target_slots))
+    return Demand(worst.rows, worst.source_slots, min(slots, worst.target_slots))
 
 
 class Search:
@@ -61,12 +62,9 @@ class Search:
         self._live = [Beam()]
         self._finished: list[Decoded] = []
         self._attention: list[Any] = []
-        # A beam of one stops when its best token ends it, so it has no use for a second.
-        self._candidates = 2 * job.beam_size if job.beam_size > 1 else 1
-
-    @property
-    def done(self) -> bool:
-        return not self._live
+        # One row may fill the beam and end once. A beam of one stops when its best token ends it.
+        self._candidates = job.beam_size + (job.beam_size > 1)
+        self.done = False
 
     def best(self) -> tuple[Decoded, ...]:
         return tuple(self._finished[: self._job.n_best])
@@ -86,38 +84,51 @@ class Search:
         tokens = [beam.tokens[-1] if length else opener for beam in self._live]
         parents = [beam.parent for beam in self._live]
         if self._opened < len(self._opening):
-            return Feed(tokens, parents)
+            return Feed(tokens, parents, 0)
         if length < len(self._job.prefix):
-            return Feed(
-                tokens, parents, probes=[(0, self._job.prefix[length])], heads=self._job.heads
-            )
+            return self.known_steps(0)
         return Feed(tokens, parents, self._candidates, self._banned(length))
 
-    def known_steps(self, most: int) -> list[Feed]:
-        """The feeds after the next, as far as the prefix decides them."""
-        prefix, length = self._job.prefix, len(self._live[0].tokens)
-        if length >= len(prefix) or self._opened < len(self._opening):
-            return []
-        return [
-            Feed([token], [0], probes=[(0, later)], heads=self._job.heads)
-            for token, later in pairwise(prefix[length : length + most + 1])
-        ]
+    @property
+    def in_prefix(self) -> bool:
+        return self._opened == len(self._opening) and not self._searching
+
+    def known_steps(self, most: int) -> Feed:
+        """The feed for the prefix's next token, and for at most so many after it."""
+        job, fed = self._job, self._live[0].tokens
+        coming = job.prefix[len(fed) : min(len(fed) + most + 1, job.max_length)]
+        probes = [*enumerate(coming)] if job.scored else ()
+        last = (fed or self._opening)[-1:]
+        return Feed(last, (0,), int(job.scored), (), probes, job.heads, coming[:-1])
 
     def advance(self, scores: Scores) -> None:
-        length = len(self._live[0].tokens)
         if self._opened < len(self._opening):
             self._opened += 1
             return
-        if not math.isfinite(sum(map(itemgetter(0), scores.log_probabilities))):
+        length = len(self._live[0].tokens)
+        given = length < len(self._job.prefix)
+        unscored = given and not self._job.scored
+        bests = map(itemgetter(0), scores.log_probabilities)
+        if not math.isfinite(scores.attention.sum() if unscored else sum(bests)):
             raise WordferryError("The model gave a score that is not a finite number.")
-        if length < len(self._job.prefix):
-            if self._job.heads:
-                self._attention.append(scores.attention)
-            self._keep([(0, self._job.prefix[length], scores.probes[0])])
+        if given:
+            self._follow_prefix(scores)
         elif length + 1 == self._job.max_length and self._decoding.end_at_limit:
             self._end_all(scores)
         else:
             self._choose(scores)
+        self.done = not self._live
+
+    def _follow_prefix(self, scores: Scores) -> None:
+        [beam], count = self._live, len(scores.tokens)
+        *tokens, last = self._job.prefix[len(beam.tokens) : len(beam.tokens) + count]
+        *earlier, score = scores.probes or [0.0] * count
+        if self._job.heads:
+            self._attention.extend(scores.attention)
+        beam.tokens += (*tokens,)
+        beam.log_probabilities += (*earlier,)
+        beam.total = sum(beam.log_probabilities)
+        self._keep([(0, last, score)])
 
     @property
     def _searching(self) -> bool:
@@ -130,9 +141,10 @@ class Search:
 
     def _loops(self, beam: Beam) -> bool:
         allowed, given = self._job.most_copies, len(self._job.prefix)
-        if not allowed or len(beam.tokens) <= max(given, self._job.min_length):
+        if not 0 < allowed < beam.tokens.count(beam.tokens[-1]):
             return False
-        return loops(beam.tokens[given:], allowed)
+        long_enough = len(beam.tokens) > max(given, self._job.min_length)
+        return long_enough and loops(beam.tokens[given:], allowed)
 
     def _banned(self, length: int) -> list[tuple[int, int]]:
         everywhere = list(self._decoding.suppressed_first) if length == 0 else []
@@ -148,23 +160,20 @@ class Search:
                     banned.append((row, token))
         return banned
 
-    def _ranked(self, scores: Scores) -> list[tuple[int, int, float]]:
+    def _ranked(self, scores: Scores) -> Iterator[tuple[int, int, float]]:
         """The best continuations of all rows, as (row, token, log-probability)."""
-        count = self._candidates
-        if count == 1:
-            return [(0, scores.tokens[0][0], scores.log_probabilities[0][0])]
-        totals = [
-            (beam.total + log_probability, (row, token, log_probability))
-            for row, beam in enumerate(self._live)
-            for token, log_probability in zip(
-                scores.tokens[row][:count], scores.log_probabilities[row][:count], strict=True
-            )
-            if log_probability > -math.inf
-        ]
-        totals.sort(key=itemgetter(0), reverse=True)
-        return [continuation for _, continuation in totals[:count]]
+        live, tables = self._live, scores.log_probabilities
+        heap = [(-beam.total - tables[row][0], row, 0) for row, beam in enumerate(live)]
+        heapq.heapify(heap)
+        for _ in range(2 * self._job.beam_size):
+            if not heap or heap[0][0] == math.inf:
+                return
+            _, row, place = heapq.heappop(heap)
+            yield row, scores.tokens[row][place], tables[row][place]
+            if (place := place + 1) < self._candidates:
+                heapq.heappush(heap, (-live[row].total - tables[row][place], row, place))
 
-    def _keep(self, ranked: list[tuple[int, int, float]]) -> None:
+    def _keep(self, ranked: Iterable[tuple[int, int, float]]) -> None:
         size = self._job.beam_size
         at_limit = len(self._live[0].tokens) + 1 == self._job.max_length
         live: list[Beam] = []
@@ -173,12 +182,14 @@ class Search:
             if ends or at_limit:
                 if rank < size:
                     self._finish(self._live[row].extended(row, token, log_probability), ends)
-            elif len(live) < size:
+            else:
                 beam = self._live[row].extended(row, token, log_probability)
                 if not self._loops(beam):
                     live.append(beam)
                 elif rank == 0:
                     self._finish(self._live[row], complete=False, looped=True)
+            if len(live) == size:
+                break
         self._live = live if live and self._could_improve(live[0]) else []
 
     def _could_improve(self, best: Beam) -> bool:

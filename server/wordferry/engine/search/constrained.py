@@ -14,15 +14,17 @@ from operator import attrgetter
 
 from wordferry.base.boundaries import find_phrases, is_boundary
 from wordferry.base.manifest import Decoding
-from wordferry.engine.backend import Job
+from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.search.beam import Beam, Search
 from wordferry.engine.step import Feed, Scores
 
 _REWARD = 6.0  # in nats, for a whole phrase; decides only which groups get a row
 _OFFERED = 8  # missing phrases that a row may start at one step
 
+_Tally = tuple[int, list[Phrase], bool]  # phrases met, those missing, and whether all are proper
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class _Standing:
     """A hypothesis, and how far it has come."""
 
@@ -46,17 +48,8 @@ class ConstrainedSearch(Search):
         self._candidates = 2 * job.beam_size
         self._phrases = {phrase.text: phrase for phrase in job.phrases}
         self._order = [phrase.text for phrase in job.phrases if phrase.ordered]
-        # Each phrase's tokens, with the text that comes before each: "", " Geld" for " Geldhaus".
-        self._steps = {
-            phrase.text: list(
-                zip(
-                    accumulate((spellings[token] for token in phrase.tokens), initial=""),
-                    phrase.tokens,
-                    strict=False,
-                )
-            )
-            for phrase in job.phrases
-        }
+        self._steps = {phrase.text: _steps(phrase, spellings) for phrase in job.phrases}
+        self._tallies: dict[tuple[str, ...], _Tally] = {}  # by the phrases that a text has
         self._standings: list[_Standing] = []
 
     def feed(self) -> Feed:
@@ -73,7 +66,7 @@ class ConstrainedSearch(Search):
         count = self._candidates
         probed = iter(scores.probes)
         at_limit = len(self._live[0].tokens) + 1 == self._job.max_length
-        ranked = self._ranked(scores)
+        ranked = list(self._ranked(scores))
         grown: list[_Standing] = []
         for row, parent in enumerate(self._standings):
             options = {token: next(probed) for token in parent.wanted}
@@ -116,30 +109,46 @@ class ConstrainedSearch(Search):
 
     def _standing(self, beam: Beam, text: str) -> tuple[_Standing, bool]:
         """Also says whether the text is free of phrases that are doubled or out of order."""
-        found = find_phrases(text, self._phrases)
-        counts = Counter(phrase for _, phrase in found)
-        order = [phrase for _, phrase in found if self._phrases[phrase].ordered]
+        present = [phrase for phrase in self._phrases if phrase in text]
+        found = tuple([phrase for _, phrase in find_phrases(text, present)] if present else ())
+        met, missing, proper = self._tallies.get(found) or self._tally(found)
+        begun, wanted = 0.0, []
+        for phrase in missing[:_OFFERED]:
+            for start, share, token in self._steps[phrase.text]:
+                if text.endswith(start) and is_boundary(text, len(text) - len(start)):
+                    begun = max(begun, share)
+                    wanted.append(token)
+                    break
+            else:
+                wanted.append(phrase.tokens[0])
+        standing = _Standing(
+            beam, text, met + begun, (*dict.fromkeys(wanted),), proper and not missing
+        )
+        # A phrase at the very end may yet turn out to be the start of a longer word.
+        return standing, proper or text.endswith(found[-1])
+
+    def _tally(self, found: tuple[str, ...]) -> _Tally:
+        counts = Counter(found)
+        order = [phrase for phrase in found if self._phrases[phrase].ordered]
         excess = sum(max(0, count - self._phrases[p].most) for p, count in counts.items())
-        proper = not excess and order == self._order[: len(order)]
         missing = [
             phrase
             for phrase in self._job.phrases
             if counts[phrase.text] < phrase.least
             and (not phrase.ordered or [phrase.text] == self._order[len(order) : len(order) + 1])
         ]
-        begun, wanted = 0.0, []
-        for phrase in missing[:_OFFERED]:
-            for before, token in reversed(self._steps[phrase.text]):
-                start = before.lstrip() or before  # a quote or a bracket may stand for the space
-                if text.endswith(start) and is_boundary(text, len(text) - len(start)):
-                    begun = max(begun, len(before) / (len(phrase.text) + 1))
-                    wanted.append(token)
-                    break
-            else:
-                wanted.append(phrase.tokens[0])
         met = sum(min(count, self._phrases[phrase].least) for phrase, count in counts.items())
-        standing = _Standing(
-            beam, text, met + begun, (*dict.fromkeys(wanted),), proper and not missing
-        )
-        # A phrase at the very end may yet turn out to be the start of a longer word.
-        return standing, proper or text.endswith(found[-1][1])
+        self._tallies[found] = met, missing, not excess and order == self._order[: len(order)]
+        return self._tallies[found]
+
+
+def _steps(phrase: Phrase, spellings: Sequence[str]) -> list[tuple[str, float, int]]:
+    """Its tokens from the last, each after the text that comes before it and that text's share.
+
+    A quote or a bracket may stand for the space, so the text is "Geld" in " Geldhaus".
+    """
+    befores = accumulate((spellings[token] for token in phrase.tokens), initial="")
+    return [
+        (before.lstrip() or before, len(before) / (len(phrase.text) + 1), token)
+        for before, token in zip(befores, phrase.tokens, strict=False)
+    ][::-1]

@@ -5,23 +5,23 @@ linker. Its wheel also has the C library, which takes them as addresses.
 """
 
 import ctypes
+import platform
 import sys
 import threading
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from wordferry.base.errors import SetupError
 from wordferry.base.machine import available_cores
 from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, Entry
+from wordferry.engine.kernels.cache import has_dot_products, machine_code
 from wordferry.engine.kernels.calls import CONSTANT_CELLS, Operator
-from wordferry.engine.kernels.compiler import host_cpu
+from wordferry.engine.kernels.image import Library
 from wordferry.engine.kernels.layout import DOMAIN
-from wordferry.engine.kernels.library import Library
 from wordferry.engine.kernels.operators import OPERATORS
-from wordferry.engine.runtime import ort
+from wordferry.engine.runtime import c_library
 
 _SLOW = (Entry.CreateSessionFromArray, Entry.Run)  # the rest would wait longer to get the GIL back
 _READERS: dict[type, Entry] = {
@@ -153,19 +153,16 @@ class Runtime:
 
 def suits() -> bool:
     """Whether our operators run on this machine, and faster than the runtime's own."""
-    return runs() and "+avx2" in host_cpu()[1].split(",")
+    return runs() and has_dot_products()
 
 
 def runs() -> bool:
-    return sys.platform == "linux" and _c_library() is not None
-
-
-def _c_library() -> Path | None:
-    return next((Path(ort.__file__).parent / "capi").glob("libonnxruntime.*"), None)
+    known = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
+    return known and c_library() is not None
 
 
 def _api_table() -> int:
-    if (path := _c_library()) is None:
+    if (path := c_library()) is None:
         raise SetupError(
             "This ONNX Runtime lacks its C library, which the int8 operators need. Build it with "
             "--build_shared_lib, or export the model again, which adds portable graphs."
@@ -183,4 +180,4 @@ def runtime() -> Runtime:
 
 @cache
 def _start() -> Runtime:
-    return Runtime(Library(), available_cores())
+    return Runtime(Library(machine_code()), available_cores())

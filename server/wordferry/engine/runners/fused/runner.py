@@ -1,7 +1,8 @@
 """Drives a Transformer's graphs of interface 2. docs/bundle-format.md lists their inputs."""
 
 import math
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from wordferry.engine.runners.fused.session import Session
 from wordferry.engine.runners.fused.slots import Slots
 from wordferry.engine.runners.questions import answers
 from wordferry.engine.shortlist import Shortlist
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores
+from wordferry.engine.step import Arrival, Budget, Feed, Scores, Total
 
 ANSWERS = ("best_tokens", "best_scores", "probe_scores")
+_FIELDS = len(Field)
+_Watched = tuple[Sequence[tuple[int, int]], range, int]  # heads, rows and the source's length
 
 
 def questions(shortlist: bool) -> list[str]:
@@ -34,6 +37,7 @@ class FusedRunner:
     """A StepModel."""
 
     looks_ahead = True  # all rows of a step store their keys before any of them attends
+    watches_cheaply = True
 
     def __init__(
         self,
@@ -63,10 +67,11 @@ class FusedRunner:
         self._step = Session(runtime, step, threads, asked, ANSWERS)
         for name in stored:
             self._encoder.sized(name, np.float32, 0)
+        self._sizes: tuple[int, ...] = ()  # of the step's arrays
         self.rest()
 
-    def fits(self, demands: Sequence[Demand]) -> bool:
-        return sum(demand.slots for demand in demands) <= self._capacity
+    def fits(self, total: Total) -> bool:
+        return total.slots <= self._capacity
 
     def used(self) -> float:
         return self._slots.reserved / self._capacity
@@ -91,76 +96,90 @@ class FusedRunner:
             self._step.bind("shortlists", self._zeros(lists, np.int32))
 
     def admit(self, arrivals: Sequence[Arrival]) -> None:
-        rows = sum(len(arrival.source) for arrival in arrivals)
-        table, start = self._encoder.sized("table", np.int32, rows, len(Field)), 0
+        columns: list[list[int]] = [[] for _ in range(Field.LENGTH + 1)]
         for arrival in arrivals:
             allocation = self._slots.admit(arrival)
-            lines = table[start : (start := start + allocation.source_length)]
-            lines[:, Field.TOKEN] = arrival.source
-            lines[:, Field.POSITION] = range(allocation.source_length)
-            lines[:, Field.PATH] = allocation.source_path
-            lines[:, Field.LENGTH] = allocation.source_length
+            path, length = allocation.source_path, allocation.source_length
+            columns[Field.TOKEN] += arrival.source
+            columns[Field.POSITION] += range(length)
+            columns[Field.PATH] += [path] * length
+            columns[Field.LENGTH] += [length] * length
             if self._shortlist:
                 listed = self._shortlist.of(arrival.source) if arrival.shortlist else ()
-                line = self._step.arrays["shortlists"][allocation.source_path]
+                line = self._step.arrays["shortlists"][path]
                 line[0], line[1 : 1 + len(listed)] = len(listed), listed
+        table = self._encoder.sized("table", np.int32, len(columns[0]), _FIELDS)
+        table.T[: len(columns)] = columns
         self._encoder.run()
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
-        batch = [(key, each) for key, feed in feeds.items() for each in (feed, *feed.following)]
-        scores = self._run(batch)
-        if len(batch) > len(feeds):
-            for index, feed in enumerate(feeds.values()):
-                later = slice(index + 1, index + 1 + len(feed.following))
-                scores[index].following = scores[later]
-                del scores[later]
-        return scores
+        table: list[int] = []
+        banned: list[int] = []
+        probes: list[int] = []
+        watched: list[_Watched] = []
+        allocations, extend = self._slots.allocations, self._slots.extend
+        rows, best = 0, 1
+        for key, feed in feeds.items():
+            own, wanted, first = allocations[key], feed.candidates, rows
+            source, length, at = own.source_path, own.source_length, own.position
+            paths = extend(own, feed.parents)
+            for token in feed.tokens:
+                table += (token, at, paths[rows - first], at + 1, source, length, -1, wanted)
+                rows += 1
+            for token in feed.following:
+                at, [path] = own.position, extend(own, (0,))
+                table += (token, at, path, at + 1, source, length, -1, wanted)
+                rows += 1
+            for row, token in feed.banned:
+                banned += (first + row, token)
+            for row, token in feed.probes:
+                probes += (first + row, token)
+            if feed.heads:
+                watched.append((feed.heads, range(first, rows), length))
+            if wanted > best:
+                best = wanted
+        self._ask(table, banned, probes, watched, best)
+        self._step.run()
+        return answers(feeds.values(), self._step.arrays, self._maps(watched))
+
+    def _ask(
+        self,
+        table: list[int],
+        banned: list[int],
+        probes: list[int],
+        watched: list[_Watched],
+        best: int,
+    ) -> None:
+        graph, rows = self._step, len(table) // _FIELDS
+        observed = longest = 0
+        for _, own, length in watched:
+            longest = max(longest, length)
+            for row in own:
+                table[row * _FIELDS + Field.OBSERVED], observed = observed, observed + 1
+        if (sizes := (rows, best, len(banned), len(probes), observed, longest)) != self._sizes:
+            self._sizes = sizes
+            graph.sized("table", np.int32, rows, _FIELDS)
+            graph.sized("banned", np.int32, len(banned) // 2, 2)
+            graph.sized("probes", np.int32, len(probes) // 2, 2)
+            graph.sized("candidates", np.int32, best)
+            graph.sized("best_tokens", np.int32, rows, best)
+            graph.sized("best_scores", np.float32, rows, best)
+            graph.sized("probe_scores", np.float32, len(probes) // 2)
+            layers, heads = self._shape.layers, self._shape.heads
+            graph.sized("attention", np.float32, observed, layers, heads, longest)
+        for name, numbers in (("table", table), ("banned", banned), ("probes", probes)):
+            if numbers:
+                struct.pack_into(f"{len(numbers)}i", graph.arrays[name].data, 0, *numbers)
+
+    def _maps(self, watched: list[_Watched]) -> Iterator[Array]:
+        picked: dict[Sequence[tuple[int, int]], Array] = {}  # most rows watch the same heads
+        end = 0
+        for pairs, rows, length in watched:
+            if (own := picked.get(pairs)) is None:
+                layers, heads = zip(*pairs, strict=True)
+                own = picked[pairs] = self._step.arrays["attention"][:, layers, heads]
+            yield own[end : (end := end + len(rows)), :, :length].copy()
 
     def _zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
         memory: Any = self._device.allocate(np.dtype(dtype).itemsize * math.prod(shape)).owner
         return np.ndarray(shape, dtype, memory)
-
-    def _run(self, batch: list[tuple[int, Feed]]) -> list[Scores]:
-        table: list[int] = []
-        banned: list[int] = []
-        probes: list[int] = []
-        observed: list[tuple[Feed, int]] = []
-        rows, best = 0, 1
-        for key, feed in batch:
-            allocation = self._slots.allocations[key]
-            position, source, length = (
-                allocation.position,
-                allocation.source_path,
-                allocation.source_length,
-            )
-            place, wanted = len(observed) if feed.heads else -1, feed.candidates
-            paths = self._slots.extend(allocation, feed.parents)
-            for token, path in zip(feed.tokens, paths, strict=True):
-                table += (token, position, path, position + 1, source, length, place, wanted)
-                place = -1
-            for row, token in feed.banned:
-                banned += (rows + row, token)
-            for row, token in feed.probes:
-                probes += (rows + row, token)
-            if feed.heads:
-                observed.append((feed, length))
-            rows, best = rows + len(paths), max(best, wanted)
-        graph = self._step
-        graph.sized("table", np.int32, rows, len(Field)).ravel()[:] = table
-        for name, pairs in (("banned", banned), ("probes", probes)):
-            listed = graph.sized(name, np.int32, len(pairs) // 2, 2)
-            if pairs:
-                listed.ravel()[:] = pairs
-        graph.sized("candidates", np.int32, best)
-        graph.sized("best_tokens", np.int32, rows, best)
-        graph.sized("best_scores", np.float32, rows, best)
-        graph.sized("probe_scores", np.float32, len(probes) // 2)
-        longest = max(length for _, length in observed) if observed else 0
-        shape = (len(observed), self._shape.layers, self._shape.heads, longest)
-        attention = graph.sized("attention", np.float32, *shape)
-        graph.run()
-        maps = (
-            attention[place, :, :, :length][tuple(zip(*feed.heads, strict=True))]
-            for place, (feed, length) in enumerate(observed)
-        )
-        return answers([feed for _, feed in batch], graph.arrays, maps)

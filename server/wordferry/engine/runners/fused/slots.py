@@ -38,9 +38,8 @@ class Slots:
         allocation = Allocation(
             arrival.demand, self._free_paths.pop(), length, [self._free_paths.pop()]
         )
-        source = self._lines[allocation.source_path]
-        for position in range(length):
-            source[position] = self._free_slots.pop()
+        self.paths[allocation.source_path, :length] = sorted(self._free_slots[-length:])
+        del self._free_slots[-length:]
         self.allocations[arrival.key] = allocation
         self.reserved += arrival.demand.slots
         return allocation
