@@ -4,6 +4,7 @@ import os
 import statistics
 import time
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 
 from benchmarks import loading, setting
@@ -16,6 +17,7 @@ HEADER = [
     "Wordferry",
     "CTranslate2",
     "ratio (range)",
+    "with verify=False",
     "peak MB: ours, theirs, ratio",
     "CTranslate2's best",
 ]
@@ -29,6 +31,7 @@ class Cell:
     calls: list  # each a list of pairs
     beam: int
     cores: int = 1
+    verifies: bool = True
 
     @property
     def pairs(self):
@@ -40,7 +43,12 @@ class Ours:
         self.pid = server.process.pid
         self._client = client
         fixed = {"min_length": subject.length - 1, "max_length": subject.length, "raw": True}
-        self._options = {"to": "de"} | (fixed if subject.length else {})
+        self._options = {"to": subject.to} | (fixed if subject.length else {})
+
+    def given(self, **options):
+        other = copy(self)
+        other._options = self._options | options
+        return other
 
     def translate(self, sentences, beam):
         started = time.perf_counter()
@@ -57,6 +65,12 @@ def start_ours(subject, device, *flags):
     with serve(subject.bundle, "--device", device, *flags) as server:  # noqa: SIM117
         with Client(server.address) as client:
             yield Ours(server, client, subject)
+
+
+def kinds(pairs, few, many):
+    """The calls for each kind of row."""
+    single = [[pair] for pair in setting.spread(pairs, few)]
+    return [("one at a time", single), ("bulk", [setting.spread(pairs, many)])]
 
 
 def run(systems, calls, beam):
@@ -117,15 +131,24 @@ def tune(subject, cell, choices):
 
 
 def take_turns(ours, peer, cell, repeats):
-    """Their texts, their speeds in each round, and their memory."""
+    """Their texts, their speeds in each round, and the cells for ratios and memory.
+
+    No peer verifies its translations, so ours also takes a turn without that.
+    """
     with loading.peak_memory(ours.pid, peer.pid) as memory:  # also the warm-up
         texts, _ = run([ours, peer], cell.calls, cell.beam)
-    rounds = []
+    rounds, systems = [], [ours, peer, *[ours.given(verify=False)] * cell.verifies]
     for repeat in range(repeats):
         order = -1 if repeat % 2 else 1
-        rounds.append(run([ours, peer][::order], cell.calls, cell.beam)[1][::order])
-        setting.note(f"{cell.name}: {rounds[-1][0]:.0f} and {rounds[-1][1]:.0f}")
-    return texts, rounds, f"{memory[0]:,.0f}, {memory[1]:,.0f}, {memory[0] / memory[1]:.2f}"
+        rounds.append(run(systems[::order], cell.calls, cell.beam)[1][::order])
+        setting.note(f"{cell.name}: {[*map(round, rounds[-1])]}")
+    own, theirs, *unverified = zip(*rounds, strict=True)
+    ratios = [
+        setting.ratios(own, theirs),
+        *([setting.ratios(u, theirs) for u in unverified] or "–"),
+    ]
+    sizes = f"{memory[0]:,.0f}, {memory[1]:,.0f}, {memory[0] / memory[1]:.2f}"
+    return texts, (own, theirs), [*ratios, sizes]
 
 
 def compare(subject, cell, choices, repeats):
@@ -135,13 +158,13 @@ def compare(subject, cell, choices, repeats):
         os.sched_setaffinity(0, loading.cores(cell.cores))
     settings = tune(subject, cell, choices)
     with start_ours(subject, device) as ours, start_baseline(subject, settings) as baseline:
-        texts, rounds, megabytes = take_turns(ours, baseline, cell, repeats)
+        texts, rounds, figures = take_turns(ours, baseline, cell, repeats)
     os.sched_setaffinity(0, loading.CORES)
     speeds = [
         f"{statistics.median(speed):,.0f}"
         + ("" if subject.length else f" ({setting.bleu(text, cell.pairs):.1f})")
-        for speed, text in zip(zip(*rounds, strict=True), texts, strict=True)
+        for speed, text in zip(rounds, texts, strict=True)
     ]
-    row = [cell.name, *speeds, setting.ratios(*zip(*rounds, strict=True)), megabytes, settings]
+    row = [cell.name, *speeds, *figures, settings]
     setting.note(" | ".join(map(str, row)))
     return row

@@ -7,67 +7,56 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import yaml
 
-from benchmarks import contest, loading, markup, setting
+from benchmarks import bergamot, contest, loading, markup, setting, subjects
+from benchmarks.bergamot import BATCH_WORDS
 from benchmarks.contest import Cell
-from support.firefox import fetch_students
+from benchmarks.subjects import FLORES
 from support.processes import serve
 from wordferry_client import Client
 from wordferry_export.native.files import Files
 from wordferry_export.native.tensors import read_tensors
 
-FLORES = ("dev.en", "dev.pt")
-BATCH_WORDS = (256, 512, 1024, 2048, 4096)
 MARIAN = """import json, sys, pymarian
 print(json.dumps(pymarian.Translator(sys.argv[1]).translate(json.load(sys.stdin))))"""
 
 
-class Bergamot:
-    def __init__(self, process, html):
-        self.pid, self._process, self._html = process.pid, process, html
+class ByWords:
+    """Counts source words, since the two split text into tokens differently."""
+
+    def __init__(self, pid, translate, **options):
+        self.pid, self._translate, self._options = pid, translate, options
+
+    def given(self, **options):
+        return ByWords(self.pid, self._translate, **options)
 
     def translate(self, texts, beam):
-        print(json.dumps([texts, self._html]), file=self._process.stdin, flush=True)
-        written, seconds = json.loads(self._process.stdout.readline())
-        return written, words(texts), seconds
-
-
-class Ours:
-    def __init__(self, server, client, html):
-        self.pid, self._client = server.process.pid, client
-        self._options = {"to": "pt", "format": "html" if html else "text"}
-
-    def translate(self, texts, beam):
-        started = time.perf_counter()
-        results = self._client.translate_batch(texts, **self._options)
-        return [result.text for result in results], words(texts), time.perf_counter() - started
-
-
-def words(texts):
-    return sum(len(markup.TAG.sub(" ", text).split()) for text in texts)
+        written, seconds = self._translate(texts, **self._options)
+        return written, sum(len(markup.TAG.sub(" ", text).split()) for text in texts), seconds
 
 
 @contextmanager
 def start_bergamot(args, batch, cores=1, html=False):
-    command = [args.bergamot, Path(__file__).with_name("bergamot_peer.py"), args.work / "enpt"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*command, str(batch), str(cores)], **pipes) as process:
-        yield Bergamot(process, html)
+    with bergamot.start_bergamot(args.bergamot, args.work / "enpt", batch, cores, html) as peer:
+        yield ByWords(peer.pid, peer.translate)
 
 
 @contextmanager
 def start_ours(bundle, cores=1, html=False):
+    def translate(texts, **options):
+        started, kind = time.perf_counter(), "html" if html else "text"
+        results = client.translate_batch(texts, to="pt", format=kind, **options)
+        return [result.text for result in results], time.perf_counter() - started
+
     with (
         serve(bundle, "--device", "cpu", "--workers", cores) as server,
         Client(server.address) as client,
     ):
-        yield Ours(server, client, html)
+        yield ByWords(server.process.pid, translate)
 
 
 def marian(args, sources):
@@ -165,28 +154,28 @@ def compare(args, bundle, cell, html):
         start_ours(bundle, cell.cores, html) as ours,
         start_bergamot(args, batch, cell.cores, html) as peer,
     ):
-        _, rounds, memory = contest.take_turns(ours, peer, cell, args.repeats)
+        _, rounds, figures = contest.take_turns(ours, peer, cell, args.repeats)
     os.sched_setaffinity(0, loading.CORES)
-    speeds = [f"{statistics.median(each):,.0f}" for each in zip(*rounds, strict=True)]
-    return [cell.name, *speeds, setting.ratios(*zip(*rounds, strict=True)), memory, batch]
+    speeds = [f"{statistics.median(each):,.0f}" for each in rounds]
+    return [cell.name, *speeds, *figures, batch]
 
 
 def main():
     parser = setting.parser(__doc__, [f"flores/{name}" for name in FLORES])
-    parser.add_argument("--bergamot", required=True, help="a Python 3.10 that has bergamot 0.4.5")
+    bergamot.add_argument(parser)
     parser.add_argument("--marian", default=sys.executable, help="a Python that has pymarian")
     parser.add_argument("--only", choices=("quality", "speed"))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    pairs = setting.parallel(args.data, "flores", FLORES)
-    args.work.mkdir(parents=True, exist_ok=True)
-    if not (args.work / "enpt").exists():
-        fetch_students(args.work)
-    export = partial(setting.export, args.work, model=str(args.work / "enpt"))
-    bundle = export("int8")
+    subject = subjects.firefox(args)
+    bundle, pairs = subject.bundle, subject.pairs
     setting.print_machine()
     if args.only != "speed":
-        quality(args, {"int8": bundle, "fp32": export("fp32")}, pairs)
+        quality(
+            args,
+            {"int8": bundle, "fp32": setting.export(args.work, "fp32", str(subject.converted))},
+            pairs,
+        )
         tags(args, bundle)
     if args.only != "quality":
         cells = [
@@ -199,7 +188,7 @@ def main():
             "source words a second",
             "Wordferry",
             "Bergamot",
-            *contest.HEADER[3:5],
+            *contest.HEADER[3:6],
             "Bergamot's batch",
         ]
         setting.print_table(header, [compare(args, bundle, *each) for each in cells])

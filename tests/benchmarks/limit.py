@@ -7,17 +7,25 @@ import time
 import numpy as np
 import onnx_ir as ir
 
-from benchmarks import contest, loading, setting
-from benchmarks.subjects import Subject
+from benchmarks import contest, loading, setting, subjects
 from support.engines import decode, engine_for
 from wordferry.engine.backend import Job
 from wordferry.engine.runtime import ort
+from wordferry.engine.shortlist import Shortlist
 from wordferry.models.families import open_bundle
 from wordferry.models.tokenizer import Tokenizer
 
+MODELS = {  # with the sentences that each is given one at a time, and in bulk
+    "firefox": (subjects.firefox, 100, 1000),
+    "t5-small": (subjects.t5, 12, 128),
+    "marian-base": (subjects.marian_base, 8, 64),
+    "trained": (subjects.trained, 100, 500),
+}
 
-def shapes(config):
+
+def shapes(manifest, columns):
     """Each weight's [input, output], for a source token and for a row of a step."""
+    config = manifest.config
     width, attention = config["width"], config["heads"] * config["head_size"]
 
     def layer(hidden):
@@ -26,7 +34,9 @@ def shapes(config):
     encoder = layer(config["encoder_feed_forward"]) * config["encoder_layers"]
     encoder += [(width, 2 * attention)] * config["decoder_layers"]
     decoder = [*layer(config["decoder_feed_forward"]), (width, attention), (attention, width)]
-    return encoder, [*decoder * config["decoder_layers"], (width, config["target_vocabulary"])]
+    if manifest.cache.recurrent:
+        decoder[:2] = [(width, 2 * width)]
+    return encoder, [*decoder * config["decoder_layers"], (width, columns)]
 
 
 class Products:
@@ -64,41 +74,73 @@ class Products:
         return time.perf_counter() - started
 
 
-def steps_of(bundle, calls, beam):
-    """The engine's turns for these calls: the tokens that each encodes, and its rows."""
+def jobs_of(subject, bundle, calls, beam):
     tokenizer = Tokenizer.load(bundle, bundle.manifest.source_vocabulary)
-    end, steps = bundle.manifest.decoding.end_token, []
+
+    def job(text):
+        source = (*tokenizer.encode(subject.prompt + text), bundle.manifest.decoding.end_token)
+        most, least = (
+            subject.length or setting.length_limit(len(source)),
+            max(subject.length - 1, 0),
+        )
+        return Job(source=source, min_length=least, max_length=most, beam_size=beam, shortlist=True)
+
+    return [[job(english) for english, _ in call] for call in calls]
+
+
+def steps_of(bundle, calls):
+    """The engine's turns for these calls: the tokens that each encodes, and its rows."""
+    steps = []
     with engine_for(bundle, "int8") as engine:
         engine.meter.on_step = steps.append
-        for call in calls:
-            sources = [(*tokenizer.encode(setting.PROMPT + english), end) for english, _ in call]
-            limits = [setting.length_limit(len(source)) for source in sources]
-            jobs = zip(sources, limits, strict=True)
-            decode(engine, [Job(source=s, max_length=n, beam_size=beam) for s, n in jobs])
+        for jobs in calls:
+            decode(engine, jobs)
     return steps
 
 
-def main():
-    parser = setting.parser(__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-    pairs, bundle = setting.ntrex(args.data), open_bundle(setting.export(args.work, "int8"))
-    single, bulk = [[pair] for pair in setting.spread(pairs, 40)], [setting.spread(pairs, 300)]
-    os.sched_setaffinity(0, loading.cores(1))
-    encoder, decoder = map(Products, shapes(bundle.manifest.config))
-    rows = []
-    with contest.start_ours(Subject("", bundle.folder, None, pairs), "cpu") as server:
-        for name, calls in (("one at a time", single), ("bulk", bulk)):
-            for beam, search in setting.SEARCHES.items():
-                steps, ours, limits = steps_of(bundle, calls, beam), [], []
-                for _ in range(args.repeats):
+def output_columns(subject, bundle):
+    """The vocabulary, or the mean size of a sentence's shortlist."""
+    if not bundle.manifest.shortlist:
+        return bundle.manifest.config["target_vocabulary"]
+    lists = Shortlist.load(bundle.read(bundle.manifest.shortlist))
+    [jobs] = jobs_of(subject, bundle, [subject.pairs], 1)
+    return round(statistics.mean(len(lists.of(job.source)) for job in jobs))
+
+
+def measure(subject, few, many, repeats):
+    bundle = open_bundle(subject.bundle)
+    encoder, decoder = map(Products, shapes(bundle.manifest, output_columns(subject, bundle)))
+    searches = {1: "greedy"} if bundle.manifest.shortlist else setting.SEARCHES
+    with contest.start_ours(subject, "cpu") as server:
+        for kind, calls in contest.kinds(subject.pairs, few, many):
+            for beam, search in searches.items():
+                steps, ours, limits = (
+                    steps_of(bundle, jobs_of(subject, bundle, calls, beam)),
+                    [],
+                    [],
+                )
+                for _ in range(repeats):
                     ours += contest.run([server], calls, beam)[1]
                     spent = (
                         encoder.seconds(s.source_tokens) + decoder.seconds(s.rows) for s in steps
                     )
                     limits.append(sum(step.target_tokens for step in steps) / sum(spent))
                 medians = (f"{1e6 / statistics.median(side):,.0f}" for side in (limits, ours))
-                rows.append([f"{name}, {search}", *medians, setting.ratios(ours, limits)])
+                yield [f"{subject.name}, {kind}, {search}", *medians, setting.ratios(ours, limits)]
+
+
+def main():
+    parser = setting.parser(__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.set_defaults(device="cpu", threads=1)
+    args = parser.parse_args()
+    rows = []
+    for make, few, many in map(MODELS.get, args.models):
+        subject = make(args)
+        os.sched_setaffinity(0, loading.cores(1))
+        rows += measure(subject, few, many, args.repeats)
+        os.sched_setaffinity(0, loading.CORES)
     setting.print_machine()
     setting.print_table(["µs a token", "products alone", "Wordferry", "share (range)"], rows)
 

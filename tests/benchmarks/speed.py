@@ -8,15 +8,14 @@ def main():
     parser = setting.parser(__doc__, devices=True)
     parser.add_argument("--single", type=int, default=40, help="sentences, one at a time")
     parser.add_argument("--bulk", type=int, default=400, help="sentences, in one call")
+    parser.add_argument("--two-cores", action="store_true", help="add rows for bulk on two cores")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     subject = subjects.t5(args)
     engines = contest.engines(subject, args.device)
-    single = [[pair] for pair in setting.spread(subject.pairs, args.single)]
-    bulk = [setting.spread(subject.pairs, args.bulk)]
-    kinds = [("one at a time", single, 1), ("bulk", bulk, 1)]
-    if args.device == "cpu":
-        kinds.append(("bulk on two cores", bulk, 2))
+    kinds = [(*kind, 1) for kind in contest.kinds(subject.pairs, args.single, args.bulk)]
+    if args.two_cores:
+        kinds.append(("bulk on two cores", kinds[-1][1], 2))
     rows = [
         contest.compare(subject, cell, engines, args.repeats)
         for name, calls, cores in kinds

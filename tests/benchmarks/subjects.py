@@ -1,4 +1,4 @@
-"""The models that are timed, each as our bundle and in CTranslate2's format."""
+"""The models that are timed, each as our bundle and in its peer's format."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -10,12 +10,14 @@ from ctranslate2.specs import common_spec, transformer_spec
 
 from benchmarks import setting, training
 from benchmarks.trained import train
+from support.firefox import fetch_students
 from wordferry.base.manifest import Origin
 from wordferry.base.sources import trained_weights
 from wordferry.text.files.reading import read_lines
 from wordferry_export import saved
 from wordferry_export.models.transformer import Transformer
 
+FLORES = ("dev.en", "dev.pt")
 MARIAN_BASE = {  # as most OPUS-MT models are
     **{"source_vocabulary": 58101, "target_vocabulary": 58101, "width": 512},
     **{"heads": 8, "head_size": 64, "encoder_layers": 6, "decoder_layers": 6},
@@ -29,10 +31,19 @@ _ACTIVATIONS = {"relu": common_spec.Activation.RELU, "silu": common_spec.Activat
 class Subject:
     name: str
     bundle: Path
-    converted: Path
+    converted: Path  # what the peer reads
     pairs: list
     prompt: str = ""
     length: int = 0  # of every translation, for a model that would never end one
+    to: str = "de"
+
+
+def firefox(args):
+    args.work.mkdir(parents=True, exist_ok=True)
+    if not (files := args.work / "enpt").exists():
+        fetch_students(args.work)
+    pairs = setting.parallel(args.data, "flores", FLORES)
+    return Subject("firefox", setting.export(args.work, "int8", str(files)), files, pairs, to="pt")
 
 
 def t5(args, name=setting.MODEL):

@@ -36,6 +36,8 @@ loggers = (logging.getLogger(), logging.getLogger("wordferry"))
 assert [(each.handlers, each.level) for each in loggers] == [([], logging.WARNING), ([], 0)]
 assert not psutil.Process().net_connections("inet")
 assert "torch" not in sys.modules
+mapped = open("/proc/self/maps").read()
+assert not any(name in mapped for name in ("llvmlite", "onnxruntime_pybind"))
 """
 
 

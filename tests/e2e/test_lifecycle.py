@@ -87,6 +87,28 @@ def test_the_server_has_not_loaded_torch(narrow):
     assert "torch" not in libraries
 
 
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_another_system_takes_the_portable_path(bundle_of, system):
+    """Only our own modules are told that it is one. `make lint` checks their calls for Windows."""
+    script = f"""
+import asyncio, mmap, os, sys, types
+import wordferry.engine.runners.fused.api, wordferry.serve.lifecycle, wordferry.service.loading
+other = types.SimpleNamespace(**vars(sys) | {{"platform": "{system}"}})
+for name, module in [*sys.modules.items()]:
+    if name.startswith("wordferry") and hasattr(module, "sys"):
+        module.sys = other
+del os.sched_getaffinity, os.memfd_create, mmap.MADV_HUGEPAGE
+if other.platform == "win32":
+    asyncio.SelectorEventLoop.add_signal_handler = None
+"""
+    with (
+        serve(bundle_of("t5").folder, "--device", "cpu", command=patched(script)) as server,
+        Client(server.address) as client,
+    ):
+        assert client.translate("a cat", to="de", max_length=4).target_token_count
+        assert "onnxruntime_pybind" in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_second_server_on_a_used_port_fails(narrow, bundle_of, host):
     port = narrow.address.rpartition(":")[2]

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordferry.base.repetition import loops, most_copies
+from wordferry.engine.backend import Decoded
 from wordferry.translate.checks import Checker
+from wordferry.translate.grounding import is_guess
 
 SOURCE = "The council has approved a plan to build a bridge over the river."
 
@@ -59,3 +61,11 @@ def test_a_copy_of_a_repetitive_source_is_no_loop_but_more_of_it_is(start, run, 
     assert allowed >= copies
     assert not any(loops(tokens[:end], allowed) for end in range(1, len(tokens) + 1))
     assert loops(tokens + run * (allowed + 8), allowed)
+
+
+@pytest.mark.parametrize(
+    ("first", "other", "guess"), [(1.1, 0.7, False), (0.2, 0.5, False), (0.3, 0.9, True)]
+)
+def test_a_repair_is_a_guess_if_it_is_doubtful_and_less_sure_than_the_first(first, other, guess):
+    first, other = (Decoded((1, 2), (-doubt,) * 2, -doubt, True) for doubt in (first, other))
+    assert is_guess(other, first) == guess

@@ -126,6 +126,24 @@ def test_a_prefix_takes_fewer_steps_and_gives_the_same_result(bundle_of, rows):
     assert max(step.rows for step in steps[1]) <= rows
 
 
+@pytest.mark.parametrize("kind", ["t5", "marian"])
+def test_a_watched_search_sees_what_a_second_pass_would(bundle_of, kind):
+    heads = ((1, 0), (0, 1))
+    plain = [replace(job, prefix=(), beam_size=1, n_best=1) for job in random_jobs(6, seed=1)]
+    with engine_for(bundle_of(kind), "int8") as engine:
+        watched = decode(engine, [replace(job, heads=heads) for job in plain])
+        again = [
+            Job(source=job.source, prefix=best.tokens, max_length=len(best.tokens), heads=heads)
+            for job, [best] in zip(plain, watched, strict=True)
+        ]
+        for [own], [second], [unwatched] in zip(
+            watched, decode(engine, again), decode(engine, plain), strict=True
+        ):
+            assert len(own.attention) == len(own.tokens)
+            assert [a.tolist() for a in own.attention] == [a.tolist() for a in second.attention]
+            assert replace(own, attention=()) == unwatched
+
+
 @pytest.fixture
 def stepped(bundle_of):
     stepper = Stepper(runner_for(bundle_of("t5"), "int8", TIGHT))

@@ -98,6 +98,13 @@ def test_a_sparse_product_equals_the_dense_one(using, seed, outputs, threshold):
     np.testing.assert_allclose(got["result"], expected, atol=1e-4, rtol=1e-5)
 
 
+def test_a_sparse_product_takes_neighbours_of_any_size(using):
+    states = np.stack([np.roll(np.arange(256), shift)[::step] for shift, step in [(0, 1), (1, -1)]])
+    weight = np.repeat(np.float32([[1], [-1]]), 32, axis=0) * np.ones(256, np.float32)
+    got = run(SPARSE_LINEAR, using=using, states=states, bias=np.zeros(64), **sparse(weight))
+    np.testing.assert_allclose(got["result"], states @ weight.T, rtol=1e-6)
+
+
 @pytest.mark.parametrize("norm", [Norm.RMS, Norm.LAYER])
 @pytest.mark.parametrize("width", [24, 128])
 def test_a_norm_ignores_the_padding(using, norm, width):

@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,8 +60,9 @@ class Bundle(Generic[_Manifest]):
         if name in self.copies:
             return mmap.mmap(self.copies[name], 0, access=mmap.ACCESS_READ)
         memory = mmap.mmap(-1, self.stamps[name][1], access=mmap.ACCESS_COPY)
-        with suppress(OSError, AttributeError):
-            memory.madvise(mmap.MADV_HUGEPAGE)  # 3% faster for our operators
+        if sys.platform == "linux":
+            with suppress(OSError):
+                memory.madvise(mmap.MADV_HUGEPAGE)  # 3% faster for our operators
         with (self.folder / name).open("rb") as file:
             file.readinto(memory)
         return memory

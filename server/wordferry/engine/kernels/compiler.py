@@ -1,5 +1,7 @@
 """Compiles the operators. As a program, it takes a CPU and its features, and prints an Image."""
 
+import ctypes
+import platform
 import sys
 from typing import Any
 
@@ -11,10 +13,21 @@ from wordferry.engine.kernels.linker import link
 from wordferry.engine.kernels.operators import OPERATORS
 from wordferry.engine.kernels.vectors import Cpu
 
+_HWCAP, _HWCAP2 = 16, 26
+
 
 def host_cpu() -> tuple[str, str]:
     """Its name and features, in LLVM's words."""
+    if platform.machine() == "aarch64":  # where LLVM does not report the dot products
+        ask = ctypes.CDLL(None).getauxval
+        return arm_cpu(ask(_HWCAP), ask(_HWCAP2))
     return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+
+
+def arm_cpu(capabilities: int, more: int) -> tuple[str, str]:
+    """From the two words in which Linux states them."""
+    present = {"+neon": 1, "+dotprod": capabilities >> 20 & 1, "+i8mm": more >> 13 & 1}
+    return "generic", ",".join(filter(present.get, present))
 
 
 def target_machine(name: str, features: str) -> Any:

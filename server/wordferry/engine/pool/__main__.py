@@ -25,13 +25,16 @@ from wordferry.engine.loop import Engine
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Drain, Report, Submit
 from wordferry.engine.recipe import Recipe
 
+_REPORT_SECONDS = 0.02
+
 
 class _Link:
-    """The way back to the pool. Updates gather, and go as one message after each step."""
+    """The way back to the pool. Updates gather, and go as one message after a step."""
 
     def __init__(self, connection: Connection) -> None:
         self.updates: deque[tuple[int, Progress | Finished]] = deque()
         self.reported = 0.0
+        self._steps: deque[Step] = deque()
         self._connection = connection
         self._sending = threading.RLock()
 
@@ -39,10 +42,17 @@ class _Link:
         with self._sending, suppress(OSError):  # the reading thread will find the pool gone
             self._connection.send(message)
 
-    def report(self, engine: Engine, step: Step | None = None) -> None:
+    def note(self, engine: Engine, step: Step) -> None:
+        """A report costs as much as a small model's whole step."""
+        self._steps.append(step)
+        if self.updates or step.waits or time.monotonic() - self.reported >= _REPORT_SECONDS:
+            self.report(engine)
+
+    def report(self, engine: Engine) -> None:
         with self._sending:
             updates = [self.updates.popleft() for _ in range(len(self.updates))]
-            self.put_nowait(Report(updates, engine.load(), step))
+            steps = [self._steps.popleft() for _ in range(len(self._steps))]
+            self.put_nowait(Report(updates, engine.load(), steps))
             self.reported = time.monotonic()
 
 
@@ -74,7 +84,7 @@ def _serve(connection: Connection) -> None:
     except WordferryError as error:
         link.put_nowait(error)
         return
-    engine.meter.on_step = lambda step: link.report(engine, step)
+    engine.meter.on_step = lambda step: link.note(engine, step)
     while math.isfinite(engine.load().stalled):
         if time.monotonic() - link.reported >= HEARTBEAT_SECONDS:
             link.report(engine)

@@ -193,8 +193,8 @@ class Pool:
                         self._forget(call, update.index)
                         self._forget_if_done(call)
                     call.recipient.send(update)
-        if report.step:
-            self.meter.record(report.step)
+        for step in report.steps:
+            self.meter.record(step)
 
     def _deal_again(self, dead: WorkerProcess | None) -> None:
         """The sentences of a worker that has gone, and those that have none."""

@@ -30,8 +30,8 @@ Order = Submit | Cancel | Drain
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Sent once the worker is warm, after each step, and as a heartbeat."""
+    """Sent once the worker is warm, when it has updates, and as a heartbeat."""
 
     updates: list[tuple[int, Progress | Finished]]  # each with its call
     load: Load
-    step: Step | None
+    steps: list[Step]  # since the last report
