@@ -141,6 +141,7 @@ def test_one_that_is_dropped_frees_its_threads(bundle_of):
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.usefixtures("translator")  # which has compiled the operators
 def test_it_leaves_the_process_as_it_was_and_exits_unclosed(t5_small, workers):
     command = [sys.executable, "-c", UNOBTRUSIVE, t5_small, workers]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)

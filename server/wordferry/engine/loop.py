@@ -20,7 +20,7 @@ from wordferry.base.meter import Load, Meter, Step
 from wordferry.engine.backend import Finished, Job, Numbered, Outcome, Progress, Recipient
 from wordferry.engine.scheduler import Scheduler
 from wordferry.engine.search.beam import Search, likely_demand, worst_demand
-from wordferry.engine.search.constrained import ConstrainedSearch
+from wordferry.engine.search.constrained import ConstrainedSearch, Spell
 from wordferry.engine.search.greedy import GreedySearch
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, StepModel, Total
 
@@ -53,7 +53,7 @@ class Engine:
         decoding: Decoding,
         budget: Budget,
         queue_limit: int,
-        spellings: Sequence[str] = (),
+        spellings: Spell = str,
     ) -> None:
         self.queue_limit = queue_limit
         self.meter = Meter()

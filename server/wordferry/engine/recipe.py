@@ -1,6 +1,5 @@
 """All that is needed to start a model's engine, in this process or in another."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wordferry.base.bundle import Bundle, explaining
@@ -9,6 +8,7 @@ from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
 from wordferry.engine.runners.portable import AttendingRunner, RecurrentRunner
 from wordferry.engine.runners.rnn import RnnRunner
+from wordferry.engine.search.constrained import Spell
 from wordferry.engine.step import Budget, StepModel
 
 _ROW_BYTES = 160_000  # of activations, the encoder's among them
@@ -20,7 +20,7 @@ class Recipe:
     variant: Variant
     device: Device
     budget: Budget
-    spellings: Sequence[str] = ()  # of the target tokens, for jobs with phrases
+    spellings: Spell = str  # of the target tokens, for jobs with phrases
 
     def files(self) -> list[str]:
         """Those of the bundle that `start` reads."""

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Protocol
 
@@ -37,6 +38,17 @@ class TextCodec(Protocol):
     def piece(self, token: int) -> str | None: ...
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str: ...
     def decode_whole_words(self, tokens: Sequence[int], unknown: str = "") -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Spellings:
+    """The text that a token adds to a translation, with its space. A list would take 2 MB."""
+
+    pieces: Sequence[str | None]
+    special: dict[int, str]
+
+    def __call__(self, token: int) -> str:
+        return self.special.get(token) or (self.pieces[token] or "").replace(WORD_START, " ")
 
 
 class Tokenizer:
@@ -140,13 +152,9 @@ class Tokenizer:
         """How the vocabulary spells a token, or None if it stands for no text."""
         return self._pieces[token]
 
-    def spellings(self) -> list[str]:
-        """The text that each token adds to a translation, with its space."""
-        spellings = [(piece or "").replace(WORD_START, " ") for piece in self._pieces]
-        spellings[self.unknown] = UNKNOWN
-        for token, value in self.bytes.items():
-            spellings[token] = chr(value) if value < 0x80 else UNKNOWN
-        return spellings
+    def spellings(self) -> Spellings:
+        special = {t: chr(value) if value < 0x80 else UNKNOWN for t, value in self.bytes.items()}
+        return Spellings(self._pieces, special | {self.unknown: UNKNOWN})
 
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str:
         """The text of the tokens that have any, with `unknown` for each unknown token."""

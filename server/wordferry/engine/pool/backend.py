@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import os
 import threading
 import time
 from collections import defaultdict
@@ -12,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from wordferry.base.bundle import copied
-from wordferry.base.errors import EngineDownError, ShuttingDownError, WordferryError
+from wordferry.base.errors import EngineDownError, SetupError, ShuttingDownError, WordferryError
 from wordferry.base.meter import Load, Meter, QueueLimits
 from wordferry.engine.backend import Finished, Job, Numbered, Recipient
 from wordferry.engine.pool.messages import Cancel, Drain, Report, Submit
@@ -62,6 +63,8 @@ class Pool:
     """
 
     def __init__(self, recipe: Recipe, workers: int, limits: QueueLimits) -> None:
+        if os.name == "nt":
+            raise SetupError("Windows cannot hand a model to worker processes. Use --workers 1.")
         self.queue_limit = limits.queue
         self.meter = Meter()
         # Workers read copies, so they all serve one model whatever becomes of its folder.

@@ -7,7 +7,7 @@ Progress is read from a hypothesis's text, so any tokens that spell a phrase as 
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
@@ -17,6 +17,8 @@ from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.search.beam import Beam, Search
 from wordferry.engine.step import Feed, Scores
+
+Spell = Callable[[int], str]  # the text that a token adds
 
 _REWARD = 6.0  # in nats, for a whole phrase; decides only which groups get a row
 _OFFERED = 8  # missing phrases that a row may start at one step
@@ -42,7 +44,7 @@ class _Standing:
 class ConstrainedSearch(Search):
     """A hypothesis that lacks a phrase cannot end, except at the length limit or in a loop."""
 
-    def __init__(self, job: Job, decoding: Decoding, spellings: Sequence[str]) -> None:
+    def __init__(self, job: Job, decoding: Decoding, spellings: Spell) -> None:
         super().__init__(job, decoding)
         self._spellings = spellings
         self._candidates = 2 * job.beam_size
@@ -57,7 +59,7 @@ class ConstrainedSearch(Search):
         if self._searching:
             if not self._standings:  # after the prefix, which may have anything
                 [beam] = self._live
-                text = "".join(self._spellings[token] for token in beam.tokens)
+                text = "".join(self._spellings(token) for token in beam.tokens)
                 self._standings = [self._standing(beam, text)[0]]
             feed.probes = [(row, t) for row, s in enumerate(self._standings) for t in s.wanted]
         return feed
@@ -81,7 +83,7 @@ class ConstrainedSearch(Search):
                     if parent.complete:
                         self._finish(beam, complete=True)
                     continue
-                standing, allowed = self._standing(beam, parent.text + self._spellings[token])
+                standing, allowed = self._standing(beam, parent.text + self._spellings(token))
                 if allowed and not self._loops(beam):
                     grown.append(standing)
         if at_limit or not grown:
@@ -142,12 +144,12 @@ class ConstrainedSearch(Search):
         return self._tallies[found]
 
 
-def _steps(phrase: Phrase, spellings: Sequence[str]) -> list[tuple[str, float, int]]:
+def _steps(phrase: Phrase, spellings: Spell) -> list[tuple[str, float, int]]:
     """Its tokens from the last, each after the text that comes before it and that text's share.
 
     A quote or a bracket may stand for the space, so the text is "Geld" in " Geldhaus".
     """
-    befores = accumulate((spellings[token] for token in phrase.tokens), initial="")
+    befores = accumulate((spellings(token) for token in phrase.tokens), initial="")
     return [
         (before.lstrip() or before, len(before) / (len(phrase.text) + 1), token)
         for before, token in zip(befores, phrase.tokens, strict=False)

@@ -1,5 +1,6 @@
 """Hands out the cache one slot at a time, and keeps the path of slots that each row may see."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -28,7 +29,7 @@ class Slots:
         self.reserved = 0
         self.paths = np.zeros((2 * rows, positions), np.int32)  # a row's, and its source's
         self._lines = [path.data for path in self.paths]  # faster than NumPy for a few numbers
-        self._free_slots = [*reversed(range(slots))]
+        self._free_slots = array("i", reversed(range(slots)))  # a tenth of a list's size
         self._free_paths = [*reversed(range(len(self.paths)))]
 
     def admit(self, arrival: Arrival) -> Allocation:
@@ -47,7 +48,7 @@ class Slots:
     def release(self, key: int) -> None:
         if allocation := self.allocations.pop(key, None):
             source = self._lines[allocation.source_path][: allocation.source_length]
-            self._free_slots += reversed(source.tolist() + allocation.slots)
+            self._free_slots.fromlist((source.tolist() + allocation.slots)[::-1])
             self._free_paths += (*allocation.paths, allocation.source_path)
             self.reserved -= allocation.demand.slots
 
@@ -57,7 +58,7 @@ class Slots:
         if len(allocation.slots) + rows <= allocation.demand.target_slots:
             return True
         live = set(self.paths[allocation.paths, : allocation.position].ravel().tolist())
-        self._free_slots += [slot for slot in allocation.slots if slot not in live]
+        self._free_slots.fromlist([slot for slot in allocation.slots if slot not in live])
         allocation.slots = list(live)
         return len(allocation.slots) + rows <= allocation.demand.target_slots
 
