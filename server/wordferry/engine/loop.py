@@ -5,7 +5,6 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wordferry.base.errors import (
