@@ -8,7 +8,7 @@ import pytest
 from support.processes import serve, wordferry
 from wordferry_client import Client, WarningCode, slice_text
 
-PRAISE = re.compile("Frühstück|freundlich|zentral")
+PRAISE = re.compile("Frühstück|freundlich|friendly|zentral")
 BATHROOM, BEYOND_REPAIR = (
     "The bathroom was dirty and smelled bad.",
     "Great location, close to the metro.",

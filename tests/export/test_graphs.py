@@ -58,7 +58,7 @@ def test_cross_attention_on_request_matches_transformers(checkpoint_of, bundle_o
         other, scores = runner.step({0: Feed([3], [0]), 1: Feed([token], [0], heads=heads)})
         assert other.attention is None
         torch.testing.assert_close(
-            torch.tensor(scores.attention), expected[:, position], atol=1e-4, rtol=0
+            torch.tensor(scores.attention), expected[None, :, position], atol=1e-4, rtol=0
         )
 
 

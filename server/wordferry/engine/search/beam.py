@@ -170,7 +170,7 @@ class Search:
                 return
             _, row, place = heapq.heappop(heap)
             yield row, scores.tokens[row][place], tables[row][place]
-            if (place := place + 1) < self._candidates:
+            if (place := place + 1) < min(self._candidates, len(tables[row])):
                 heapq.heappush(heap, (-live[row].total - tables[row][place], row, place))
 
     def _keep(self, ranked: Iterable[tuple[int, int, float]]) -> None:
