@@ -104,7 +104,7 @@ ANSWERED = {
         },
     ),
     "large": call(
-        "BatchTranslate", {"items": [{"text": " " * 1000}] * 4096, "targetLanguage": "de"}
+        "BatchTranslate", {"items": [{"text": " " * 1010}] * 4096, "targetLanguage": "de"}
     ),
     "score": call(
         "Score",

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import get_args
 
 from wordferry.base.errors import InputError
-from wordferry.base.languages import normalize
 from wordferry.cli import extras, flags, streams
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
 from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
@@ -64,7 +63,7 @@ def add_to(add_parser: flags.AddParser) -> None:
 def _extras(args: argparse.Namespace) -> list[str]:
     if args.server:
         return []
-    return extras.for_models(args.model or (() if _trains(args) else _default_models(args)))
+    return extras.for_models(args.model or (() if _trains(args) else [flags.DEFAULT_ENCODER]))
 
 
 def _trains(args: argparse.Namespace) -> bool:
@@ -87,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     if pairs is not None or not any(map(is_stream, corpus_paths(args))):
         report.expect(read())  # a bad line is found before any work is done
     with ExitStack() as stack:
-        models = args.model or _default_models(args)
+        models = args.model or ([] if args.server else _default_models(args))
         if trains:
             from wordferry.cli import self_trained
 
@@ -126,6 +125,8 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _default_models(args: argparse.Namespace) -> list[str]:
+    from wordferry.base.languages import normalize
+
     if args.method == "attention":
         return [DEFAULT_MODEL]
     tags = (args.source_language or "", args.target_language or "")
