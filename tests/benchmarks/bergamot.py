@@ -24,7 +24,8 @@ def add_argument(parser):
 
 @contextmanager
 def start_bergamot(python, folder, batch, cores=1, html=False):
-    command = [python, Path(__file__).with_name("bergamot_peer.py"), folder, str(batch), str(cores)]
+    program = [python, "-I", Path(__file__).with_name("bergamot_peer.py")]  # or it finds this file
+    command = [*program, folder, str(batch), str(cores)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         yield Bergamot(process, html)

@@ -80,9 +80,9 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the event loop takes it over
     logs.set_format(args.log_format)
     _check(args)
-    flags.keep_numpy_to_one_thread()
     listed = [name.strip() for name in os.environ.get("WORDFERRY_MODELS", "").split(",")]
     args.models = args.models or [name for name in listed if name] or [DEFAULT_MODEL]
+    flags.keep_numpy_to_one_thread()
     waits = {"max_wait": args.max_wait, "stall_timeout": args.stall_timeout}
     config = Config(**flags.engine_settings(args), **waits)
     from wordferry.serve.lifecycle import run_server
