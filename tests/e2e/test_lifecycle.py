@@ -158,7 +158,10 @@ def test_flags_come_from_the_environment_unless_given(bundle_of):
         ("torch", ["export", "any", "--out", "any"], "cpu,export"),
     ],
 )
-def test_all_the_extras_that_a_command_needs_are_named_at_once(module, arguments, advice):
+def test_all_the_extras_that_a_command_needs_are_named_at_once(
+    module, arguments, advice, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     done = wordferry(*arguments, command=patched(f"import sys; sys.modules['{module}'] = None"))
     assert done.returncode == 1
     assert f'{sys.executable} -m pip install "wordferry[{advice}]"' in done.stderr
