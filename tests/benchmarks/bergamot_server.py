@@ -12,7 +12,7 @@ from support.processes import serve
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1 import translation_pb2_grpc as stubs
 
-CHOICES = {"size": (1, 4, 16, 64), "delay": (0, 0.01), "words": (128, 256, 512)}
+CHOICES = {"size": (1, 4, 16, 64), "delay": (0, 0.01), "words": (256, 512, 1024)}
 
 
 @dataclass(frozen=True)
