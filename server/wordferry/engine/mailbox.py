@@ -20,7 +20,8 @@ class Mailbox(Generic[_Update]):
 
     def send(self, update: _Update) -> None:
         self._updates.append(update)
-        while self._waiters:
+        # A reader on this core may take the update and wait again before this thread goes on.
+        while self._waiters and self._updates:
             with suppress(IndexError, RuntimeError):  # another thread was first, or the loop closed
                 self._loop.call_soon_threadsafe(_wake, self._waiters.pop())
 
