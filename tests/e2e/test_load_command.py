@@ -33,6 +33,7 @@ def runs(done):
 
 def test_an_open_loop_sends_a_seeded_poisson_number_of_each_kind(server, arguments, tmp_path):
     flags = ["--rate", "20,40", "--mix", "unary=2,stream,align", "--json", "--p95", 60]
+    flags.append("--raw")  # or a random model's sentences are withheld, and have no tokens
     done = wordferry(*arguments, *flags, "--plot", tmp_path / "plot.svg")
     assert done.returncode == 0, done.stderr
     slow, fast = runs(done)
