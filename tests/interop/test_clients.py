@@ -411,7 +411,15 @@ def test_the_references_show_what_each_scenario_is_for(references):
     links = [(link.source_index, link.target_index) for link in aligned.alignment.links]
     assert (links, len(aligned.alignment.soft_matrix)) == ([(0, 0), (1, 2), (2, 1)], 9)
     assert failed.error.reason == "INVALID_FIELD"
-    assert [model.family for model in references["models"].models] == ["transformer"]
+    detected, broken, _ = references["detect"].results
+    assert (detected.detection.language, broken.error.reason) == ("pt", "INVALID_MARKUP")
+    pivoted = references["pivot"].translation
+    assert pivoted.source_language == "pt"
+    assert "Schule" in pivoted.text
+    assert json.loads(references["file"].file.content) == ["Die Tür."]
+    models = references["models"].models
+    assert [model.family for model in models] == ["transformer"] * 2
+    assert {model.shortlist for model in models} == {False, True}
 
 
 @pytest.mark.parametrize("name", list(ANSWERED))
