@@ -50,14 +50,17 @@ def without_cache(runner, source, length, decoding):
 
 def by_length(folder, sentence):
     bundle = open_bundle(folder)
-    runner, decoding = runner_for(bundle, "int8"), bundle.manifest.decoding
+    decoding = bundle.manifest.decoding
+    # Each has its own runner, since `without_cache` resizes arrays whose sizes a runner remembers.
+    runners = {decode: runner_for(bundle, "int8") for decode in (with_cache, without_cache)}
     tokenizer = Tokenizer.load(bundle, bundle.manifest.source_vocabulary)
     source = (*tokenizer.encode(setting.PROMPT + sentence), decoding.end_token)
-    with_cache(runner, source, LENGTHS[-1], decoding)
+    for runner in runners.values():
+        with_cache(runner, source, LENGTHS[-1], decoding)
     rows = [["with the cache"], ["without"]]
     for length in LENGTHS:
         outputs = []
-        for row, decode in zip(rows, (with_cache, without_cache), strict=True):
+        for row, (decode, runner) in zip(rows, runners.items(), strict=True):
             started = time.perf_counter()
             outputs.append(decode(runner, source, length, decoding))
             row.append(f"{1000 * (time.perf_counter() - started) / length:.2f}")
