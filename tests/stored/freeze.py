@@ -1,7 +1,8 @@
 """Freezes what a released commit stores: tiny random-weight bundles, and what they answered.
 
-Usage: python -m stored.freeze COMMIT KIND..., with tests/ on the path. The commit's own code writes
-and serves each bundle. An archive is made once and never again; a new release gets a new one.
+Usage: python -m stored.freeze COMMIT KIND..., with tests/ on the path. The kind `project` is a
+folder of translated files with its notes, and a stored glossary. The commit's own code writes
+and serves each. An archive is made once and never again; a new release gets a new one.
 """
 
 import json
@@ -11,7 +12,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from support import checkpoints, encoders
+import deepl
+
+from stored import project
+from support import checkpoints, encoders, marian_files
 from support.parallel import pairs_file, toy_corpus
 from support.phrases import verb_final
 from support.processes import COMMAND, patched, serve, wordferry
@@ -38,6 +42,10 @@ def make(kind, out, work, env):
     if builder:
         (source := work / out.name).mkdir()
         arguments = ["export", builder(source), *flags]
+    elif name == "student":
+        (source := work / out.name).mkdir()
+        marian_files.student(source)
+        arguments = ["export", source, *flags]
     elif name == "aligner":
         pairs = pairs_file(work / "pairs", toy_corpus(60))
         arguments = ["train", name, "-i", pairs, "--from", "en", "--to", "eo"]
@@ -49,6 +57,21 @@ def make(kind, out, work, env):
         command = COMMAND if name == "phrase" else patched(MINIATURE)
     done = wordferry(*arguments, "--out", out, env=env, command=command, cwd=work)
     assert done.returncode == 0, done.stderr
+
+
+def make_project(out, env):
+    """With t5-small: a run, a person's edits, and a run after an entry has gone."""
+    (keys := out.parent / ".keys").write_text("9c1f07d2e4b8 shop\n")
+    flags = ["--http-port", 0, "--api-keys", keys, "--glossaries", out / "glossaries"]
+    with serve(*flags, env=env) as server:
+        translator = deepl.Translator("9c1f07d2e4b8", server_url=server.url)
+        translator.create_glossary("Mine", "EN", "DE", {"bank": "Filiale", "car": "Wagen"})
+        for gone in (False, True):
+            project.write(out / "en", project.sources(gone=gone))
+            flags = ["--server", server.address, "--api-key", "9c1f07d2e4b8", "--to", "de"]
+            done = wordferry("translate", *flags, "-i", "en", "-o", "de/", env=env, cwd=out)
+            assert done.returncode == 0, done.stderr
+            project.edit(out / "de")
 
 
 def answers(client):
@@ -64,12 +87,13 @@ def answers(client):
     elif model.languages:
         found["scores"] = [t.log_probability for t in client.score(source, target, **route).tokens]
         found["text"] = client.translate(source, beam=2, max_length=6, raw=True, **route).text
-    if model.alignment_method:
+    if model.alignment_method and model.family != "embedding":  # which stores only its vectors
         found["links"] = list(client.align(source, target, soft_matrix=True, **route).soft_matrix)
     return found
 
 
 def main(commit, *kinds):
+    here = Path(__file__).parent
     with tempfile.TemporaryDirectory() as folder:
         work, stored, release = (Path(folder, name) for name in ("work", "stored", "release"))
         for each in (work, stored, release):
@@ -86,6 +110,9 @@ def main(commit, *kinds):
                 done = wordferry(stored / name, kind.split()[1], env=env, command=command, cwd=work)
                 assert done.returncode == 0, done.stderr
                 continue
+            if kind == "project":
+                make_project(stored / name, env)
+                continue
             make(kind, stored / name, work, env)
             for history in ("learning-curve.png", "training.json"):
                 (stored / name / history).unlink(missing_ok=True)
@@ -93,8 +120,11 @@ def main(commit, *kinds):
             for precision in [variant["precision"] for variant in variants or ()] or [""]:
                 flags = ["--device", "cpu", *(["--precision", precision] if precision else [])]
                 with serve(stored / name, *flags, env=env) as server, Client(server.address) as c:
-                    outputs[f"{name}/{precision}"] = answers(c)
-        here = Path(__file__).parent
+                    outputs[f"{name}/{precision}"] = found = answers(c)
+                if found["family"] == "embedding":
+                    command = [sys.executable, "-P", here / "vectors.py"]
+                    done = wordferry(stored / name, precision, env=env, command=command)
+                    found["vectors"] = json.loads(done.stdout)
         with tarfile.open(here / f"{commit}.tar.xz", "x:xz") as archive:
             for path in sorted(stored.iterdir()):
                 if not path.name.startswith("."):

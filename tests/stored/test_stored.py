@@ -10,9 +10,10 @@ import torch
 from safetensors.torch import load_file
 
 from stored.freeze import answers
+from stored.vectors import vectors
 from support.trainers import miniature, trainer_in
+from support.training import FAMILIES
 from wordferry import Translator
-from wordferry.models import embedding
 
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(HERE.glob("*.json"))}
@@ -32,23 +33,25 @@ def unpacked(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("commit", "key"), [(c, k) for c in RELEASES for k in RELEASES[c]])
-def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key, monkeypatch):
-    # An encoder's vectors are checked through its links, so those are made by the rule of the time.
-    monkeypatch.setattr(embedding, "favour_phrases", lambda weights, null: weights)
-    monkeypatch.setattr(embedding, "_NULL", 0.01)
+def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key):
     name, precision = key.split("/")
     with Translator(unpacked(commit) / name, device="cpu", precision=precision or None) as loaded:
         found = answers(loaded)
+    if found["family"] == "embedding":
+        found["vectors"] = vectors(unpacked(commit) / name, precision)
     close = TOLERANCE.get(precision, 1e-4)
     for field, then in RELEASES[commit][key].items():
         expected = pytest.approx(then, rel=close, abs=close) if isinstance(then, list) else then
         assert found[field] == expected, field
-    assert found["family"] == "rnn" or any(found["links"])  # format 1 could not align at all
+    assert found["family"] in ("rnn", "embedding") or any(found["links"])
 
 
-@pytest.mark.parametrize("family", ["transformer", "rnn", "attention-rnn"])
-def test_a_stored_checkpoint_opens_whole_and_resumes(unpacked, family):
-    folder = unpacked("a298f10") / f"checkpoint-{family}"
+@pytest.mark.parametrize(
+    ("commit", "family"),
+    [*(("a298f10", family) for family in FAMILIES), ("8095c1e", "transformer")],
+)
+def test_a_stored_checkpoint_opens_whole_and_resumes(unpacked, commit, family):
+    folder = unpacked(commit) / f"checkpoint-{family}"
     stored = load_file(folder / "model.training" / "checkpoint.safetensors")
     with miniature():
         trainer = trainer_in(folder, family, steps=5, validate_every=2, vocabulary=300)
