@@ -23,10 +23,13 @@ from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Loader
 from wordferry.service.service import Service
 from wordferry_client import ServerError
+from wordferry_client._errors import explaining_cancellation
 from wordferry_client._keywords import check_keywords
 from wordferry_client._methods import AsyncMethods, AsyncStream, Methods, Stream
 
 __all__ = ["AsyncTranslator", "ServerError", "Translator"]
+
+_CLOSED = "The translator was closed."
 
 Source = str | os.PathLike[str]
 
@@ -46,7 +49,35 @@ class Settings(TypedDict, total=False):
     glossaries: Source | None
 
 
-class Translator(Methods):
+class _Hosted:
+    """A forked child has none of the host's threads, so it loads the models again on first use."""
+
+    def __init__(self, models: Source | Sequence[Source], settings: Settings) -> None:
+        check_keywords(settings, Settings)
+        given = [models] if isinstance(models, str | os.PathLike) else models
+        self._sources = [m if isinstance(m, str) else os.path.abspath(m) for m in given]  # noqa: PTH100
+        if not self._sources:
+            raise ValueError("A translator needs at least one model.")
+        self._config, self._closed = Config(**settings), False
+        self._hosts = {os.getpid(): _Host(self, self._sources, self._config)}
+
+    @property
+    def _host(self) -> "_Host":
+        if (process := os.getpid()) not in self._hosts:
+            if self._closed:
+                raise ValueError("The translator is closed.")
+            made = _Host(self, self._sources, self._config)
+            if self._hosts.setdefault(process, made) is not made:  # another thread was first
+                made.close()
+        return self._hosts[process]
+
+    def _close(self) -> None:
+        self._closed = True
+        if host := self._hosts.get(os.getpid()):
+            host.close()
+
+
+class Translator(_Hosted, Methods):
     """Loads folders, Hugging Face names or `firefox`. Safe to share between threads.
 
     A model that cannot be loaded raises WordferryError, and a failed call raises ServerError.
@@ -55,7 +86,7 @@ class Translator(Methods):
     def __init__(
         self, models: Source | Sequence[Source] = DEFAULT_MODEL, **settings: Unpack[Settings]
     ) -> None:
-        self._host = _Host(self, models, settings)
+        super().__init__(models, settings)
         try:
             self._host.ready.result()
         except BaseException:
@@ -64,7 +95,7 @@ class Translator(Methods):
 
     def close(self) -> None:
         """Cancels the calls in flight and frees the models."""
-        self._host.close()
+        self._close()
 
     def _call(self, method: str, request: Message, timeout: float | None) -> Any:
         return _result(self._host.start(method, request, timeout))
@@ -80,7 +111,7 @@ class Translator(Methods):
             call.cancel()
 
 
-class AsyncTranslator(AsyncMethods):
+class AsyncTranslator(_Hosted, AsyncMethods):
     """The methods of Translator, as coroutines. Cancelling a task cancels its call.
 
     The models load in the background; `async with`, or the first call, waits for them.
@@ -89,7 +120,7 @@ class AsyncTranslator(AsyncMethods):
     def __init__(
         self, models: Source | Sequence[Source] = DEFAULT_MODEL, **settings: Unpack[Settings]
     ) -> None:
-        self._host = _Host(self, models, settings)
+        super().__init__(models, settings)
 
     async def __aenter__(self) -> Self:
         try:
@@ -101,14 +132,14 @@ class AsyncTranslator(AsyncMethods):
 
     async def close(self) -> None:
         """Cancels the calls in flight and frees the models."""
-        await asyncio.to_thread(self._host.close)
+        await asyncio.to_thread(self._close)
 
     async def _loaded(self) -> None:
         await asyncio.wrap_future(self._host.ready)
 
     async def _call(self, method: str, request: Message, timeout: float | None) -> Any:
         await self._loaded()
-        return await asyncio.wrap_future(self._host.start(method, request, timeout))
+        return await _awaited(self._host.start(method, request, timeout))
 
     async def _stream(self, method: str, request: Message, timeout: float | None) -> AsyncStream:
         await self._loaded()
@@ -118,7 +149,7 @@ class AsyncTranslator(AsyncMethods):
         try:
             while message := await messages.receive():
                 yield message
-            await asyncio.wrap_future(call)
+            await _awaited(call)
         finally:
             call.cancel()
 
@@ -126,15 +157,8 @@ class AsyncTranslator(AsyncMethods):
 class _Host:
     """A Service on an event loop of its own, so the caller may have a running loop, or none."""
 
-    def __init__(
-        self, owner: object, models: Source | Sequence[Source], settings: Settings
-    ) -> None:
-        check_keywords(settings, Settings)
-        given = [models] if isinstance(models, str | os.PathLike) else models
-        sources = [m if isinstance(m, str) else os.path.abspath(m) for m in given]  # noqa: PTH100
-        if not sources:
-            raise ValueError("A translator needs at least one model.")
-        self._loader = Loader(config := Config(**settings))
+    def __init__(self, owner: object, sources: Sequence[str], config: Config) -> None:
+        self._loader, self._process = Loader(config), os.getpid()
         self._glossaries = Glossaries(config.glossaries)
         self.ready: Future[tuple[Service, asyncio.AbstractEventLoop]] = Future()
         self._stopped: Future[None] = Future()
@@ -176,6 +200,8 @@ class _Host:
         self._thread.join()
 
     def _stop(self) -> None:
+        if os.getpid() != self._process:  # at the exit of a forked child, whose locks may be held
+            return
         self._loader.abandoned.set()
         with self._lock:
             if not self._stopped.done():
@@ -204,6 +230,11 @@ def _result(call: Future[Any]) -> Any:
     try:
         return call.result()
     except CancelledError:
-        raise ServerError(grpc.StatusCode.CANCELLED, "", "The translator was closed.") from None
+        raise ServerError(grpc.StatusCode.CANCELLED, "", _CLOSED) from None
     finally:
         call.cancel()  # after Ctrl-C
+
+
+async def _awaited(call: Future[Any]) -> Any:
+    with explaining_cancellation(_CLOSED):
+        return await asyncio.wrap_future(call)

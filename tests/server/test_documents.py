@@ -1,6 +1,5 @@
 """Formats on their own: words are swapped in place of a translation, so each byte is known."""
 
-import html
 import io
 import json
 import re
@@ -14,154 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.documents import parts, skeleton
+from support.shapes import SHAPES, after, before, translated
 from wordferry.base.errors import BadFileError, FileTooLargeError, OutputExistsError
-from wordferry.service.files import Job
-from wordferry.text.documents.source import Source
-from wordferry.text.formats.registry import Format
 
 AWKWARD = """l'a "b" & <c> *d* [e]: #f | @g"""
-PO_HEAD = """msgid ""
-msgstr ""
-"Language: en\\n"
-"Content-Type: text/plain; charset=UTF-8\\n"
-"Plural-Forms: nplurals=2; plural=(n != 1);\\n"
-"""
-# A head, pieces and a tail. § is a word to translate, ¤ a number that differs in each piece, and
-# ⟦this⟧ is what translating adds. A cat that is written out must stay one.
-SHAPES = {
-    "a.html": (
-        '<!DOCTYPE html>\n<html lang="en"><title>§</title>\n',
-        [
-            "<p class=cat>The § &amp; <b>the §</b>.<br>A §\n",
-            "<img alt='A §' src=\"cat.png\">",
-            '<input type=submit value="§"><input name=cat value="cat" placeholder="§">',
-            '<a href="/cat" title="§" aria-label="A §">§</a><!-- cat -->',
-            '<pre>cat</pre><script>cat("<p>")</script><i translate="no" title="cat">cat</i>',
-            '<meta name="description" content="§"><meta name="cat" content="cat">',
-        ],
-        "</html>",
-    ),
-    "a.md": (
-        "---\ntitle: A §\nslug: cat\n---\n\n",
-        [
-            "## The §  ##\n\n",
-            "The §\n===\n\n",
-            "> A *§* and `cat`\n> and __the §__.\n>\n> - [x] §\n>\n>   a §\n\n",
-            '1. [The §](cat.md "A §") ![§](<cat a.png>)  \n   <https://cat.example> §\n\n',
-            "| § | `cat` |\n|---|:-:|\n| a \\| § | § |\n\n",
-            "```cat\ncat\n```\n\n<div>cat</div>\n\n",
-            "A [§][cat¤] &amp; \\*§[^cat¤].\n\n[cat¤]: /cat '§'\n[^cat¤]: The §.\n\n",
-        ],
-        "",
-    ),
-    "a.po": (
-        PO_HEAD,
-        [
-            '\n#. cat\n#: cat.c:1\n⟦#, fuzzy\n⟧msgctxt "cat¤"\n'
-            'msgid "A \\"cat\\""\nmsgstr "⟦A \\"§\\"⟧"\n',
-            '\n#,⟦ fuzzy,⟧ c-format\nmsgid "%d cat ¤"\nmsgid_plural "%d cat, ¤"\n'
-            'msgstr[0] "⟦%d § ¤⟧"\nmsgstr[1] "⟦%d §, ¤⟧"\n',
-            '\n# cat\nmsgid ""\n"cat ¤"\nmsgstr   "cat"\n',
-            '\n#~ msgid "old cat ¤"\n#~ msgstr "cat"\n',
-        ],
-        "",
-    ),
-    "a.xlf": (
-        '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">\n'
-        '<file original="cat" source-language="en" target-language="en"><body>\n',
-        [
-            '<trans-unit id="¤"><source>A <g id="1">cat</g><x id="2"/></source>⟦<target state='
-            '"needs-review-translation" state-qualifier="mt-suggestion">A <g id="1">§</g>'
-            '<x id="2"/></target>⟧<note>cat</note></trans-unit>\n',
-            "<trans-unit id='¤' translate='no'><source>cat</source></trans-unit>",
-            '<group><trans-unit id="¤"><source>cat</source><target>cat</target></trans-unit>'
-            "</group>",
-        ],
-        "</body></file></xliff>",
-    ),
-    "b.xlf": (
-        '<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" '
-        'trgLang="en"><file id="f">\n',
-        [
-            '<unit id="u¤"><notes><note>cat</note></notes><segment⟦ state="translated" subState='
-            '"wordferry:machine"⟧><source>A <pc id="1">cat</pc></source>⟦'
-            '<target>A <pc id="1">§</pc></target>⟧</segment></unit>\n',
-            '<unit id="u¤" translate="no"><segment><source>cat</source></segment></unit>',
-        ],
-        "</file></xliff>",
-    ),
-    "a.xml": (
-        '<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">\n',
-        [
-            '  <string name="cat¤">The §\\\'s <b>§</b> &amp; %1$s\\n§</string>\n',
-            '<string name="cat¤" translatable="false">cat</string><!-- cat -->',
-            '<string name="cat¤">@string/cat</string><string name="e¤"/>',
-            '<string name="cat¤"><![CDATA[A <a href="cat">§</a>]]></string>',
-            '<string name="cat¤">" A § "<xliff:g id="cat">cat</xliff:g></string>',
-            '<string-array name="cat¤"><item>§</item></string-array>',
-            '<plurals name="cat¤"><item quantity="one">%d §</item>'
-            '<item quantity="other">%d § too</item></plurals>',
-        ],
-        "</resources>",
-    ),
-    "a.json": (
-        "{\n",
-        [
-            '"cat¤" :"A \\"§\\"\\n",',
-            '\t"cat¤": {"cat": ["§", 1.50, null, true, ""]},\n',
-            '"cat¤": "{n, plural, one {# §} other {# § too}}", "@cat¤": {"description": "cat"},',
-            '"cat¤_one": "{{count}} §", "cat¤_other": "{{count}} § too",',
-        ],
-        '"end": 1e3}',
-    ),
-    "a.yml": (
-        "# cat\nen:\n  end: 1\n",
-        [
-            "  cat¤: The § # cat\n",
-            "  cat¤: &cat¤ 'A §'\n  again¤: *cat¤\n",
-            '  cat¤: ["§", §, {cat: §}, 2020-01-01, no]\n',
-            "  cat¤: |\n    A §.\n      The §.\n\n",
-            "  cat¤:\n  - one: A §\n    other: '%{count} §'\n",
-        ],
-        "",
-    ),
-    "a.srt": (
-        "",
-        [
-            "¤\n00:00:01,000 --> 00:00:02,000\n{\\an8}<i>The §.</i>\n\n",
-            "¤\n00:00:03,000 --> 00:00:04,000 X1:2\n- A §?\n- The §!\n\n",
-            "¤\n00:00:05,000 --> 00:00:06,000\nThe § and\n\n"
-            "¤\n00:00:06,000 --> 00:00:07,000\na §.\n\n",
-        ],
-        "",
-    ),
-    "a.vtt": (
-        "WEBVTT cat\n\nSTYLE\n::cue(.cat) { color: red }\n\n",
-        [
-            "cat¤\n00:01.000 --> 00:02.000 align:start\n<v cat>The <c.cat>§</c> &amp; I.\n\n",
-            "NOTE cat\n\n",
-        ],
-        "",
-    ),
-}
-
-
-def translated(name, content, word="dog", target="en", **source):
-    """The file, its record and its warnings."""
-    job = Job(Source(name, content, **source), target)
-    for text in job.file.texts:
-        text.result = _swapped(text.document, word)
-    return job.write()
-
-
-def _swapped(document, word):
-    word = word if document.format is Format.TEXT else html.escape(word, quote=False)
-    text = document.text
-    for flow in reversed(document.flows):
-        for found in reversed([*re.finditer("cat", flow.text)]):
-            start, end = flow.span(found.start(), found.end())
-            text = text[:start] + word + text[end:]
-    return text
 
 
 @st.composite
@@ -170,14 +25,6 @@ def shapes(draw, name):
     chosen = draw(st.lists(st.sampled_from(pieces), min_size=1, max_size=6))
     text = head + "".join(piece.replace("¤", str(n)) for n, piece in enumerate(chosen, 1)) + tail
     return text.replace("\n", draw(st.sampled_from(["\n", "\r\n"])))
-
-
-def before(shape):
-    return re.sub(r"(?s)⟦.*?⟧", "", shape).replace("§", "cat")
-
-
-def after(shape, word):
-    return re.sub("[⟦⟧]", "", shape).replace("§", word)
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -7,8 +7,10 @@ import grpc
 from google.protobuf.message import Message
 
 from wordferry_client._connection import Connected
-from wordferry_client._errors import ServerError, translating_errors
+from wordferry_client._errors import ServerError, explaining_cancellation, translating_errors
 from wordferry_client._methods import AsyncMethods, AsyncStream
+
+_CLOSED = "The client was closed."
 
 
 class AsyncClient(Connected, AsyncMethods):
@@ -29,7 +31,7 @@ class AsyncClient(Connected, AsyncMethods):
         tries = self._replicas.begin(timeout)
         while True:
             try:
-                with translating_errors(tries.connection.address):
+                with explaining_cancellation(_CLOSED), translating_errors(tries.connection.address):
                     send = tries.connection.methods[method]
                     response = await send(request, timeout=tries.timeout, metadata=self._headers)
                 tries.answered()
@@ -43,7 +45,7 @@ class AsyncClient(Connected, AsyncMethods):
             start = tries.connection.methods[method]
             call = start(request, timeout=tries.timeout, metadata=self._headers)
             try:
-                with translating_errors(tries.connection.address):
+                with explaining_cancellation(_CLOSED), translating_errors(tries.connection.address):
                     async for message in call:
                         begun = True
                         tries.answered()

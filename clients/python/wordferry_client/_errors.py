@@ -1,5 +1,6 @@
 """The one exception that the clients raise for a failed call or item."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -60,3 +61,16 @@ def translating_errors(address: str) -> Iterator[None]:
                 message += ". It may want TLS, or a valid client certificate."
         request_id = trailers.get("x-request-id", "")
         raise ServerError(call.code(), info.reason, message, request_id) from error
+
+
+@contextmanager
+def explaining_cancellation(message: str) -> Iterator[None]:
+    """A call that another task has ended is an error. Only a task's own cancellation passes."""
+    task = asyncio.current_task()
+    before = task.cancelling() if task else 0
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not task or task.cancelling() > before:
+            raise
+        raise ServerError(grpc.StatusCode.CANCELLED, "", message) from None

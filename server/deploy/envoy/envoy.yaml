@@ -76,7 +76,8 @@ static_resources:
                             timeout: 0s
                             hash_policy: [{connection_properties: {source_ip: true}}]
                         # Repeating a call that has arrived would make a second glossary.
-                        - match: {prefix: /v2/glossaries}
+                        - match:
+                            safe_regex: {regex: "/v[23]/glossaries.*"}
                           route:
                             cluster: wordferry-http
                             timeout: 0s

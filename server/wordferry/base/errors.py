@@ -104,6 +104,10 @@ class BadFileError(InputError):
     reason = "BAD_FILE"
 
 
+class UnsupportedFormatError(InputError):
+    reason = "UNSUPPORTED_FORMAT"
+
+
 class FileTooLargeError(InputError):
     reason = "FILE_TOO_LARGE"
 
@@ -116,13 +120,18 @@ class OutputExistsError(InputError):
     )
 
 
+class OutputChangedError(InputError):
+    reason = "OUTPUT_CHANGED"
+    template = "{} was saved during the run, so it is left as it is. Run the command again."
+
+
 class UnknownGlossaryError(InputError):
     reason, code = "UNKNOWN_GLOSSARY", Code.NOT_FOUND
 
 
 class TooManyGlossariesError(InputError):
     reason, code = "TOO_MANY_GLOSSARIES", Code.RESOURCE_EXHAUSTED
-    template = "The server stores {:,} glossaries, which is the limit. Delete one first."
+    template = "This caller has {:,} stored glossaries, and no room for more. Delete one first."
 
 
 class UnknownDownloadError(InputError):

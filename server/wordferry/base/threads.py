@@ -1,10 +1,12 @@
 """What every call with many items shares: a limit on them, and keeping the event loop free."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
+from functools import cache
 from typing import TypeVar
 
 from wordferry.base.errors import BatchTooLargeError
@@ -13,10 +15,7 @@ MAX_BATCH_ITEMS = 4096
 
 # Work waits only behind work of its own size. More threads would not be faster, since they share
 # the interpreter's lock, and each would take turns from the event loop and the engines.
-_SMALL = ThreadPoolExecutor(2, "wordferry-small")
-_MEDIUM = ThreadPoolExecutor(1, "wordferry-medium")
-_LARGE = ThreadPoolExecutor(1, "wordferry-large")
-_MATRICES = ThreadPoolExecutor(1, "wordferry-matrices")
+_THREADS = {"small": 2, "medium": 1, "large": 1, "matrices": 1}
 _INLINE_CHARACTERS, _SMALL_CHARACTERS, _MEDIUM_CHARACTERS = 4000, 1 << 16, 1 << 19
 _INLINE_CELLS, _SHARED_CELLS = 1 << 14, 1 << 20
 
@@ -35,15 +34,15 @@ async def compute(work: Callable[[], _T], characters: int) -> _T:
     """Works on much text on a thread, to keep other calls moving."""
     if characters <= _INLINE_CHARACTERS:
         return work()
-    large = _LARGE if characters > _MEDIUM_CHARACTERS else _MEDIUM
-    return await _on_thread(work, large if characters > _SMALL_CHARACTERS else _SMALL)
+    large = "large" if characters > _MEDIUM_CHARACTERS else "medium"
+    return await _on_thread(work, large if characters > _SMALL_CHARACTERS else "small")
 
 
 async def compute_cells(work: Callable[[], _T], cells: int) -> _T:
     """The same for matrices. Large ones wait their turn, since each can take a gigabyte."""
     if cells <= _INLINE_CELLS:
         return work()
-    return await _on_thread(work, _MATRICES if cells > _SHARED_CELLS else _SMALL)
+    return await _on_thread(work, "matrices" if cells > _SHARED_CELLS else "small")
 
 
 def checkpoint() -> None:
@@ -52,7 +51,14 @@ def checkpoint() -> None:
         raise asyncio.CancelledError
 
 
-async def _on_thread(work: Callable[[], _T], executor: ThreadPoolExecutor) -> _T:
+@cache
+def _executor(size: str, process: int) -> ThreadPoolExecutor:
+    """A forked child has none of its parent's threads, and so gets its own."""
+    return ThreadPoolExecutor(_THREADS[size], f"wordferry-{size}")
+
+
+async def _on_thread(work: Callable[[], _T], size: str) -> _T:
+    executor = _executor(size, os.getpid())
     context, abandoned = copy_context(), threading.Event()
     context.run(_ABANDONED.set, abandoned)
     try:

@@ -2,14 +2,15 @@
 
 import argparse
 import gzip
+import io
 import logging
 import sys
+import zlib
 from collections.abc import Sequence
-from contextlib import closing, redirect_stdout
+from contextlib import closing, redirect_stdout, suppress
 from pathlib import Path
 
-from wordferry.base.errors import InputError, OutputExistsError, WordferryError
-from wordferry.base.files import replacing, write_whole
+from wordferry.base.errors import InputError, OutputChangedError, OutputExistsError, WordferryError
 from wordferry.base.limits import MAX_FILE_BYTES
 from wordferry.base.outputs import Output
 from wordferry.base.results import place_in_file
@@ -25,6 +26,8 @@ from wordferry_client import ServerError, TranslatedFile, TranslateOptions
 from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
+
+_TRIES = 3
 
 
 class Tasks:
@@ -95,28 +98,33 @@ class Tasks:
         if task.output:
             if not ((output := Output(task.output)).replaceable or self._args.force):
                 raise OutputExistsError(describe(task.path))
-            with (
-                replacing(task.output) as new,
-                new.open("w", encoding="utf-8", newline="") as out,
-                redirect_stdout(out),
-            ):
-                translator.run(source, name, self._progress)
-            output.note()
+            with output.scratch() as scratch:
+                with redirect_stdout(out := io.TextIOWrapper(scratch, "utf-8", newline="")):
+                    translator.run(source, name, self._progress)
+                out.detach().seek(0)
+                output.write(scratch)
         else:
             translator.run(source, name, self._progress)
         self.warnings += translator.warnings
         translator.check()
 
     def _file(self, task: Task) -> None:
+        """An edit that is saved meanwhile is a person's work, so the run starts again from it."""
+        force = self._args.force
+        for _ in range(_TRIES - 1):
+            with suppress(OutputChangedError):
+                return self._try_file(task, force)
+            logger.info("%s was saved during the run, and is read again.", task.output)
+            force = False
+        return self._try_file(task, force)
+
+    def _try_file(self, task: Task, force: bool) -> None:
         content, args = self._content(task.path), self._args
         output, previous, record = Output(task.output) if task.output else None, b"", ""
-        if output and not args.force:
+        if output and not force:
             record = output.record
-            previous = (
-                _read(str(output.path))
-                if output.path.exists() and (record or not output.replaceable)
-                else b""
-            )
+            if output.path.exists() and (record or not output.replaceable):
+                previous = _read(str(output.path))
         terms = self._terms.options(task.target, content[:4096].decode(errors="ignore"))
         shared = {
             name: self._options.get(name)
@@ -139,6 +147,8 @@ class Tasks:
                 now = round(message.progress * len(content))
                 self._progress.add(now - done, self._label(task))
                 done, result = now, message.file
+        if output:
+            output.write(result.content, result.record)
         for each in result.warnings:
             where = place_in_file(each.line, each.key)
             logger.warning(
@@ -151,12 +161,10 @@ class Tasks:
             text = declaring_utf8(decode(task.name, result.content, encoding, same).text)
             print(text, end="\n" * (len(self._tasks) > 1 and not text.endswith("\n")), flush=True)
             return
-        write_whole(output.path, result.content)
-        output.note(result.record)
         kept = f", and kept {result.kept_count:,}" * bool(result.kept_count)
-        logger.info(
-            "Wrote %s: translated %s text(s)%s.", output.path, f"{result.translated_count:,}", kept
-        )
+        verb = "Left" if result.content == previous else "Wrote"
+        count = f"{result.translated_count:,}"
+        logger.info("%s %s: translated %s text(s)%s.", verb, output.path, count, kept)
 
 
 def _read(path: str) -> bytes:
@@ -166,7 +174,7 @@ def _read(path: str) -> bytes:
         else:
             with gzip.open(path) if path.endswith(".gz") else Path(path).open("rb") as file:
                 content = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"Cannot read {describe(path)}: {getattr(error, 'strerror', None) or error}."
         ) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wordferry.base.errors import InputError, quoted, summarize
 from wordferry.cli.streams import identity
-from wordferry.text.documents.registry import SUFFIXES
+from wordferry.text.documents.registry import SUFFIXES, format_by_name
 from wordferry.text.files.reading import STANDARD_INPUT, describe, is_pipe
 
 logger = logging.getLogger(__name__)
@@ -33,9 +33,8 @@ def plan(args: argparse.Namespace, targets: list[str]) -> list[Task]:
     as_texts = args.json or args.lines or args.document or args.prefix or args.raw or args.no_split
     tasks = []
     for path, name in _inputs(args, targets):
-        kind = args.format or (
-            "text" if args.lines else SUFFIXES.get(Path(name).suffix.lower(), "text")
-        )
+        kind = args.format or format_by_name(name) or "text"
+        kind = "text" if args.lines and kind in _MARKUP and not args.format else kind
         if as_texts and kind not in ("text", *_MARKUP):
             raise InputError(
                 f"{describe(path)} is {kind}, which --json, --lines, --document, --prefix, --raw "

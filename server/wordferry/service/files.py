@@ -12,6 +12,7 @@ from wordferry.base.errors import (
 from wordferry.base.limits import MAX_FILE_BYTES
 from wordferry.base.results import FileWarning, Translation, WarningCode
 from wordferry.base.threads import checkpoint
+from wordferry.text.documents.catalogues.update import update
 from wordferry.text.documents.file import File, Write
 from wordferry.text.documents.registry import FORMATS, format_of
 from wordferry.text.documents.source import Source
@@ -36,8 +37,9 @@ class Job:
         self._kind = kind = FORMATS[self.format]
         if source.previous.strip() and not kind.catalogue:
             raise OutputExistsError(source.name)
-        self.file = File(replace(source, name=source.name or "The file"), target, kind.declares)
-        self._write: Write = kind.read(self.file)
+        self.file = File(replace(source, name=source.name or "The file"), target, kind)
+        reader = kind.load()
+        self._write: Write = update(reader, self.file) if kind.catalogue else reader(self.file)
         self._same: dict[object, list[Text]] = {}  # each is translated once
         for text in self.file.texts:
             checkpoint()
@@ -85,20 +87,19 @@ class Job:
                     cause = (
                         "Its markup did not survive." if isinstance(result, Translation) else result
                     )
-                    self.file.warn(
-                        WarningCode.UNTRANSLATED,
-                        f"This stays untranslated. {cause}",
-                        text.offset,
-                        text.key,
-                    )
+                    text.problems = [
+                        (WarningCode.UNTRANSLATED, f"This stays untranslated. {cause}")
+                    ]
+                    self.file.warn(*text.problems[0], text.offset, text.key)
 
     def write(self) -> tuple[bytes, str, list[FileWarning]]:
         """The file, the record of a catalogue, and the warnings in order."""
         content, file = self._write(), self.file
         warnings = sorted(dict.fromkeys(file.warnings), key=lambda warning: warning.line)
-        return content, file.memory.record if self._kind.catalogue else "", warnings
+        return content, file.record, warnings
 
     def _warn(self, text: Text, result: Translation) -> None:
+        text.problems = [*dict.fromkeys((each.code, each.message) for each in result.warnings)]
         line, done = self.file.line(text.offset) if text.offset >= 0 else 0, 0
         for warning in sorted(result.warnings, key=lambda w: w.source_span or (0, 0)):
             start = warning.source_span[0] if warning.source_span else 0

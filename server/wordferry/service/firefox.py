@@ -5,7 +5,8 @@ import hashlib
 import http.client
 import json
 import logging
-import tempfile
+import os
+import shutil
 import threading
 import urllib.error
 import urllib.parse
@@ -32,6 +33,7 @@ from wordferry.base.errors import (
     quoted,
     summarize,
 )
+from wordferry.base.files import write_whole
 from wordferry.base.languages import normalize
 from wordferry.base.sources import FIREFOX, cache_folder
 
@@ -132,15 +134,20 @@ class Registry:
     def fetch(self, release: Release) -> Path:
         """The release's folder, which appears whole or not at all."""
         folder = release.folder
-        if folder.exists():
+        if _is_whole(folder):
             return folder
+        staging = folder.with_name(f".{folder.name}.partial")
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_name(f".{folder.name}.lock")):
-                if not folder.exists():
-                    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as staging:
-                        self._fill(new := Path(staging, folder.name), release)
-                        new.rename(folder)
+                if not _is_whole(folder):
+                    for broken in (staging, folder):
+                        shutil.rmtree(broken, ignore_errors=True)
+                    try:
+                        self._fill(staging, release)
+                        staging.rename(folder)
+                    finally:
+                        shutil.rmtree(staging, ignore_errors=True)
         except OSError as error:
             raise DownloadError(f"Cannot write {folder}: {error.strerror}.") from None
         return folder
@@ -165,10 +172,7 @@ class Registry:
                 f"run `wordferry pull {FIREFOX}`."
             ) from None
         with suppress(OSError):
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=stored.parent) as staging:
-                (new := Path(staging, stored.name)).write_bytes(msgspec.json.encode(listing))
-                new.replace(stored)
+            write_whole(stored, msgspec.json.encode(listing))
         return listing
 
     def _fill(self, folder: Path, release: Release) -> None:
@@ -185,7 +189,7 @@ class Registry:
             if file:
                 self._download(file, folder / name, release.name)
         card = {"sourceLanguage": release.source, "targetLanguage": release.target}
-        (folder / "metadata.json").write_text(json.dumps(card | {"license": LICENSE}))
+        write_whole(folder / "metadata.json", json.dumps(card | {"license": LICENSE}).encode())
 
     def _download(self, file: _File, path: Path, label: str) -> None:
         """Mozilla states the hash of the model alone. The other files have gzip's checksum."""
@@ -203,6 +207,11 @@ class Registry:
                         raise ValueError("it is larger than the registry says")
                     digest.update(chunk)
                     bar.update(out.write(chunk))
+                # gzip takes an empty stream for a whole one, and urllib a body that ends early.
+                if not out.tell() or getattr(response, "length", None):
+                    raise EOFError("it ended early")
+                out.flush()
+                os.fsync(out.fileno())
             if model and digest.hexdigest() != model.uncompressed_hash:
                 raise ValueError("its SHA-256 is not the registry's")
 
@@ -233,6 +242,10 @@ class Registry:
                 logger.warning("Fetching %s failed (%s), and is tried again.", url, cause)
             if self._abandoned.wait(pauses.pop(0)):
                 raise ShuttingDownError()
+
+
+def _is_whole(folder: Path) -> bool:
+    return folder.exists() and all(path.stat().st_size for path in folder.iterdir())
 
 
 def _released(listing: _Listing) -> list[Release]:

@@ -4,13 +4,12 @@ import os
 import threading
 import uuid
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
 import regex
 from filelock import FileLock
 
@@ -23,28 +22,21 @@ from wordferry.base.errors import (
     UnknownGlossaryError,
     WordferryError,
     quoted,
+    summarize,
 )
 from wordferry.base.files import write_whole
 from wordferry.base.languages import distance
+from wordferry.base.shares import has_room
+from wordferry.service.stored_glossary import Description, StoredGlossary, Terms, read_description
 from wordferry.text.files.glossary import GlossaryFile
 from wordferry.text.files.reading import read_lines
 from wordferry.text.glossary import Glossary
 
-MAX_GLOSSARIES = 1000
+MAX_GLOSSARIES, MAX_DICTIONARIES = 1000, 256  # the second in each
 MAX_GLOSSARY_BYTES = 10 << 20
 _KEPT_BYTES = 32 << 20  # of the files whose compiled terms stay in memory
 _ID = regex.compile(r"\w[\w.-]{0,127}")
 _SUFFIXES = (".tsv", ".csv")
-_MARK = "# wordferry glossary 1 "  # opens the first line of one that the server wrote
-
-
-class Description(msgspec.Struct, frozen=True):
-    name: str
-    source: str = ""  # an operator's own file may have any languages
-    target: str = ""
-    created: str = ""
-    entries: int = 0
-    owner: str = ""  # the name of the only API key that may use it
 
 
 @dataclass(slots=True)
@@ -66,22 +58,26 @@ class Glossaries:
         except OSError as error:
             raise SetupError(f"--glossaries {folder} is not a folder: {error.strerror}.") from None
 
-    def create(self, about: Description, terms: dict[str, str]) -> tuple[str, Description]:
+    def create(self, glossary: StoredGlossary, shared: bool) -> str:
+        """Dates it, and returns its id. If the store is `shared`, each owner has a part of it."""
         if not self._folder:
             raise InputError("This server stores no glossaries. Start it with --glossaries DIR.")
-        Glossary([*terms.items()])  # refuses a bad term
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        about = msgspec.structs.replace(about, created=now, entries=len(terms))
-        lines = [_MARK + msgspec.json.encode(about).decode(), *map("\t".join, terms.items()), ""]
-        _check_size(len(data := "\n".join(lines).encode()))
-        try:
-            with FileLock(self._folder / ".lock"):
-                if sum(1 for _ in self._paths()) >= MAX_GLOSSARIES:
-                    raise TooManyGlossariesError(MAX_GLOSSARIES)
-                write_whole(self._folder / f"{(name := uuid.uuid4())}.tsv", data)
-        except OSError as error:
-            raise WordferryError(f"The glossary cannot be stored: {error.strerror}.") from None
-        return str(name), about
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        glossary.created = now.replace("+00:00", "Z")
+        data = _checked(glossary)
+        with self._writing():
+            own = sum(a.owner == glossary.owner for a in self.all(glossary.owner).values())
+            others = sum(1 for _ in self._paths()) - own
+            if not has_room(own + 1, others, MAX_GLOSSARIES, shared):
+                raise TooManyGlossariesError(own)
+            write_whole(self._folder / f"{(name := uuid.uuid4())}.tsv", data)
+        return str(name)
+
+    def edit(self, name: str, owner: str, change: Callable[[StoredGlossary], None]) -> Description:
+        with self._writing():
+            change(glossary := _read(path := self._changeable(name, owner), name))
+            write_whole(path, _checked(glossary))
+        return glossary.description
 
     def all(self, owner: str) -> dict[str, Description]:
         found = {}
@@ -93,33 +89,33 @@ class Glossaries:
     def describe(self, name: str, owner: str) -> Description:
         return self._find(name, owner)[1]
 
-    def terms(
-        self, name: str, owner: str, source: str = "und", target: str = "und"
-    ) -> dict[str, str]:
-        """The languages pick the columns of an operator's file."""
+    def terms(self, name: str, owner: str, source: str, target: str) -> Terms:
+        """The languages pick a dictionary, or the columns of an operator's file."""
         path, about = self._find(name, owner)
-        if not about.source:
+        if not about.created:
             return GlossaryFile(str(path), None, f"The glossary {name}").terms(source, target)
-        rows = (line.partition("\t") for line in list(read_lines(str(path)))[1:] if line.strip())
-        return {term: translation for term, _, translation in rows}
+        if (terms := _read(path, name).dictionaries.get((source, target))) is None:
+            raise UnknownGlossaryError(f"The glossary has no dictionary for {source}→{target}.")
+        return terms
 
     def delete(self, name: str, owner: str) -> None:
-        path, about = self._find(name, owner)
-        if not about.source:
-            raise InputError(f"The glossary {name} is the operator's own file, and stays.")
-        path.unlink(missing_ok=True)
+        with self._writing():
+            self._changeable(name, owner).unlink(missing_ok=True)
 
     def compiled(self, name: str, owner: str, source: str, target: str, detected: bool) -> Glossary:
         """It has no terms for a text that was `detected` to be in another language."""
         path, about = self._find(name, owner)
-        if about.source:
-            reads = distance(source, about.source, True) is not None
-            if distance(about.target, target, True) is None or not (reads or detected):
-                pair = f"{about.source}→{about.target}, and the call is for {source}→{target}"
-                raise InvalidFieldError("glossary_ids", f"names a glossary for {pair}.")
-            if not reads:
+        if about.created:
+            pairs = [(each.source, each.target) for each in about.dictionaries]
+            into = {p: far for p in pairs if (far := distance(p[1], target, True)) is not None}
+            fitting = [pair for pair in into if distance(source, pair[0], True) is not None]
+            if not (fitting or (into and detected)):
+                listed = summarize(["→".join(pair) for pair in pairs]) or "no languages"
+                problem = f"names a glossary for {listed}, and the call is for {source}→{target}."
+                raise InvalidFieldError("glossary_ids", problem)
+            if not fitting:
                 return Glossary()
-            source, target = about.source, about.target
+            source, target = min(fitting, key=into.__getitem__)
         status = path.stat()
         with self._lock:
             known = self._compiled.pop(path, None)
@@ -138,6 +134,21 @@ class Glossaries:
             )
         return known.by_pair[source, target]
 
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """One writer at a time, of all the replicas."""
+        try:
+            with FileLock(self._folder / ".lock") if self._folder else nullcontext():
+                yield
+        except OSError as error:
+            raise WordferryError(f"The glossary cannot be stored: {error.strerror}.") from None
+
+    def _changeable(self, name: str, owner: str) -> Path:
+        path, about = self._find(name, owner)
+        if not about.created:
+            raise InputError(f"The glossary {name} is the operator's own file, and stays.")
+        return path
+
     def _paths(self) -> Iterator[Path]:
         paths = self._folder.iterdir() if self._folder else ()
         return (path for path in paths if path.suffix in _SUFFIXES and _ID.fullmatch(path.stem))
@@ -147,18 +158,24 @@ class Glossaries:
             assert self._folder
             with suppress(OSError), (path := self._folder / (name + suffix)).open("rb") as file:
                 _check_size(path.stat().st_size)
-                about = _description(name, file.readline(1 << 14))
+                about = read_description(name, file.readline(1 << 16))
                 if about.owner in ("", owner):
                     return path, about
         raise UnknownGlossaryError(f"The server has no glossary {quoted(name)}.")
 
 
-def _description(name: str, first_line: bytes) -> Description:
-    _, marked, stated = first_line.partition(_MARK.encode())
-    try:
-        return msgspec.json.decode(stated, type=Description) if marked else Description(name)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise InputError(f"The first line of the glossary {name} is damaged.") from None
+def _read(path: Path, name: str) -> StoredGlossary:
+    first, *rows = read_lines(str(path))
+    return StoredGlossary.read(read_description(name, first.encode()), rows)
+
+
+def _checked(glossary: StoredGlossary) -> bytes:
+    if len(glossary.dictionaries) > MAX_DICTIONARIES:
+        raise GlossaryTooLargeError(f"A glossary may have {MAX_DICTIONARIES} dictionaries at most.")
+    _check_size(len(data := glossary.written()))
+    for terms in glossary.dictionaries.values():
+        Glossary([*terms.items()])  # refuses a bad term
+    return data
 
 
 def _check_size(size: int) -> None:

@@ -1,6 +1,7 @@
 """Decides for each item of a call which language it is in, and which models do its work."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from wordferry.align.aligner import AlignOptions, Plan
@@ -19,6 +20,7 @@ from wordferry.models.routing import Direction, Hop, Route
 from wordferry.service.catalog import Catalog
 from wordferry.text.detection import detect
 from wordferry.text.documents.source import Source
+from wordferry.text.flow import Flow
 from wordferry.text.formats.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.call import characters
@@ -28,6 +30,7 @@ from wordferry.translate.request import TextOptions
 _SENTENCE_CHARACTERS = 200  # to guess a call's size before it is read
 # Text is seldom in the target language already, and that guess would leave it untranslated.
 _TARGET_WEIGHT = 0.1
+_PLAINLY = 0.95  # sure, for an item to differ from its list
 _MOST_STORED = 5
 _ANY_MODEL = (Decoding(0, 0), 1 << 30)
 
@@ -41,6 +44,7 @@ class TranslateRequest:
     options: Options = field(default_factory=Options)
     reading: TextOptions = field(default_factory=TextOptions)
     alignment: AlignOptions | None = None
+    kin: bool = False  # its items are of one language, unless one is plainly of another
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +82,11 @@ def check(request: TranslateRequest) -> None:
 
 
 def sort_items(
-    catalog: Catalog, direction: Direction, documents: Sequence[Document], pivot: bool = True
+    catalog: Catalog,
+    direction: Direction,
+    documents: Sequence[Document],
+    pivot: bool = True,
+    kin: bool = False,
 ) -> Sorting:
     """Detects each item's language, if the request leaves that to the server."""
     router, sorting = catalog.router, Sorting()
@@ -86,11 +94,18 @@ def sort_items(
     if sources is None:
         return Sorting({router.hops(direction, pivot): list(range(len(documents)))})
     weights = {direction.target_tag: _TARGET_WEIGHT} | dict.fromkeys(sources, 1.0)
+    common = _common_language(documents, weights) if kin and len(documents) > 1 else None
     for index, document in enumerate(documents):
         checkpoint()
         try:
             hops: tuple[Hop, ...] = ()
             for best in detect(document.flows, weights)[:1]:
+                if common and best.language == common.language:
+                    best = max(best, common, key=lambda found: found.confidence)
+                elif common and best.confidence < _PLAINLY:
+                    best = common
+                elif common and best.language not in weights:  # it is translated, with a warning
+                    best = Detection(common.language, 1 - best.confidence)
                 sorting.detected[index] = best
                 if distance(best.language, direction.target_tag) is None:
                     hops = _detected_hops(catalog, direction, best, pivot)
@@ -98,6 +113,15 @@ def sort_items(
         except InputError as error:
             sorting.failed[index] = error.with_traceback(None)
     return sorting
+
+
+def _common_language(documents: Sequence[Document], weights: dict[str, float]) -> Detection | None:
+    flows: list[Flow] = []
+    for document in documents:
+        checkpoint()
+        with suppress(InputError):  # which its own item then gets
+            flows += document.flows
+    return next(iter(detect(flows, weights)), None)
 
 
 def _detected_hops(

@@ -187,13 +187,15 @@ class Service:
         await self.catalog.current.aligner.warm_up()
 
     async def _sort(
-        self, direction: Direction, documents: Sequence[Document], pivot: bool
+        self, direction: Direction, documents: Sequence[Document], pivot: bool, kin: bool = False
     ) -> Sorting:
         check_batch(len(documents))
         catalog = self.calls.catalog
         detects = catalog.router.sources(direction, pivot) is not None
         size = sum(len(d.text) + _DETECTION_CHARACTERS for d in documents) if detects else 0
-        return await compute(partial(plan.sort_items, catalog, direction, documents, pivot), size)
+        return await compute(
+            partial(plan.sort_items, catalog, direction, documents, pivot, kin), size
+        )
 
     async def _file_hops(
         self, job: Job, direction: Direction
@@ -256,7 +258,7 @@ class Service:
             Document(text, reading.format, reading.tags, reading.breaks)
             for text, _ in request.items
         ]
-        sorting = await self._sort(direction, documents, pivot=not reading.raw)
+        sorting = await self._sort(direction, documents, not reading.raw, request.kin)
         plan.check(request)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
         if not any(sorting.groups):

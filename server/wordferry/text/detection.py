@@ -28,6 +28,18 @@ _HAN, _KANA = regex.compile(r"\p{Han}"), regex.compile(r"[\p{Hiragana}\p{Katakan
 _CHINESE = frozenset({"ja", "zh", "yue", "wuu"})  # what the model may call Han with no kana
 _LEAST_HAN = 8  # Japanese seldom has so many without a kana
 _NOT_WORDS = regex.compile(rf"[\s\d\p{{Cc}}\p{{Cs}}{OBJECT}]+")
+_MOST_TEXTS, _FEWEST_LETTERS, _AMPLE = 200, 15, 200  # texts, letters and characters
+_SURE, _CAUTION, _TRACE, _STRAY = 0.6, 0.3, 0.01, 0.05  # the last is a share of the texts
+_RELATIVES = (
+    "bs hr sr sh",
+    "nb nn no da",
+    "id ms",
+    "zh yue wuu",
+    "de gsw",
+    "fa mzn",
+    "ar arz",
+    "ku ckb",
+)
 _loading = threading.Lock()
 
 
@@ -50,6 +62,39 @@ def detect(flows: Sequence[Flow], weights: Mapping[str, float]) -> list[Detectio
         scores[own or tag] = scores.get(own or tag, 0) + probability * boost
     total, best = math.fsum(scores.values()), Counter(scores).most_common(_KEPT)
     return [Detection(tag, score / total) for tag, score in best if 100 * score >= best[0][1]]
+
+
+def foreign_language(texts: Sequence[str], expected: str) -> str:
+    """The other language that the texts are in beyond doubt, or empty.
+
+    The model mistakes close relatives for each other, so it must find no trace of the expected one.
+    """
+    texts = [_sample([Flow.plain(text)]) for text in texts[:: len(texts) // _MOST_TEXTS + 1]]
+    whole, family = " ".join(texts)[:_SAMPLE], _family(expected)
+    if len(_LETTER.findall(whole)) < _FEWEST_LETTERS or expected.partition("-")[0] not in _known():
+        return ""
+
+    def share(found: Mapping[str, float]) -> float:
+        return sum(p for tag, p in found.items() if tag.partition("-")[0] in family)
+
+    found = _probabilities(whole)
+    best = max(found, key=found.__getitem__)
+    if found[best] < _SURE + _CAUTION * (len(whole) < _AMPLE) or share(found) > _TRACE:
+        return ""
+    own = sum(share(_probabilities(text)) > 0.5 for text in texts if text)
+    return best if own <= _STRAY * len(texts) else ""
+
+
+def _family(tag: str) -> set[str]:
+    code = tag.partition("-")[0]
+    return {code}.union(*(each.split() for each in _RELATIVES if code in each.split()))
+
+
+@cache
+def _known() -> set[str]:
+    with _loading:
+        guesses = _model().detect("", model="lite", k=-1, threshold=-1)
+    return {_tag(_LABELS.get(guess["lang"], guess["lang"])) for guess in guesses} | {"nb"}
 
 
 def _sample(flows: Sequence[Flow]) -> str:

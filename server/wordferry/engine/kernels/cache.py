@@ -5,7 +5,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -15,6 +14,7 @@ import msgspec
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from wordferry.base.errors import SetupError
+from wordferry.base.files import write_whole
 from wordferry.base.sources import cache_folder
 from wordferry.engine.kernels.image import Image
 
@@ -46,10 +46,7 @@ def _cached(cpu: tuple[str, str] | None) -> bytes:
             return stored[_DIGEST_BYTES:]
     code = _compile(cpu)
     with suppress(OSError):  # without a cache, each start compiles
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (new := Path(folder, "new")).write_bytes(hashlib.sha256(code).digest() + code)
-            new.replace(path)
+        write_whole(path, hashlib.sha256(code).digest() + code)
     return code
 
 

@@ -1,8 +1,9 @@
 """Reads a request's fields, from JSON, a form or the query, within limits of size and time."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -19,11 +20,20 @@ from wordferry.base.errors import (
 )
 from wordferry.base.limits import MAX_FILE_BYTES, MAX_REQUEST_BYTES
 from wordferry.base.threads import MAX_BATCH_ITEMS, compute
+from wordferry.serve.http.uploads import Upload, Uploads
 
 MAX_BODY_BYTES = MAX_REQUEST_BYTES
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + (1 << 16)
-_GRACE_SECONDS, _BYTES_A_SECOND = 20.0, 1 << 17  # a body gets the first, and more as it arrives
+# A body gets the first, and earns it back as it arrives. It cannot save up for a longer silence.
+_GRACE_SECONDS, _BYTES_A_SECOND = 20.0, 1 << 17
 _MOST_FIELDS, _MOST_PARTS = 2 * MAX_BATCH_ITEMS, 64
+_MALFORMED = (
+    ValueError,
+    RecursionError,
+    AssertionError,
+    HttpProcessingError,
+    web.RequestPayloadError,
+)
 _TRUTH = {"1": True, "true": True, "0": False, "false": False}
 
 
@@ -70,57 +80,59 @@ class Body:
         return self.files[name]
 
 
-async def read_body(request: web.Request, most_bytes: int) -> Body:
-    if (request.content_length or 0) > most_bytes:
-        raise BodyTooLargeError(most_bytes)
-    body = Body()
-    try:
-        body.fields = _form(request.rel_url.raw_query_string)
-        async with asyncio.timeout(_GRACE_SECONDS) as patience:
-            reader = _Reader(body, patience, most_bytes)
-            if request.content_type == "multipart/form-data":
-                await reader.parts(request)
-                return body
-            data = b"".join([reader.count(chunk) async for chunk in request.content.iter_any()])
-        body.fields |= await compute(lambda: _parsed(data, request.content_type), len(data) // 16)
-    except TimeoutError:
-        raise SlowSenderError() from None
-    except UnicodeError:
-        raise InputError("The request has text that is not UTF-8.") from None
-    except (
-        ValueError,
-        RecursionError,
-        AssertionError,
-        HttpProcessingError,
-        web.RequestPayloadError,
-    ) as error:
-        raise InputError(f"The request's body cannot be read: {quoted(str(error), 100)}.") from None
-    return body
+class BodyReader:
+    def __init__(self, body: Body, most_bytes: int, uploads: Uploads, upload: Upload) -> None:
+        self._body, self._most, self._uploads, self._upload = body, most_bytes, uploads, upload
 
+    async def read(self, request: web.Request, on_field: Callable[[], None]) -> None:
+        """`on_field` is called after the query, and after each field of a multipart form."""
+        body, upload = self._body, self._upload
+        try:
+            body.fields = _form(request.rel_url.raw_query_string)
+            on_field()
+            if (request.content_length or 0) > self._most:
+                raise BodyTooLargeError(self._most)
+            async with asyncio.timeout(_GRACE_SECONDS) as upload.patience:
+                if request.content_type == "multipart/form-data":
+                    return await self._parts(request, on_field)
+                data = b"".join([self._count(chunk) async for chunk in request.content.iter_any()])
+            upload.patience = None
+            body.fields |= await compute(
+                partial(_parsed, data, request.content_type), len(data) // 16
+            )
+        except TimeoutError:
+            raise SlowSenderError() from None
+        except UnicodeError:
+            raise InputError("The request has text that is not UTF-8.") from None
+        except _MALFORMED as error:
+            problem = quoted(str(error), 100)
+            raise InputError(f"The request's body cannot be read: {problem}.") from None
+        finally:
+            upload.patience = None
 
-class _Reader:
-    def __init__(self, body: Body, patience: asyncio.Timeout, most_bytes: int) -> None:
-        self._body, self._patience, self._most = body, patience, most_bytes
-
-    def count(self, chunk: bytes) -> bytes:
+    def _count(self, chunk: bytes) -> bytes:
         self._body.size += len(chunk)
         if self._body.size > self._most:
             raise BodyTooLargeError(self._most)
-        self._patience.reschedule((self._patience.when() or 0) + len(chunk) / _BYTES_A_SECOND)
+        self._uploads.add(upload := self._upload, len(chunk))
+        if (patience := upload.patience) and not patience.expired():
+            earned = (patience.when() or 0) + len(chunk) / _BYTES_A_SECOND
+            patience.reschedule(min(earned, upload.heard + _GRACE_SECONDS))
         return chunk
 
-    async def parts(self, request: web.Request) -> None:
+    async def _parts(self, request: web.Request, on_field: Callable[[], None]) -> None:
         values: dict[str, list[str]] = {}
         parts = await request.multipart()
         for _ in range(_MOST_PARTS):
             if not isinstance(part := await parts.next(), BodyPartReader):
-                self._body.fields |= _single(values)
                 return
             chunks = []
             while not part.at_eof():
-                chunks.append(self.count(await part.read_chunk(1 << 16)))
+                chunks.append(self._count(await part.read_chunk(1 << 16)))
             if part.filename is None:
                 values.setdefault(part.name or "", []).append(b"".join(chunks).decode())
+                self._body.fields |= _single(values)
+                on_field()
             else:
                 name = part.filename.encode(errors="replace").decode()
                 self._body.files[part.name or ""] = (name, b"".join(chunks))

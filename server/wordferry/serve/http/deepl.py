@@ -1,15 +1,14 @@
-"""DeepL's protocol, version 2: text, languages and usage."""
+"""DeepL's protocol, version 2: text and usage."""
 
 from aiohttp import web
 
 from wordferry.base import errors
 from wordferry.base.errors import InvalidFieldError
-from wordferry.base.languages import script
 from wordferry.base.results import Translation
-from wordferry.base.threads import compute
 from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import Body
-from wordferry.serve.http.borrowed import all_of, english_name, warnings_of
+from wordferry.serve.http.borrowed import all_of, warnings_of
+from wordferry.serve.http.deepl_languages import base
 from wordferry.serve.http.front import Call, Endpoint, Protocol, json_response
 from wordferry.service.plan import TranslateRequest
 from wordferry.text.flow import LineBreaks
@@ -19,7 +18,6 @@ from wordferry.translate.options import Options
 from wordferry.translate.request import TextOptions
 
 _NO_LIMIT = 10**12  # as DeepL reports it for an account that has none
-_VARIANTS = {"en": ("en-GB", "en-US"), "pt": ("pt-BR", "pt-PT")}  # its clients insist on one
 _BEAMS = {"quality_optimized": 4, "prefer_quality_optimized": 4, "latency_optimized": 1}
 _BREAKS = {"1": LineBreaks.END, "nonewlines": LineBreaks.WRAP}
 _LACKING = ("style_id", "translation_memory_id", "custom_instructions")
@@ -55,12 +53,12 @@ async def _translate(call: Call) -> web.Response:
         breaks=_BREAKS.get(split),
     )
     items = [(text, "") for text in texts]
-    request = TranslateRequest(items, wanted, Options(_BEAMS.get(model_type)), reading)
+    request = TranslateRequest(items, wanted, Options(_BEAMS.get(model_type)), reading, kin=True)
     used = {"model_type_used": model_type.removeprefix("prefer_")} if model_type else {}
 
     def answer(text: str, result: Translation) -> dict[str, object]:
         return {
-            "detected_source_language": _base(result.provenance.source_language or "en").upper(),
+            "detected_source_language": base(result.provenance.source_language or "en").upper(),
             "text": result.text,
             "billed_characters": len(text),
             **used,
@@ -71,34 +69,9 @@ async def _translate(call: Call) -> web.Response:
     return json_response({"translations": [*map(answer, texts, results)]})
 
 
-async def _languages(call: Call) -> web.Response:
-    router = call.front.service.calls.catalog.router
-    pairs = await compute(lambda: router.reachable, 1 << 16)
-    if call.body.text("type", ("source", "target")) != "target":
-        tags = sorted({_base(tag) for tag in pairs})
-        return json_response([{"language": tag.upper(), "name": english_name(tag)} for tag in tags])
-    written = {name for targets in pairs.values() for tag in targets for name in _as_target(tag)}
-    return json_response(
-        [
-            {"language": tag.upper(), "name": english_name(tag), "supports_formality": False}
-            for tag in sorted(written)
-        ]
-    )
-
-
 async def _usage(call: Call) -> web.Response:
     count = call.front.characters[call.record.caller.key]
     return json_response({"character_count": count, "character_limit": _NO_LIMIT})
-
-
-async def _glossary_pairs(call: Call) -> web.Response:
-    router = call.front.service.calls.catalog.router
-    pairs = await compute(lambda: router.reachable, 1 << 16)
-    plain = sorted(
-        {(_base(source), _base(tag)) for source, targets in pairs.items() for tag in targets}
-    )
-    listed = [{"source_lang": source, "target_lang": target} for source, target in plain]
-    return json_response({"supported_languages": listed})
 
 
 def direction(body: Body) -> Direction:
@@ -121,19 +94,7 @@ def glossaries(body: Body) -> list[str]:
     return body.names("glossary_id") + body.names("glossary_ids")
 
 
-def _base(tag: str) -> str:
-    return tag.partition("-")[0]
-
-
-def _as_target(tag: str) -> tuple[str, ...]:
-    if _base(tag) == "zh":
-        return ("zh", "zh-Hans") if script(tag) == "Hans" else ("zh-Hant",)
-    return _VARIANTS.get(tag, (tag,))
-
-
 ENDPOINTS = [
     Endpoint("POST", "/v2/translate", _translate),
-    Endpoint("GET POST", "/v2/languages", _languages, charged=False),
     Endpoint("GET POST", "/v2/usage", _usage, charged=False),
-    Endpoint("GET", "/v2/glossary-language-pairs", _glossary_pairs, charged=False),
 ]

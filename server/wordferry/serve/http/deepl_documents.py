@@ -40,7 +40,8 @@ async def _upload(call: Call) -> web.Response:
     record = CallRecord.begin("deepl", "TranslateFile", call.record.headers, None, "http")
     record.caller.key = call.record.caller.key
     reservation = ExitStack()
-    download = reservation.enter_context(front.downloads.reserving(source.name, len(content)))
+    reserving = front.downloads.reserving(source.name, len(content), record.caller.key, False)
+    download = reservation.enter_context(reserving)
 
     async def work() -> None:
         with reservation:
@@ -60,6 +61,7 @@ async def _status(call: Call) -> web.Response:
     download = _find(call)
     status: dict[str, object] = {"status": "translating"}
     if download.error:
+        download.delivered = True
         status = {"status": "error", "error_message": download.error, "message": download.error}
     elif download.result:
         warnings = [f"{w.where}: {w.message}" for w in download.result.warnings]
@@ -80,7 +82,7 @@ async def _result(call: Call) -> web.Response:
 
 
 def _find(call: Call) -> Download:
-    download = call.front.downloads.find(call.request.match_info["id"])
+    download = call.front.downloads.find(call.request.match_info["id"], call.record.caller.key)
     given = call.body.text("document_key", required=True)
     if not secrets.compare_digest(given.encode(), download.key.encode()):
         raise UnknownDownloadError()

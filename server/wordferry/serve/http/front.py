@@ -15,19 +15,18 @@ from wordferry.base.errors import (
     BodyTooLargeError,
     Code,
     InputError,
-    OverloadedError,
     RateLimitedError,
     SlowSenderError,
     WordferryError,
 )
 from wordferry.serve.grpc.health import Health
-from wordferry.serve.http.bodies import MAX_BODY_BYTES, Body, read_body
+from wordferry.serve.http.bodies import MAX_BODY_BYTES, Body, BodyReader
 from wordferry.serve.http.downloads import Downloads
+from wordferry.serve.http.uploads import Uploads
 from wordferry.serve.keys import Keys, key_in
 from wordferry.service.calls import CallRecord
 from wordferry.service.service import Service
 
-_MOST_HELD_BYTES = 256 << 20  # of the bodies of all the calls in flight
 _RETRY_SECONDS = 1
 _STATUSES = {
     Code.INVALID_ARGUMENT: 400,
@@ -88,9 +87,12 @@ class Front:
     service: Service
     health: Health
     keys: Keys
-    downloads: Downloads = field(default_factory=Downloads)
+    downloads: Downloads = field(init=False)
+    uploads: Uploads = field(init=False)
     characters: Counter[str] = field(default_factory=Counter)  # translated over HTTP, by key
-    _held: int = 0
+
+    def __post_init__(self) -> None:
+        self.downloads, self.uploads = Downloads(self.keys), Uploads(self.keys)
 
     def add(self, app: web.Application, protocol: Protocol, endpoints: list[Endpoint]) -> None:
         for endpoint in endpoints:
@@ -120,25 +122,26 @@ class Front:
             self.characters[call.record.caller.key] += call.record.caller.characters
 
     async def _run(self, call: Call, protocol: Protocol, endpoint: Endpoint) -> web.StreamResponse:
-        request, record = call.request, call.record
-        early = not protocol.key_field or key_in(record.headers)  # a stranger's body is not read
-        if early and not endpoint.open:
-            self.keys.check(record, charged=endpoint.charged)
-        size = min(request.content_length or endpoint.most_bytes, endpoint.most_bytes)
-        size *= request.body_exists
-        if size > 1 << 16 and self._held + size > _MOST_HELD_BYTES:
-            raise OverloadedError("it is reading too many large requests")
-        self._held += size
-        try:
-            call.body = await read_body(request, endpoint.most_bytes)
-            if not early and not endpoint.open:
-                given = call.body.text(protocol.key_field) if self.keys.required else ""
-                self.keys.check(record, given, endpoint.charged)
-            return await endpoint.handler(call)
-        except ConnectionError:  # a write found nobody there
-            raise asyncio.CancelledError from None
-        finally:
-            self._held -= size
+        record, field = call.record, protocol.key_field
+        known = endpoint.open or not self.keys.required
+        with self.uploads.holding("" if not self.keys.required else None) as upload:
+
+            def check_key(last: bool) -> None:
+                """As soon as it has arrived, so that little of a stranger's body is read."""
+                nonlocal known
+                given = call.body.text(field) if field and not known else ""
+                if not known and (given or last or not field or key_in(record.headers)):
+                    self.keys.check(record, given, endpoint.charged)
+                    self.uploads.name(upload, record.caller.key)
+                    known = True
+
+            try:
+                reader = BodyReader(call.body, endpoint.most_bytes, self.uploads, upload)
+                await reader.read(call.request, partial(check_key, False))
+                check_key(True)
+                return await endpoint.handler(call)
+            except ConnectionError:  # a write found nobody there
+                raise asyncio.CancelledError from None
 
 
 def json_response(content: Any, status: int = 200) -> web.Response:

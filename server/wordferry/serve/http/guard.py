@@ -20,12 +20,13 @@ _ALWAYS = {
     "Vary": "Origin",
 }
 _ALLOWED = {
-    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": (
         "Authorization, Content-Type, X-Api-Key, X-Request-Id, X-Request-Timeout"
     ),
     "Access-Control-Max-Age": "600",
 }
+_EXTENSIONS = ("chrome-extension", "moz-extension", "safari-web-extension")
 _USUAL_PORTS = {"http": 80, "https": 443}
 
 
@@ -59,7 +60,10 @@ class Guard:
 
     def _named(self, request: web.Request) -> bool:
         origin = request.headers.get("Origin", "")
-        return bool(origin and (self._any_origin or _origin(origin) in self._origins))
+        scheme = origin.partition(":")[0]
+        # Firefox and Safari give an extension another id on each machine.
+        names = [origin, *[f"{scheme}://*"] * (scheme in _EXTENSIONS)]
+        return bool(origin and (self._any_origin or self._origins & {*map(_origin, names)}))
 
     def _problem(self, request: web.Request) -> str:
         """A page can point a name of its own at loopback, and is then its own origin."""
@@ -79,6 +83,11 @@ class Guard:
             _origin(origin) == _origin(f"{scheme}://{host}") or _hostname(origin) in self._hosts
         ):
             return ""
+        if scheme in _EXTENSIONS:
+            return (
+                f"The browser extension {quoted(origin)} may not call this server. Name it with "
+                f"--cors, or let every extension in with --cors '{scheme}://*'."
+            )
         return f"Pages from {quoted(origin)} may not call this server. Name them with --cors."
 
 

@@ -48,7 +48,8 @@ async def _translate(call: Call) -> web.Response:
     kind = Format(body.text("format", ("text", "html")) or "text")
     options = Options(n_best=int(wanted) + 1)
     reading = TextOptions(kind, stored=body.names("glossary_id"))
-    request = TranslateRequest([(text, "") for text in texts], direction, options, reading)
+    items = [(text, "") for text in texts]
+    request = TranslateRequest(items, direction, options, reading, kin=True)
     results = all_of(await call.front.service.translate(request))
     answer: dict[str, list[Any]] = {"translatedText": [result.text for result in results]}
     if direction.detects:
@@ -110,7 +111,7 @@ async def _translate_file(call: Call) -> web.Response:
     reading = TextOptions(stored=call.body.names("glossary_id"))
     wanted = FileRequest(Source(name, content), _direction(call), reading=reading)
     downloads = call.front.downloads
-    with downloads.reserving(name, len(content)) as download:
+    with downloads.reserving(name, len(content), call.record.caller.key, True) as download:
         downloads.finish(download, result := await call.front.service.translate_file(wanted))
     scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
     url = f"{scheme}://{request.host}/download_file/{download.name}/{quote(download.file_name, '')}"
@@ -121,7 +122,7 @@ async def _translate_file(call: Call) -> web.Response:
 
 
 async def _download(call: Call) -> web.Response:
-    return attachment(call.front.downloads.find(call.request.match_info["name"]))
+    return attachment(call.front.downloads.find(call.request.match_info["name"], None))
 
 
 def _texts(call: Call) -> list[str]:
@@ -131,7 +132,7 @@ def _texts(call: Call) -> list[str]:
 
 
 def _direction(call: Call) -> Direction:
-    source, target = (call.body.text(name, required=True) for name in ("source", "target"))
+    source, target = (call.body.text(name, required=True).lower() for name in ("source", "target"))
     return Direction(_ALIASES.get(source, source), _ALIASES.get(target, target))
 
 

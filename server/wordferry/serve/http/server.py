@@ -11,7 +11,14 @@ from typing import Any
 from aiohttp import web
 
 from wordferry.base.errors import SetupError
-from wordferry.serve.http import deepl, deepl_documents, deepl_glossaries, libre, own
+from wordferry.serve.http import (
+    deepl,
+    deepl_documents,
+    deepl_glossaries,
+    deepl_languages,
+    libre,
+    own,
+)
 from wordferry.serve.http.front import Front, json_response
 from wordferry.serve.http.guard import Guard
 from wordferry.serve.ports import Port
@@ -39,7 +46,7 @@ class HttpServer:
         app.on_response_prepare.extend([guard.on_response, self._on_response])
         front.add(app, own.PROTOCOL, own.endpoints())
         front.add(app, libre.PROTOCOL, libre.ENDPOINTS)
-        for part in (deepl, deepl_glossaries, deepl_documents):
+        for part in (deepl, deepl_languages, deepl_glossaries, deepl_documents):
             front.add(app, deepl.PROTOCOL, part.ENDPOINTS)
         app.router.add_get("/health", self._health)
         for path in _PAGE.iterdir():
@@ -69,13 +76,23 @@ class HttpServer:
         return f"http{'s' * bool(tls)}://{port.address(self._runner.addresses[0][1])}"
 
     async def stop(self, seconds: float) -> None:
-        """Takes no new connection, and gives the requests in flight so long."""
-        self._stopping, end = True, time.monotonic() + seconds
+        """Gives the requests in flight so long. The port stays open only for files that wait."""
+        downloads = self._front.downloads
+        self._stopping, downloads.closes = True, time.monotonic() + seconds
+
+        async def wait_while(condition: Callable[[], object]) -> None:
+            while condition() and time.monotonic() < downloads.closes:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+
+        await wait_while(lambda: downloads.awaited)
         await self._site.stop()
-        while (self._busy or self._front.downloads.working) and time.monotonic() < end:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+        await wait_while(lambda: self._busy or any(map(_unsent, self._connections)))
         self._sweeping.cancel()
         await self._runner.cleanup()
+
+    @property
+    def _connections(self) -> list[Any]:
+        return self._runner.server.connections if self._runner.server else []
 
     @web.middleware
     async def _track(self, request: web.Request, handler: _Handler) -> web.StreamResponse:
@@ -107,10 +124,10 @@ class HttpServer:
         """A connection must send a request, or take what it is sent."""
         while self._runner.server:
             now, before, self._quiet = time.monotonic(), self._quiet, {}
-            for connection in self._runner.server.connections:
+            for connection in self._connections:
                 if transport := connection.transport:
                     end, unsent = before.get(connection, (now + HEADER_SECONDS, 0))
-                    left = transport.get_write_buffer_size()
+                    left = _unsent(connection)
                     if left != unsent or (connection in self._busy and not left):
                         end = now + _IDLE_SECONDS
                     self._quiet[connection] = (end, left)
@@ -118,6 +135,10 @@ class HttpServer:
                         transport.abort()
             self._front.downloads.expire()
             await asyncio.sleep(_SWEEP_SECONDS)
+
+
+def _unsent(connection: Any) -> int:
+    return int(connection.transport.get_write_buffer_size()) if connection.transport else 0
 
 
 def _static(content: bytes, kind: str) -> _Handler:

@@ -38,6 +38,7 @@ def read(file: File) -> Write:
             raise zipfile.BadZipFile(f"{damaged} is damaged")
         for info in wanted:
             decoded = decode(where := f"{name}, {info.filename}", archive.read(info), "", True)
+            file.count_parts(decoded.text)
             parts[info.filename] = decoded, Part(file, where, decoded.text)
 
     def write() -> bytes:

@@ -1,16 +1,18 @@
 """A file while it is being translated: its texts, and the edits that will put them back."""
 
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from wordferry.base.errors import BadFileError
+from wordferry.base.errors import BadFileError, FileTooLargeError
 from wordferry.base.languages import distance, normalize
+from wordferry.base.limits import MAX_FILE_CHARACTERS, MAX_FILE_PARTS, MAX_FILE_TEXTS
 from wordferry.base.results import FileWarning, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import messages, plurals
-from wordferry.text.documents.memory import Memory
+from wordferry.text.documents.registry import FileFormat
 from wordferry.text.documents.source import Decoded, Source, decode
 from wordferry.text.documents.texts import Piece, Render, Text
 from wordferry.text.formats.registry import Format
@@ -20,43 +22,65 @@ Edit = tuple[int, int, str | Render]
 Write = Callable[[], bytes]
 LINE_END = re.compile(r"\r\n?|\n")
 
+_INDENTED = re.compile(r"\n([ \t]{1,16})[^\s#/]")
+_MARGIN = re.compile(r"[ \t]{0,200}")
+_NEAR = 200  # characters of white space before an entry that count as its indentation
+
 
 class File:
     """A format reads `text`, adds texts and edits, and returns the way to write the result."""
 
-    def __init__(self, source: Source, target: str, declares: bool = False) -> None:
+    def __init__(self, source: Source, target: str, kind: FileFormat, own: bool = True) -> None:
+        """One that is not our `own` to write is a translation that somebody has already."""
         self.source, self.target = source, target
         self.language = ""  # the source language, if the file states it
         self.texts: list[Text] = []
         self.recalled: list[str] = []  # the sources of the entries whose translations were kept
         self.warnings: list[FileWarning] = []
-        self.memory = Memory(source.record)
-        self.earlier: Mapping[str, str] = {}  # a catalogue's translations as they stand, by key
-        self._declares = declares
+        self.record = ""  # of a catalogue, once it is written
+        self.parts = self.characters = 0  # that its memory grows with
+        self._kind, self._own = kind, own
         self._edits: list[Edit] = []
 
     @cached_property
     def _decoded(self) -> Decoded:
         source = self.source
-        decoded = decode(source.name, source.content, source.encoding, self._declares)
+        decoded = decode(
+            source.name, source.content, source.encoding, self._kind.declares, self._own
+        )
         if (at := decoded.text.find("\0")) >= 0:
             raise BadFileError(
                 f"{source.name}, line {decoded.text.count(chr(10), 0, at) + 1:,}: it has a NUL "
                 "character. If it is UTF-16 with no byte-order mark, pass --encoding utf-16-le."
             )
+        self.count_parts(decoded.text)
         return decoded
 
     @property
     def text(self) -> str:
         return self._decoded.text
 
+    def count_parts(self, text: str) -> None:
+        """Refuses a text before it is parsed, if that would take too much memory."""
+        lines = max(text.count("\n"), text.count("\r"))
+        self.parts += lines + sum(map(text.count, self._kind.signs))
+        what = "lines" + f" and signs of markup ({' '.join(self._kind.signs)})" * bool(
+            self._kind.signs
+        )
+        self._check_limit(self.parts, MAX_FILE_PARTS, what)
+
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in LINE_END.finditer(self.text))]
+    def line_starts(self) -> Sequence[int]:
+        return array("I", [0, *(found.end() for found in LINE_END.finditer(self.text))])
 
     @cached_property
     def newline(self) -> str:
         return found[0] if (found := LINE_END.search(self.text)) else "\n"
+
+    @cached_property
+    def indentation(self) -> str:
+        """One step of it, if the file has any."""
+        return found[1] if (found := _INDENTED.search(self.text)) else ""
 
     @cached_property
     def previous(self) -> "File | None":
@@ -64,11 +88,28 @@ class File:
         source = self.source
         if not source.previous.strip() or source.previous == source.content:
             return None
-        earlier = Source(f"The existing translation of {source.name}", source.previous)
-        return File(earlier, self.target, self._declares)
+        earlier = self.sibling(f"The existing translation of {source.name}", source.previous)
+        return earlier if earlier.text.strip() else None
+
+    def sibling(self, name: str, content: bytes) -> "File":
+        return File(Source(name, content), self.target, self._kind, own=False)
 
     def line(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
+
+    def line_start(self, offset: int) -> int:
+        return self.line_starts[self.line(offset) - 1]
+
+    def margin(self, offset: int) -> str:
+        """The indentation of its line."""
+        return found[0] if (found := _MARGIN.match(self.text, self.line_start(offset))) else ""
+
+    def space_before(self, offset: int) -> str:
+        """The white space there, from the last line break."""
+        before = self.text[max(0, offset - _NEAR) : offset]
+        space = before[len(before.rstrip()) :]
+        head, ending, margin = space.rpartition("\n")
+        return "\r" * head.endswith("\r") + ending + margin
 
     def is_target(self, code: str) -> bool:
         tag = normalize(code)
@@ -76,7 +117,7 @@ class File:
 
     def broken(self, offset: int, problem: str) -> BadFileError:
         return BadFileError(
-            f"{self.source.name}, line {self.line(offset):,}: {problem.rstrip('.')}."
+            f"{self.source.name}, line {max(self.line(offset), 1):,}: {problem.rstrip('.')}."
         )
 
     def warn(self, code: WarningCode, message: str, offset: int, key: str = "") -> None:
@@ -86,14 +127,14 @@ class File:
         )
 
     def add(self, document: Document, offset: int, key: str = "") -> Text:
-        checkpoint()
+        self._count_text(len(document.text))
         self.texts.append(Text(document, offset, key))
         return self.texts[-1]
 
     def add_pieces(
         self, pieces: Sequence[Piece], offset: int, key: str = "", wraps: bool = False
     ) -> Text:
-        checkpoint()
+        self._count_text(sum(len(piece) if isinstance(piece, str) else 1 for piece in pieces))
         self.texts.append(Text.of(pieces, offset, key, wraps))
         return self.texts[-1]
 
@@ -107,42 +148,46 @@ class File:
         if kind is Format.TEXT or "<" not in text:  # a copied tag would repeat its id
             plain = messages.for_target(text, self.target)
             whole = messages.in_whole_sentences(plain)
-        counts = plurals.samples(self.target) | ({} if count is None else {"": count})
-        added = self.add(Document(whole, kind, counts=counts), offset, key)
+        added = self.add(
+            Document(whole, kind, counts=plurals.samples(self.target, count)), offset, key
+        )
         return lambda: messages.printf_safe(whole, added.result) if added.changed else plain
-
-    def entry(self, key: str, source: str, offset: int, translate: Callable[[], Render]) -> Render:
-        """A catalogue's entry, which is translated only if it is new or its source has changed."""
-        kept, stale = self.memory.recall(key, source, self.earlier.get(key, ""))
-        if not kept:
-            render = translate()
-            return lambda: self.memory.note(key, source, render())
-        self.recalled.append(source)
-        if stale:
-            message = "The source has changed. Its translation was edited by hand, so it is kept."
-            self.warn(WarningCode.STALE_TRANSLATION, message, offset, key)
-        return lambda: kept
 
     def replace(self, start: int, end: int, render: str | Render) -> None:
         self._edits.append((start, end, render))
 
     def write(self) -> bytes:
-        for key in self.memory.retire(self.earlier):
-            message = "The source has no such entry now. Its translation is kept in the record."
-            self.warn(WarningCode.STALE_TRANSLATION, message, -1, key)
         return self.encoded(edited(self.text, self._edits))
 
     def encoded(self, text: str) -> bytes:
-        return (
-            self.source.content if text == self.text else self._decoded.encode(text, self._declares)
-        )
+        if text == self.text:
+            return self.source.content
+        return self._decoded.encode(text, self._kind.declares, keeps_codec=not self._own)
+
+    def _count_text(self, characters: int) -> None:
+        checkpoint()
+        self.characters += characters
+        self._check_limit(len(self.texts) + 1, MAX_FILE_TEXTS, "texts to translate")
+        self._check_limit(self.characters, MAX_FILE_CHARACTERS, "characters to translate")
+
+    def _check_limit(self, amount: int, limit: int, what: str) -> None:
+        if amount > limit:
+            raise FileTooLargeError(
+                f"{self.source.name} has more than {limit:,} {what}, which is the limit. Split it."
+            )
 
 
-def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+def edited(
+    text: str,
+    edits: Iterable[Edit],
+    start: int = 0,
+    end: int | None = None,
+    between: Callable[[str], str] = str,
+) -> str:
     """A range of the text. Insertions at one place keep their order."""
     parts = []
     for first, last, render in sorted(edits, key=lambda edit: edit[:2]):
         checkpoint()
-        parts += [text[start:first], render if isinstance(render, str) else render()]
-        start = last
-    return "".join([*parts, text[start:end]])
+        parts += [between(text[start:first]), render if isinstance(render, str) else render()]
+        start = max(start, last)
+    return "".join([*parts, between(text[start:end])])

@@ -12,9 +12,11 @@ from urllib.parse import unquote
 from markdown_it.token import Token
 
 from wordferry.base.results import WarningCode
+from wordferry.text.documents.catalogues.entries import Entry, Kind
+from wordferry.text.documents.catalogues.yaml_reading import read_documents, spell
 from wordferry.text.documents.file import File, Write
 from wordferry.text.documents.markdown_inline import Inline, Paragraph, parser, titled
-from wordferry.text.documents.yaml import strings
+from wordferry.text.documents.texts import Render
 from wordferry.text.files.links import linked_fragments
 
 _PROSE_KEYS = {
@@ -68,10 +70,15 @@ def read(file: File) -> Write:
 def _front_matter(file: File, token: Token) -> None:
     assert token.map
     start, end = file.line_starts[1], file.line_starts[token.map[1] - 1]
-    for value in strings(file, start, end):
-        if value.path and value.path[-1].lower() in _PROSE_KEYS:
-            render = file.message(value.text, value.start, ".".join(value.path))
-            file.replace(value.start, value.end, lambda v=value, r=render: v.spell(r()))  # type: ignore[misc]
+    for document in read_documents(file, start, end):
+        for entry in document.leaves() if document.nests else ():
+            if entry.kind is Kind.TEXT and entry.name.lower() in _PROSE_KEYS:
+                render = file.message(entry.text, entry.value[0], entry.name)
+                file.replace(*entry.value, partial(_spelled, file, entry, render))
+
+
+def _spelled(file: File, entry: Entry, render: Render) -> str:
+    return spell(file, entry, render())
 
 
 def _line_end(file: File, number: int) -> int:

@@ -32,8 +32,16 @@ def sample(numbers: Sequence[int]) -> str:
     return str(next((n for n in numbers if n >= _UNSPELLED), numbers[-1])) if numbers else ""
 
 
-def samples(tag: str) -> dict[str, str]:
-    return {name: sample(numbers) for name, numbers in categories(tag).items()}
+@lru_cache(maxsize=1024)
+def samples(tag: str, own: str | None) -> Mapping[str, str]:
+    """Of each form, and under "" the text's `own`."""
+    found = {name: sample(numbers) for name, numbers in categories(tag).items()}
+    return found if own is None else found | {"": own}
+
+
+def category(key: str) -> str:
+    """That of "files_one" or of "one", or empty."""
+    return name if (name := key.rpartition("_")[2]) in CATEGORIES else ""
 
 
 def form_for(

@@ -1,53 +1,101 @@
-"""The formats of files. A new one is a module with a `read`, and a line here."""
+"""The formats of files. A new one is a module with a `read`, or a `Catalogue`, and a line here."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
-from typing import TYPE_CHECKING, cast
+from typing import Any
 
-from wordferry.base.errors import InvalidFieldError, quoted
+from wordferry.base.errors import InvalidFieldError, UnsupportedFormatError, quoted
 from wordferry.text.documents.source import Source
 
-if TYPE_CHECKING:
-    from wordferry.text.documents.file import File, Write
+_MARKUP = "<&="
 
 
 @dataclass(frozen=True, slots=True)
 class FileFormat:
-    reader: str  # a function of this package, which is imported on first use
+    reader: str  # a function or a class of this package, which is imported on first use
     suffixes: str
-    catalogue: bool = False  # it has entries, whose earlier translations are kept one by one
+    signs: str = ""  # each may open an element or a value, and so takes memory
     declares: bool = False  # it can name its own encoding
     root: str = ""  # the element that tells it from other XML
 
     @property
-    def read(self) -> "Callable[[File], Write]":
-        module, _, name = self.reader.partition(".")
-        return cast(
-            "Callable[[File], Write]", getattr(import_module(f"{__package__}.{module}"), name)
-        )
+    def catalogue(self) -> bool:
+        """Whether it has entries, whose earlier translations are kept one by one."""
+        return self.reader.startswith("catalogues.")
+
+    def load(self) -> Any:
+        module, _, name = self.reader.rpartition(".")
+        return getattr(import_module(f"{__package__}.{module}"), name)
 
 
 FORMATS = {
     "text": FileFormat("plain.read_plain", ".txt"),
-    "html": FileFormat("html.read", ".html .htm .xhtml", declares=True),
-    "xml": FileFormat("plain.read_xml", ".xml", declares=True),
-    "markdown": FileFormat("markdown.read", ".md .markdown"),
-    "po": FileFormat("po.read", ".po .pot", catalogue=True, declares=True),
-    "xliff": FileFormat("xliff.read", ".xlf .xliff", catalogue=True, declares=True, root="xliff"),
-    "android": FileFormat("android.read", "", catalogue=True, declares=True, root="resources"),
-    "json": FileFormat("json.read", ".json .jsonc .arb", catalogue=True),
-    "yaml": FileFormat("yaml.read", ".yaml .yml", catalogue=True),
-    "srt": FileFormat("subtitles.read_srt", ".srt"),
-    "vtt": FileFormat("subtitles.read_vtt", ".vtt"),
-    "docx": FileFormat("docx.read", ".docx"),
+    "html": FileFormat("html.read", ".html .htm .xhtml", _MARKUP, declares=True),
+    "xml": FileFormat("plain.read_xml", ".xml", _MARKUP, declares=True),
+    "markdown": FileFormat("markdown.read", ".md .markdown", "<>&*_[`|~$\\"),
+    "po": FileFormat("catalogues.po.Po", ".po .pot", declares=True),
+    "xliff": FileFormat("catalogues.xliff.Xliff", ".xlf .xliff", _MARKUP, True, "xliff"),
+    "android": FileFormat("catalogues.android.Android", "", _MARKUP, True, "resources"),
+    "json": FileFormat("catalogues.json.Json", ".json .jsonc .arb", ",[{"),
+    "yaml": FileFormat("catalogues.yaml.Yaml", ".yaml .yml", ",[{"),
+    "srt": FileFormat("subtitles.read_srt", ".srt", "<{"),
+    "vtt": FileFormat("subtitles.read_vtt", ".vtt", "<{&"),
+    "docx": FileFormat("docx.read", ".docx", "<&"),
 }
 SUFFIXES = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffixes.split()}
+
+_TABLES = {".csv": "CSV", ".tsv": "TSV", ".jsonl .ndjson": "JSON Lines", ".parquet": "Parquet"}
+_SYNTAXES = {
+    ".strings .stringsdict .xcstrings": "Apple's strings",
+    ".properties": "Java's properties",
+    ".ftl": "Fluent",
+    ".resx .resw": ".NET's resources",
+    ".rst": "reStructuredText",
+    ".mdx": "MDX",
+    ".adoc .asciidoc": "AsciiDoc",
+    ".tex": "TeX",
+    ".rtf": "RTF",
+    ".ass .ssa .ttml .dfxp": "a format of subtitles",
+    ".tmx .tbx": "a translation memory or a termbase",
+    ".toml .ini .json5 .plist": "a format of settings",
+    ".svg": "SVG",
+    ".ipynb": "a Jupyter notebook",
+    ".js .jsx .ts .tsx .vue .php .py .css": "source code",
+}
+_BINARIES = {
+    ".pdf": "PDF",
+    ".pptx .ppt": "PowerPoint",
+    ".xlsx .xls": "Excel",
+    ".doc": "Word's old format",
+    ".odt .odp .ods": "OpenDocument",
+    ".epub": "EPUB",
+    ".mo": "gettext's compiled format",
+}
+_AS_TEXT = " To translate every line all the same, pass --format text."
+_UNSUPPORTED = {
+    suffix: f"{name} ({suffix}){rest}"
+    for names, rest in (
+        (_TABLES, ", a table. Its columns cannot be chosen yet, so its ids and its other columns "
+         f"would be translated too. Save the one column as plain text.{_AS_TEXT}"),
+        (_SYNTAXES, f", which Wordferry cannot read yet. Its syntax would break.{_AS_TEXT}"),
+        (_BINARIES, f", which Wordferry cannot read yet. It reads {' '.join(SUFFIXES)}."),
+    )
+    for suffixes, name in names.items()
+    for suffix in suffixes.split()
+}  # fmt: skip
 _ROOT = re.compile(
     rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->|<!(?!--)[^>]*+>)*+<(?:\w++:)?+(\w++)", re.DOTALL
 )
+_HEAD = 1 << 16  # bytes, among which the root of XML is looked for
+
+
+def format_by_name(name: str) -> str:
+    """Empty for an ending that says nothing. A format that is known, and not read, is refused."""
+    if (suffix := PurePath(name).suffix.lower()) in _UNSUPPORTED:
+        raise UnsupportedFormatError(f"{name} is {_UNSUPPORTED[suffix]}")
+    return SUFFIXES.get(suffix, "")
 
 
 def format_of(source: Source) -> str:
@@ -56,10 +104,11 @@ def format_of(source: Source) -> str:
         raise InvalidFieldError(
             "format", f"is {quoted(source.format)}; it must be one of {', '.join(FORMATS)}."
         )
-    if not (name := source.format or SUFFIXES.get(PurePath(source.name).suffix.lower(), "")):
+    if not (name := source.format or format_by_name(source.name)):
         raise InvalidFieldError(
             "format",
             f"is needed for {quoted(source.name)}, which ends in none of {' '.join(SUFFIXES)}.",
         )
-    root = name == "xml" and not source.format and _ROOT.match(source.content.replace(b"\0", b""))
+    head = source.content[:_HEAD].replace(b"\0", b"")
+    root = name == "xml" and not source.format and _ROOT.match(head)
     return next((n for n, kind in FORMATS.items() if root and kind.root.encode() == root[1]), name)

@@ -3,9 +3,11 @@
 import codecs
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from wordferry.base.errors import BadFileError
+from wordferry.base.errors import BadFileError, quoted
+from wordferry.text.files.reading import check_is_text
 
 _MARKS = {
     "utf-32-le": codecs.BOM_UTF32_LE,
@@ -15,10 +17,12 @@ _MARKS = {
     "utf-8": codecs.BOM_UTF8,
 }
 _DECLARED = re.compile(
-    r"""(<\?xml\s[^>]*?encoding|<meta\s[^>]*?charset|^"Content-Type: text/plain; *charset)"""
-    r"""(\s*=\s*["']?)(?!utf-?(?:8|16|32)|CHARSET)([\w-]+)""",
-    re.IGNORECASE | re.MULTILINE,
+    r"""(<\?xml\s[^<>]*?encoding|<meta\s[^<>]*?charset|"Content-Type: text/plain; *+charset)"""
+    r"""(\s*+=\s*+["']?)(?!utf-?(?:8|16|32)|CHARSET)([\w-]+)""",
+    re.IGNORECASE,
 )
+# Punycode takes quadratic time, and the others can give halves of a character.
+_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 _HEAD = 1 << 13  # characters, among which a file declares its encoding
 
 
@@ -36,30 +40,34 @@ class Source:
 @dataclass(frozen=True, slots=True)
 class Decoded:
     text: str
-    marked: str  # the encoding, if a byte-order mark names it
+    codec: str
+    mark: bytes  # of its byte order
 
-    def encode(self, text: str, declares: bool) -> bytes:
+    def encode(self, text: str, declares: bool, keeps_codec: bool = False) -> bytes:
         """A legacy encoding has no room for every language, so it becomes UTF-8."""
-        if self.marked:
-            return _MARKS[self.marked] + text.encode(self.marked)
+        if self.mark or keeps_codec:
+            with suppress(UnicodeError):
+                return self.mark + text.encode(self.codec)
         return (declaring_utf8(text) if declares else text).encode()
 
 
-def decode(name: str, content: bytes, encoding: str, declares: bool) -> Decoded:
-    """`declares` says whether the format can name its own encoding."""
+def decode(name: str, content: bytes, encoding: str, declares: bool, named: bool = True) -> Decoded:
+    """`declares` says whether the format can name its own encoding, and `named` if the user can."""
+    check_is_text(name, content)
     marked = next((codec for codec, mark in _MARKS.items() if content.startswith(mark)), "")
     stated = _DECLARED.search(content[:_HEAD].decode("latin-1")) if declares else None
-    codec = marked or encoding or (stated[3] if stated else "utf-8")
+    codec, mark = marked or encoding or (stated[3] if stated else "utf-8"), _MARKS.get(marked, b"")
     try:
-        return Decoded(content[len(_MARKS.get(marked, b"")) :].decode(codec), marked)
-    except LookupError:
-        raise BadFileError(f"{name}: {codec!r} is not a text encoding that Python knows.") from None
+        if codecs.lookup(codec).name in _NOT_FOR_FILES:
+            raise LookupError
+        return Decoded(content[len(mark) :].decode(codec), codec, mark)
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise BadFileError(
-            f"{name}, line {line:,}: it is not valid {codec}. Name its encoding, as in "
-            "--encoding cp1252."
-        ) from None
+        advice = "Name its encoding, as in --encoding cp1252" if named else "Save it as UTF-8"
+        raise BadFileError(f"{name}, line {line:,}: it is not valid {codec}. {advice}.") from None
+    except (LookupError, ValueError):
+        problem = f"{quoted(codec)} is not a text encoding that Python knows"
+        raise BadFileError(f"{name}: {problem}.") from None
 
 
 def declaring_utf8(document: str) -> str:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from wordferry.base.results import WarningCode
+from wordferry.base.threads import checkpoint
 from wordferry.text.flow import Role
 from wordferry.text.formats.builder import FlowBuilder
 from wordferry.text.formats.registry import Format
@@ -40,6 +42,7 @@ class Text:
     key: str = ""
     codes: Sequence[Code] = ()
     result: str = ""
+    problems: Sequence[tuple[WarningCode, str]] = ()  # of that result
 
     def __post_init__(self) -> None:
         self.result = self.document.text
@@ -53,6 +56,7 @@ class Text:
         written = [numbers[p] if isinstance(p, Code) else _ENTITIES.get(p, p) for p in parts]
         builder, end = FlowBuilder(document := "".join(written)), 0
         for part, text in zip(parts, written, strict=True):
+            checkpoint()
             start, end = end, end + len(text)
             if isinstance(part, str):
                 builder.reference(start, end, part) if part in _ENTITIES else builder.text(

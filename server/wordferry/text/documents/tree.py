@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from xml.sax.saxutils import quoteattr
 
 from wordferry.base.errors import BadFileError, InputError
+from wordferry.base.results import Span
+from wordferry.base.threads import checkpoint
 from wordferry.text.formats.xml import EventKind, parse_events
 
-_ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
+_ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
 
 
 @dataclass(slots=True, eq=False)
@@ -45,13 +47,8 @@ class Node:
 
     def tag(self, document: str) -> str:
         """Its start tag, in the form that has an end tag."""
-        return re.sub(r"\s*/>\Z", ">", document[self.start : self.inner_start])
-
-    def indentation(self, document: str) -> str:
-        """The white space before it, from the last line break."""
-        before = document[max(0, self.start - 200) : self.start]
-        space = before[len(before.rstrip()) :]
-        return found[0] if (found := re.search(r"\r?\n[ \t]*\Z", space)) else space
+        tag = document[self.start : self.inner_start]
+        return f"{tag[:-2].rstrip()}>" if tag.endswith("/>") else tag
 
 
 def read_tree(name: str, document: str) -> Node:
@@ -64,6 +61,7 @@ def read_tree(name: str, document: str) -> Node:
     for event, end in zip(
         events[1:], [*(e.start for e in events[2:]), len(document)], strict=False
     ):
+        checkpoint()
         if event.kind is EventKind.START:
             stack.append(Node(event.element.name, event.element.attributes, event.start, end))
             stack[-2].children.append(stack[-1])
@@ -82,16 +80,35 @@ def read_tree(name: str, document: str) -> Node:
     return stack[0].children[0]
 
 
-def with_attribute(tag: str, name: str, value: str) -> str:
-    """A start tag."""
-    for found in _ATTRIBUTE.finditer(tag):
-        if found[1] == name:
-            same = found[2][1:-1] == value
-            return tag if same else tag[: found.start(2)] + quoteattr(value) + tag[found.end(2) :]
-    end = len(tag[:-1].removesuffix("/").rstrip())
-    return f"{tag[:end]} {name}={quoteattr(value)}{tag[end:]}"
+def attribute_span(document: str, node: Node, name: str) -> Span | None:
+    """Of its value, with the quotes."""
+    return _value_span(document, name, node.start, node.inner_start)
+
+
+def setting(document: str, node: Node, name: str, value: str) -> tuple[int, int, str]:
+    """The edit that gives an element an attribute."""
+    if span := attribute_span(document, node, name):
+        return *span, quoteattr(value)
+    end = node.start + len(node.tag(document)[:-1].rstrip())
+    return end, end, f" {name}={quoteattr(value)}"
+
+
+def with_attribute(tag: str, name: str, value: str | None) -> str:
+    """A start tag. None takes the attribute away."""
+    if not (span := _value_span(tag, name, 0, len(tag))):
+        end = len(tag[:-1].removesuffix("/").rstrip())
+        return tag if value is None else f"{tag[:end]} {name}={quoteattr(value)}{tag[end:]}"
+    if value is None:
+        return tag[: tag.rindex(name, 0, span[0])].rstrip() + tag[span[1] :]
+    same = tag[span[0] + 1 : span[1] - 1] == value
+    return tag if same else tag[: span[0]] + quoteattr(value) + tag[span[1] :]
+
+
+def _value_span(text: str, name: str, start: int, end: int) -> Span | None:
+    found = (each for each in _ATTRIBUTE.finditer(text, start, end) if each[1] == name)
+    return next((each.span(2) for each in found), None)
 
 
 def closing(tag: str) -> str:
     """The end tag for a start tag."""
-    return "</" + re.split(r"[\s/>]", tag[1:])[0] + ">"
+    return "</" + re.split(r"[\s/>]", tag[1:], maxsplit=1)[0] + ">"

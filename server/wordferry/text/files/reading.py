@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from wordferry.base.errors import EncodingError, InputError
+from wordferry.base.errors import EncodingError, InputError, UnsupportedFormatError
 
 STANDARD_INPUT = "-"
 
@@ -22,6 +22,11 @@ _CHUNK = 1 << 16
 _FRAGMENT = 1 << 18  # characters of one line that are held at once
 _GZIP = b"\x1f\x8b"
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")  # the codecs that a byte-order mark names
+_BINARY = {
+    b"%PDF-": "a PDF",
+    b"PK\x03\x04": "a zip, as a PPTX, an XLSX, an ODT or an EPUB is",
+    b"\xd0\xcf\x11\xe0": "in an old format of Microsoft Office",
+}
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
@@ -39,6 +44,13 @@ def is_pipe(path: str) -> bool:
     if path == STANDARD_INPUT:
         return not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
     return is_stream(path)
+
+
+def check_is_text(name: str, head: bytes) -> None:
+    """Names a binary format, for which no encoding would help."""
+    for start, kind in _BINARY.items():
+        if head.startswith(start):
+            raise UnsupportedFormatError(f"{name} is {kind}, and cannot be read as text.")
 
 
 def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
@@ -83,6 +95,7 @@ def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
             stream: Any = buffered
             if buffered.peek(2).startswith(_GZIP):
                 stream = stack.enter_context(gzip.GzipFile(fileobj=buffered))
+            check_is_text(name, stream.peek(5))
             marked = json.detect_encoding(stream.peek(4))
             yield from _decode(stream, marked if marked in _MARKED else encoding or "utf-8", name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

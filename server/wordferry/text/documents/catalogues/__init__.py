@@ -1,0 +1,1 @@
+"""Files of keyed entries, whose existing translation is edited and never rebuilt."""

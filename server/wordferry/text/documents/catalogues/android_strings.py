@@ -1,0 +1,71 @@
+"""An Android string as words and codes. It has escapes of its own inside those of XML."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from wordferry.base.threads import checkpoint
+from wordferry.text.documents import messages
+from wordferry.text.documents.file import File
+from wordferry.text.documents.texts import Code, Piece, Render, Text
+from wordferry.text.flow import Role
+
+_CDATA = ("<![CDATA[", "]]>")
+# Each alternative stops at the next place where it could start again, so time stays linear.
+_TOKEN = re.compile(
+    r"""(?P<word> <(?P<g>\w++:g)\b (?: [^<]++ | <(?!/?\w++:g\b) )*+ </(?P=g)\s*+> )
+      | (?P<cdata> <!\[CDATA\[ | \]\]> )
+      | (?P<point> <!-- (?: [^<-]++ | -(?!->) | <(?!!--) )*+ --> | " )
+      | (?:<|&lt;) (?P<end>/)? (?P<tag>[a-zA-Z][\w:.-]*+)
+        (?: \s (?: [^<>&]++ | &(?![lg]t;) )*+ )? /? (?:>|&gt;)
+      | (?P<entity> &\#?\w++; ) | \\(?P<escaped>['"@?]) | \\.""",
+    re.VERBOSE | re.DOTALL,
+)
+_BARE = re.compile(r"""\\.|(['"]|\\)""", re.DOTALL)
+
+
+def translate_string(file: File, written: str, offset: int, key: str, count: str | None) -> Render:
+    if written.strip().startswith(("@", "?")) or messages.is_pattern(written.strip()):
+        return lambda: written
+    text = file.add_pieces(list(_pieces(written)), offset, key, wraps=True)
+    text.document.counts = {} if count is None else {"": count}
+    return lambda: messages.printf_safe(written, _written(text)) if text.changed else written
+
+
+def _pieces(written: str) -> Iterator[Piece]:
+    """Other escapes, such as \\n and \\u2026, are the same as in any program's strings."""
+    done, cdata = 0, False
+    for found in _TOKEN.finditer(written):
+        checkpoint()
+        yield written[done : found.start()]
+        done, token = found.end(), found[0]
+        cdata = token == _CDATA[0] if found["cdata"] else cdata
+        if found["tag"]:
+            empty = token.replace("&gt;", ">").endswith("/>") or found["tag"] == "br"
+            role = Role.POINT if empty else Role.CLOSE if found["end"] else Role.OPEN
+            yield Code(token, role, found["tag"], splits=found["tag"] in ("br", "p", "li", "ul"))
+        elif found["entity"] and not cdata:
+            yield meant if (meant := html.unescape(token[:64])) != token[:64] else Code(token)
+        elif found["word"] or found["point"] or found["cdata"]:
+            yield Code(
+                token,
+                Role.POINT if found["point"] else None,
+                splits=bool(found["cdata"]) or token == '"',
+            )
+        else:
+            yield found["escaped"] or token
+    yield written[done:]
+
+
+def _written(text: Text) -> str:
+    parts, cdata = [], False
+    for piece in text.pieces():
+        if isinstance(piece, Code):
+            cdata = piece.written == _CDATA[0] if piece.written in _CDATA else cdata
+            parts.append(str(piece))
+            continue
+        piece = _BARE.sub(lambda found: "\\" * bool(found[1]) + found[0], piece)
+        parts.append(piece.replace("]]>", "]] >") if cdata else html.escape(piece, quote=False))
+    return re.sub(
+        r"\A\s*+(?:<!\[CDATA\[\s*+)?(?=[@?])", lambda found: found[0] + "\\", "".join(parts)
+    )

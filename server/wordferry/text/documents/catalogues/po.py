@@ -1,0 +1,176 @@
+"""gettext's PO and POT. Each empty msgstr is filled and marked fuzzy, for a person to check."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from wordferry.text.documents import plurals
+from wordferry.text.documents.catalogues.entries import Catalogue, Draft, Entry, Kind, hide_repeats
+from wordferry.text.documents.catalogues.po_header import Header, usual_forms
+from wordferry.text.documents.catalogues.po_reading import (
+    OBSOLETE,
+    Message,
+    read_messages,
+    written_field,
+)
+from wordferry.text.documents.file import Edit, File, edited
+from wordferry.text.documents.texts import Render
+
+_ESCAPED = r"([0-7]{1,3}|x[0-9a-fA-F]++|[a?'])"
+_NUMBERED_ESCAPE, _DOUBLED = re.compile(rf"\\(?:\\|{_ESCAPED})"), re.compile(rf"\\\\{_ESCAPED}?")
+_CREDITS = ("translator-credits", "translator_credits")
+_FORMS = "\0"  # parts the forms of a plural, in an entry's text and in its translation
+
+
+class Po(Catalogue):
+    """gettext knows an entry by its context and its source, so a changed one is a new one."""
+
+    bilingual = True
+    comment = re.compile(r"#[^\r\n]*+")
+
+    def read(self) -> Entry:
+        entries = [self._entry(message) for message in read_messages(self.file)]
+        header = next((e for e in entries if not e.name and not e.node.obsolete), None)
+        self._header = Header(self.file, header.node if header else None)
+        self.language = self._header.language
+        hide_repeats(sorted(entries, key=lambda entry: not entry.node.obsolete))
+        root = Entry(Kind.GROUP, "", 0, len(self.text), children=entries, opening=0)
+        if header and header is entries[0]:
+            root.children, root.opening = entries[1:], header.end
+        if self.source is self and self.language and not self.file.is_target(self.language):
+            self._ignore_copies(root)
+        return root
+
+    def translate(self, entry: Entry, key: str) -> Render:
+        file: File = self.source.file
+        at = entry.value[0]
+        singular, is_plural, plural = entry.text.partition(_FORMS)
+        if not is_plural:
+            return file.message(singular, at, key)
+        forms = (plurals.form_for({"one": singular, "other": plural}, n) for n in self._numbers)
+        renders = [file.message(text, at, key, count) for text, count in forms]
+        return lambda: _FORMS.join(render() for render in renders)
+
+    def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
+        if entry.node.obsolete or entry.text != draft.entry.text:
+            own = (c["comment"] + self.file.newline for c in entry.node.comments if _is_remark(c))
+            remarks = "".join(own)
+            yield entry.start, entry.end, lambda: remarks + self.written(draft, entry, "")
+        else:
+            yield from self._answer(entry.node, draft)
+
+    def written(self, draft: Draft, parent: Entry, space: str) -> str:
+        entry = draft.entry
+        edits = self._answer(entry.node, draft) if entry.kind is Kind.TEXT else ()
+        copy = edited(self.source.text, edits, entry.start, entry.end)
+        return re.sub(r"\r\n?|\n", self.file.newline, copy)
+
+    def finish(self, changed: bool) -> Iterator[Edit]:
+        header, fields = self._header, {}
+        if not (changed or self.source is self):
+            return iter(())
+        if not self.file.is_target(self.language):
+            fields["Language"] = self.file.target.replace("-", "_")
+        if "Plural-Forms" in header.fields or "_numbers" in vars(self):
+            fields["Plural-Forms"] = self._forms
+        kind = header.fields.get("Content-Type", "")
+        if "CHARSET" in kind or (changed and "charset=" not in kind):
+            fields["Content-Type"] = "text/plain; charset=UTF-8"
+        return header.setting(fields)
+
+    def keep(self, entry: Entry) -> Iterator[Edit]:
+        """An obsolete one comes back."""
+        if entry.node.obsolete:
+            written = re.sub(r"(?m)^#~(?=\|)", "#", self.text[entry.start : entry.end])
+            yield entry.start, entry.end, re.sub(OBSOLETE.pattern + " ?", "", written)
+
+    def abandon(self, entry: Entry) -> Iterator[Edit]:
+        """It becomes obsolete, as with msgmerge."""
+        if entry.kind is Kind.TEXT and entry.translation and not entry.node.obsolete:
+            written = re.sub(r"(?m)^#(?=\|)", "#~", self.text[entry.start : entry.end])
+            yield entry.start, entry.end, re.sub(r'(?m)^(?=[ \t]*+(?:msg|"))', "#~ ", written)
+
+    def has_gap(self, entry: Entry) -> bool:
+        return not all(entry.translation.split(_FORMS))
+
+    def remarks(self, entry: Entry) -> str:
+        return " ".join(c["comment"] for c in entry.node.comments if _is_remark(c))
+
+    def space_before(self, entry: Entry) -> str:
+        before = self.text[max(0, entry.start - 200) : entry.start]
+        return before[len(before.rstrip()) :]
+
+    def space_inside(self, parent: Entry, like: Entry, after: Entry | None) -> str:
+        return 2 * self.file.newline
+
+    def bracketed(self, parent: Entry, children: Render, space: str) -> Iterator[Edit]:
+        end = parent.opening or len(self.text.rstrip())
+        yield end, end, children
+
+    def key(self, parent_key: str, parent: Entry, entry: Entry) -> str:
+        return str(entry.node["msgctxt"])
+
+    def _entry(self, message: Message) -> Entry:
+        (first, end), msgid = message.span([*message.fields]), message["msgid"]
+        first = self.file.line_start(first) if message.obsolete else first
+        start = min([first, *(comment.start("comment") for comment in message.comments[:1])])
+        name = f"{message['msgctxt']}\x04{msgid}" if "msgctxt" in message.fields else msgid
+        entry = Entry(Kind.TEXT, name, start, end, message.span(["msgid"]), msgid, node=message)
+        if "msgid_plural" in message.fields:
+            entry.text += _FORMS + message["msgid_plural"]
+        if any(answers := [message[name] for name in message.answers]):
+            entry.translation = _FORMS.join(answers)
+            entry.approved = message.obsolete or not message.fuzzy
+        if not msgid or (message.obsolete and self.source is self):
+            entry.kind = Kind.OTHER
+        elif msgid in _CREDITS or not msgid.strip():
+            entry.kind, entry.text = Kind.SETTING, self.text[start:end]
+            entry.translation = entry.text
+        return entry
+
+    def _ignore_copies(self, root: Entry) -> None:
+        """A source may be the file of its own language, in which a msgstr repeats its msgid."""
+        for leaf in (leaf for leaf in root.leaves() if leaf.kind is Kind.TEXT):
+            if leaf.translation not in ("", leaf.text):
+                problem = f"it holds translations into {self.language}"
+                raise self.file.broken(0, f"{problem}. For {self.file.target}, give the template")
+            leaf.translation, leaf.approved = "", False
+
+    @cached_property
+    def _forms(self) -> str:
+        """The file's own rule stands if it is the target's, or its plurals were written by it."""
+        written = any(_FORMS in leaf.translation for leaf in self.root.leaves())
+        own = self._header.has_rule and (written or self.file.is_target(self.language))
+        return self._header.fields["Plural-Forms"] if own else usual_forms(self.file.target)
+
+    @cached_property
+    def _numbers(self) -> list[list[int]]:
+        return self._header.numbers(self._forms)
+
+    def _answer(self, message: Message, draft: Draft) -> Iterator[Edit]:
+        newline = self.file.newline
+
+        def answers() -> str:
+            forms, plural = draft.render().split(_FORMS), _FORMS in draft.entry.text
+            text = newline.join(
+                written_field("msgstr" + f"[{index}]" * plural, form, newline)
+                for index, form in enumerate(forms)
+            )
+            # polib leaves such escapes as they are written, and then doubles their backslash.
+            own = {*_NUMBERED_ESCAPE.findall(message.fields["msgid"]["value"])} - {""}
+            return _DOUBLED.sub(lambda found: found[0][found[1] in own :], text)
+
+        yield *message.span(message.answers), answers
+        if message.fuzzy:
+            return
+        if flags := message.flags:
+            at, mark = flags.start("comment") + len("#,"), " fuzzy,"
+        else:
+            later = [c.start("comment") for c in message.comments if c["comment"].startswith("#|")]
+            at, mark = min([*later, message.span([*message.fields])[0]]), "#, fuzzy" + newline
+        yield at, at, lambda: mark * (not draft.approved)
+
+
+def _is_remark(comment: re.Match[str]) -> bool:
+    """Whether a translator wrote it."""
+    return comment["comment"][1:2] not in (".", ":", ",", "|", "~")
