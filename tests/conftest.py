@@ -32,6 +32,12 @@ PRECISIONS = {kind: ["int8", "fp32", "fp16"] for kind in ("t5", "marian", "bert"
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="a folder with marian-config/, for one more test")
     parser.addoption("--long", action="store_true", help="run the mesh tests at full length")
+    parser.addoption("--fuzz", type=int, default=150, help="damaged files for each reader")
+
+
+@pytest.fixture
+def fuzz(request):
+    return request.config.getoption("--fuzz")
 
 
 @pytest.fixture(scope="session")

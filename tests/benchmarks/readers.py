@@ -48,7 +48,10 @@ def seconds(name, source, previous):
     signal.alarm(_PATIENCE)
     with suppress(InputError, TimeoutError):
         shapes.translated(
-            name, shapes.packed(name, source), target="ar", previous=previous.encode()
+            name,
+            shapes.packed(name, source),
+            target=shapes.target_for(name),
+            previous=previous.encode(),
         )
     signal.alarm(0)
     return time.perf_counter() - began
@@ -70,9 +73,9 @@ def main():
     for name in args.name or shapes.NAMES:
         chance, tokens, tried = random.Random(args.seed), shapes.tokens(name), 0
         plain, end = "".join(tokens), time.monotonic() + args.seconds
-        stood = (
-            name in shapes.CATALOGUES and shapes.translated(name, plain.encode(), target="ar")[0]
-        )
+        stood = b""
+        if name in shapes.CATALOGUES:
+            stood = shapes.translated(name, plain.encode(), target=shapes.target_for(name))[0]
         while time.monotonic() < end:
             as_target, tried = stood and chance.random() < 0.5, tried + 1
             own = shapes.split(stood.decode()) if as_target else tokens

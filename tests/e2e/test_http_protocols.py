@@ -17,7 +17,7 @@ from wordferry.serve.grpc.handlers import METHODS
 from wordferry_client import Client, ServerError
 from wordferry_client._paths import route
 
-KEY, OTHER = "k-7f3a9c1e5b", "k-0d44e2b871"
+KEY, OTHER, SLOW, NEW = "k-7f3a9c1e5b", "k-0d44e2b871", "k-52c1e07a9d", "k-e83b6f1c40"
 PETER, GERMAN = "Peter slept early.", "Peter schlief früh."
 BANK = "The bank is closed."
 
@@ -25,7 +25,7 @@ BANK = "The bank is closed."
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("http")
-    (folder / "keys").write_text(f"{KEY} shop\n{OTHER} other\nk-slow slow 2/hour\n")
+    (folder / "keys").write_text(f"{KEY} shop\n{OTHER} other\n{SLOW} slow 2/hour\n")
     (folder / "terms").mkdir()
     (folder / "terms/house.csv").write_text("en,de\nbank,Sparkasse\n")
     return folder
@@ -144,6 +144,12 @@ def test_libretranslate_as_weblate_calls_it(server):
     assert Site(server.url).answer("/translate", **fields) == {"translatedText": [GERMAN, ""]}
 
 
+def test_a_list_has_one_language_and_codes_have_no_case(site):
+    answer = site.answer("/translate", q=[PETER, "Die", "Chat", BANK], source="AUTO", target="DE")
+    assert [found["language"] for found in answer["detectedLanguage"]] == ["en"] * 4
+    assert answer["translatedText"][0] == GERMAN
+
+
 def test_auto_and_alternatives(site):
     answer = site.answer("/translate", q=BANK, source="auto", target="de", alternatives=2)
     assert answer["detectedLanguage"]["language"] == "en"
@@ -235,6 +241,50 @@ def test_a_glossary_is_a_file_that_every_front_of_its_owner_can_name(
         translator.get_glossary(name)
 
 
+def test_deepls_glossaries_of_version_3(server):
+    def bank(to):
+        return client.translate_text(BANK, source_lang="EN", target_lang=to, glossary=made).text
+
+    client = deepl.DeepLClient(KEY, server_url=server.url)
+    terms = deepl.api_data.MultilingualGlossaryDictionaryEntries
+    made = client.create_multilingual_glossary(
+        "Both", [terms("en", "de", {"bank": "Filiale"}), terms("en", "fr", {"bank": "succursale"})]
+    )
+    assert ("Filiale" in bank("DE"), "succursale" in bank("FR")) == (True, True)
+    client.update_multilingual_glossary_name(made, "Ours")
+    client.update_multilingual_glossary_dictionary(made, terms("en", "de", {"car": "Wagen"}))
+    [german] = client.get_multilingual_glossary_entries(made, "en", "de").dictionaries
+    assert german.entries == "bank\tFiliale\ncar\tWagen"
+    client.replace_multilingual_glossary_dictionary(made, terms("en", "de", {"bank": "Kasse"}))
+    client.delete_multilingual_glossary_dictionary(made, source_lang="en", target_lang="fr")
+    [listed] = client.list_multilingual_glossaries()
+    assert (listed.name, [d.entry_count for d in listed.dictionaries]) == ("Ours", [1])
+    assert "Kasse" in bank("DE")
+    assert deepl.DeepLClient(OTHER, server_url=server.url).list_multilingual_glossaries() == []
+    client.delete_multilingual_glossary(made)
+
+
+def test_version_3_as_weblate_calls_it(site):
+    def usable(resource, role):
+        listed = site.get("/v3/languages", params={"resource": resource}).json()
+        return [each["lang"] for each in listed if each[f"usable_as_{role}"]]
+
+    assert usable("translate_text", "source") == usable("glossary", "source") == ["en"]
+    assert usable("translate_text", "target") == ["de", "fr", "ro"]
+    assert usable("write", "target") == []
+    terms = {"source_lang": "en", "target_lang": "de", "entries_format": "tsv"}
+    made = site.answer("/v3/glossaries", name="a", dictionaries=[terms | {"entries": "bank\tBau"}])
+    path = f"/v3/glossaries/{made['glossary_id']}"
+    assert site.put(f"{path}/dictionaries", json=terms | {"entries": "bank\tFiliale"}).ok
+    assert site.patch(path, json={"name": "b"}).ok
+    assert [each["name"] for each in site.get("/v3/glossaries").json()["glossaries"]] == ["b"]
+    fields = {"source_lang": "EN", "target_lang": "DE", "glossary_id": made["glossary_id"]}
+    assert (
+        "Filiale" in site.answer("/v2/translate", text=[BANK], **fields)["translations"][0]["text"]
+    )
+    assert site.delete(path).status_code == 204
+
+
 def test_a_csv_glossary_keeps_the_rows_of_its_languages(translator):
     rows = '"bank, old",Altbank,en,de\nbank,banque,en,fr\n'
     made = translator.create_glossary_from_csv("Rows", "EN", "DE", rows)
@@ -273,9 +323,9 @@ def test_no_front_answers_without_a_key(server):
 
 
 def test_a_keys_rate_is_shared_by_the_fronts_and_counted(server):
-    slow, fields = Site(server.url, "k-slow"), {"q": PETER, "source": "en", "target": "de"}
+    slow, fields = Site(server.url, SLOW), {"q": PETER, "source": "en", "target": "de"}
     slow.answer("/translate", **fields)
-    with Client(server.address, api_key="k-slow", retries=0) as client:
+    with Client(server.address, api_key=SLOW, retries=0) as client:
         client.translate(PETER, to="de")
         with pytest.raises(ServerError) as failure:
             client.translate(PETER, to="de")
@@ -286,8 +336,8 @@ def test_a_keys_rate_is_shared_by_the_fronts_and_counted(server):
 
 
 def test_keys_follow_their_file(server, folder):
-    before, newcomer = (folder / "keys").read_text(), Site(server.url, "k-new")
-    (folder / "keys").write_text(before + "k-new\n")
+    before, newcomer = (folder / "keys").read_text(), Site(server.url, NEW)
+    (folder / "keys").write_text(before + f"{NEW}\n")
     eventually(lambda: newcomer.get("/v1/models").ok)
     (folder / "keys").write_text(before)
     eventually(lambda: newcomer.get("/v1/models").status_code == 401)

@@ -25,6 +25,7 @@ server._SWEEP_SECONDS = 0.1
 def server(t5_small):
     flags = ["--device", "cpu", "--metrics-port", 0, "--log-format", "json", "--max-queue", 64]
     flags += ["--cors", "https://app.example", "--allow-host", "mt.example", "--max-rows", 8]
+    flags += ["--cors", "moz-extension://*"]
     with serve(t5_small, "--http-port", 0, *flags, command=patched(IMPATIENT)) as running:
         yield running
         assert "Traceback" not in running.log.read_text()
@@ -47,6 +48,8 @@ def site(server):
         ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200, False),
         ({"Host": "mt.example", "Origin": "https://mt.example"}, 200, False),
         ({"Origin": "https://app.example"}, 200, True),
+        ({"Origin": "moz-extension://0b2d7c1e-55aa-4c1f-9d3e-7f6a5b4c3d2e"}, 200, True),
+        ({"Origin": "chrome-extension://abcdefghijklmnop"}, 403, False),
     ],
 )
 def test_only_named_hosts_and_origins_get_through(site, headers, status, shared):

@@ -39,6 +39,16 @@ assert "torch" not in sys.modules
 mapped = open("/proc/self/maps").read()
 assert not any(name in mapped for name in ("llvmlite", "onnxruntime_pybind"))
 """
+FORKING = """
+import multiprocessing, sys, wordferry
+translator = wordferry.Translator(sys.argv[1], device="cpu")
+def german(text):
+    return translator.translate(text + " " * 5000, to="de").text.strip()
+first = german("Peter slept early.")
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    others = pool.map(german, ["Peter slept early."] * 2)
+print(first, *others, german("Peter slept early."), sep="\\n")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +141,24 @@ def test_closing_cancels_calls_and_refuses_new_ones(t5_small):
         assert call.exception().code is grpc.StatusCode.CANCELLED
     with pytest.raises(ValueError, match="closed"):
         translator.translate(TEXT, to="de")
+
+
+def test_closing_gives_another_tasks_call_an_error_and_does_not_cancel_the_task(t5_small):
+    async def scenario():
+        async with AsyncTranslator(t5_small, device="cpu") as translator:
+            call = asyncio.create_task(translator.translate_batch([TEXT] * 500, **LONG))
+            await asyncio.to_thread(eventually, lambda: running(translator))
+        with pytest.raises(ServerError, match="was closed"):
+            await call
+
+    asyncio.run(scenario())
+
+
+def test_it_works_in_a_forked_child_and_after_it(t5_small):
+    done = subprocess.run(
+        [sys.executable, "-c", FORKING, t5_small], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stdout) == (0, "Peter schlief früh.\n" * 4), done.stderr
 
 
 def test_one_that_is_dropped_frees_its_threads(bundle_of):

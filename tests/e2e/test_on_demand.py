@@ -118,6 +118,20 @@ def test_a_bad_download_is_retried_and_never_kept(mirror, tmp_path, cause):
     assert next(registry.fetch(release).glob("model.*")).read_bytes() == original.read_bytes()
 
 
+@pytest.mark.parametrize("part", ["/lex.", "vocab."])
+def test_a_file_with_no_hash_that_ends_before_its_first_byte_is_not_kept(mirror, part):
+    registry = mirror.registry()
+    [release] = registry.find("firefox:en-de")
+    mirror.intercept = lambda request: part in request.path and answer(request, b"", 500)
+    with pytest.raises(DownloadError, match="ended early"):
+        registry.fetch(release)
+    mirror.intercept = lambda request: False
+    [path] = registry.fetch(release).glob("lex.*")
+    whole = path.read_bytes()
+    path.write_bytes(b"")  # as an earlier release may have left it
+    assert (registry.fetch(release) / path.name).read_bytes() == whole
+
+
 def test_of_several_releases_the_largest_for_desktops_is_offered(mirror, tmp_path):
     for status, size in (
         ("Release Android", "base"),

@@ -4,6 +4,8 @@ import gzip
 import io
 import json
 import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import docx
 import polib
@@ -12,6 +14,7 @@ import pytest
 
 import wordferry as library
 from support.documents import skeleton
+from support.probing import eventually, metric
 from support.processes import serve, wordferry
 from wordferry_client import Client, ServerError
 
@@ -33,7 +36,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def server(t5_small):
-    with serve(t5_small, "--device", "cpu") as running:
+    with serve(t5_small, "--device", "cpu", "--metrics-port", 0) as running:
         yield running
 
 
@@ -115,9 +118,35 @@ def test_a_broken_file_has_no_output_and_a_warning_has_its_place(translate, tmp_
     assert "a.json, line 2" in translate("-i", "a.json", "--to", "de", "-o", "b", status=2).stderr
     assert not (tmp_path / "b").exists()
     (tmp_path / "a.json").write_text('{"a": "Yes.",\n"b": "שלום לכולם, מה שלומכם היום?"}')
-    done = translate("-i", "a.json", "--to", "de", "--strict", status=3)
-    assert re.search(r"a\.json, line 2.*b.*warning", done.stderr)
-    assert json.loads(done.stdout)["a"] == "Ja."
+    for _ in range(2):  # it stands until its cause is gone
+        done = translate("-i", "a.json", "--to", "de", "--strict", "-o", "b", status=3)
+        assert re.search(r"a\.json, line 2.*b.*warning", done.stderr)
+    assert json.loads((tmp_path / "b").read_text())["a"] == "Ja."
+    (tmp_path / "b").write_text('{"a": "Ja.", "b": "Hallo zusammen."}')
+    translate("-i", "a.json", "--to", "de", "--strict", "-o", "b")
+
+
+def test_an_edit_that_is_saved_during_a_run_survives_it(server, tmp_path):
+    texts = {str(hour): f"The train leaves at {hour} o'clock." for hour in range(40)}
+    (tmp_path / "en.json").write_text(json.dumps({"a": "The house.", **texts}))
+    (target := tmp_path / "de.json").write_text('{"a": "Meins."}')
+    flags = ["--server", server.address, "-i", "en.json", "--to", "de", "-o", target]
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(wordferry, "translate", *flags, cwd=tmp_path)
+        eventually(lambda: metric(server, "calls_in_flight"))
+        server.process.send_signal(signal.SIGSTOP)
+        target.write_text('{"a": "Neu."}')
+        server.process.send_signal(signal.SIGCONT)
+    assert "is read again" in run.result().stderr
+    assert [*(made := json.loads(target.read_text()))] == ["a", *texts]
+    assert made["a"] == "Neu."
+
+
+def test_a_table_is_refused_unless_it_is_called_text(translate, tmp_path):
+    (tmp_path / "rows.csv").write_text("The house is red.\n")
+    assert "columns" in translate("-i", "rows.csv", "--to", "de", "-o", "b", status=2).stderr
+    assert not (tmp_path / "b").exists()
+    assert translate("-i", "rows.csv", "--to", "de", "--format", "text").stdout.startswith("Das")
 
 
 def test_a_file_name_as_text_gets_a_hint_and_one_column_lists_terms_to_leave(translate, tmp_path):

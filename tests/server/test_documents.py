@@ -126,21 +126,7 @@ def test_plurals_take_the_targets_forms():
     assert json.loads(arb) == {"@@locale": "pl", "a": f"{{n, plural, {branches}}}"}
 
 
-def test_a_second_run_translates_what_changed_and_keeps_what_a_person_wrote():
-    def run(source, word, previous=None, record=""):
-        stood = json.dumps(previous).encode() if previous else b""
-        content, record, warnings = translated(
-            "a.json", json.dumps(source).encode(), word, previous=stood, record=record
-        )
-        return json.loads(content), record, [warning.key for warning in warnings]
-
-    first, record, _ = run(dict.fromkeys("abcde", "cat"), "dog")
-    edited = first | {"c": "mine", "d": "mine", "e": "mine too"}
-    changed = {"a": "cat", "b": "a cat", "c": "cat", "d": "a cat", "f": "cat"}
-    second, record, stale = run(changed, "fox", edited, record)
-    assert second == {"a": "dog", "b": "a fox", "c": "mine", "d": "mine", "f": "fox"}
-    assert sorted(stale) == ["d", "e"]
-    assert run(changed | {"e": "cat"}, "owl", second, record)[0] == second | {"e": "mine too"}
+def test_a_file_with_no_entries_is_not_put_over_its_translation():
     with pytest.raises(OutputExistsError):
         translated("a.md", b"cat", previous=b"mine")
 

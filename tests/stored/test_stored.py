@@ -1,6 +1,7 @@
 """What released commits stored still opens, and answers as it did then. `freeze` made the files."""
 
 import json
+import shutil
 import tarfile
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from stored import project
 from stored.freeze import answers
 from stored.vectors import vectors
+from support.processes import wordferry
 from support.trainers import miniature, trainer_in
 from support.training import FAMILIES
 from wordferry import Translator
+from wordferry.service.glossaries import Glossaries
 
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(HERE.glob("*.json"))}
@@ -60,3 +64,35 @@ def test_a_stored_checkpoint_opens_whole_and_resumes(unpacked, commit, family):
         torch.testing.assert_close(trainer._optimizer.state(), expected, atol=0, rtol=0)
         trainer.run()
     assert [validation.step for validation in trainer.progress.validations] == [2, 3, 4, 5]
+
+
+def test_a_projects_notes_still_tell_a_persons_work_from_ours(unpacked, t5_small):
+    def run(**sources):
+        project.write(folder / "en", project.sources(**sources))
+        flags = ["--model", t5_small, "-i", "en", "--to", "de", "-o", "de/"]
+        done = wordferry("translate", *flags, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        return {path.name: path.read_text() for path in folder.glob("de/a.*")}, done.stderr
+
+    folder = unpacked("8095c1e") / "project"
+    stood = {path.name: path.read_text() for path in folder.glob("de/a.*")}
+    shutil.copy(folder / "de/.wordferry.json", folder / "notes")
+    texts, warnings = run()
+    assert (texts, "warning" in warnings) == (stood, False)
+    shutil.copy(folder / "notes", folder / "de/.wordferry.json")
+    texts, warnings = run(ours="The tree.", theirs="The window.", gone=False, first="The cat.")
+    assert '#~ msgstr "Meine Tür."' in texts.pop("a.po")  # for which that release kept no notes
+    for name, text in texts.items():
+        assert ("Der Baum." in text, "Das Haus." in text) == (True, False), name
+        assert name == "a.md" or ("Meine Tür." in text and "Mein Garten." in text), name
+    assert json.loads(texts["a.json"])["list"] == ["Die Katze.", "Bello.", "Das Auto."]
+    assert warnings.count("The source has changed") == 4  # in PO it is another entry
+
+
+def test_a_stored_glossary_opens_for_its_owner_alone(unpacked):
+    [path] = (folder := unpacked("8095c1e") / "project/glossaries").glob("*.tsv")
+    glossaries, terms = Glossaries(folder), {"bank": "Filiale", "car": "Wagen"}
+    assert (glossaries.describe(path.stem, "shop").name, glossaries.all("other")) == ("Mine", {})
+    assert glossaries.terms(path.stem, "shop", "en", "de") == terms
+    glossaries.edit(path.stem, "shop", lambda g: g.dictionaries.update({("en", "fr"): {"a": "b"}}))
+    assert glossaries.terms(path.stem, "shop", "en", "de") == terms

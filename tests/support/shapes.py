@@ -140,6 +140,12 @@ _RUN = '<w:r><w:rPr><w:b/><w:lang w:val="en"/></w:rPr>{}</w:r>'
 _FIELD = _RUN.format('<w:fldChar w:fldCharType="{}"/>')
 _OTHERS = {
     "a.txt": "The *cat* and [a cat](b) %1$s {0} <b>cat</b> `c` a@b.org \\n &amp; 1,5 kg. A cat.\n",
+    "b.md": '+++\na\n+++\n$$ a\n\n$$\nb\n$$\n[a]: <b>\n"c\nd"\n\n# A cat {#b}\n\n:::a\n- a\n'
+    '  - a <!-- b --> <?c?> <![CDATA[d]]> <!E f> <g h="i">cat</g> <code>j</code>\n\n'
+    "$k$ ~~cat~~ **![![cat](l)](m (n))** &#65; `` o `` {{< p >}}\\\ncat\n\n"
+    "[^q]: cat\n    cat[^q]\n\n    r\n",
+    "b.yml": "%YAML 1.1\n---\nen:\n  a: &a\n    b: !!str cat\n  c:\n    <<: [*a]\n    ? [d]\n"
+    '    : - - cat\n    e: >2-\n       cat\n      cat\n    f: "cat\n      \\u0041"\n...\n',
     "b.xml": '<?xml version="1.0"?><!DOCTYPE a [<!ATTLIST a translate CDATA "no"><!-- c -->]>'
     '<a><p>A cat <i k="v">cat</i>&amp;<br/></p><pre>A cat.</pre><![CDATA[cat]]><?p i?></a>',
     "b.json": '{"a": "A {g, select, f {# {n, plural, offset:1 =1 {cat} other {# \'#\'}}} '
@@ -155,7 +161,7 @@ _OTHERS = {
     + "<w:r><w:drawing><w:p><w:r><w:t>cat</w:t></w:r></w:p></w:drawing></w:r></w:p></w:document>",
 }
 NAMES = [*SHAPES, *_OTHERS]
-CATALOGUES = ["a.po", "a.xlf", "b.xlf", "a.xml", "a.json", "a.yml"]
+CATALOGUES = ["a.po", "a.xlf", "b.xlf", "a.xml", "a.json", "a.yml", "b.yml"]
 
 
 def whole(name):
@@ -167,6 +173,11 @@ def whole(name):
 def tokens(name):
     """A file's words and signs. Of a DOCX, they are those of its text part."""
     return split(_OTHERS.get(name) or before(whole(name)))
+
+
+def target_for(name):
+    """Arabic has the most plural forms. These others hold English translations already."""
+    return "en" if name.endswith((".po", ".xlf")) else "ar"
 
 
 def split(text):

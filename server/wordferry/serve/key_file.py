@@ -17,7 +17,7 @@ _CELL = re.compile(
 )
 _KEY = re.compile(r"(?!//|/\*)[\w!$%&*+./?@^~-]++=*+(?::fx)?", re.ASCII)  # DeepL's may end in :fx
 _RATE = re.compile(
-    r"([1-9]\d{0,8}(?:\.\d++)?|0\.\d*[1-9]\d*+)/(s|sec|second|m|min|minute|h|hour|d|day)"
+    r"([1-9]\d{0,8}(?:\.\d++)?|0\.0*+[1-9]\d*+)/(s|sec|second|m|min|minute|h|hour|d|day)"
 )
 _PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LIKE_A_RATE = re.compile(r"(?i)[-+.]?\d.*|.*/.*|per|.*[=:]\d.*")
@@ -45,7 +45,7 @@ def read_keys(path: Path) -> tuple[dict[str, Grant], list[str]]:
     """What each key may do, by its digest, and what is wrong with the lines that were left out."""
     grants, problems = dict[str, Grant](), []
     try:
-        lines = list(read_lines(str(path.absolute())))
+        lines = "\n".join(read_lines(str(path.absolute()))).splitlines()
     except InputError as error:
         return {}, [str(error)]
     for number, line in enumerate(lines, 1):

@@ -9,7 +9,7 @@ from wordferry.base.errors import EncodingError, InputError, quoted
 from wordferry.text.files.reading import read_lines
 
 _COMMENT = re.compile(r"(^|\s)#.*")
-_NAMED = re.compile(r"(?P<name>[^=]*?)\s*=\s*(?P<folder>.*)")
+_NAMED = re.compile(r"(?P<name>[^=]*+)=\s*+(?P<folder>.*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ def read_model_list(path: Path) -> list[Entry]:
             continue
         name, folder = "", text
         if (named := _NAMED.fullmatch(text)) and not os.path.isdir(_resolve(path, text)):  # noqa: PTH112
-            name, folder = _unquoted(named["name"]), named["folder"]
+            name, folder = _unquoted(named["name"].rstrip()), named["folder"]
             if not name or not folder:
                 raise InputError(f"Line {number} of {path} is not `FOLDER` or `NAME = FOLDER`.")
             if any(entry.name == name for entry in entries):

@@ -13,6 +13,7 @@ from wordferry.base.limits import MAX_FILE_BYTES
 from wordferry.base.results import FileWarning, Translation, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.update import update
+from wordferry.text.documents.docx import text_bytes
 from wordferry.text.documents.file import File, Write
 from wordferry.text.documents.registry import FORMATS, format_of
 from wordferry.text.documents.source import Source
@@ -24,6 +25,16 @@ from wordferry.text.units import Document
 Tell = Callable[[float], Awaitable[None]]  # the share of the file that is done
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 512, 1 << 15
+_WEIGHT = 8  # a byte of a file is so much more work than one of a plain text
+_SMALL_ZIP = 1 << 16
+
+
+def reading_cost(source: Source) -> int:
+    """As characters of text, to choose a thread by."""
+    size = len(source.content)
+    if source.content.startswith(b"PK") and size <= _SMALL_ZIP:
+        size = max(size, text_bytes(source.content) // _WEIGHT)
+    return (size + len(source.previous)) * _WEIGHT
 
 
 class Job:
@@ -49,7 +60,7 @@ class Job:
                 key = (document.text, document.format, document.counts.get(""), codes)
                 self._same.setdefault(key, []).append(text)
         self.stated = self.file.language if kind.catalogue else ""
-        self.translated = 0
+        self.translated, self.share = 0, min(self.file.share, 1.0)
         self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def sample(self) -> Document:

@@ -36,7 +36,8 @@ from wordferry.models.routing import AUTO, Direction, Hop
 from wordferry.service import plan
 from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
-from wordferry.service.files import Job, Tell
+from wordferry.service.file_queue import FileQueue
+from wordferry.service.files import Job, Tell, reading_cost
 from wordferry.service.glossaries import Glossaries
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
 from wordferry.text.detection import detect
@@ -53,7 +54,6 @@ from wordferry.translate.steps import run_steps
 Write = Callable[[str], Awaitable[None]]
 _T = TypeVar("_T")
 _DETECTION_CHARACTERS = 400  # detecting a short text takes as long as reading so many
-_FILE_WEIGHT = 8  # a zip holds far more text than it has bytes
 
 
 class Service:
@@ -71,6 +71,7 @@ class Service:
         self.glossaries = glossaries or Glossaries()
         self.catalog = LiveCatalog(catalog)
         self.calls = Calls(self.catalog, recorders)
+        self._files = FileQueue()
 
     async def translate(self, request: TranslateRequest) -> list[Translation | WordferryError]:
         return await self._translate(request, None)
@@ -87,12 +88,16 @@ class Service:
         self, request: FileRequest, tell: Tell | None = None
     ) -> TranslatedFile:
         """The whole file is in one language, which it may state itself."""
-        source, direction, reading = request.source, request.direction, request.reading
-        shared = TranslateRequest((), direction, request.options, reading)
+        shared = TranslateRequest((), request.direction, request.options, request.reading)
         plan.check(shared)
         plan.check_options(request.options)
-        size = len(source.content) * _FILE_WEIGHT + len(source.previous)
-        job = await compute(partial(Job, source, direction.target_tag), size)
+        async with self._files.reading(request.source, request.direction.target_tag) as job:
+            return await self._translate_job(job, shared, tell)
+
+    async def _translate_job(
+        self, job: Job, shared: TranslateRequest, tell: Tell | None
+    ) -> TranslatedFile:
+        direction, reading = shared.direction, shared.reading
         hops, found = await self._file_hops(job, direction)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
         provenance, done = Provenance("", "", direction.target_tag, direction.target_tag), 0
@@ -109,7 +114,7 @@ class Service:
             provenance = next(
                 (r.provenance for r in results if isinstance(r, Translation)), provenance
             )
-        content, record, warnings = await compute(job.write, size)
+        content, record, warnings = await compute(job.write, reading_cost(job.file.source))
         if found:
             provenance = replace(provenance, confidence=found.confidence)
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]

@@ -22,7 +22,7 @@ ATTEMPTS = 3
 _LETTERS = "XYZQWKHFGPRB"
 _NUMBERS = ("23", "47", "58", "36", "84", "69")  # too large to be spelled out
 _LEAST_LINK = 0.15  # between a term and its translation
-_SPACE = regex.compile(r" |(?=[\p{P}\s]*$)")
+_TAIL = regex.compile(r"(?r)[\p{P}\s]*+\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +208,9 @@ def repaired(
     for slot in slots:
         if slot not in placed and not slot.optional:
             share = (slot.kept.start - start) / (end - start)
-            gaps = (gap.start() for gap in _SPACE.finditer(target, round(share * len(target))))
+            tail = ending.start() if (ending := _TAIL.match(target)) else len(target)
+            later = range(round(share * len(target)), len(target))
+            gaps = (gap for gap in later if target[gap] == " " or gap >= tail)
             at = next((g for g in gaps if not any(a < g < b for a, b in taken)), len(target))
             edits.append(((at, at) if share else (0, 0), slot))
     edits.sort(key=lambda edit: edit[0])

@@ -30,7 +30,7 @@ _CODE = r"""[!#-&*+\-/-9<->@-~]"""  # ASCII, less the punctuation that ends a wo
 _CHUNK = regex.compile(
     rf"""(?P<code> (?=[!-~]{{0,99}}?[\\^~<>{{}}|`]) {_CODE}++ (?: [.,:]{_CODE}++ )*+
                   (?!{WORD_CHARACTER}) )
-       | (?P<amount> \p{{Sc}} \d++ (?:[.,]\d++)*+ | \d++ (?:[.,]\d++)*+ \p{{Sc}} )
+       | (?P<amount> \p{{Sc}} \d++ (?:[.,]\d++)*+ | \d++ (?:[.,]\d++){{0,12}}+ \p{{Sc}} )
        | (?P<word> (?: {WORD_CHARACTER} | [\p{{No}}™℠] )++ )
        | \P{{M}}\p{{M}}*+ | .""",
     regex.VERBOSE | regex.V1 | regex.DOTALL,

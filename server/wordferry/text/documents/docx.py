@@ -6,7 +6,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from wordferry.base.errors import BadFileError, FileTooLargeError
 from wordferry.base.threads import checkpoint
@@ -16,7 +16,15 @@ from wordferry.text.documents.source import decode
 
 MAX_UNPACKED_BYTES, MAX_TEXT_BYTES, MAX_PARTS = 256 << 20, 48 << 20, 10_000
 _WITH_TEXT = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+
+
+def text_bytes(content: bytes) -> int:
+    """As the zip states them. It is 0 for a broken one."""
+    with suppress(*_DAMAGE), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return sum(i.file_size for i in archive.infolist() if _WITH_TEXT.fullmatch(i.filename))
+    return 0
 
 
 def read(file: File) -> Write:
@@ -39,6 +47,7 @@ def read(file: File) -> Write:
         for info in wanted:
             decoded = decode(where := f"{name}, {info.filename}", archive.read(info), "", True)
             file.count_parts(decoded.text)
+            file.unpacked += info.file_size
             parts[info.filename] = decoded, Part(file, where, decoded.text)
 
     def write() -> bytes:
@@ -72,5 +81,5 @@ def _opened(file: File) -> Iterator[zipfile.ZipFile]:
             ):
                 raise NotImplementedError("it is packed in a way that Word does not use")
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except _DAMAGE as error:
         raise BadFileError(f"{name} cannot be read as a DOCX: {error}.") from None

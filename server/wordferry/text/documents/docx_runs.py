@@ -28,13 +28,15 @@ _CONTAINERS = {
     "dir",
     "bdo",
 }
+_DEEPEST = 128  # of elements, and of fields
+_MOST_WRITTEN = 128 << 20  # characters of runs' properties, which each new run repeats
 _STALE = {"proofErr", "lastRenderedPageBreak"}  # Word works these out again
 _BREAKS = {"tab", "ptab", "br", "cr"}
 _WORDS = {"drawing", "pict", "object", "sym", "oMath", "fldSimple"}
 _CHARACTERS = {"noBreakHyphen": "\u2011", "softHyphen": "\xad"}
 _RANGES = re.compile(r"(bookmark|commentRange|perm)(Start|End)")
-_UNSEEN = re.compile(r"<w:(?:lang|noProof)\b[^>]*/>|<w:rFonts w:hint=\"\w+\"/>|</?w:rPr/?>")
-_LANGUAGE = re.compile(r'(<w:lang\b[^>]*?\bw:val=")[^"]*')
+_UNSEEN = re.compile(r"<w:(?:lang|noProof)\b[^<>]*/>|<w:rFonts w:hint=\"\w+\"/>|</?w:rPr/?>")
+_LANGUAGE = re.compile(r'(<w:lang\b[^<>]*?\bw:val=")[^"<]*')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # What the schema puts after <w:bidi> and <w:rtl>.
 _AFTER_BIDI = re.compile(
@@ -54,7 +56,7 @@ class Part:
     def __init__(self, file: File, name: str, document: str) -> None:
         self.file, self.document = file, document
         self._name, self._paragraphs = name.rpartition("/")[2].removesuffix(".xml"), 0
-        root = read_tree(name, document)
+        root = read_tree(name, document, _DEEPEST)
         self._edits = self._paragraph_edits(root)
 
     def render(self) -> str:
@@ -64,6 +66,10 @@ class Part:
         """With the paragraphs inside it translated, as those of a text box are."""
         edits = self._paragraph_edits(node)
         return lambda: before + edited(self.document, edits, node.start, node.end) + after
+
+    def repeats(self, characters: int) -> None:
+        self.file.unpacked += characters
+        self.file.check_limit(self.file.unpacked, _MOST_WRITTEN, "characters of text and styles")
 
     def next_key(self) -> str:
         self._paragraphs += 1
@@ -83,6 +89,8 @@ class _Paragraph:
         items = list(
             self._with_fields(list(self._items([n for n in node.children if n.name != "pPr"])))
         )
+        styles = (len(item.style) for item in items if isinstance(item, _Styled))
+        part.repeats(max(styles, default=0) * len(items))
         lengths = Counter[str]()
         for item in items:
             if isinstance(item, _Styled):
@@ -118,7 +126,8 @@ class _Paragraph:
                 yield from self._run(node)
             elif node.name in _CONTAINERS and next(node.find("t"), None):
                 inner = [n for n in node.children if not n.name.endswith("Pr")]
-                yield Code(self._document[node.start : inner[0].start], Role.OPEN, node.name)
+                start = inner[0].start if inner else node.inner_end
+                yield Code(self._document[node.start : start], Role.OPEN, node.name)
                 yield from self._items(inner)
                 yield Code(closing(node.tag(self._document)), Role.CLOSE, node.name)
             elif edge := _RANGES.fullmatch(node.name):
@@ -132,6 +141,7 @@ class _Paragraph:
     def _run(self, run: Node) -> Iterator[_Styled | Code]:
         style = found.whole(self._document) if (found := run.child("rPr")) else ""
         tag = run.tag(self._document)
+        self._part.repeats(len(tag + style) * len(run.children))
         for node in run.children:
             if node.name == "t" or node.name in _CHARACTERS:
                 yield _Styled(_CHARACTERS.get(node.name, node.text), style)
@@ -150,23 +160,25 @@ class _Paragraph:
     def _with_fields(self, items: list[_Styled | Code]) -> Iterator[_Styled | Code]:
         """Word computes a field's text, so it moves as one word. A link's is translated."""
         starts: list[int] = []
-        for index, item in enumerate(items):
+        given, items = items, []
+        for item in given:
+            items.append(item)
             name = item.name if isinstance(item, Code) else ""
             if name == "begin":
-                starts.append(index)
+                starts.append(len(items) - 1)
+                self._part.file.check_limit(len(starts), _DEEPEST, "fields inside each other")
             elif name == "end" and starts:
-                field = items[(start := starts.pop()) : index + 1]
+                field = items[(start := starts.pop()) :]
                 names = [each.name if isinstance(each, Code) else "" for each in field]
                 middle = names.index("separate") + 1 if "separate" in names else 0
                 if "link" in names[:middle]:
-                    joined = [
+                    items[start:] = [
                         self._joined(field[:middle], Role.OPEN),
                         *field[middle:-1],
                         self._joined(field[-1:], Role.CLOSE),
                     ]
                 else:
-                    joined = [self._joined(field, None)]
-                items[start : index + 1] = joined + [_Styled("", "")] * (len(field) - len(joined))
+                    items[start:] = [self._joined(field, None)]
         for item in items:
             if isinstance(item, Code) and item.role is Role.POINT and item.name:
                 yield Code(item.written, splits=True)  # of a field that spans paragraphs
@@ -186,13 +198,14 @@ class _Paragraph:
         def look(item: _Styled | Code) -> object:
             return _UNSEEN.sub("", item.style) if isinstance(item, _Styled) else item
 
+        base = _UNSEEN.sub("", self._base)
         for appearance, group in groupby(items, look):
             if isinstance(appearance, Code):
                 yield appearance
                 continue
             runs = [item for item in group if isinstance(item, _Styled)]
             words = "".join(run.words for run in runs)
-            if appearance == _UNSEEN.sub("", self._base):
+            if appearance == base:
                 yield words
                 continue
             opening, ending = Code("", Role.OPEN, "style"), Code("", Role.CLOSE, "style")

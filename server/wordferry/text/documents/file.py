@@ -6,9 +6,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from wordferry.base.errors import BadFileError, FileTooLargeError
+from wordferry.base.errors import BadFileError, FileTooLargeError, NestingTooDeepError
 from wordferry.base.languages import distance, normalize
-from wordferry.base.limits import MAX_FILE_CHARACTERS, MAX_FILE_PARTS, MAX_FILE_TEXTS
+from wordferry.base.limits import (
+    MAX_FILE_BYTES,
+    MAX_FILE_CHARACTERS,
+    MAX_FILE_PARTS,
+    MAX_FILE_TEXTS,
+)
 from wordferry.base.results import FileWarning, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import messages, plurals
@@ -38,7 +43,7 @@ class File:
         self.recalled: list[str] = []  # the sources of the entries whose translations were kept
         self.warnings: list[FileWarning] = []
         self.record = ""  # of a catalogue, once it is written
-        self.parts = self.characters = 0  # that its memory grows with
+        self.parts = self.characters = self.unpacked = 0  # that its memory grows with
         self._kind, self._own = kind, own
         self._edits: list[Edit] = []
 
@@ -67,7 +72,18 @@ class File:
         what = "lines" + f" and signs of markup ({' '.join(self._kind.signs)})" * bool(
             self._kind.signs
         )
-        self._check_limit(self.parts, MAX_FILE_PARTS, what)
+        self.check_limit(self.parts, MAX_FILE_PARTS, what)
+
+    @property
+    def share(self) -> float:
+        """How near it is to the nearest of the limits."""
+        own = max(
+            self.parts / MAX_FILE_PARTS,
+            len(self.texts) / MAX_FILE_TEXTS,
+            self.characters / MAX_FILE_CHARACTERS,
+            max(len(self.source.content), self.unpacked) / MAX_FILE_BYTES,
+        )
+        return max(own, earlier.share) if (earlier := vars(self).get("previous")) else own
 
     @cached_property
     def line_starts(self) -> Sequence[int]:
@@ -146,8 +162,11 @@ class File:
             return lambda: text
         plain = whole = text
         if kind is Format.TEXT or "<" not in text:  # a copied tag would repeat its id
-            plain = messages.for_target(text, self.target)
-            whole = messages.in_whole_sentences(plain)
+            try:
+                plain = messages.for_target(text, self.target)
+                whole = messages.in_whole_sentences(plain)
+            except NestingTooDeepError as error:
+                raise self.broken(offset, str(error)) from None
         added = self.add(
             Document(whole, kind, counts=plurals.samples(self.target, count)), offset, key
         )
@@ -167,10 +186,10 @@ class File:
     def _count_text(self, characters: int) -> None:
         checkpoint()
         self.characters += characters
-        self._check_limit(len(self.texts) + 1, MAX_FILE_TEXTS, "texts to translate")
-        self._check_limit(self.characters, MAX_FILE_CHARACTERS, "characters to translate")
+        self.check_limit(len(self.texts) + 1, MAX_FILE_TEXTS, "texts to translate")
+        self.check_limit(self.characters, MAX_FILE_CHARACTERS, "characters to translate")
 
-    def _check_limit(self, amount: int, limit: int, what: str) -> None:
+    def check_limit(self, amount: int, limit: int, what: str) -> None:
         if amount > limit:
             raise FileTooLargeError(
                 f"{self.source.name} has more than {limit:,} {what}, which is the limit. Split it."

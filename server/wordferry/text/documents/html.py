@@ -13,7 +13,7 @@ from wordferry.text.formats.registry import Format
 from wordferry.text.units import Document
 
 _ATTRIBUTE = re.compile(
-    r"""[\s/"']*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?"""
+    r"""[\s/"']++|([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?"""
 )
 _SPOKEN = ("label", "description", "placeholder", "roledescription", "valuetext")
 _ANYWHERE = {"title", "alt", "placeholder", *(f"aria-{name}" for name in _SPOKEN)}

@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
 from urllib.parse import unquote
 
 from markdown_it.token import Token
 
 from wordferry.base.results import WarningCode
+from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.entries import Entry, Kind
 from wordferry.text.documents.catalogues.yaml_reading import read_documents, spell
 from wordferry.text.documents.file import File, Write
-from wordferry.text.documents.markdown_inline import Inline, Paragraph, parser, titled
+from wordferry.text.documents.markdown_inline import Inline, Paragraph, titled
+from wordferry.text.documents.markdown_parser import Env, read_blocks, read_inline
 from wordferry.text.documents.texts import Render
 from wordferry.text.files.links import linked_fragments
 
@@ -30,7 +31,7 @@ _PROSE_KEYS = {
     "linktitle",
 }
 _OPENING = re.compile(r"\[[ xX]\]\s++|\[!\w+\]\s*+")  # of a task, and of an alert
-_OWN_ID = re.compile(r"\s*\{[#:][^{}]{1,200}\}\Z")
+_OWN_ID = re.compile(r"\{[#:][^{}]{1,200}\}\Z")
 _DIRECTIVE = re.compile(r":::|\{\{[<%].*\}\}\Z|\{%.*%\}\Z")  # a line of a site generator's
 _TOML = re.compile(r"\+\+\+\r?\n.*?\n\+\+\+(?=\s)", re.DOTALL)
 
@@ -38,16 +39,16 @@ _Line = tuple[int, str]  # its offset in the file
 
 
 def read(file: File) -> Write:
-    env: dict[str, Any] = {}
     hidden = _TOML.match(file.text)
     visible = re.sub(r"[^\r\n]", "", hidden[0]) + file.text[hidden.end() :] if hidden else file.text
-    tokens = parser().parse(visible, env)
+    tokens, env = read_blocks(file, visible)
     linked, slugs, cursor = (
         {*linked_fragments(file.text), *map(unquote, file.source.anchors)},
         Counter[str](),
         0,
     )
     for before, token in zip([None, *tokens], tokens, strict=False):
+        checkpoint()
         if token.type == "front_matter":
             _front_matter(file, token)
         elif token.type == "definition" and token.map:
@@ -58,7 +59,7 @@ def read(file: File) -> Write:
             in_cell, anchor = before.tag in ("td", "th"), ""
             lines = _locate(file, token, before, cursor)
             if before.type == "heading_open":
-                slugs[slug := _slug(token)] += 1
+                slugs[slug := _slug(read_inline(token.content, env))] += 1
                 slug += f"-{slugs[slug] - 1}" * (slugs[slug] > 1)
                 anchor = slug if slug in linked and not _OWN_ID.search(token.content) else ""
             for run in _prose(lines):
@@ -119,7 +120,7 @@ def _prose(lines: Sequence[_Line]) -> Iterator[list[_Line]]:
         if not index and (opening := _OPENING.match(line)):
             at, line = at + opening.end(), line[opening.end() :]
         if index + 1 == len(lines) and line.endswith("}"):
-            line = _OWN_ID.sub("", line)
+            line = _OWN_ID.sub("", line).rstrip()
         if line and not _DIRECTIVE.match(line):
             run.append((at, line))
         elif run:
@@ -129,9 +130,7 @@ def _prose(lines: Sequence[_Line]) -> Iterator[list[_Line]]:
         yield run
 
 
-def _paragraph(
-    file: File, env: dict[str, Any], lines: list[_Line], in_cell: bool, anchor: str
-) -> None:
+def _paragraph(file: File, env: Env, lines: list[_Line], in_cell: bool, anchor: str) -> None:
     """A heading that is linked to keeps its old name, as an anchor."""
     starts = list(accumulate((len(line) + 1 for _, line in lines[:-1]), initial=0))
     text = "\n".join(line for _, line in lines).rstrip(" \t")
@@ -148,7 +147,7 @@ def _anchored(paragraph: Paragraph, anchor: str) -> str:
     return f'<a id="{anchor}"></a>' * bool(anchor and paragraph.text.changed) + paragraph.render()
 
 
-def _slug(heading: Token) -> str:
+def _slug(heading: list[Token]) -> str:
     """As GitHub makes it."""
-    words = "".join(t.content for t in heading.children or () if t.type in ("text", "code_inline"))
+    words = "".join(t.content for t in heading if t.type in ("text", "text_special", "code_inline"))
     return re.sub(r"[^\w\- ]", "", words.strip().lower()).replace(" ", "-")

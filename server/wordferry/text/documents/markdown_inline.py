@@ -1,23 +1,15 @@
-"""A Markdown paragraph's words and codes, and the way to write their translation as Markdown.
-
-markdown-it's inline tokens have no offsets, so each of its rules is made to note what it has read.
-"""
+"""A Markdown paragraph's words and codes, and the way to write their translation as Markdown."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
 
 from wordferry.text.documents.file import File
+from wordferry.text.documents.markdown_parser import Env, read_inline
 from wordferry.text.documents.texts import Code, Piece, Render, Text
 from wordferry.text.flow import Role
 from wordferry.text.formats.html import UNTOUCHED
@@ -31,43 +23,8 @@ _OPENS_BLOCK = re.compile(
     r"(?m)^[ \t]*+(?:\d{1,9}(?=[.)](?:\s|$))"
     r"|(?=[-+*](?:\s|$)|#{1,6}(?:\s|$)|>|[-=_*~`]{3}|[-=]+\s*$|<))"
 )
+_BREAK = re.compile(r"(?<!\s)[^\S\n]*+\n\s*+")
 _STYLES = {"em": "em", "strong": "strong", "s": "del"}
-
-
-@cache
-def parser() -> MarkdownIt:
-    made = MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
-    made.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
-    made.use(dollarmath_plugin, allow_space=False, allow_digits=False)
-    ruler = made.inline.ruler
-    for name, rule in zip(ruler.get_active_rules(), ruler.getRules(""), strict=True):
-        ruler.at(name, partial(_noting, name, rule))
-    return made
-
-
-def _noting(
-    name: str, rule: Callable[[StateInline, bool], bool], state: StateInline, silent: bool
-) -> bool:
-    start, before, pending = state.pos, len(state.tokens), bool(state.pending)
-    if not rule(state, silent):
-        return False
-    new = [] if silent else state.tokens[before:]
-    new = (
-        new[1:]
-        if pending and len(new) > 1 and new[0].type == "text" and "span" not in new[0].meta
-        else new
-    )
-    if name in ("emphasis", "strikethrough"):  # a token for each sign, which may yet turn out text
-        for token in new:
-            token.meta["span"] = (start, start := start + len(token.content))
-    elif name in ("link", "image") and new:
-        opening = start + (name == "image")
-        middle = state.md.helpers.parseLinkLabel(state, opening, False)
-        new[0].meta["span"], new[-1].meta["words"] = (start, opening + 1), (opening + 1, middle)
-        new[-1].meta["span"] = (start if name == "image" else middle, state.pos)
-    elif new:
-        new[0].meta["span"] = (start, state.pos)
-    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +32,7 @@ class Inline:
     """`text` is what the block holds, and `at` gives where each of its offsets is in the file."""
 
     file: File
-    env: dict[str, Any]  # the references and footnotes
+    env: Env
     text: str
     at: Callable[[int], int]
     in_cell: bool = False
@@ -84,8 +41,7 @@ class Inline:
         return self.file.text[self.at(start) : self.at(end)]
 
     def tokens(self, text: str) -> list[Token]:
-        tokens: list[Token] = []
-        return parser().inline.parse(text, parser(), self.env, tokens)
+        return read_inline(text, self.env)
 
 
 class Paragraph:
@@ -94,17 +50,18 @@ class Paragraph:
         self._spellings: dict[int, str] = {}  # how the source wrote a character
         self._breaks: list[str] = []  # with the next line's marks and indentation
         self._styles: dict[Code, str] = {}  # as HTML, where Markdown's signs would not be read
-        self._tokens = inline.tokens(inline.text)
-        self.text: Text = inline.file.add_pieces(list(self._pieces()), inline.at(0), wraps=True)
+        pieces = list(self._pieces(inline.tokens(inline.text)))
+        self.text: Text = inline.file.add_pieces(pieces, inline.at(0), wraps=True)
 
     def render(self) -> str:
         """In the plainest spelling that gives the same elements."""
         pieces, inline = self.text.pieces(), self._inline
         if not self.text.changed and all(isinstance(code.written, str) for code in self.text.codes):
             return inline.written(0, len(inline.text))
+        elements = _kinds(inline.tokens(inline.text))
         for careful in range(3 * self.text.changed):
             probe = "".join(self._spelled(piece, careful) for piece in pieces)
-            if careful == 2 or _kinds(inline.tokens(probe)) == _kinds(self._tokens):
+            if careful == 2 or _kinds(inline.tokens(probe)) == elements:
                 break
         else:
             careful = 0
@@ -114,9 +71,8 @@ class Paragraph:
         for index, piece in enumerate(pieces):
             written = self._spelled(piece, careful)
             if isinstance(piece, str):
-                written = re.sub(
-                    r"\s*\n\s*", "\n", written.rstrip() if index + 1 == len(pieces) else written
-                )
+                written = written.rstrip() if index + 1 == len(pieces) else written
+                written = _BREAK.sub("\n", written)
                 written = _OPENS_BLOCK.sub(partial(_escaped_opening, fresh), written)
                 written = re.sub(r"\n", lambda _: next(breaks, " "), written)
                 written = re.sub(r"(?<!\\)\|", r"\\|", written) if inline.in_cell else written
@@ -136,9 +92,9 @@ class Paragraph:
             return _SPECIAL.sub(r"\\\g<0>", piece).translate(kept)
         return piece.translate(self._spellings)
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _pieces(self, tokens: list[Token]) -> Iterator[Piece]:
         inline, done, hidden = self._inline, 0, ("", 0)
-        for token in self._tokens:
+        for token in tokens:
             if token.type == "text" or "span" not in token.meta:
                 continue
             start, end = token.meta["span"]

@@ -4,10 +4,12 @@ import math
 import re
 from collections import Counter
 
+from wordferry.base.errors import NestingTooDeepError
 from wordferry.text.documents import plurals
 from wordferry.text.icu import Choice, Choices
 
-_MOST_SENTENCES = 64  # that one message may be spread into
+_MOST_SENTENCES, _LONGEST_SPREAD = 64, 1 << 14  # that one message may be spread into, and from
+_MOST_GROWTH = 1 << 16  # characters, beyond what one plural needs. Nested ones multiply.
 _PATTERN = re.compile(  # of a date or a time; a colour; a reference to another string
     r"(?:%[-_0^]?[a-zA-Z]|[\W\d])++|(?=.*(?:yy|YY|MM|HH|mm|dd|DD))[yYMLdDEeHhmsSaAzZ\W]++"
     r"|#[0-9a-fA-F]{3,8}|@:[\w.]++"
@@ -37,7 +39,7 @@ def printf_safe(source: str, translation: str) -> str:
 
 def for_target(text: str, target: str, depth: int = 0) -> str:
     """Each plural gains the forms that the language has, and loses those that it lacks."""
-    parts, done = [], 0
+    parts, done, room = [], 0, _MOST_GROWTH + len(plurals.CATEGORIES) * len(text)
     for choice in Choices(text).outermost(0, len(text), depth):
         written = {b.selector: text[b.start : b.end] for b in choice.branches}
         forms = {name: for_target(form, target, depth + 1) for name, form in written.items()}
@@ -53,18 +55,23 @@ def for_target(text: str, target: str, depth: int = 0) -> str:
             if forms.keys() == written.keys():
                 forms = {name: forms[name] for name in written}
         parts += [text[done : choice.start], _with(text, choice, forms)]
-        done = choice.end
+        done, room = choice.end, room - len(parts[-1])
+        if room < 0:
+            raise NestingTooDeepError(
+                "This message has too many plurals inside each other to get the target's forms."
+            )
     return "".join([*parts, text[done:]])
 
 
 def in_whole_sentences(text: str) -> str:
     """Moves the words around each choice into its branches, as ICU's own guide advises."""
-    return _spread(text) if _sentences(text) <= _MOST_SENTENCES else text
+    fits = len(text) <= _LONGEST_SPREAD and _sentences(text) <= _MOST_SENTENCES
+    return _spread(text) if fits else text
 
 
 def _sentences(text: str, depth: int = 0) -> int:
     return math.prod(
-        sum(_sentences(text[b.start : b.end], depth + 1) for b in choice.branches)
+        max(2, sum(_sentences(text[b.start : b.end], depth + 1) for b in choice.branches))
         for choice in Choices(text).outermost(0, len(text), depth)
     )
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,13 +10,14 @@ from functools import cached_property, partial
 import regex
 
 from wordferry.base.boundaries import is_unspaced
+from wordferry.base.threads import checkpoint
 from wordferry.text.documents.file import File, Write
 from wordferry.text.documents.texts import Code, Piece, Text
 from wordferry.text.flow import Role
 
 _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[,.](\d{1,3}))?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s.*)?")
-_TAG = re.compile(r"<(/?)([a-zA-Z]+|(?=\d\d:))[^<>]*>|\{\\[^{}]*\}")
+_TAG = re.compile(r"<(/?)([a-zA-Z]++|(?=\d\d:))[^<>]*+>|\{\\[^{}]*\}")
 # What belongs to a cue's place or its speaker, and so stays with the cue.
 _LEAD = re.compile(r"(?:\s|\{\\[^{}]*\}|<v[ .][^<>]*>|[-–—♪♫]|>>|&gt;&gt;)*+")
 _TAIL = regex.compile(r"(?r)(?:\s|</v>|[♪♫])*+\Z")
@@ -68,6 +70,7 @@ def _turns(file: File, vtt: bool) -> Iterator[_Turn]:
     ]
     number, ended, cues = 0, 0.0, 0
     while number < len(lines):
+        checkpoint()
         line, number = lines[number], number + 1
         if not (timing := _TIMING.fullmatch(line)):
             if "-->" in line or (not vtt and line.strip() and not line.strip().isdigit()):
@@ -182,4 +185,9 @@ def _line_breaks(words: str, lines: int) -> set[int]:
         or (anywhere and words[at].isalpha() and not words[at].isascii() and words[at - 1] != " ")
     ]
     shares = (len(words) * part / lines for part in range(1, lines if places else 0))
-    return {min(places, key=lambda at: abs(at - share)) for share in shares}
+
+    def nearest(share: float) -> int:
+        after = bisect_left(places, share)
+        return min(places[max(after - 1, 0) : after + 1], key=lambda at: abs(at - share))
+
+    return {*map(nearest, shares)}

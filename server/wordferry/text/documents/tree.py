@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 from wordferry.base.errors import BadFileError, InputError
 from wordferry.base.results import Span
 from wordferry.base.threads import checkpoint
+from wordferry.text.flow import MAX_DEPTH
 from wordferry.text.formats.xml import EventKind, parse_events
 
 _ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
@@ -51,7 +52,7 @@ class Node:
         return f"{tag[:-2].rstrip()}>" if tag.endswith("/>") else tag
 
 
-def read_tree(name: str, document: str) -> Node:
+def read_tree(name: str, document: str, deepest: int = MAX_DEPTH) -> Node:
     """The root."""
     try:
         events = parse_events(document)
@@ -66,6 +67,8 @@ def read_tree(name: str, document: str) -> Node:
             stack.append(Node(event.element.name, event.element.attributes, event.start, end))
             stack[-2].children.append(stack[-1])
             texts.append([])
+            if len(stack) > deepest + 1:
+                raise BadFileError(f"{name}: its elements are nested more than {deepest} deep.")
         elif event.kind is EventKind.END:
             node = stack.pop()
             node.inner_end, node.text = event.start, "".join(texts.pop())

@@ -40,8 +40,8 @@ def rearrange(
     elif None in added and target.is_spread(parent) and parent.opening >= 0:
         yield (at := _past_comment(target, parent.opening)), at, partial(spaced, None)
     elif None in added:
-        at = children[0].start
-        yield at, at, lambda: joined(None) + space_after(None) * bool(kept)
+        first, space = _before_comment(target, parent)
+        yield first, first, lambda: joined(None) + (space or space_after(None)) * bool(kept)
     for child in children:
         checkpoint()
         if child in removed:
@@ -73,6 +73,14 @@ def _removal(target: Catalogue, child: Entry, leading: bool) -> Iterator[Edit]:
         yield start, _end_of(_SPACE, text, end), ""
     else:
         yield start - len(space), end, ""
+
+
+def _before_comment(target: Catalogue, parent: Entry) -> tuple[int, str]:
+    """Where the first child begins, with a comment on its line, and any line break before that."""
+    start = _end_of(_SPACE, target.text, max(parent.opening, 0))
+    if parent.opening < 0 or not target.comment.match(target.text, start):
+        return parent.children[0].start, ""
+    return min(start, parent.children[0].start), target.file.space_before(start)
 
 
 def _past_comment(target: Catalogue, offset: int) -> int:

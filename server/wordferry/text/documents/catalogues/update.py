@@ -121,6 +121,8 @@ class _Update:
             place.new.update(place.old or {})
             return
         removed, after = set[Entry](), None
+        # Of two entries with one name the later counts, so a new one must follow its namesake.
+        hidden = {child.name: child for child in found.children if child.kind is Kind.OTHER}
         added: defaultdict[Entry | None, list[layout.Write]] = defaultdict(list)
         for item in items:
             checkpoint()
@@ -146,7 +148,7 @@ class _Update:
                     place.new[item.name] = Note()
                 continue
             draft = self._draft(item, key, place.new)
-            added[after].append(partial(self._target.written, draft, found))
+            added[hidden.get(item.name, after)].append(partial(self._target.written, draft, found))
         paired = {*pairing.partners.values()}
         for child in (child for child in there if child not in paired):
             checkpoint()
@@ -310,6 +312,8 @@ class _Update:
             place.new[name] = Note(entries={str(n): note for n, note in enumerate(marks)})
         elif old:
             self._thin_out(found, old, key, place)
+        else:
+            self._kept.update(leaf.standing for leaf in found.leaves() if leaf.kind is Kind.TEXT)
         self._edits += self._target.abandon(found)
         return False
 

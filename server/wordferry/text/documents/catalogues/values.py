@@ -54,7 +54,11 @@ class Values(Catalogue):
     def locale_root(self, top: Entry) -> Entry | None:
         """A file's only key, if that is its language, as Rails has it."""
         only = top.children[0] if top.kind is Kind.GROUP and len(top.children) == 1 else None
-        if not only or not (only.kind is Kind.GROUP or not only.standing.strip("~")):
-            return None
-        named = _LOCALE.fullmatch(only.name) and normalize(only.name)
-        return only if named or self.file.is_target(only.name) else None
+        return only if only and self.is_locale(only) else None
+
+    def is_locale(self, entry: Entry) -> bool:
+        empty = entry.kind is Kind.SETTING and not entry.standing.strip("~")
+        named = _LOCALE.fullmatch(entry.name) and normalize(entry.name)
+        return (entry.kind is Kind.GROUP or empty) and bool(
+            named or self.file.is_target(entry.name)
+        )

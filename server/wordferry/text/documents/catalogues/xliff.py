@@ -10,6 +10,7 @@ from wordferry.base.languages import normalize
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.elements import Elements
 from wordferry.text.documents.catalogues.entries import MAX_NESTING, Draft, Entry, Kind
+from wordferry.text.documents.catalogues.record import digest
 from wordferry.text.documents.file import Edit, edited
 from wordferry.text.documents.texts import Render
 from wordferry.text.documents.tree import Node, attribute_span, closing, setting, with_attribute
@@ -24,6 +25,7 @@ _PASSED = ("translated", "reviewed", "final", "signed-off")
 _REMARKS = ("note", "notes", "alt-trans")
 _STRUCTURE = ("file", "body", "group", "trans-unit", "unit")
 _INCIDENTAL = re.compile(r"""\s(?:equiv-text|disp(?:Start|End)?)=(?:"[^"<]*+"|'[^'<]*+')""")
+_LONGEST_NAME = 1000
 _MOST_HIDDEN = 64  # spans of translate="no" that are open at once
 
 
@@ -144,7 +146,7 @@ class Xliff(Elements):
             raise self.file.broken(node.start, f"it is nested more than {MAX_NESTING} deep")
         stated = node.attributes
         if node.name == "file" and self._several:
-            prefix = f"{stated.get('original') or stated.get('id')}/"
+            prefix = _brief(f"{stated.get('original') or stated.get('id')}/")
         wanted = stated.get("translate", "yes" if wanted else "no") != "no"
         if node.name == "trans-unit":
             return self._segment(node, prefix + stated.get("id", ""), wanted, ())
@@ -152,7 +154,7 @@ class Xliff(Elements):
         entry = self.entry(Kind.GROUP, f"<{node.name}>{name}", node)
         entry.unnamed, parts = True, node.named(*_STRUCTURE, "segment")
         if node.name == "unit":
-            entry.children = [*self._segments(node, prefix + stated.get("id", ""), wanted)]
+            entry.children = [*self._segments(node, _brief(prefix + stated.get("id", "")), wanted)]
         else:
             inner = (part for part in parts if part.name != "segment")
             entry.children = [self._container(part, prefix, wanted, depth + 1) for part in inner]
@@ -247,6 +249,11 @@ class Xliff(Elements):
     @cached_property
     def _machine(self) -> dict[str, str]:
         return _MACHINE[self._modern]
+
+
+def _brief(name: str) -> str:
+    """Many keys may repeat it."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:100]}…{digest(name)}"
 
 
 def _same_groups(first: Entry, second: Entry) -> bool:

@@ -28,7 +28,9 @@ class Yaml(Values):
             top.name, top.unnamed = f"document {number}", number == 1 and top.nests
             if top.children and not top.node.flow:
                 top.opening = self._above_comments(top.children[0].start)
-        if len(documents) == 1:
+        if self.source is not self and self.source._locales and documents:
+            self._find_own_locale(documents[0])
+        elif len(documents) == 1:
             self._find_locale(documents[0])
         for top in self._locales or documents:
             self.mark_notes(top)
@@ -117,18 +119,33 @@ class Yaml(Values):
         return lead + "".join(inner + self._member(c, named, False, inner) for c in draft.children)
 
     def _find_locale(self, top: Entry) -> None:
-        """The source's and the target's are then one entry, which no key names."""
-        if not (root := self.locale_root(top)) or (self.source is self and not root.children):
+        if not ((root := self.locale_root(top)) and root.children):
             return
-        if self.source is self or self.source._locales:
-            self._locales, self.language = [root], root.name
-            root.name, root.unnamed = "", root.nests
-        elif self.file.is_target(root.name) and root.nests and self.source.root.children:
+        if self.source is self:
+            self._take_locale(root)
+            self.file.language = normalize(self.language) or ""
+        elif self.file.is_target(root.name) and self.source.root.children:
             raise self.file.broken(
                 root.start, f"it has all under the key {root.name}, and the source has no such key"
             )
-        if self.source is self:
-            self.file.language = normalize(self.language) or ""
+
+    def _find_own_locale(self, top: Entry) -> None:
+        """A second key of that name would hide the first, so the target must show which it has."""
+        named = [
+            child for child in top.children if top.kind is Kind.GROUP and self.is_locale(child)
+        ]
+        named.sort(key=lambda child: child.name.replace("_", "-") != self.file.target)
+        own = (child for child in named if self.file.is_target(child.name))
+        if root := next(own, None) or self.locale_root(top):
+            self._take_locale(root)
+        elif top.children or not top.nests:
+            problem = f"it has no key {self.file.target} at its top, as the source has its language"
+            raise self.file.broken(top.start, problem)
+
+    def _take_locale(self, root: Entry) -> None:
+        """The source's and the target's are then one entry, which no key names."""
+        self._locales, self.language = [root], root.name
+        root.name, root.unnamed = "", root.nests
 
     def _above_comments(self, offset: int) -> int:
         """The end of the line before an entry and its comments. A file's first ones stay first."""

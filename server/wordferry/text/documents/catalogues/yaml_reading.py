@@ -17,6 +17,7 @@ _RESOLVER = yaml.resolver.Resolver()
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*+\s*+)*+")  # an anchor or a tag
 _GAP = re.compile(r"(?:\s++|#[^\r\n]*+)*+")
 _COLON = re.compile(r"[ \t]*+:(?:[ \t]++[&!]\S*+)*+|-(?:[ \t]++[&!]\S*+)*+")
+_FAR_INDENTED = re.compile(r"(?<![^\r\n])[ ?:-]{256} ++(?=\S)")
 _LONGEST_PLAIN = 200  # characters; no longer string reads as a number or a date
 
 
@@ -42,6 +43,8 @@ class _Open:
 
 def read_documents(file: File, start: int, end: int) -> list[Entry]:
     """Those of a range of the file."""
+    if far := _FAR_INDENTED.search(file.text, start, end):  # each new line would repeat that
+        raise file.broken(far.end(), "it is indented by more than 256 spaces")
     reader = _Reader(file, start)
     try:
         for event in yaml.parse(file.text[start:end], _LOADER):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.processes import serve
 
-KEY = "k-52c1e07a"
+KEY = "k-52c1e07a9d"
 expect.set_options(timeout=60_000)
 
 
