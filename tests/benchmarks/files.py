@@ -16,6 +16,7 @@ from support.processes import serve
 from wordferry_client import Client
 
 TEXT = "The house is red and the dog sleeps in the garden behind it, as it does each day."
+GERMAN = "Das Haus ist rot, und der Hund schläft wie jeden Tag im Garten dahinter."
 MOST = range(99_000)
 
 
@@ -62,7 +63,8 @@ def measure(bundle, name, content, calls, previous=b""):
         label = name + " with its translation" * bool(previous) + f", {calls} at once" * (calls > 1)
         row = [label, f"{seconds:.0f}", f"{added:,.0f}", f"{silence:.1f}"]
         setting.note(" ".join(row))
-        return row, [run.result() for run in runs][0].content
+        assert all(run.result().content for run in runs)
+        return row
 
 
 def main():
@@ -72,12 +74,12 @@ def main():
     bundle = checkpoints.export(checkpoints.t5(work / "checkpoint"), work / "bundle", ["int8"])
     rows = []
     for name, make in FILES.items():
-        row, result = measure(bundle, name, content := shapes.packed(name, make()), 1)
-        rows.append(row)
+        rows.append(measure(bundle, name, content := shapes.packed(name, make()), 1))
         if name == "a.json":
-            rows.append(measure(bundle, name, content, 1, result.replace(b'": "', b'": "1'))[0])
+            german = content.replace(TEXT.encode(), GERMAN.encode())
+            rows.append(measure(bundle, name, content, 1, german))
         if name == "a.docx":
-            rows.append(measure(bundle, name, content, 4)[0])
+            rows.append(measure(bundle, name, content, 4))
     setting.print_machine()
     setting.print_table(["file", "seconds", "MB added", "longest health check, s"], rows)
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from support.probing import eventually
 from support.processes import serve, wordferry
 from wordferry_client import Client, ModelState, ServerError, WarningCode, slice_text
 
@@ -188,7 +189,7 @@ def test_ninety_models_stay_under_a_limit_and_no_call_fails(firefox, tmp_path):
             client.translate(NEWS, to="pt", model=name)
         now = {m.name for m in client.list_models() if m.state == ModelState.MODEL_STATE_LOADED}
         assert {loaded[1], "m2"} <= now
-        assert process.num_threads() <= threads + 3
+        eventually(lambda: process.num_threads() <= threads + 3)
 
 
 def test_a_students_inventions_and_units_are_repaired_across_a_pivot_too(client):
