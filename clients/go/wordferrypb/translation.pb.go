@@ -2369,8 +2369,8 @@ type TranslateFileRequest struct {
 	// The names of up to 5 glossaries that the server stores. A term in `glossary`
 	// or in an earlier one wins.
 	GlossaryIds []string `protobuf:"bytes,10,rep,name=glossary_ids,json=glossaryIds,proto3" json:"glossary_ids,omitempty"`
-	// A catalogue's translation as it stands. Its entries are kept, and only new
-	// and changed ones are translated. Other formats refuse it.
+	// A catalogue's translation as it stands. The result is this file, with new
+	// and changed entries put in. Other formats refuse it.
 	Previous []byte `protobuf:"bytes,11,opt,name=previous,proto3" json:"previous,omitempty"`
 	// TranslatedFile.record of the last run. Without it, every entry of `previous`
 	// counts as a person's work, and none as changed.
@@ -2581,8 +2581,8 @@ type StreamTranslateFileRequest struct {
 	// The names of up to 5 glossaries that the server stores. A term in `glossary`
 	// or in an earlier one wins.
 	GlossaryIds []string `protobuf:"bytes,10,rep,name=glossary_ids,json=glossaryIds,proto3" json:"glossary_ids,omitempty"`
-	// A catalogue's translation as it stands. Its entries are kept, and only new
-	// and changed ones are translated. Other formats refuse it.
+	// A catalogue's translation as it stands. The result is this file, with new
+	// and changed entries put in. Other formats refuse it.
 	Previous []byte `protobuf:"bytes,11,opt,name=previous,proto3" json:"previous,omitempty"`
 	// TranslatedFile.record of the last run. Without it, every entry of `previous`
 	// counts as a person's work, and none as changed.

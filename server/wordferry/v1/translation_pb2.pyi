@@ -1285,8 +1285,8 @@ class TranslateFileRequest(_message.Message):
     or UTF-8.
     """
     previous: _builtins.bytes
-    """A catalogue's translation as it stands. Its entries are kept, and only new
-    and changed ones are translated. Other formats refuse it.
+    """A catalogue's translation as it stands. The result is this file, with new
+    and changed entries put in. Other formats refuse it.
     """
     record: _builtins.str
     """TranslatedFile.record of the last run. Without it, every entry of `previous`
@@ -1399,8 +1399,8 @@ class StreamTranslateFileRequest(_message.Message):
     or UTF-8.
     """
     previous: _builtins.bytes
-    """A catalogue's translation as it stands. Its entries are kept, and only new
-    and changed ones are translated. Other formats refuse it.
+    """A catalogue's translation as it stands. The result is this file, with new
+    and changed entries put in. Other formats refuse it.
     """
     record: _builtins.str
     """TranslatedFile.record of the last run. Without it, every entry of `previous`
