@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 import trustme
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from grpc import StatusCode
 
-from support.certificates import make_certificates
+from support.certificates import make_certificates, write_self_signed
 from support.probing import health, probe_address
-from support.processes import output, serve, wordferry
+from support.processes import serve, wordferry
 from wordferry_client import Client, ServerError, Tls
 
 
@@ -86,19 +87,17 @@ def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(bundle_of, tmp_pa
 def test_a_renewal_that_could_not_shake_hands_is_refused(bundle_of, tmp_path):
     files = make_certificates(tmp_path)
 
-    def renew(*kind):
+    def renew(key):
         """Self-signed, so a client that trusts it can tell that it is in use."""
-        names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-        paths = ["-keyout", files.server_key, "-out", files.server_cert]
-        output("openssl", "req", "-x509", "-nodes", "-newkey", *kind, *names, *paths)
+        write_self_signed(key, files.server_cert, files.server_key)
         return Tls(ca=files.server_cert)
 
     with serve(bundle_of("t5").folder, *identity(files)) as server:
-        assert accepted(server, renew("rsa:2048"))
-        assert accepted(server, renew("ec", "-pkeyopt", "ec_paramgen_curve:P-384"))
+        assert accepted(server, renew(rsa.generate_private_key(65537, 2048)))
+        assert accepted(server, renew(ec.generate_private_key(ec.SECP384R1())))
         old = Tls(ca=files.server_cert.rename(tmp_path / "old.pem"))
-        for kind in (["ed25519"], ["ec", "-pkeyopt", "ec_paramgen_curve:P-521"]):
-            renew(*kind)
+        for kind in (ed25519.Ed25519PrivateKey.generate(), ec.generate_private_key(ec.SECP521R1())):
+            renew(kind)
             assert accepted(server, old)
         expired = trustme.CA().issue_cert("127.0.0.1", not_after=datetime(2020, 1, 2, tzinfo=UTC))
         expired.private_key_pem.write_to_path(files.server_key)

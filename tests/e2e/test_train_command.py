@@ -27,7 +27,7 @@ def test_the_same_command_resumes_after_kill_9(trained, tmp_path):
         finally:
             process.kill()
     step = store.load()[1].step
-    assert 50 < step < 300
+    assert 50 < step < 200
     assert not out.exists()
     done = wordferry(*arguments)
     assert f"Resuming from step {step} " in done.stderr
@@ -38,7 +38,7 @@ def test_the_same_command_resumes_after_kill_9(trained, tmp_path):
 
 def test_a_bundle_tells_how_its_training_went(trained):
     history = json.loads((trained("transformer") / "training.json").read_text())
-    assert [v["step"] for v in history["validations"]] == [50, 100, 150, 200, 250, 300]
+    assert [v["step"] for v in history["validations"]] == [50, 100, 150]
     assert history["bleu"] == pytest.approx(100)
     assert (trained("transformer") / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
 

@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from support.environments import Environment
 from support.phrases import phrase_arguments
 from support.processes import output, serve, wordferry
 from support.training import train_arguments
@@ -20,18 +22,12 @@ PETER = "Peter schlief früh.\n"
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    output(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-    [wheel] = folder.glob("*.whl")
+def wheel(once):
+    def build(folder):
+        output(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+
+    [wheel] = once("wheel", build).glob("*.whl")
     return wheel
-
-
-def environment_with(folder, requirement, *flags):
-    """Returns its pip and its `wordferry` command."""
-    output(sys.executable, "-m", "venv", folder)
-    output(folder / "bin/pip", "install", "--no-compile", *flags, requirement)
-    return folder / "bin/pip", [folder / "bin/wordferry"]
 
 
 def floors(wheel):
@@ -49,8 +45,11 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(wheel, t5_small,
     assert top == {"wordferry", "wordferry_client", "wordferry_export"}
     pinned = ["--constraint", ROOT / "constraints.txt"]
     downloaded = Path(shutil.copy(wheel, tmp_path))
-    pip, command = environment_with(tmp_path / "env", downloaded, *pinned)
+    own = Environment(tmp_path / "env")
+    own.borrow(f"pip=={version('pip')}", *own.pins(f"wordferry @ {wheel.as_uri()}", *pinned))
+    output(own.python, "-m", "pip", "install", downloaded, *pinned)
     downloaded.unlink()
+    command = own.command
     (tmp_path / "terms.csv").write_text("English,German\nhouse,Gebäude\n")
 
     def translate(*arguments):
@@ -61,8 +60,8 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(wheel, t5_small,
         pair = "the red house ||| la maison rouge"
         return wordferry("align", *arguments, pair, command=command, cwd=tmp_path).stdout
 
-    assert "numpy" not in output(pip, "freeze")
-    python = [pip.with_name("python"), "-c"]
+    assert "numpy" not in "".join(own.versions)
+    python = [own.python, "-c"]
     library = f"from wordferry import Translator; print(Translator({str(t5_small)!r}).translate"
     library += "('Peter slept early.', to='de').text)"
     lacking = subprocess.run([*python, library], capture_output=True, text=True, cwd=tmp_path)
@@ -72,8 +71,9 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(wheel, t5_small,
         assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"
 
     advice = re.search("`(.*)`", translate("--model", t5_small).stderr)[1]
-    output(*shlex.split(advice), "--no-compile", *pinned)
-    assert "torch" not in output(pip, "freeze")
+    own.borrow(*own.pins(f"wordferry[cpu] @ {wheel.as_uri()}", *pinned))
+    output(*shlex.split(advice), *pinned)
+    assert "torch" not in "".join(own.versions)
     assert translate("--model", t5_small).stdout == PETER
     assert wordferry(library, command=python, cwd=tmp_path).stdout == PETER
     with serve(t5_small, command=command) as server:
@@ -94,9 +94,10 @@ class TestNewest:
 
 def assert_it_all_works(wheel, checkpoint_of, tmp_path, end):
     (pins := tmp_path / "pins.txt").write_text(floors(wheel) if end == "lowest" else "")
-    pip, command = environment_with(tmp_path / "env", f"{wheel}[cpu,export]", "--constraint", pins)
-    assert ("sentencepiece==0.2.2" in output(pip, "freeze").split()) == (end == "lowest")
-    env = {"WORDFERRY_CACHE": tmp_path / "cache", "PYTHONDONTWRITEBYTECODE": ""}
+    own = Environment(tmp_path / "env")
+    own.install(f"wordferry[cpu,export] @ {wheel.as_uri()}", "--constraint", pins)
+    assert ("sentencepiece==0.2.2" in own.versions) == (end == "lowest")
+    command, env = own.command, {"WORDFERRY_CACHE": tmp_path / "cache"}
 
     def run(*arguments, stdin=""):
         done = wordferry(*arguments, stdin=stdin, command=command, env=env, cwd=tmp_path)

@@ -1,8 +1,8 @@
 """KenLM reads our ARPA files, and scores them as we do."""
 
 import math
+import os
 
-import kenlm
 import pytest
 
 from support.phrases import language_model, our_scores, random_lines, verb_final
@@ -14,7 +14,10 @@ ODD = ["a|b [c] <s> </s> <unk> ￭ \0 猫 हिंदी\x1c\u00a0x"]
 
 @pytest.mark.parametrize("order", [2, 3, 5])
 @pytest.mark.parametrize("lines", [random_lines(0, 500, 200), [t for _, t in verb_final()], ODD])
-def test_kenlm_gives_each_word_our_score(tmp_path, lines, order):
+def test_kenlm_gives_each_word_our_score(tmp_path, monkeypatch, lines, order):
+    monkeypatch.syspath_prepend(os.environ["KENLM"])  # which the Makefile builds
+    import kenlm
+
     model = language_model(lines, order)
     (tmp_path / "lm.arpa").write_text("".join(f"{line}\n" for line in arpa_lines(model)), "utf-8")
     theirs = kenlm.Model(str(tmp_path / "lm.arpa"))

@@ -13,10 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.documents import parts, skeleton
-from support.shapes import SHAPES, after, before, translated
+from support.shapes import AWKWARD, SHAPES, after, before, translated, untranslated
 from wordferry.base.errors import BadFileError, FileTooLargeError, OutputExistsError
-
-AWKWARD = """l'a "b" & <c> *d* [e]: #f | @g"""
 
 
 @st.composite
@@ -41,9 +39,7 @@ def test_only_the_words_change(name, data, encoding):
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize("target", ["en", "ar"])
 def test_a_translation_with_the_formats_own_signs_stays_text(name, target):
-    head, pieces, tail = SHAPES[name]
-    pieces = [p for p in pieces if '"cat"\n' not in p and "<target>cat" not in p]  # in English
-    source = before(head + "".join(p.replace("¤", str(n)) for n, p in enumerate(pieces)) + tail)
+    source = untranslated(name)
     content = translated(name, source.encode(), AWKWARD, target)[0]
     assert b"@g" in content
     assert skeleton(name, content) == skeleton(name, source.encode())

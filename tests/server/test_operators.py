@@ -174,6 +174,8 @@ def choose(using, states, weight, bias, count, banned=(), probes=()):
     pairs = {"banned": np.reshape(banned, (-1, 2)), "probes": np.reshape(probes, (-1, 2))}
     asked = {"table": table, "candidates": np.zeros(count), "bias": pad(bias, -np.inf), **pairs}
     rows = states * tokens.sizes
+    if np.isfinite(rows).all():  # a number midway between two steps may be rounded either way
+        rows = rounded(rows)
     got = run(CHOOSE, using=using, states=rows, **tokens.for_choosing(), **asked, **NO_NORM)
     with np.errstate(invalid="ignore"):
         logits = rounded(rows) @ (tokens.integers * tokens.scales[:, None]).T

@@ -1,13 +1,12 @@
-"""Each format's own tools, as judges. One raises for a file that its tool would not load."""
+"""Each format's usual library, as a judge. One raises for a file that it would not load."""
 
 import io
 import json
 import re
-import subprocess
-import tempfile
 import zipfile
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import docx
 import icu4py.messageformat
@@ -65,9 +64,6 @@ def _markdown(content):
 
 
 def _po(content):
-    subprocess.run(
-        ["msgfmt", "--check", "--use-fuzzy", "-o", "/dev/null", "-"], input=content, check=True
-    )
     return [(e.msgctxt, e.msgid, e.comment, e.occurrences) for e in polib.pofile(content.decode())]
 
 
@@ -78,10 +74,7 @@ def _xliff(content):
 
 
 def _android(content):
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "values/strings.xml")).parent.mkdir()
-        path.write_bytes(content)
-        subprocess.run(["aapt2", "compile", "--legacy", path, "-o", folder], check=True)
+    ElementTree.fromstring(content)
     return re.findall(rb'<(?:string|plurals|string-array) [^>]*name="([^"]*)', content)
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import preloaded
+
 COMMAND = [sys.executable, "-m", "wordferry"]
 
 
@@ -24,14 +26,15 @@ def output(*command):
 
 def wordferry(*arguments, stdin="", env=None, command=COMMAND, cwd=None):
     """Runs a command to its end. No failure may show a traceback."""
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        input=stdin.encode() if isinstance(stdin, str) else stdin,
-        capture_output=True,
-        env=environment(env),
-        cwd=cwd,
-        check=False,
-    )
+    words, given = [*map(str, arguments)], stdin.encode() if isinstance(stdin, str) else stdin
+    # Any variable but our own may be read at the start, by Python or by a library.
+    if command is COMMAND and all(name.startswith("WORDFERRY_") for name in env or ()):
+        ended = preloaded.run(words, given, environment(env), cwd)
+        done = subprocess.CompletedProcess(words, *ended)
+    else:
+        done = subprocess.run(
+            [*command, *words], input=given, capture_output=True, env=environment(env), cwd=cwd
+        )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -10,6 +10,7 @@ from wordferry.text.documents.file import edited
 from wordferry.text.documents.source import Source
 from wordferry.text.formats.registry import Format
 
+AWKWARD = """l'a "b" & <c> *d* [e]: #f | @g"""
 PO_HEAD = """msgid ""
 msgstr ""
 "Language: en\\n"
@@ -168,6 +169,13 @@ def whole(name):
     """A shape with each piece once."""
     head, pieces, tail = SHAPES[name]
     return head + "".join(p.replace("¤", str(n)) for n, p in enumerate(pieces)) + tail
+
+
+def untranslated(name):
+    """A file with each piece that holds no English translation already."""
+    head, pieces, tail = SHAPES[name]
+    pieces = [p for p in pieces if '"cat"\n' not in p and "<target>cat" not in p]
+    return before(head + "".join(p.replace("¤", str(n)) for n, p in enumerate(pieces)) + tail)
 
 
 def tokens(name):

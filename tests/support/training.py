@@ -8,6 +8,7 @@ WORDS = {
     **{"house": "domo", "tree": "arbo", "sun": "suno", "moon": "luno", "water": "akvo"},
 }
 UNSEEN = 50
+STEPS = {"transformer": 150, "rnn": 250, "attention-rnn": 200}
 
 
 def reversing(count=2000):
@@ -47,7 +48,7 @@ def train_arguments(family, folder, *flags):
 
 def reference_arguments(family, folder):
     """Enough to learn the task."""
-    flags = ["--steps", 300, "--validate-every", 50, "--dropout", 0.05]
+    flags = ["--steps", STEPS[family], "--validate-every", 50, "--dropout", 0.05]
     if family == "transformer":
         return train_arguments(family, folder, *flags, "--optimizer", "muon")
     return train_arguments(family, folder, *flags, "--precision=int8", "--precision=fp16")
