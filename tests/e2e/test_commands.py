@@ -137,7 +137,7 @@ def test_a_bad_model_exits_with_2_and_its_cause(tmp_path, checkpoint_of, bundle_
         (["export", tmp_path, "--out", tmp_path / "out"], "model type 'gpt2'"),
         (["export", checkpoint_of("t5"), "--out", bundle_of("t5").folder], "--force"),
     ]:
-        done = wordferry(*arguments, env=offline)
+        done = wordferry(*arguments, env=offline if "nobody/nothing" in arguments else {})
         assert done.returncode == 2, done.stderr
         assert message in done.stderr
     assert not (tmp_path / "out").exists()

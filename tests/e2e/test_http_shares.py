@@ -7,7 +7,7 @@ import deepl
 import pytest
 
 from support.http import Site, raw_post
-from support.probing import eventually
+from support.probing import eventually, health
 from support.processes import serve
 
 KEY, OTHER = "k-7f3a9c1e5b", "k-0d44e2b871"
@@ -25,6 +25,7 @@ def server(t5_small, folder):
     flags = ["--api-keys", folder / "keys", "--glossaries", folder / "terms"]
     with serve(t5_small, "--device", "cpu", "--http-port", 0, *flags) as running:
         yield running
+        running.process.kill()  # it would wait for the files that nobody has fetched
         assert "Traceback" not in running.log.read_text()
 
 
@@ -81,6 +82,8 @@ def test_a_stopping_server_keeps_its_port_for_a_file_that_it_has_promised(t5_sma
         fields = {"data": {"source": "en", "target": "de"}, "files": {"file": ("a.json", text)}}
         url = Site(server.url).post("/translate_file", **fields).json()["translatedFileUrl"]
         server.process.terminate()
-        eventually(lambda: Site(server.url).post("/translate_file", **fields).status_code > 400)
+        eventually(lambda: health(server.address) != "SERVING")
+        eventually(lambda: Site(server.url).get("/health").headers.get("Connection") == "close")
+        assert Site(server.url).post("/translate_file", **fields).status_code > 400
         assert len(Site(server.url).get(url).json()) == 40
         assert server.process.wait(60) == 0

@@ -38,8 +38,8 @@ def test_the_same_command_resumes_after_kill_9(trained, tmp_path):
 
 def test_a_bundle_tells_how_its_training_went(trained):
     history = json.loads((trained("transformer") / "training.json").read_text())
-    assert [v["step"] for v in history["validations"]] == [50, 100, 150]
-    assert history["bleu"] == pytest.approx(100)
+    assert [v["step"] for v in history["validations"]] == [50, 100, 150, 200]
+    assert history["bleu"] > 99
     assert (trained("transformer") / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -8,7 +8,7 @@ WORDS = {
     **{"house": "domo", "tree": "arbo", "sun": "suno", "moon": "luno", "water": "akvo"},
 }
 UNSEEN = 50
-STEPS = {"transformer": 150, "rnn": 250, "attention-rnn": 200}
+STEPS = {"transformer": 200, "rnn": 250, "attention-rnn": 200}
 
 
 def reversing(count=2000):

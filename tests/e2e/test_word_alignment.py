@@ -287,8 +287,8 @@ def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(t5_smal
 
     async def scenario(address):
         async with AsyncClient(address) as client, asyncio.timeout(90):
-            hog = asyncio.create_task(client.align_batch(slow, timeout=12, **options))
-            await asyncio.wait([hog], timeout=3)
+            hog = asyncio.create_task(client.align_batch(slow, timeout=8, **options))
+            await asyncio.wait([hog], timeout=2.5)
             assert await reason(client) == "OVERLOADED"
             assert (await client.translate("Peter slept early.", to="de")).text.startswith("Peter")
             assert not hog.done()
