@@ -11,7 +11,8 @@ import numpy as np
 from benchmarks import setting
 from support.processes import serve
 from wordferry.text.flow import Mark, Role
-from wordferry.translate import placement
+from wordferry.translate.links import word_pair
+from wordferry.translate.restore import tags
 from wordferry.v1.alignment_pb2 import Segment
 from wordferry_client import Client, ServerError
 
@@ -83,11 +84,11 @@ def translate(client, pairs):
 
 def by_alignment(client, source, text):
     """Where the server would put each mark if it had written this translation."""
-    pair = placement.segments(source.text, text, source.marks, [])
+    pair = word_pair(source.text, text, source.marks, [])
     sides = [Segment(text=side.text, words=side.words()) for side in pair]
     found = client.align(*sides, to="de", method="attention", soft_matrix=True)
     links = np.array(found.soft_matrix, np.float32).reshape(len(pair[0].spans), -1)
-    offsets = {id(mark): at for at, mark in placement.place(source.marks, *pair, links).marks}
+    offsets = {id(mark): at for at, mark in tags.place(source.marks, *pair, links).marks}
     return [offsets[id(mark)] for mark in source.marks]
 
 

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks import setting
 from support.processes import serve
-from wordferry.translate.checks import Checker
+from wordferry.translate.check.symptoms import Checker
 from wordferry.v1.common_pb2 import WarningCode
 from wordferry_client import Client, slice_text
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from wordferry.base.repetition import loops, most_copies
 from wordferry.engine.backend import Decoded
-from wordferry.translate.checks import Checker
-from wordferry.translate.grounding import is_guess
+from wordferry.translate.check.grounding import is_guess
+from wordferry.translate.check.symptoms import Checker
 
 SOURCE = "The council has approved a plan to build a bridge over the river."
 

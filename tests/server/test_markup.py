@@ -7,7 +7,8 @@ from wordferry.base.errors import MarkupError, NestingTooDeepError
 from wordferry.text.flow import OBJECT
 from wordferry.text.formats.registry import Format
 from wordferry.text.units import Document
-from wordferry.translate import placement
+from wordferry.translate.links import word_pair
+from wordferry.translate.restore import tags
 
 
 def read(text, text_format):
@@ -66,9 +67,9 @@ def test_elements_may_nest_to_the_limit_and_no_further(text_format):
 def project(source, target):
     """Each letter is linked to its capital."""
     [flow] = Document(source, Format.XML).flows
-    pair = placement.segments(flow.text, target, flow.marks, [])
+    pair = word_pair(flow.text, target, flow.marks, [])
     links = np.array([[a.upper() in b for b in pair[1].words()] for a in pair[0].words()], "f")
-    for at, mark in reversed(placement.place(flow.marks, *pair, links).marks):
+    for at, mark in reversed(tags.place(flow.marks, *pair, links).marks):
         target = target[:at] + mark.text + target[at:]
     return target
 

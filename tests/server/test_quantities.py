@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from icu4py.messageformat import MessageFormat
 
 from wordferry.text.numerals import numerals
-from wordferry.translate.quantities import Quantities
+from wordferry.translate.check.quantities import Quantities
 
 
 @given(st.integers(3, 99_999), st.sampled_from(["en", "fr", "pt", "es", "ru", "hi"]))

@@ -13,11 +13,13 @@ from wordferry.text.flow import Flow
 from wordferry.text.formats.registry import Format
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.protected import find_protected
-from wordferry.text.units import Document, read_units
+from wordferry.text.units import Document, read_sentences
 
 
 def sentences(text, language="en"):
-    units = read_units(Document(text, Format.TEXT), [Flow.plain(text)], language, True, Lexicon())
+    units = read_sentences(
+        Document(text, Format.TEXT), [Flow.plain(text)], language, True, Lexicon()
+    )
     return [text[slice(*unit.flow.span(unit.start, unit.end))].strip() for unit in units]
 
 

@@ -23,7 +23,7 @@ from wordferry.text.documents.source import Source
 from wordferry.text.flow import Flow
 from wordferry.text.formats.registry import Format
 from wordferry.text.units import Document
-from wordferry.translate.call import characters
+from wordferry.translate.batch import characters
 from wordferry.translate.options import Options, Settings, resolve
 from wordferry.translate.request import TextOptions
 

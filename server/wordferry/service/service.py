@@ -44,7 +44,7 @@ from wordferry.text.detection import detect
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
 from wordferry.text.units import Document
-from wordferry.translate.call import Call, characters
+from wordferry.translate.batch import DocumentBatch, characters
 from wordferry.translate.detected import as_detected, doubts, unchanged
 from wordferry.translate.options import Options
 from wordferry.translate.request import make_request
@@ -301,7 +301,7 @@ class Service:
             planned = plan.plan_translation(catalog, routes, request, texts)
             with self.calls.admitting(",".join(hop.model for hop in hops), planned.demands):
                 shared = make_request(routes, planned.settings, request.reading, terms, bool(write))
-                call = await compute(partial(Call, shared, items), size)
+                call = await compute(partial(DocumentBatch, shared, items), size)
                 async with aclosing(call.run()) as pieces:
                     async for piece in pieces:
                         if write:

@@ -135,7 +135,7 @@ class Kept:
     kind: Kind = Kind.OPAQUE
     reading: str = ""  # a term's translation, a word in letters that the model has, or a number
     ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
-    branches: Sequence["Unit"] = ()  # the sentences inside an ICU message
+    branches: Sequence["SourceSentence"] = ()  # the sentences inside an ICU message
 
     @property
     def is_ordinary_word(self) -> bool:
@@ -144,7 +144,7 @@ class Kept:
 
 
 @dataclass(frozen=True, slots=True)
-class Unit:
+class SourceSentence:
     """A sentence, as a range of its flow's text."""
 
     flow: Flow
@@ -153,12 +153,12 @@ class Unit:
     kept: Sequence[Kept] = ()
     in_message: bool = False  # of ICU, where an apostrophe can quote what follows
 
-    def part(self, start: int, end: int) -> "Unit":
+    def part(self, start: int, end: int) -> "SourceSentence":
         """The range must not cut a kept span."""
         if start == self.start and end == self.end:
             return self
         first, last = (bisect_left(self.kept, offset, key=_START) for offset in (start, end))
-        return Unit(self.flow, start, end, self.kept[first:last], self.in_message)
+        return SourceSentence(self.flow, start, end, self.kept[first:last], self.in_message)
 
 
 def check_depth(depth: int, what: str, offset: int, limit: int = MAX_DEPTH) -> None:

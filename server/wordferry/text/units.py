@@ -10,7 +10,7 @@ from operator import attrgetter
 from wordferry.base.results import Span
 from wordferry.base.threads import checkpoint
 from wordferry.text.escapes import unescaped
-from wordferry.text.flow import OBJECT, Flow, Kept, Kind, LineBreaks, Role, Unit
+from wordferry.text.flow import OBJECT, Flow, Kept, Kind, LineBreaks, Role, SourceSentence
 from wordferry.text.formats.registry import READERS, Format
 from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.icu import Choice, Choices
@@ -56,13 +56,13 @@ class Document:
         return parts
 
 
-def read_units(
+def read_sentences(
     document: Document, flows: Iterable[Flow], language: str, split: bool, lexicon: Lexicon
-) -> Iterator[Unit]:
+) -> Iterator[SourceSentence]:
     for written in flows:
         checkpoint()
         flow = unescaped(written, lexicon)
-        yield from _Splitter(document, flow, language, split, lexicon).units(
+        yield from _Splitter(document, flow, language, split, lexicon).sentences(
             0, len(flow.text), 0, document.counts.get("")
         )
 
@@ -78,9 +78,9 @@ class _Splitter:
         self._split = split
         self._choices = Choices(flow.text)
 
-    def units(
+    def sentences(
         self, start: int, end: int, depth: int = 0, count: str | None = None
-    ) -> Iterator[Unit]:
+    ) -> Iterator[SourceSentence]:
         """`count` is how to read #, in a branch where it stands for a number."""
         messages: list[Kept] = []
         for choice in self._choices.outermost(start, end, depth):
@@ -94,16 +94,16 @@ class _Splitter:
                 start, messages = choice.end, []
         yield from self._sentences(start, end, messages, count)
 
-    def _branches(self, choice: Choice, depth: int, count: str | None) -> Iterator[Unit]:
+    def _branches(self, choice: Choice, depth: int, count: str | None) -> Iterator[SourceSentence]:
         for branch in choice.branches:
             if choice.counts:
                 usual = "1" if branch.selector in ("one", "=1") else ""
                 count = self._document.counts.get(branch.selector, usual)
-            yield from self.units(branch.start, branch.end, depth + 1, count)
+            yield from self.sentences(branch.start, branch.end, depth + 1, count)
 
     def _sentences(
         self, start: int, end: int, messages: list[Kept], count: str | None
-    ) -> Iterator[Unit]:
+    ) -> Iterator[SourceSentence]:
         text = self._flow.text
         kept = list(messages)
         for first, last in between(start, end, messages):
@@ -118,7 +118,7 @@ class _Splitter:
         kept.sort(key=_START)
         if count and self._document.counts and not any(span.reading for span in kept):
             _mark_count(kept, count)
-        whole = Unit(self._flow, start, end, kept, bool(self._choices))
+        whole = SourceSentence(self._flow, start, end, kept, bool(self._choices))
         if not self._split:
             yield whole
             return

@@ -1,58 +1,165 @@
-"""Gives a link its words back, where the translation has left none for it."""
+"""Tells which words of a translation came from which words of its source.
 
-from dataclasses import replace
+Tags, terms and the checks ask a `LinkSource`, and do not know what kind it is.
+"""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
 import regex
+from numpy.typing import NDArray
 
-from wordferry.base.boundaries import UNKNOWN, find_phrases
+from wordferry.align.attention import AttentionTask, looks
+from wordferry.base.boundaries import WORD_CHARACTER
+from wordferry.base.results import PhrasePair, Segment, Span
+from wordferry.engine.backend import Decoded, Job
+from wordferry.engine.graph import Array
+from wordferry.models.links.posteriors import Pair
+from wordferry.models.phrase.links import linked
+from wordferry.models.routing import Route
 from wordferry.text.flow import Mark
-from wordferry.translate.decoding import Prefix, make_job
-from wordferry.translate.placement import Placed
-from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
-from wordferry.translate.view import Reading, View
 
-_MOST_FILLED = 8  # in one sentence
-# These only style their words, so they may go with them. Any other pair may be a link or a button.
-_STYLE = regex.compile(
-    r"(?i)[*_~]|<(?:[bius]|em|strong|small|big|su[bp]|span|font|mark|hi|bx|bpt|sc|sm)\b"
-)
+_WORD = regex.compile(rf"\d+(?:[.,]\d+)*|[{WORD_CHARACTER}--\d]+|\S\p{{M}}*", regex.V1)
+
+Links = NDArray[np.float32]  # [source word, target word]
 
 
-def filled(
-    request: Request, view: View, reading: Reading, target: str, placed: Placed
-) -> Steps[list[tuple[int, Mark]]]:
-    """The placed marks. Inside each link that came out empty goes a translation of its words."""
-    marks, done = list(placed.marks), 0
-    links = sorted((m for m in placed.emptied if not _STYLE.match(m.text)), key=lambda m: m.at)
-    for opening in links[:_MOST_FILLED]:
-        assert opening.partner is not None
-        closing = reading.marks[opening.partner]
-        source = reading.text[opening.at : closing.at]
-        for start, shown in reversed(find_phrases(source, {s.disguise.shown for s in view.slots})):
-            source = source[:start] + source[start + len(shown) :]  # it has its place already
-        if opening.at < done or not any(map(str.isalnum, source)):
-            continue
-        done, words = closing.at, (yield from _translate(request, source.strip()))
-        for index, (at, mark) in enumerate(marks):
-            if mark is opening:
-                space = " " * bool(target[at - 1 : at].strip())
-                marks[index] = at, replace(mark, text=space + mark.text + view.escape(words))
-            elif mark is closing:
-                marks[index] = (
-                    at,
-                    replace(mark, text=mark.text + " " * target[at : at + 1].isalnum()),
-                )
-    return marks
+@dataclass(frozen=True, slots=True)
+class TokenLinks:
+    weights: Array  # [source token, target token]
+    score: float | None = None  # the translation's log-probability, if that came with them
 
 
-def _translate(request: Request, source: str) -> Steps[str]:
-    """The source itself, if the model makes more than a few words of it."""
-    prefix = Prefix(request, "")
-    job = make_job(request, request.route.model.source_tokenizer.encode(source), prefix)
-    [decoded] = yield [replace(job, n_best=1, stream=False, min_length=0, shortlist=False)]
-    words = prefix.spell(decoded[0].tokens).removesuffix(".")
-    sound = decoded[0].complete and UNKNOWN not in words and 0 < len(words) < 2 * len(source) + 12
-    if sound and request.onward:
-        return (yield from _translate(request.onward, words))
-    return words if sound else source
+class LinkSource(Protocol):
+    @property
+    def guessing(self) -> str:
+        """The name of the model, if the links only follow the order of the words."""
+
+    def words(self, pair: Pair) -> Steps[Links]: ...
+
+    def tokens(
+        self, source: Sequence[int], target: Sequence[int], scored: bool
+    ) -> Steps[TokenLinks | None]:
+        """Between the model's own tokens, if it knows those. `scored` asks for the score too."""
+
+
+def link_source(
+    route: Route, phrases: Sequence[PhrasePair], search: tuple[Job, Decoded] | None = None
+) -> LinkSource:
+    """The best that a model has. `search` is the job that found the translation, and its answer."""
+    if phrases:
+        return _Phrases(phrases)
+    return _Attention(route, search) if route.model.heads else _Positions(route.model.name)
+
+
+@dataclass(frozen=True, slots=True)
+class _Attention:
+    route: Route
+    search: tuple[Job, Decoded] | None
+    guessing: str = ""
+
+    def words(self, pair: Pair) -> Steps[Links]:
+        task = AttentionTask(self.route, pair)
+        if len(task.parts) == 1 and (known := self._watched(task.parts[0])):
+            return task.result([known]).confidence()
+        answers = yield task.parts
+        return task.result([answer[0] for answer in answers]).confidence()
+
+    def tokens(
+        self, source: Sequence[int], target: Sequence[int], scored: bool
+    ) -> Steps[TokenLinks | None]:
+        job = self.route.watching_job(source, target)
+        if forced := self._watched(job):
+            scored = not self.route.model.manifest.shortlist  # whose scores are of another kind
+        else:
+            [[forced]] = yield [replace(job, scored=scored)]
+        score = sum(forced.log_probabilities) if scored else None
+        return TokenLinks(looks(self.route, forced), score)
+
+    def _watched(self, watching: Job) -> Decoded | None:
+        """The search's own attention, if it kept that and took the way that this job would."""
+        if not self.search:
+            return None
+        job, best = self.search
+        same = watching.source == job.source and watching.prefix == best.tokens
+        return best if same and best.complete and len(best.attention) == len(best.tokens) else None
+
+
+class _OnlyWords:
+    def tokens(self, source: Sequence[int], target: Sequence[int], scored: bool) -> Steps[None]:
+        yield []
+
+
+@dataclass(frozen=True)
+class _Phrases(_OnlyWords):
+    phrases: Sequence[PhrasePair]
+    guessing: str = ""
+
+    def words(self, pair: Pair) -> Steps[Links]:
+        yield []
+        return linked(self.phrases, *pair)
+
+
+@dataclass(frozen=True)
+class _Positions(_OnlyWords):
+    guessing: str
+
+    def words(self, pair: Pair) -> Steps[Links]:
+        yield []
+        return diagonal(*pair)
+
+
+@dataclass(frozen=True)
+class ThroughPivot(_OnlyWords):
+    first: LinkSource
+    middle: Segment
+    second: LinkSource
+
+    @property
+    def guessing(self) -> str:
+        return self.first.guessing or self.second.guessing
+
+    def words(self, pair: Pair) -> Steps[Links]:
+        before = yield from self.first.words((pair[0], self.middle))
+        after = yield from self.second.words((self.middle, pair[1]))
+        both: Links = np.minimum(before @ after, np.float32(1))
+        return both
+
+
+def word_pair(
+    source: str, target: str, marks: Sequence[Mark], whole: Sequence[Span]
+) -> tuple[Segment, Segment]:
+    """The words of both sides. A word with a tag inside is cut there, in its copies too.
+
+    The target's `whole` spans count as one word each.
+    """
+    offsets = sorted({mark.at for mark in marks})
+    cuts: dict[str, list[int]] = {}
+    source_spans: list[Span] = []
+    for word in _WORD.finditer(source):
+        inner = offsets[bisect_right(offsets, word.start()) : bisect_left(offsets, word.end())]
+        if inner:
+            cuts[word[0]] = [offset - word.start() for offset in inner]
+        source_spans += pairwise([word.start(), *inner, word.end()])
+    target_spans: list[Span] = []
+    done = 0
+    for start, end in [*whole, (len(target), len(target))]:
+        for word in _WORD.finditer(target, done, start):
+            inner = [word.start() + offset for offset in cuts.get(word[0], ())]
+            target_spans += pairwise([word.start(), *inner, word.end()])
+        target_spans += [(start, end)] if start < end else []
+        done = end
+    return Segment(source, source_spans), Segment(target, target_spans)
+
+
+def diagonal(source: Segment, target: Segment) -> Links:
+    """Links by position alone: how much of each target word's share of its sentence overlaps."""
+    rows, columns = (np.linspace(0, 1, len(side.spans) + 1) for side in (source, target))
+    overlap = np.minimum.outer(rows[1:], columns[1:]) - np.maximum.outer(rows[:-1], columns[:-1])
+    links: Links = (overlap.clip(min=0) * len(target.spans)).astype(np.float32)
+    return links

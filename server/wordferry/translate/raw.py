@@ -4,25 +4,27 @@ from collections.abc import Iterator, Sequence
 
 from wordferry.base.errors import InvalidFieldError
 from wordferry.base.results import ResultWarning, Span, WarningCode, unread
-from wordferry.translate.assembly import Task, Translated
-from wordferry.translate.decoding import Prefix, cut_short, hypothesis, make_job
-from wordferry.translate.quality import quality
+from wordferry.translate.check.quality import quality
+from wordferry.translate.decode.jobs import Prefix, cut_short, hypothesis, make_job
 from wordferry.translate.request import Request
+from wordferry.translate.restore.assembly import PendingSegment, TranslatedSegment
 from wordferry.translate.steps import Steps
 
 
-def raw_tasks(request: Request, text: str, prefix_text: str) -> Iterator[Task]:
+def raw_segments(request: Request, text: str, prefix_text: str) -> Iterator[PendingSegment]:
     words = request.route.model.source_tokenizer.encode(text) if text.strip() else ()
     if words:  # a model would invent a sentence for blank text
         prefix = Prefix(request, prefix_text)
-        yield Task((0, len(text)), _translate(request, text, words, prefix), prefix.settled)
+        yield PendingSegment(
+            (0, len(text)), _translate(request, text, words, prefix), prefix.settled
+        )
     elif prefix_text.strip():
         raise InvalidFieldError("target_prefix", "needs a text to translate.")
 
 
 def _translate(
     request: Request, text: str, words: Sequence[int], prefix: Prefix
-) -> Steps[Translated]:
+) -> Steps[TranslatedSegment]:
     model = request.route.model
     job = make_job(request, words, prefix)
     [decoded] = yield [job]
@@ -35,4 +37,4 @@ def _translate(
     warnings += [ResultWarning(*problem, span) for problem in cut_short(decoded[0])]
     hypotheses = tuple(hypothesis(prefix.spell(h.tokens), h, h.phrases) for h in decoded)
     judged = quality(model, decoded[0], len(warnings))
-    return Translated(hypotheses, len(job.source), tuple(warnings), quality=judged)
+    return TranslatedSegment(hypotheses, len(job.source), tuple(warnings), quality=judged)

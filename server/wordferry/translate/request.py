@@ -11,9 +11,7 @@ from wordferry.text.formats.registry import Format
 from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.glossary import Glossary
 from wordferry.text.lexicon import Lexicon
-from wordferry.translate.checks import Checker
 from wordferry.translate.options import Settings
-from wordferry.translate.quantities import Quantities
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +54,6 @@ class Request:
     @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.route.model.source_tokenizer.cost)
-
-    @cached_property
-    def checker(self) -> Checker:
-        return Checker(self.route.source_tag, self.route.target_tag)
-
-    @cached_property
-    def quantities(self) -> Quantities:
-        return Quantities(self.route.source_tag, self.route.target_tag, self.last.route.target_tag)
 
 
 def make_request(

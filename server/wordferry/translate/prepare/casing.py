@@ -1,4 +1,4 @@
-"""Shows a model each sentence in the case that it learned from, and puts the capitals back.
+"""Shows a model each sentence in the case that it learned from.
 
 Models copy or garble words in capitals, and drift off on a sentence that opens in lower case.
 """
@@ -7,25 +7,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import regex
 
 from wordferry.base.results import Span
-from wordferry.models.links.posteriors import Pair
 from wordferry.text.lexicon import Lexicon
-from wordferry.translate.placement import Links
 
 _LEAST_CAPITALS = 4  # fewer are an abbreviation
 _LEAST_WORDS = 4  # of a sentence with no stop; fewer are a label
 _UNIT_LETTERS = 2  # as in "3 m" and "5 kg"
-_WORD = regex.compile(r"(?<![\w'’])([\p{L}\p{M}]++)(?:['’]\p{L}++)*+(?!\w)")
+WORD = regex.compile(r"(?<![\w'’])([\p{L}\p{M}]++)(?:['’]\p{L}++)*+(?!\w)")
 _PRONOUN = regex.compile(r"[iI](?=['’]\p{L}| \p{L})")  # not i.e. or (i)
 _AFTER_ARTICLE = regex.compile(r"(?i)(?<=\b(?:the|an?) )")
 _CASELESS = regex.compile(r"\p{Lo}")
 # These see every sentence, and `re` is the faster: it does not give up the interpreter's lock.
 _FIRST_LETTER = re.compile(r"[\W_]*+([^\W\d_])")
 _NOT_SMALL = re.compile(r"[^\W\d_a-z]{2,}")
-_ENDED = regex.compile(r"""(?r)\p{STerm}["'”’»)\s]*+\Z""")
+ENDED = regex.compile(r"""(?r)\p{STerm}["'”’»)\s]*+\Z""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +47,14 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     pronoun = english and any(form in text for form in (" i ", " i'", " i’"))
     if not (lower_start or pronoun or has_capitals(text)) or _CASELESS.search(text):
         return Casing(text)  # among Han or Devanagari, capitals are an acronym
-    words = list(_WORD.finditer(text))
+    words = list(WORD.finditer(text))
     quiet = [word[0] for word in words if not word[0].isupper()]
     capitals = sum(len(word[0]) for word in words if word[0].isupper())
     small = [word for word in quiet if len(word) > _UNIT_LETTERS]
     shouted = capitals >= max(_LEAST_CAPITALS, 4 * len("".join(quiet))) and len(small) <= 1
     loud = [w for w in words if w[0].isupper()] if shouted else list(_stressed(words, lexicon))
     forms = {word.start(): _usual(word, lexicon) for word in loud}
-    is_sentence = len(words) >= _LEAST_WORDS or (len(words) > 1 and _ENDED.match(text))
+    is_sentence = len(words) >= _LEAST_WORDS or (len(words) > 1 and ENDED.match(text))
     may_raise = is_sentence and lower_start and lexicon.reads_capitals(words[0][1])
     raised = ""
     for word in words:
@@ -111,35 +108,3 @@ def _usual(word: regex.Match[str], lexicon: Lexicon) -> str:
 def _is_word(capitals: str, lexicon: Lexicon) -> bool:
     usual = lexicon.usual(capitals)
     return not usual.isupper() and lexicon.knows(usual)
-
-
-def shouted_words(target: str, quiet: frozenset[str]) -> list[Span]:
-    """All of a translation, less its copies of the words that were not in capitals."""
-    spans, done = [], 0
-    for word in _WORD.finditer(target) if quiet else ():
-        if word[0] in quiet:
-            spans.append((done, word.start()))
-            done = word.end()
-    return [*spans, (done, len(target))]
-
-
-def linked_words(loud: Sequence[Span], pair: Pair, links: Links) -> list[Span]:
-    """The words of a translation that owe more to the `loud` words of its source than to others."""
-    source, target = pair
-    starts, ends = np.array([(-1, -1), *loud]).T
-    own = np.array([start for start, _ in source.spans])
-    is_loud = own < ends[starts.searchsorted(own, "right") - 1]
-    theirs, others = links[is_loud].sum(axis=0), links[~is_loud].sum(axis=0)
-    return [
-        span for span, a, b in zip(target.spans, theirs, others, strict=True) if a > max(b, 0.1)
-    ]
-
-
-def lowered(target: str, source: str, raised: str, lexicon: Lexicon) -> str:
-    """Takes back the capital from a copied name such as "npm", and from a text with no stop."""
-    word = _WORD.match(target)
-    if not word or not word[0].istitle() or len(word[0][0].lower()) > 1:
-        return target
-    copied = word[0] == raised and not lexicon.knows(raised)
-    plain = not _ENDED.match(source) and lexicon.is_common(word[1])
-    return target[0].lower() + target[1:] if copied or plain else target

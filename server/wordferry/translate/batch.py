@@ -9,9 +9,9 @@ from wordferry.base.results import Translation
 from wordferry.base.threads import checkpoint
 from wordferry.engine.backend import Progress
 from wordferry.text.units import Document
-from wordferry.translate.assembly import Assembly, Task, Translated
-from wordferry.translate.item import MAX_SENTENCES, Item
+from wordferry.translate.document import MAX_SENTENCES, SegmentedDocument
 from wordferry.translate.request import Request
+from wordferry.translate.restore.assembly import Assembly, PendingSegment, TranslatedSegment
 from wordferry.translate.steps import Steps, run_steps
 
 _TOKEN_CHARACTERS = 4
@@ -29,17 +29,19 @@ class _Output:
         self.assembly = Assembly(text)
         self.error: WordferryError | None = None
         self.added = 0
-        self._early: dict[int, tuple[Task, Translated]] = {}
+        self._early: dict[int, tuple[PendingSegment, TranslatedSegment]] = {}
         self._streamed = 0  # characters after the last whole sentence
 
-    def take(self, number: int, task: Task, update: Translated | Progress) -> str:
+    def take(
+        self, number: int, pending: PendingSegment, update: TranslatedSegment | Progress
+    ) -> str:
         """Returns the text that has become final."""
         if isinstance(update, Progress):
-            words = task.settled(update.tokens) if number == self.added else ""
-            text = self.assembly.before(task) + words if words else ""
+            words = pending.settled(update.tokens) if number == self.added else ""
+            text = self.assembly.before(pending) + words if words else ""
             piece, self._streamed = text[self._streamed :], max(self._streamed, len(text))
             return piece
-        self._early[number] = (task, update)
+        self._early[number] = (pending, update)
         parts = []
         while self.added in self._early:
             parts.append(self.assembly.add(*self._early.pop(self.added))[self._streamed :])
@@ -47,30 +49,34 @@ class _Output:
         return "".join(parts)
 
 
-class Call:
+class DocumentBatch:
     def __init__(self, request: Request, texts: Sequence[tuple[Document, str]]) -> None:
         """Each text comes with its prefix."""
         self.request = request
         self.characters = characters([(source.text, prefix) for source, prefix in texts])
         self._outputs = [_Output(source.text) for source, _ in texts]
-        self._items: list[tuple[Item, _Output]] = []
+        self._documents: list[tuple[SegmentedDocument, _Output]] = []
         room = MAX_SENTENCES
         for (text, prefix), output in zip(texts, self._outputs, strict=True):
             checkpoint()
             try:
-                item = Item(request, text, prefix, room)
+                document = SegmentedDocument(request, text, prefix, room)
             except InputError as error:
                 output.error = error.with_traceback(None)  # its frames hold all that was read
                 continue
-            self._items.append((item, output))
-            room -= len(item.units)
-        length = sum(unit.end - unit.start for item, _ in self._items for unit in item.units)
+            self._documents.append((document, output))
+            room -= len(document.sentences)
+        length = sum(
+            sentence.end - sentence.start
+            for document, _ in self._documents
+            for sentence in document.sentences
+        )
         self._size = length / _TOKEN_CHARACTERS * request.settings.beam_size  # as jobs count it
 
     @property
     def sources(self) -> list[Document]:
         """The texts that were translated, as they were read."""
-        return [item.source for item, output in self._items if not output.error]
+        return [document.source for document, output in self._documents if not output.error]
 
     async def run(self) -> AsyncGenerator[str, None]:
         """Yields text as it becomes final, up to the end of the last sentence."""
@@ -78,26 +84,28 @@ class Call:
         window = max(len(self._outputs), min(_WINDOW, backends[0].queue_limit // 4), 1)
         run = run_steps(backends, self._works(), window, self.characters, lambda key: key[2].size)
         async with aclosing(run) as updates:
-            async for (output, number, task), update in updates:
+            async for (output, number, pending), update in updates:
                 if isinstance(update, WordferryError):
                     output.error = output.error or update
                     if len(self._outputs) == 1:
                         return
-                elif piece := output.take(number, task, update):
+                elif piece := output.take(number, pending, update):
                     yield piece
 
     def results(self) -> list[Translation | WordferryError]:
         provenance = self.request.provenance
         return [output.error or output.assembly.result(provenance) for output in self._outputs]
 
-    def _works(self) -> Iterator[tuple[tuple[_Output, int, Task], Steps[Translated]]]:
+    def _works(
+        self,
+    ) -> Iterator[tuple[tuple[_Output, int, PendingSegment], Steps[TranslatedSegment]]]:
         caller = current_caller()
-        sentences = sum(len(item.units) for item, _ in self._items)
+        count = sum(len(document.sentences) for document, _ in self._documents)
         caller.unqueued = self._size
-        for item, output in self._items:
-            for number, task in enumerate(item.tasks()):
-                caller.unqueued = max(0.0, caller.unqueued - self._size / max(sentences, 1))
+        for document, output in self._documents:
+            for number, pending in enumerate(document.pending()):
+                caller.unqueued = max(0.0, caller.unqueued - self._size / max(count, 1))
                 if output.error:
                     break
-                yield (output, number, task), task.steps
+                yield (output, number, pending), pending.steps
         caller.unqueued = 0.0

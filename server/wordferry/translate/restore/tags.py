@@ -1,24 +1,20 @@
 """Moves a sentence's tags to the words of its translation that are linked to theirs."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
-from wordferry.base.boundaries import WORD_CHARACTER, is_unspaced
+from wordferry.base.boundaries import is_unspaced
 from wordferry.base.results import Segment, Span
 from wordferry.text.flow import Mark, Role
+from wordferry.translate.links import Links
 
-_WORD = regex.compile(rf"\d+(?:[.,]\d+)*|[{WORD_CHARACTER}--\d]+|\S\p{{M}}*", regex.V1)
 _SAME_WORD = 0.3  # added to the link between two words that are spelled alike
 _TOLL = 0.02  # on each word in a pair, so that a word with no link stays out of a short one
 _LEAST_LINK = 0.02
-
-Links = NDArray[np.float32]  # [source word, target word]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,40 +30,6 @@ class _Node:
     first: Mark
     last: Mark | None = None
     children: list["_Node"] = field(default_factory=list)
-
-
-def segments(
-    source: str, target: str, marks: Sequence[Mark], whole: Sequence[Span]
-) -> tuple[Segment, Segment]:
-    """The words of both sides. A word with a tag inside is cut there, in its copies too.
-
-    The target's `whole` spans count as one word each.
-    """
-    offsets = sorted({mark.at for mark in marks})
-    cuts: dict[str, list[int]] = {}
-    source_spans: list[Span] = []
-    for word in _WORD.finditer(source):
-        inner = offsets[bisect_right(offsets, word.start()) : bisect_left(offsets, word.end())]
-        if inner:
-            cuts[word[0]] = [offset - word.start() for offset in inner]
-        source_spans += pairwise([word.start(), *inner, word.end()])
-    target_spans: list[Span] = []
-    done = 0
-    for start, end in [*whole, (len(target), len(target))]:
-        for word in _WORD.finditer(target, done, start):
-            inner = [word.start() + offset for offset in cuts.get(word[0], ())]
-            target_spans += pairwise([word.start(), *inner, word.end()])
-        target_spans += [(start, end)] if start < end else []
-        done = end
-    return Segment(source, source_spans), Segment(target, target_spans)
-
-
-def diagonal(source: Segment, target: Segment) -> Links:
-    """Links by position alone: how much of each target word's share of its sentence overlaps."""
-    rows, columns = (np.linspace(0, 1, len(side.spans) + 1) for side in (source, target))
-    overlap = np.minimum.outer(rows[1:], columns[1:]) - np.maximum.outer(rows[:-1], columns[:-1])
-    links: Links = (overlap.clip(min=0) * len(target.spans)).astype(np.float32)
-    return links
 
 
 def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links) -> Placed:
@@ -183,7 +145,9 @@ class _Placer:
             for index, node in enumerate(nodes)
             if node.last
         }
-        for index, (first, last) in sorted(words.items(), key=lambda item: item[1][1] - item[1][0]):
+        for index, (first, last) in sorted(
+            words.items(), key=lambda document: document[1][1] - document[1][0]
+        ):
             if first == last:
                 continue
             found = self._best_range(first, last, free) or self._taken(first, last, ranges, words)

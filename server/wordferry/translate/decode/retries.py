@@ -21,7 +21,7 @@ _LEAST_CLAUSE = 12  # characters
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class Retry:
     before: str = ""
     after: str = ""
     signs: str = ""  # that the model may write for those
@@ -46,7 +46,7 @@ class Form:
 
 
 @dataclass(frozen=True, slots=True)
-class Longer(Form):
+class WiderSearch(Retry):
     """Searches more widely, and for longer translations."""
 
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
@@ -56,7 +56,7 @@ class Longer(Form):
 
 
 @dataclass(frozen=True, slots=True)
-class InTwo(Form):
+class SplitInTwo(Retry):
     """Translates what is before a cut, and goes on from there with the rest."""
 
     cut: int = 0
@@ -78,26 +78,26 @@ class InTwo(Form):
         return [Decoded(tokens, (mean,) * len(tokens), mean, complete=True)]
 
 
-PLAIN = Form()
+PLAIN = Retry()
 _WRAPPINGS = [
-    Form("“", "”", _QUOTES),
-    Form('"', '"', _QUOTES),
-    Form("- ", "", "-–—"),
-    Form("(", ")", "()（）"),
+    Retry("“", "”", _QUOTES),
+    Retry('"', '"', _QUOTES),
+    Retry("- ", "", "-–—"),
+    Retry("(", ")", "()（）"),
 ]
 
 
-def wrappings(route: Route) -> list[Form]:
+def wrappings(route: Route) -> list[Retry]:
     """Those whose signs the model can read, the most helpful first."""
     has = route.model.source_tokenizer.has
     return [form for form in _WRAPPINGS if all(map(has, (form.before + form.after).strip()))]
 
 
-def around(source: str, start: int, end: int) -> list[Form]:
+def around(source: str, start: int, end: int) -> list[Retry]:
     """For a sentence of which the model leaves out that part."""
     cuts = [
         found.end()
         for found in _CLAUSE_END.finditer(source, _LEAST_CLAUSE, len(source) - _LEAST_CLAUSE)
     ]
     cuts.sort(key=lambda cut: min(abs(cut - start), abs(cut - end)))
-    return [Longer(), *(InTwo(cut=cut) for cut in cuts[:1])]
+    return [WiderSearch(), *(SplitInTwo(cut=cut) for cut in cuts[:1])]

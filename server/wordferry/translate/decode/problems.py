@@ -8,18 +8,19 @@ from wordferry.base.results import Span, WarningCode, unread
 from wordferry.engine.backend import Decoded
 from wordferry.models.model import Model
 from wordferry.text.flow import Kind
-from wordferry.translate.decoding import cut_short
-from wordferry.translate.passages import Passage
-from wordferry.translate.standins import Found, Slot
+from wordferry.translate.decode.jobs import cut_short
+from wordferry.translate.decode.placeholders import Found
+from wordferry.translate.prepare.placeholders import Placeholder
+from wordferry.translate.prepare.segments import SourceSegment
 
 Problem = tuple[WarningCode, str]
 
 
 def search_problems(
-    model: Model, passage: Passage, source: str, tokens: Sequence[int], decoded: Decoded
+    model: Model, segment: SourceSegment, source: str, tokens: Sequence[int], decoded: Decoded
 ) -> list[Problem]:
     problems = cut_short(decoded)
-    if passage.clause_of and passage.clause_of.start == passage.unit.start:
+    if segment.clause_of and segment.clause_of.start == segment.sentence.start:
         message = f"This sentence is too long for {model.name}, so it went in clauses."
         problems.append((WarningCode.SENTENCE_SPLIT, message))
     if decoded.omitted:
@@ -34,16 +35,16 @@ def search_problems(
     return problems
 
 
-def slot_problems(
-    slots: Sequence[Slot], found: Found, places: Sequence[tuple[Span, Slot]]
+def placeholder_problems(
+    placeholders: Sequence[Placeholder], found: Found, places: Sequence[tuple[Span, Placeholder]]
 ) -> list[Problem]:
-    placed = {slot for _, slot in places}
+    placed = {placeholder for _, placeholder in places}
     problems = [
         (
             WarningCode.UNKNOWN_INPUT,
             f"The model read {quoted(s.written)} as {quoted(s.kept.reading)}, and translated that.",
         )
-        for s in slots
+        for s in placeholders
         if s not in placed
     ]
     if found.failed:

@@ -15,7 +15,7 @@ from wordferry.translate.steps import Steps
 
 
 @dataclass(frozen=True, slots=True)
-class Translated:
+class TranslatedSegment:
     """One sentence. Its warnings have no target span yet."""
 
     hypotheses: tuple[Hypothesis, ...]  # none if it comes back unchanged
@@ -34,9 +34,9 @@ class Seam:
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class PendingSegment:
     span: Span  # in the document
-    steps: Steps[Translated]
+    steps: Steps[TranslatedSegment]
     # What the translation is sure to start with, if its tokens start with these.
     settled: Callable[[Sequence[int]], str] = lambda tokens: ""
     seam: Seam | None = None  # before it
@@ -57,17 +57,17 @@ class Assembly:
         self._length = 0
         self._sentences: list[Sentence] = []
 
-    def before(self, task: Task) -> str:
+    def before(self, pending: PendingSegment) -> str:
         """The text between the last sentence and this one."""
-        text = self._document[self._done : task.span[0]]
-        if task.seam is None:
+        text = self._document[self._done : pending.span[0]]
+        if pending.seam is None:
             return text
-        start, end = (max(offset - self._done, 0) for offset in task.seam.span)
-        return text[:start] + task.seam.text + text[end:]
+        start, end = (max(offset - self._done, 0) for offset in pending.seam.span)
+        return text[:start] + pending.seam.text + text[end:]
 
-    def add(self, task: Task, translated: Translated) -> str:
+    def add(self, pending: PendingSegment, translated: TranslatedSegment) -> str:
         """Returns the text that it adds."""
-        span, before = task.span, self.before(task)
+        span, before = pending.span, self.before(pending)
         hypotheses = translated.hypotheses
         text = hypotheses[0].text if hypotheses else self._document[slice(*span)]
         start = self._length + len(before)

@@ -5,19 +5,19 @@ true translation becomes far less likely without them, and an invention does not
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 
 import numpy as np
 
-from wordferry.align.attention import looks
 from wordferry.base.results import Span
 from wordferry.engine.backend import Decoded
 from wordferry.engine.graph import Array
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
-from wordferry.translate.drafting import Attempt
+from wordferry.translate.decode.search import NBest
+from wordferry.translate.links import link_source
 from wordferry.translate.steps import Steps
 
 # In nats for each token. A short sentence costs little to examine, so less doubt is enough.
@@ -52,9 +52,9 @@ def is_guess(other: Decoded, first: Decoded) -> bool:
 
 
 class Examination:
-    def __init__(self, route: Route, attempt: Attempt, decoded: Decoded) -> None:
-        self._route, self._attempt, self._source = route, attempt, attempt.shown
-        model, source = route.model, attempt.shown
+    def __init__(self, route: Route, n_best: NBest, decoded: Decoded) -> None:
+        self._route, self._n_best, self._source = route, n_best, n_best.shown
+        model, source = route.model, n_best.shown
         self._target = [t for t in decoded.tokens if t != model.manifest.decoding.end_token]
         del self._target[model.longest_target - 1 :]
         self._words = [(a, b) for a, b in word_spans(source) if source[a].isalnum()]
@@ -63,19 +63,16 @@ class Examination:
         route, source, model = self._route, self._source, self._route.model
         if len(self._words) < 2 or not self._target:  # one word has too many translations
             return None
-        job = route.watching_job(model.source_tokenizer.encode(source), self._target)
-        if forced := self._attempt.answer_to(job):
-            scored = not model.manifest.shortlist  # whose scores are of another kind
-        else:
-            scored = job.scored or len(self._words) <= _SHORT_WORDS  # a long one seldom needs it
-            [[forced]] = yield [replace(job, scored=scored)]
-        self._score = sum(forced.log_probabilities) if scored else None
-        read, covered = np.ones(len(self._words)), 0.0
-        if model.heads:
-            read, covered = self._coverage(looks(route, forced))
+        linking = link_source(route, (), (self._n_best.job, self._n_best.best))
+        short = len(self._words) <= _SHORT_WORDS  # a long one seldom needs its score
+        links = yield from linking.tokens(
+            model.source_tokenizer.encode(source), self._target, short
+        )
+        self._score = links.score if links else None
+        read, covered = self._coverage(links.weights) if links else (np.ones(len(self._words)), 0.0)
         if covered < _THIN:
             [lost] = yield from self._losses([(0, len(source))])
-            if lost < _DEPENDENT * len(job.prefix):
+            if lost < _DEPENDENT * (len(self._target) + 1):
                 return Fault((0, len(source)), sure=covered < _BARE, grave=True)
         return (yield from self._omission(read)) or (yield from self._replacement(read))
 

@@ -5,8 +5,8 @@ import regex
 from wordferry.base.languages import spaces_sentences
 from wordferry.base.results import Provenance
 from wordferry.text.flow import Role
-from wordferry.translate.assembly import Seam
-from wordferry.translate.passages import Passage
+from wordferry.translate.prepare.segments import SourceSegment
+from wordferry.translate.restore.assembly import Seam
 
 _CLOSERS = regex.compile(r"""[\p{STerm}\p{Pe}\p{Pf}…，、；：]*+(?:"(?![\w"]))?""")
 _STOP = regex.compile(r"""(?<=[\p{STerm}…]["'\p{Pe}\p{Pf}]{0,3})""")
@@ -15,10 +15,14 @@ _SPACE = regex.compile(r"""["'\p{Pe}\p{Pf}]{0,3}( {1,2})["'\p{Ps}\p{Pi}]{0,3}"""
 _WHITE = regex.compile(r"[^\S\u3000]")
 
 
-def seam(languages: Provenance, first: Passage, second: Passage) -> Seam | None:
-    """What must change between two passages that follow each other."""
-    flow, start, end = first.unit.flow, first.unit.end, second.unit.start
-    if second.unit.flow is not flow or first.unit.in_message or (first.foreign and second.foreign):
+def seam(languages: Provenance, first: SourceSegment, second: SourceSegment) -> Seam | None:
+    """What must change between two segments that follow each other."""
+    flow, start, end = first.sentence.flow, first.sentence.end, second.sentence.start
+    if (
+        second.sentence.flow is not flow
+        or first.sentence.in_message
+        or (first.foreign and second.foreign)
+    ):
         return None
     if flow.text[start : start + 1] in (" ", "\n") and spaces_sentences(languages.target_language):
         return None

@@ -1,0 +1,1 @@
+"""Stage 3: finds what a translation has broken, and tries again."""

@@ -1,0 +1,1 @@
+"""Stage 2: has the model translate it, with every placeholder."""

@@ -1,0 +1,85 @@
+"""One text of a call: its sentences as pending, and their results as a translation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, pairwise
+
+from wordferry.base.errors import InputTooLongError, InvalidFieldError
+from wordferry.text.clauses import CLAUSE_TOKENS
+from wordferry.text.flow import Flow, SourceSentence
+from wordferry.text.formats.registry import Format
+from wordferry.text.sentences import sentence_ends
+from wordferry.text.units import Document, read_sentences
+from wordferry.translate.decode.jobs import check_prefix
+from wordferry.translate.prepare.segments import SourceSegment, segments
+from wordferry.translate.raw import raw_segments
+from wordferry.translate.request import Request
+from wordferry.translate.restore.assembly import PendingSegment
+from wordferry.translate.restore.seams import seam
+from wordferry.translate.sentence import translate_segment
+
+MAX_SENTENCES = 1 << 18  # in one call
+
+
+class SegmentedDocument:
+    """Raises an InputError if the text cannot be read, or has more sentences than `room`."""
+
+    def __init__(self, request: Request, source: Document, prefix: str, room: int) -> None:
+        self.source, text = source, source.text
+        self._request, self._prefix = request, prefix.strip()
+        options, route = request.options, request.route
+        self._raw = list(raw_segments(request, text, prefix)) if options.raw else []
+        self.sentences: list[SourceSentence] = []
+        if not options.raw:
+            # A prefix has its own asterisks and brackets.
+            as_typed = self._prefix and options.format is Format.TEXT
+            flows = [Flow.plain(text)] if as_typed else self.source.flows
+            sentences = read_sentences(
+                source, flows, route.source_tag, options.split, request.lexicon
+            )
+            self.sentences = list(islice(sentences, room + 1))
+            if self._prefix and not any(
+                u.flow.text[u.start : u.end].strip() for u in self.sentences
+            ):
+                raise InvalidFieldError("target_prefix", "needs a text to translate.")
+        if len(self.sentences) > room:
+            raise InputTooLongError(
+                f"With this text the call has more than {MAX_SENTENCES:,} sentences. Send it in "
+                "parts."
+            )
+        if self.sentences:  # a long sentence goes in clauses, each with a part of the prefix
+            check_prefix(
+                request.last, self._prefix, len(self.sentences) + len(text) // CLAUSE_TOKENS
+            )
+        self._prefixes = (
+            _sentences(self._prefix, request) if self._prefix and self.sentences else []
+        )
+
+    def pending(self) -> Iterator[PendingSegment]:
+        """In the text's order. Each sentence of the prefix goes with one of the text."""
+        yield from self._raw
+        request, last = self._request, None
+        for segment, prefix, whole in self._segments():
+            pending = translate_segment(request, segment, prefix, whole)
+            joint = last and seam(request.provenance, last, segment)
+            yield replace(pending, seam=joint) if joint else pending
+            last = segment
+
+    def _segments(self) -> Iterator[tuple[SourceSegment, str, bool]]:
+        """Each with its prefix, and whether that is all of its translation."""
+        request, sentences, prefixes = self._request, iter(self.sentences), self._prefixes
+        ahead: list[SourceSegment] = []
+        while len(ahead) < len(prefixes) and (sentence := next(sentences, None)):
+            ahead += segments(sentence, request, anchored=True)
+        given = min(len(ahead), len(prefixes))
+        for index, segment in enumerate(ahead):
+            whole = index + 1 < given
+            rest = " ".join(prefixes[index:]) if index + 1 == given else ""
+            yield segment, prefixes[index] if whole else rest, whole
+        for sentence in sentences:
+            yield from ((segment, "", False) for segment in segments(sentence, request))
+
+
+def _sentences(prefix: str, request: Request) -> list[str]:
+    ends = sentence_ends(prefix, request.last.route.target_tag) if request.options.split else ()
+    return [prefix[start:end].strip() for start, end in pairwise([0, *ends, len(prefix)])]

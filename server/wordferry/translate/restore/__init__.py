@@ -1,0 +1,1 @@
+"""Stage 4: puts placeholders, capitals and tags back, and joins the sentences."""

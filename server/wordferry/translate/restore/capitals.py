@@ -1,0 +1,43 @@
+"""Gives a translation the capitals that its source had before the model read it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wordferry.base.results import Span
+from wordferry.models.links.posteriors import Pair
+from wordferry.text.lexicon import Lexicon
+from wordferry.translate.links import Links
+from wordferry.translate.prepare.casing import ENDED, WORD
+
+
+def shouted_words(target: str, quiet: frozenset[str]) -> list[Span]:
+    """All of a translation, less its copies of the words that were not in capitals."""
+    spans, done = [], 0
+    for word in WORD.finditer(target) if quiet else ():
+        if word[0] in quiet:
+            spans.append((done, word.start()))
+            done = word.end()
+    return [*spans, (done, len(target))]
+
+
+def linked_words(loud: Sequence[Span], pair: Pair, links: Links) -> list[Span]:
+    """The words of a translation that owe more to the `loud` words of its source than to others."""
+    source, target = pair
+    starts, ends = np.array([(-1, -1), *loud]).T
+    own = np.array([start for start, _ in source.spans])
+    is_loud = own < ends[starts.searchsorted(own, "right") - 1]
+    theirs, others = links[is_loud].sum(axis=0), links[~is_loud].sum(axis=0)
+    return [
+        span for span, a, b in zip(target.spans, theirs, others, strict=True) if a > max(b, 0.1)
+    ]
+
+
+def lowered(target: str, source: str, raised: str, lexicon: Lexicon) -> str:
+    """Takes back the capital from a copied name such as "npm", and from a text with no stop."""
+    word = WORD.match(target)
+    if not word or not word[0].istitle() or len(word[0][0].lower()) > 1:
+        return target
+    copied = word[0] == raised and not lexicon.knows(raised)
+    plain = not ENDED.match(source) and lexicon.is_common(word[1])
+    return target[0].lower() + target[1:] if copied or plain else target

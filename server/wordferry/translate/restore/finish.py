@@ -1,0 +1,44 @@
+"""Makes the final text of a plain translation."""
+
+from collections.abc import Mapping
+
+from wordferry.base.errors import quoted
+from wordferry.base.results import WarningCode
+from wordferry.text.flow import Mark, Role
+from wordferry.text.lexicon import Lexicon
+from wordferry.translate.decode.search import Candidate, SegmentDecoder
+from wordferry.translate.links import word_pair
+from wordferry.translate.prepare.placeholders import Placeholder
+from wordferry.translate.request import Request
+from wordferry.translate.restore import capitals, tags
+from wordferry.translate.restore.empty_links import filled
+from wordferry.translate.restore.writing import Writer
+from wordferry.translate.steps import Steps
+
+
+def restored(
+    request: Request,
+    decoder: SegmentDecoder,
+    candidate: Candidate,
+    messages: Mapping[Placeholder, str],
+) -> Steps[str]:
+    """In the document's format, with its capitals and tags. Adds to the candidate's problems."""
+    prepared, shown, target = decoder.prepared, decoder.n_best.input, candidate.text
+    casing, spans = prepared.casing, [span for span, _ in candidate.places]
+    if casing.raised and not (spans and spans[0][0] == 0):
+        lexicon = Lexicon(request.last.route.model.target_tokenizer.cost)
+        target = capitals.lowered(target, shown.text, casing.raised, lexicon)
+    loud = capitals.shouted_words(target, casing.quiet) if casing.shouted else []
+    marks: list[tuple[int, Mark]] = []
+    if shown.marks or shown.loud:
+        pair = word_pair(shown.text, target, shown.marks, spans)
+        links = yield from candidate.links.words(pair)
+        loud += capitals.linked_words(shown.loud, pair, links) if shown.loud else []
+        placed = tags.place(shown.marks, *pair, links)
+        marks = yield from filled(request, prepared, shown, target, placed)
+        doubts = [f"The translation had no word left for {quoted(m.text)}." for m in placed.emptied]
+        del doubts[1:]
+        if (blind := candidate.links.guessing) and any(m.role is not Role.GAP for m in shown.marks):
+            doubts.append(f"{blind} has no attention, so tags keep their relative position.")
+        candidate.problems.extend((WarningCode.PLACEMENT_GUESSED, doubt) for doubt in doubts)
+    return Writer(prepared).write(target, candidate.places, marks, messages, loud)
