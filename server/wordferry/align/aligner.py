@@ -4,6 +4,7 @@ import asyncio
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from wordferry.align.choice import Chooser, Chosen
 from wordferry.align.pivot import PivotAligner
 from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.base.errors import BatchTooLargeError, InputError, NoAlignerError, WordferryError
-from wordferry.base.results import AlignerVersion, Alignment, Method
+from wordferry.base.results import AlignerVersion, Alignment, Method, WarningCode
 from wordferry.base.threads import check_batch, checkpoint, compute, compute_cells
 from wordferry.models.links.posteriors import Pair, Posteriors, mean
 from wordferry.models.model import AlignerModel, Model
@@ -21,6 +22,7 @@ from wordferry.text.words import segment
 
 MAX_SOFT_CELLS = 1 << 25  # in one answer: 128 MiB
 MAX_LINKS = 1 << 22  # that a low threshold could let through, in one answer
+_MOST_UNREAD = 0.25  # of the characters of a side
 _CELLS_AT_ONCE = 1 << 23  # bounds the memory of a call with many long pairs
 
 Side = tuple[str, Sequence[str]]  # a text and the caller's own words; either may be empty
@@ -94,6 +96,9 @@ class Plan:
             found.append(opinion)
         if not found:
             return Alignment(*pair, (), (), (), aligners)
+        votes = [_can_read(pair, opinion) for opinion in found]
+        if any(votes):
+            found, aligners = [*compress(found, votes)], (*compress(aligners, votes),)
         merged = mean(found)
         confidence = np.minimum(merged.confidence(), 1, dtype=np.float32)
         linked = symmetrize(merged, self.options.symmetrization, self.options.threshold)
@@ -160,6 +165,17 @@ def prepare(source: Side, target: Side) -> Pair | WordferryError:
         return segment("source", *source), segment("target", *target)
     except InputError as error:
         return error.with_traceback(None)
+
+
+def _can_read(pair: Pair, opinion: Posteriors) -> bool:
+    """One that lacks a side's script has only noise to add to the others' links."""
+    unread = [w for w in opinion.warnings if w.code is WarningCode.UNKNOWN_INPUT]
+    sides = [w.source_span for w in unread], [w.target_span for w in unread]
+    return all(
+        sum(b - a for a, b in filter(None, spans))
+        <= _MOST_UNREAD * sum(b - a for a, b in side.spans)
+        for side, spans in zip(pair, sides, strict=True)
+    )
 
 
 def _cells(pair: Pair) -> int:

@@ -10,6 +10,8 @@ _LONGEST_TAG = 64
 _MOST_TAGS_KEPT = 1024
 # Members that models offer in place of their macrolanguage, beyond those that CLDR pairs with it.
 _MACROLANGUAGES = {"nb": "no", "fuv": "ff", "pbt": "ps", "quy": "qu"}
+# Mozilla's one model for these is published as "hbs", for which CLDR has this tag.
+SERBO_CROATIAN, ALSO_READ = "sr-Latn", ("bs", "hr", "sr")
 
 
 def normalize(tag: str) -> str | None:
@@ -50,6 +52,8 @@ def distance(wanted: str, offered: str, reading: bool = False) -> int | None:
     if wanted == offered:
         return 0
     want, offer = Language.get(wanted), Language.get(offered)
+    if reading and offered == SERBO_CROATIAN and want.language in ALSO_READ:
+        return 10 if want.language != "sr" else 4
     if _spoken(want) != _spoken(offer):
         return None
     relative = want.language != offer.language

@@ -26,6 +26,10 @@ class WarningCode(Enum):
     LANGUAGE_UNSURE = auto()
     STALE_TRANSLATION = auto()
     WITHHELD = auto()
+    PUNCTUATION_CHANGED = auto()
+    WORDS_ADDED = auto()
+    NEGATION_UNSURE = auto()
+    TERM_UNSURE = auto()
 
 
 class FinishReason(Enum):

@@ -10,7 +10,7 @@ from wordferry.base.errors import (
     quoted,
     summarize,
 )
-from wordferry.base.languages import closest, distance
+from wordferry.base.languages import ALSO_READ, SERBO_CROATIAN, closest, distance
 from wordferry.base.results import ModelInfo
 from wordferry.models.model import Model
 from wordferry.models.routing import Direction, Hop, Route, language_tag
@@ -33,7 +33,7 @@ class Router:
         """Each source language's targets, with those that need a pivot."""
         direct: dict[str, set[str]] = {}
         for sources, targets in (group for offer in self._offers for group in offer.languages):
-            for source in sources:
+            for source in _with_relatives(sources):
                 direct.setdefault(source, set()).update(targets)
         return {
             source: sorted(near.union(*(direct.get(middle, ()) for middle in near)) - {source})
@@ -92,6 +92,10 @@ class Router:
                 f"{summarize([offer.name for offer in self._offers]) or 'none that translates'}."
             )
         return offers
+
+
+def _with_relatives(sources: Sequence[str]) -> Sequence[str]:
+    return [*sources, *ALSO_READ] if SERBO_CROATIAN in sources else sources
 
 
 def find_route(models: Sequence[Model], direction: Direction) -> Route:

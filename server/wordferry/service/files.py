@@ -60,7 +60,7 @@ class Job:
                 key = (document.text, document.format, document.counts.get(""), codes)
                 self._same.setdefault(key, []).append(text)
         self.stated = self.file.language if kind.catalogue else ""
-        self.translated, self.share = 0, min(self.file.share, 1.0)
+        self.translated, self.share = self.file.settled, min(self.file.share, 1.0)
         self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def sample(self) -> Document:

@@ -1,6 +1,6 @@
 """Decides for each item of a call which language it is in, and which models do its work."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -18,6 +18,7 @@ from wordferry.base.threads import checkpoint
 from wordferry.models.gate import Gate
 from wordferry.models.routing import Direction, Hop, Route
 from wordferry.service.catalog import Catalog
+from wordferry.service.paragraphs import parts_by_language
 from wordferry.text.detection import detect
 from wordferry.text.documents.source import Source
 from wordferry.text.flow import Flow
@@ -31,6 +32,7 @@ _SENTENCE_CHARACTERS = 200  # to guess a call's size before it is read
 # Text is seldom in the target language already, and that guess would leave it untranslated.
 _TARGET_WEIGHT = 0.1
 _PLAINLY = 0.95  # sure, for an item to differ from its list
+_SHORT_TEXT, _POSSIBLE = 80, 0.1  # characters, and a confidence
 _MOST_STORED = 5
 _ANY_MODEL = (Decoding(0, 0), 1 << 30)
 
@@ -62,6 +64,9 @@ class Sorting:
     groups: dict[tuple[Hop, ...], list[int]] = field(default_factory=dict)
     detected: dict[int, Detection] = field(default_factory=dict)
     failed: dict[int, WordferryError] = field(default_factory=dict)
+    # An item in several languages has a part for each. Those after the first follow the items.
+    parts: dict[int, Document] = field(default_factory=dict)
+    owners: dict[int, int] = field(default_factory=dict)  # of those that follow
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +92,12 @@ def sort_items(
     documents: Sequence[Document],
     pivot: bool = True,
     kin: bool = False,
+    divisible: Container[int] = (),
 ) -> Sorting:
-    """Detects each item's language, if the request leaves that to the server."""
+    """Detects each item's language, if the request leaves that to the server.
+
+    Each paragraph of a `divisible` item is detected for itself.
+    """
     router, sorting = catalog.router, Sorting()
     sources = router.sources(direction, pivot)
     if sources is None:
@@ -98,21 +107,45 @@ def sort_items(
     for index, document in enumerate(documents):
         checkpoint()
         try:
-            hops: tuple[Hop, ...] = ()
-            for best in detect(document.flows, weights)[:1]:
-                if common and best.language == common.language:
-                    best = max(best, common, key=lambda found: found.confidence)
-                elif common and best.confidence < _PLAINLY:
-                    best = common
-                elif common and best.language not in weights:  # it is translated, with a warning
-                    best = Detection(common.language, 1 - best.confidence)
-                sorting.detected[index] = best
-                if distance(best.language, direction.target_tag) is None:
-                    hops = _detected_hops(catalog, direction, best, pivot)
-            sorting.groups.setdefault(hops, []).append(index)
+            parts: list[tuple[Document, Detection | None]] = [(document, None)]
+            if found := detect(document.flows, weights):
+                best = _with_kin(_on_offer(found, weights, document), common, weights)
+                parts = (
+                    [*parts_by_language(document, best, weights)]
+                    if index in divisible
+                    else [(document, best)]
+                )
+            ways = [_way(catalog, direction, language, pivot) for _, language in parts]
+            for place, ((part, language), hops) in enumerate(zip(parts, ways, strict=True)):
+                own = len(documents) + len(sorting.owners) if place else index
+                sorting.groups.setdefault(hops, []).append(own)
+                sorting.detected |= {own: language} if language else {}
+                sorting.parts |= {own: part} if part.only else {}
+                sorting.owners |= {own: index} if place else {}
         except InputError as error:
             sorting.failed[index] = error.with_traceback(None)
     return sorting
+
+
+def _on_offer(
+    found: Sequence[Detection], weights: dict[str, float], document: Document
+) -> Detection:
+    """A short text is easily taken for a related language, so the one on offer gets the doubt."""
+    if found[0].language in weights or len(document.text) > _SHORT_TEXT:
+        return found[0]
+    offered = (each for each in found if weights.get(each.language) == 1)
+    return next((each for each in offered if each.confidence >= _POSSIBLE), found[0])
+
+
+def _with_kin(best: Detection, common: Detection | None, weights: dict[str, float]) -> Detection:
+    if not common:
+        return best
+    if best.language == common.language:
+        return max(best, common, key=lambda found: found.confidence)
+    if best.confidence < _PLAINLY:
+        return common
+    # One in a language that is not on offer is translated, with a warning.
+    return best if best.language in weights else Detection(common.language, 1 - best.confidence)
 
 
 def _common_language(documents: Sequence[Document], weights: dict[str, float]) -> Detection | None:
@@ -124,9 +157,11 @@ def _common_language(documents: Sequence[Document], weights: dict[str, float]) -
     return next(iter(detect(flows, weights)), None)
 
 
-def _detected_hops(
-    catalog: Catalog, direction: Direction, found: Detection, pivot: bool
+def _way(
+    catalog: Catalog, direction: Direction, found: Detection | None, pivot: bool
 ) -> tuple[Hop, ...]:
+    if not found or distance(found.language, direction.target_tag) is not None:
+        return ()
     try:
         return catalog.router.hops(
             Direction(found.language, direction.target, direction.model), pivot

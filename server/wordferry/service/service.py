@@ -1,7 +1,7 @@
 """Requests in, results out, as plain dataclasses. Every front calls this, and nothing below it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from wordferry.base.errors import (
     UnknownLanguagePairError,
     WordferryError,
 )
+from wordferry.base.languages import normalize
 from wordferry.base.results import (
     Alignment,
     Detection,
@@ -39,12 +40,14 @@ from wordferry.service.catalog import Catalog, LiveCatalog
 from wordferry.service.file_queue import FileQueue
 from wordferry.service.files import Job, Tell, reading_cost
 from wordferry.service.glossaries import Glossaries
+from wordferry.service.paragraphs import rejoined
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
 from wordferry.text.detection import detect
 from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
 from wordferry.text.units import Document
 from wordferry.translate.batch import DocumentBatch, characters
+from wordferry.translate.check.judging import checked
 from wordferry.translate.detected import as_detected, doubts, unchanged
 from wordferry.translate.options import Options
 from wordferry.translate.request import make_request
@@ -91,7 +94,9 @@ class Service:
         shared = TranslateRequest((), request.direction, request.options, request.reading)
         plan.check(shared)
         plan.check_options(request.options)
-        async with self._files.reading(request.source, request.direction.target_tag) as job:
+        named = "" if request.direction.is_open else normalize(request.direction.source)
+        source = replace(request.source, language=named or "")
+        async with self._files.reading(source, request.direction.target_tag) as job:
             return await self._translate_job(job, shared, tell)
 
     async def _translate_job(
@@ -140,7 +145,16 @@ class Service:
 
         model = find_judge(self.calls.catalog.aligner.models, name)
         with self.calls.admitting(model.name, {model.gate: len(pairs)}):
-            return await judge(model, pairs)
+            scores = await judge(model, pairs)
+
+        def check(
+            score: PairScore | WordferryError, pair: tuple[str, str]
+        ) -> PairScore | WordferryError:
+            checkpoint()
+            return checked(score, *pair) if isinstance(score, PairScore) else score
+
+        size = characters(pairs) + _DETECTION_CHARACTERS * len(pairs)
+        return await compute(lambda: [*map(check, scores, pairs)], size)
 
     async def align(
         self, pairs: Sequence[tuple[Side, Side]], direction: Direction, options: AlignOptions
@@ -192,14 +206,19 @@ class Service:
         await self.catalog.current.aligner.warm_up()
 
     async def _sort(
-        self, direction: Direction, documents: Sequence[Document], pivot: bool, kin: bool = False
+        self,
+        direction: Direction,
+        documents: Sequence[Document],
+        pivot: bool,
+        kin: bool = False,
+        divisible: Container[int] = (),
     ) -> Sorting:
         check_batch(len(documents))
         catalog = self.calls.catalog
         detects = catalog.router.sources(direction, pivot) is not None
         size = sum(len(d.text) + _DETECTION_CHARACTERS for d in documents) if detects else 0
         return await compute(
-            partial(plan.sort_items, catalog, direction, documents, pivot, kin), size
+            partial(plan.sort_items, catalog, direction, documents, pivot, kin, divisible), size
         )
 
     async def _file_hops(
@@ -263,7 +282,12 @@ class Service:
             Document(text, reading.format, reading.tags, reading.breaks)
             for text, _ in request.items
         ]
-        sorting = await self._sort(direction, documents, not reading.raw, request.kin)
+        whole = reading.raw or not reading.split
+        divisible = {i for i, (_, prefix) in enumerate(request.items) if not (prefix or whole)}
+        sorting = await self._sort(direction, documents, not reading.raw, request.kin, divisible)
+        prefixes = [prefix for _, prefix in request.items] + [""] * len(sorting.owners)
+        documents = [sorting.parts.get(i) or documents[i] for i in range(len(prefixes))]
+        write = None if sorting.owners else write  # its parts do not come in order
         plan.check(request)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
         if not any(sorting.groups):
@@ -272,7 +296,7 @@ class Service:
         async def translate(
             hops: Sequence[Hop], indices: list[int]
         ) -> Sequence[Translation | WordferryError]:
-            items = [(documents[index], request.items[index][1]) for index in indices]
+            items = [(documents[index], prefixes[index]) for index in indices]
             if hops:
                 own = await self._with_stored(terms, reading.stored, hops, bool(sorting.detected))
                 return await self._run(request, hops, items, own, write)
@@ -285,6 +309,10 @@ class Service:
         for index, found in sorting.detected.items():
             if isinstance(result := results[index], Translation):
                 results[index] = as_detected(result, found, len(documents[index].text))
+        if sorting.owners:
+            size = sum(len(part.text) for part in sorting.parts.values())
+            texts = [text for text, _ in request.items]
+            return await compute(partial(rejoined, texts, results, sorting.owners), size)
         return results
 
     async def _run(

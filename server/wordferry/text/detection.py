@@ -9,7 +9,7 @@ from typing import Any
 
 import regex
 
-from wordferry.base.languages import closest, normalize
+from wordferry.base.languages import ALSO_READ, closest, normalize
 from wordferry.base.results import Detection
 from wordferry.text.flow import OBJECT, Flow
 from wordferry.text.protected import between, find_protected
@@ -135,7 +135,7 @@ def _tag(label: str) -> str:
 @lru_cache(maxsize=4096)
 def _offered(tag: str, offered: tuple[str, ...]) -> str | None:
     """The same language under the name that it is offered by."""
-    return closest(tag, offered)
+    return closest(tag, offered) or (tag in ALSO_READ and closest(tag, offered, True)) or None
 
 
 @cache

@@ -136,6 +136,7 @@ class Kept:
     reading: str = ""  # a term's translation, a word in letters that the model has, or a number
     ordered: bool = False  # takes the next argument, as %s does, or opens or ends a block
     branches: Sequence["SourceSentence"] = ()  # the sentences inside an ICU message
+    inflected: bool = False  # a term in its plural, whose `reading` is the singular's
 
     @property
     def is_ordinary_word(self) -> bool:

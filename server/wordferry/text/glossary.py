@@ -10,6 +10,7 @@ from wordferry.base.errors import GlossaryTooLargeError, InvalidFieldError, quot
 from wordferry.base.threads import checkpoint
 from wordferry.base.unicode import normalized
 from wordferry.text.flow import Kept, Kind
+from wordferry.text.stems import is_plural, plural_endings, stem
 
 MAX_TERMS = 50_000
 MAX_TERM_CHARACTERS = 256
@@ -36,6 +37,7 @@ class Glossary:
         check_glossary_size(len(entries))
         self._targets: dict[str, str] = {}
         self._capitals: dict[str, str] = {}
+        self._stems: dict[str, dict[str, list[list[str]]]] = {}  # see `_by_stem`
         self._lengths: dict[str, set[int]] = {}  # in tokens, by a term's first
         for index, entry in enumerate(entries):
             checkpoint()
@@ -63,8 +65,11 @@ class Glossary:
         both._others = [other for other in others if other]
         return both
 
-    def find(self, text: str, start: int, end: int) -> list[Kept]:
-        """The terms in a part of the text, in order. Of two that overlap, the longer counts."""
+    def find(self, text: str, start: int, end: int, language: str = "") -> list[Kept]:
+        """The terms in a part of the text, in order. Of two that overlap, the longer counts.
+
+        With the text's `language`, a term is found in its plural too.
+        """
         if not self:
             return []
         found = []
@@ -72,7 +77,12 @@ class Glossary:
         matches = (
             term for each in (self, *self._others) for term in each._matches(text, start, end)
         )
-        for term in sorted(matches, key=lambda t: t.start - t.end):
+        plurals = (
+            term
+            for each in (self, *self._others) * bool(language)
+            for term in each._plurals(text, start, end, language)
+        )
+        for term in sorted([*matches, *plurals], key=lambda t: t.start - t.end):
             if taken.find(1, term.start - start, term.end - start) < 0:
                 taken[term.start - start : term.end - start] = b"\1" * (term.end - term.start)
                 found.append(term)
@@ -94,6 +104,35 @@ class Glossary:
                     target = self._capitals.get(key)
                 if target and is_boundary(text, first) and is_boundary(text, last):
                     yield Kept(first, last, Kind.TERM, target)
+
+    def _plurals(self, text: str, start: int, end: int, language: str) -> Iterator[Kept]:
+        """A name, which has a capital in the glossary, and a term that stays as it is have none."""
+        if not (self._targets and plural_endings(language)):
+            return
+        tokens, terms = [*_TOKEN.finditer(text, start, end)], self._by_stem(language)
+        for index, token in enumerate(tokens):
+            checkpoint()
+            for words in terms.get(stem(token[0], language), ()):
+                found = [_key(each[0]).lower() for each in tokens[index : index + len(words)]]
+                pairs = [(a, b) for a, b in zip(found, words, strict=False) if a != b]
+                if (
+                    len(found) == len(words)
+                    and pairs
+                    and all(is_plural(*p, language) for p in pairs)
+                ):
+                    span = token.start(), tokens[index + len(words) - 1].end()
+                    yield Kept(*span, Kind.TERM, self._targets[" ".join(words)], inflected=True)
+
+    def _by_stem(self, language: str) -> dict[str, list[list[str]]]:
+        """The words of each term, by the stem of its first."""
+        if language not in self._stems:
+            terms: dict[str, list[list[str]]] = {}
+            for key, target in self._targets.items():
+                checkpoint()
+                if key.islower() and key != target and all(map(str.isalpha, words := key.split())):
+                    terms.setdefault(stem(words[0], language), []).append(words)
+            self._stems[language] = terms
+        return self._stems[language]
 
 
 def check_glossary_size(terms: int) -> None:

@@ -17,6 +17,7 @@ _LEAST_STEM = 6  # letters of a word that may take a second piece, as "Sundays" 
 class Lexicon:
     # A word's pieces, and then their rarity. A model with no vocabulary gives (0, 0) for all.
     cost: Callable[[str], tuple[int, float]] = lambda word: (0, 0.0)
+    has: Callable[[str], bool] = lambda character: True
 
     def usual(self, word: str) -> str:
         """The cheapest of "house", "House" and "HOUSE"; of equals, the first."""
@@ -48,6 +49,10 @@ class Lexicon:
         """Whether it may have met the word with a capital. A model of lower-cased text has not."""
         word = word[:_LONGEST_WORD]
         return 0 < self.cost(word.capitalize())[0] <= self.cost(word)[0] + 1
+
+    def reads_only_small(self, word: str) -> bool:
+        """Whether it lacks one of the word's capitals, and has the word's small letters."""
+        return not (word.isascii() or all(map(self.has, word))) and all(map(self.has, word.lower()))
 
     def prefers(self, word: str, other: str) -> bool:
         return self.cost(word[:_LONGEST_WORD]) < self.cost(other[:_LONGEST_WORD])

@@ -29,6 +29,7 @@ _CURRENCIES = {"USD": "CAD", "EUR": "EUR"}  # each with another of its name
 _LENGTHS: tuple[Literal["long", "short"], ...] = ("long", "short")
 _COUNTS = (1, 2, 5)  # between them, every plural form of a whole number that is in common use
 _FIGURE = re.compile(r"(?<![\w.,:/])(?!0\d)\d{1,12}(?:[.,]\d{1,12}|[ \xa0\u202f]\d{3}(?!\d)){0,4}")
+_LARGEST_SCALE = 10**9
 _LAST_DIGIT = re.compile(r"\d(?!\d)")
 _CLOCK = re.compile(r"(?<![\w.,:])(\d\d?)(?:(?:[:.]| ?h ?)(\d\d))?(?!\d)")
 
@@ -70,11 +71,19 @@ class Measures:
         spaced = (r"\.?\s?".join(map(re.escape, name)) for name in self._halves)
         self._half = re.compile(rf"\s?({'|'.join(spaced)})(?!\w)(?:\.(?=,| [^\W\dA-Z]))?", re.I)
         self._periods = periods[-1]
+        self._scales = dict(_scales(locale))
+        longest_first = sorted(map(re.escape, self._scales), key=len, reverse=True)
+        self._scale = re.compile(
+            rf"[ \xa0\u202f-]?({'|'.join(longest_first) or '(?!)'})(?![a-z])", re.I
+        )
+        self.separators = numbers.get_group_symbol(locale) + numbers.get_decimal_symbol(locale)
 
     def may_measure(self, text: str) -> bool:
-        """Whether a unit or a half of the day follows any digit. It is quick."""
+        """Whether a unit, a word such as "million" or a half of the day follows any digit. It is quick."""
         ends = (found.end() for found in _LAST_DIGIT.finditer(text))
-        return any(self._unit.match(text, at) or self._half.match(text, at) for at in ends)
+        return any(
+            own.match(text, at) for at in ends for own in (self._unit, self._half, self._scale)
+        )
 
     def figures(self, text: str) -> Iterator[tuple[Span, Decimal]]:
         """The numbers in digits that this language can read in only one way."""
@@ -82,6 +91,22 @@ class Measures:
             digits = re.sub(r"\s", "", found[0])
             with suppress(numbers.NumberFormatError):
                 yield found.span(), numbers.parse_decimal(digits, self._locale, strict=True)
+
+    def scaled(self, text: str, end: int) -> tuple[int, int]:
+        """The factor of words such as "million" after a figure, and where they end."""
+        factor = 1
+        while (found := self._scale.match(text, end)) and factor < _LARGEST_SCALE:
+            factor, end = factor * self._scales.get(found[1].lower(), 1), found.end()
+        return factor, end
+
+    def written_scale(self, value: Decimal) -> str:
+        """As "3 billion", if that is exact."""
+        digits = len(value.normalize().as_tuple().digits)
+        if value < 10**6 or digits > 4:
+            return self.written(value)
+        return numbers.format_compact_decimal(
+            value, format_type="long", locale=self._locale, fraction_digits=4
+        )
 
     def unit_at(self, text: str, start: int) -> Unit | None:
         found = self._unit.match(text, start)
@@ -133,6 +158,21 @@ class Measures:
         """Of midnight or noon. No text has the name of another time."""
         name = {time(): "midnight", time(12): "noon"}.get(moment, "")
         return str(self._periods.get(name, "\0")).lower()
+
+
+def _scales(locale: Locale) -> Iterator[tuple[str, int]]:
+    """Each word by which the language shortens a number, such as "Milliarden" and "Mrd"."""
+    for length, forms in locale.compact_decimal_formats.items():
+        for size, pattern in (each for sizes in forms.values() for each in sizes.items()):
+            word = pattern.pattern.partition(";")[0].strip("0 \xa0'.").lower()
+            zeros = pattern.pattern.count("0")
+            if (
+                word
+                and zeros
+                and "0" not in word
+                and (length == "long" or len(word) > 2 or not word.isascii())
+            ):
+                yield word, int(size) // 10 ** (zeros - 1)
 
 
 @cache

@@ -13,6 +13,7 @@ _STYLES = ("numbering", "cardinal-verbose", "cardinal-masculine", "cardinal-femi
 _THOUSANDS = [*range(1000, 100_000, 1000), *range(100_000, 1_000_000, 10_000)]
 _WORD = re.compile(r"[^\s\d!-@\[-`{-~\u2010-\u205e«»।]+")  # with its marks, unlike \w
 _ARTICLE = re.compile(r"(?<=\b[^\W\d] )")  # as before "hundred and six"
+_AFTER_FIGURE = re.compile(r"(?<=\d[ \xa0\u202f])")
 _JOINERS = (" ", "-", "\xa0", "\u2011")
 _LONGEST_RUN = 12  # words
 
@@ -44,6 +45,7 @@ class Numerals:
         if self._notable.isdisjoint(_WORD.findall(text.lower())):
             return
         run: list[re.Match[str]] = []
+        scale = -2
         for word in [*_WORD.finditer(text), None]:
             known = word and word[0].lower() in self._words
             joint = text[run[-1].end() : word.start()] if run and word else ""
@@ -54,7 +56,11 @@ class Numerals:
                 if "-" not in (joint, before) and not (ordinal and joint in _JOINERS):
                     yield from self._read(run)
                 run = []
-            if word and known and (run or word[0].lower() in self._openers):
+            if word and known and not run and _AFTER_FIGURE.match(text, word.start()):
+                scale = word.end()  # "55 mil" and "7 mil milhões" are no numbers in words
+            elif word and known and not run and word.start() == scale + 1:
+                scale = word.end()
+            elif word and known and (run or word[0].lower() in self._openers):
                 run.append(word)
 
     def mentions(self, text: str, number: int) -> bool:

@@ -1,44 +1,84 @@
-"""Splits a line into sentences."""
+"""Splits a line into sentences.
 
+ICU proposes each end, by Unicode's rules. It knows no abbreviations, so where the word before a
+stop looks like one, sentencex's lists decide.
+"""
+
+import re
 from collections.abc import Iterator
+from heapq import merge
+from itertools import groupby
 
 import regex
 import sentencex
+from icu4py.breakers import SentenceBreaker
 
 from wordferry.base.threads import checkpoint
 
-# sentencex takes quadratic time on some text, so it sees a window at a time.
-_WINDOW, _MARGIN = 1024, 128
+_WINDOW, _MARGIN, _CONTEXT = 4096, 128, 48  # characters
 
-# sentencex never splits inside quotes or brackets, and a model drops sentences there as anywhere.
+_MAY_END = re.compile(r"[^\w\s,'’\"()-](?=[\s\S]*?\w)")
+_UNSPACED = re.compile(r"\.(?=\w)")
 _TITLE = regex.compile(r"""(?<!\S)["“‘«(\[][^"“”«»()\[\]]{0,40}[\w%]["”’»)\]]""")
-_QUOTE = regex.compile(r"""[\p{Ps}\p{Pe}"“”„«»‹›`*_]|(?<!\w)['‘’]|['‘’](?!\w)|[^\S ]""")
+# A model drops sentences inside quotes and brackets as anywhere, so the splitters do not see those.
+_QUOTE = regex.compile(
+    r"""[\p{Ps}\p{Pe}"“”„«»‹›`*_]|(?<!\w)['‘’]|['‘’](?!\w)|[^\S ]|[^\0-\uffff]"""
+)
 _FIRST_LETTER = regex.compile(r"\p{L}")
 _LOWER_START = regex.compile(r"(?<=\p{Ll}{2}\. +)[a-z]")
-_CLOSERS = regex.compile(r"""[\p{Pe}\p{Pf}"'“‘«*_`]*+(?:[ \xa0\u202f]»(?!\w))?""")
+_CLOSERS = regex.compile(
+    r"""(?:[\p{Pe}\p{Pf}*_`]|["'“‘«](?![\p{L}\p{N}])|(?<=[ -~]["']?)["”])*+"""
+    r"""(?:[ \xa0\u202f]»(?!\w))?"""
+)
 _SPACE_FORGOTTEN = regex.compile(r"""(?<=[ -]\p{Ll}{3,30}[.!?])["”]?\p{Lu}\p{Ll}+,? \w""")
-_NEXT_IS_LOWER = regex.compile(r"\s*+\p{Ll}")
+# As in "Why?" he asked; «Почему?» — спросил он; and 「なぜ？」と言った.
+_GOES_ON = regex.compile(
+    r"\s*+(?:[,，、،;:.。]|[-–—]\s*+(?:\p{Ll}|\Z))|(?<=[\p{Pe}\p{Pf}\"“])(?:\s*+\p{Ll}|と|って)"
+)
+_IN_NAME = regex.compile(r"(?<=\p{Lu}\p{Ll}{1,20}!) \p{Ll}")  # Yahoo! and its like
+_ABBREVIATION = regex.compile(
+    r"(?<=(?<![\w'’])(?:\p{Lu}\p{Ll}{0,4}|(?:\p{L}{1,3}\.)+\p{L}{1,3}|\d\d?|[\p{Lo}\p{M}]{1,5}|[a-z][a-z]?)\.)"
+    r"|(?<=\b\p{L}{1,4}\.) ?\d"
+)
 
 
 def sentence_ends(line: str, language: str) -> Iterator[int]:
     """Offsets between sentences, each straight after one's last stop or closing quote."""
-    probe = _QUOTE.sub(" ", _TITLE.sub(lambda title: "x" * len(title[0]), line))
+    if not _MAY_END.search(line, 0, len(line.rstrip(" .!?\"”’')"))):
+        return
+    probe = _QUOTE.sub(" ", _TITLE.sub(lambda title: title[0][1].ljust(len(title[0]), "x"), line))
     if (first := _FIRST_LETTER.search(line)) and first[0].islower():  # typed without capitals
         probe = _LOWER_START.sub(lambda letter: letter[0].upper(), probe)
+    forgotten = (f.end() for f in _UNSPACED.finditer(line) if _SPACE_FORGOTTEN.match(line, f.end()))
+    for stop, _ in groupby(merge(_proposed(probe, language), forgotten)):
+        if _IN_NAME.match(probe, stop):
+            continue
+        if _ABBREVIATION.match(probe, stop) and not _is_listed_end(probe, stop, language):
+            continue
+        if end := _after_closers(line, stop):
+            yield end
+
+
+def _proposed(probe: str, language: str) -> Iterator[int]:
+    """A window at a time, so that a long line can be given up."""
     start = done = 0
-    while start < len(line):
+    while start < len(probe):
         checkpoint()
-        window = probe[start : start + _WINDOW]
-        last = start + _WINDOW >= len(line)
-        for found in sentencex.get_sentence_boundaries(language.partition("-")[0], window)[:-1]:
-            stop = start + len(window[: found["end_index"]].rstrip())
+        last, at = start + _WINDOW >= len(probe), start
+        for sentence in [*SentenceBreaker(probe[start : start + _WINDOW], language)][:-1]:
+            stop, at = at + len(sentence.rstrip()), at + len(sentence)
             if stop > done and (last or stop < start + _WINDOW - _MARGIN):
-                done = stop
-                if end := _after_closers(line, stop):
-                    yield end
+                yield (done := stop)
         if last:
             return
         start = max(done, start + _WINDOW - 2 * _MARGIN)
+
+
+def _is_listed_end(probe: str, stop: int, language: str) -> bool:
+    start = max(0, stop - _CONTEXT)
+    window = probe[start : stop + _CONTEXT]
+    found = sentencex.get_sentence_boundaries(language.partition("-")[0], window)[:-1]
+    return any(start + len(window[: each["end_index"]].rstrip()) == stop for each in found)
 
 
 def _after_closers(line: str, stop: int) -> int | None:
@@ -48,6 +88,4 @@ def _after_closers(line: str, stop: int) -> int | None:
     joined = line[stop - 1].isascii() and not line[end : end + 1].isspace()
     if joined and not _SPACE_FORGOTTEN.match(line, stop):  # ASP.NET
         return None
-    if end > stop and _NEXT_IS_LOWER.match(line, end):  # "Why?" he asked.
-        return None
-    return end
+    return None if _GOES_ON.match(line, end) else end

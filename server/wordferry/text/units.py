@@ -1,8 +1,8 @@
 """Finds the sentences of a text in any format. All that lies between them stays as it is."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from operator import attrgetter
@@ -35,6 +35,7 @@ class Document:
     breaks: LineBreaks | None = None
     # The number to show the model for each of ICU's plural forms, and under "" for the text itself.
     counts: Mapping[str, str] = field(default_factory=dict)
+    only: Sequence[Span] = ()  # the parts to translate, in order, if not all of it
     _flows: list[Flow] | None = None
 
     @property
@@ -42,6 +43,13 @@ class Document:
         if self._flows is None:
             self._flows = READERS[self.format](self.text, self.tags)
         return self._flows
+
+    def is_wanted(self, sentence: SourceSentence) -> bool:
+        if not self.only or sentence.start == sentence.end:
+            return True
+        at = sentence.flow.starts[sentence.end - 1]
+        before = bisect_right(self.only, at, key=lambda span: span[0])
+        return bool(before) and at < self.only[before - 1][1]
 
     def without_markup(self, spans: Iterable[Span]) -> list[Flow]:
         """The words that each span has, with their way back to the text."""
@@ -62,9 +70,9 @@ def read_sentences(
     for written in flows:
         checkpoint()
         flow = unescaped(written, lexicon)
-        yield from _Splitter(document, flow, language, split, lexicon).sentences(
-            0, len(flow.text), 0, document.counts.get("")
-        )
+        splitter = _Splitter(document, flow, language, split, lexicon)
+        found = splitter.sentences(0, len(flow.text), 0, document.counts.get(""))
+        yield from filter(document.is_wanted, found) if document.only else found
 
 
 class _Splitter:

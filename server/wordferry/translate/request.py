@@ -53,7 +53,13 @@ class Request:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(self.route.model.source_tokenizer.cost)
+        return Lexicon(
+            self.route.model.source_tokenizer.cost, self.route.model.source_tokenizer.has
+        )
+
+    @cached_property
+    def target_lexicon(self) -> Lexicon:
+        return Lexicon(self.route.model.target_tokenizer.cost)
 
 
 def make_request(

@@ -8,6 +8,7 @@ from wordferry.translate.check.quality import quality
 from wordferry.translate.check.verification import Verifier
 from wordferry.translate.decode.jobs import hypothesis
 from wordferry.translate.decode.search import Candidate, SegmentDecoder
+from wordferry.translate.decode.terms import with_inflected_terms
 from wordferry.translate.pivot import SecondHop
 from wordferry.translate.prepare.placeholders import Placeholder, without_stand_ins
 from wordferry.translate.prepare.segments import SourceSegment, segments
@@ -49,10 +50,11 @@ class _Stages:
                 (), 0, (ResultWarning(WarningCode.UNTRANSLATED, _FOREIGN, self.span),)
             )
         # Prepare, and decode.
+        segment = yield from with_inflected_terms(request, segment)
         self._decoder = decoder = SegmentDecoder(request, segment, self._prefix, self._whole)
         best = yield from decoder.search()
         # Check. That may decode again.
-        verifier = Verifier(request, segment)
+        verifier = Verifier(request, segment, self._verifies)
         best = verifier.inspected(decoder, best)
         if self._verifies:
             decoder, best = yield from verifier.verified(decoder, best)
@@ -83,7 +85,7 @@ class _Stages:
     ) -> Steps[_Ranked]:
         """The best, and those of its rivals that are no inventions."""
         ranked: _Ranked = []
-        for decoded in decoder.n_best.decoded:
+        for decoded in decoder.n_best.decoded[: self._request.settings.n_best]:
             if (
                 ranked
                 and self._verifies
@@ -91,7 +93,9 @@ class _Stages:
             ):
                 continue
             phrases = without_stand_ins(decoded.phrases, decoder.prepared.placeholders)
-            candidate = (yield from decoder.candidate(decoded)) if ranked else best
+            candidate = best
+            if ranked:
+                candidate = verifier.inspected(decoder, (yield from decoder.candidate(decoded)))
             ranked.append((candidate, hypothesis(candidate.text, decoded, phrases)))
         return ranked
 

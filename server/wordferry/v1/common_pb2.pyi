@@ -76,6 +76,14 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """Nothing that the model wrote was true to the sentence, so it comes back
     untranslated.
     """
+    WARNING_CODE_PUNCTUATION_CHANGED: _WarningCode.ValueType  # 17
+    """A bracket or a quote is lost, or has no partner."""
+    WARNING_CODE_WORDS_ADDED: _WarningCode.ValueType  # 18
+    """The translation has an aside in brackets that the source lacks."""
+    WARNING_CODE_NEGATION_UNSURE: _WarningCode.ValueType  # 19
+    """The model nearly wrote the opposite."""
+    WARNING_CODE_TERM_UNSURE: _WarningCode.ValueType  # 20
+    """A glossary's term may not fit where it stands, as a noun in a verb's place."""
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -135,6 +143,14 @@ WARNING_CODE_WITHHELD: WarningCode.ValueType  # 16
 """Nothing that the model wrote was true to the sentence, so it comes back
 untranslated.
 """
+WARNING_CODE_PUNCTUATION_CHANGED: WarningCode.ValueType  # 17
+"""A bracket or a quote is lost, or has no partner."""
+WARNING_CODE_WORDS_ADDED: WarningCode.ValueType  # 18
+"""The translation has an aside in brackets that the source lacks."""
+WARNING_CODE_NEGATION_UNSURE: WarningCode.ValueType  # 19
+"""The model nearly wrote the opposite."""
+WARNING_CODE_TERM_UNSURE: WarningCode.ValueType  # 20
+"""A glossary's term may not fit where it stands, as a noun in a verb's place."""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

@@ -103,6 +103,9 @@ class WordTokenizer:
     def cost(self, word: str) -> tuple[int, float]:
         return 0, 0.0
 
+    def words_from(self, start: str) -> list[str]:
+        return []
+
     def small_letters(self) -> list[str]:
         return []
 

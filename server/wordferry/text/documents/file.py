@@ -41,6 +41,7 @@ class File:
         self.language = ""  # the source language, if the file states it
         self.texts: list[Text] = []
         self.recalled: list[str] = []  # the sources of the entries whose translations were kept
+        self.settled = 0  # entries that were translated with no model
         self.warnings: list[FileWarning] = []
         self.record = ""  # of a catalogue, once it is written
         self.parts = self.characters = self.unpacked = 0  # that its memory grows with
@@ -160,13 +161,15 @@ class File:
         """A program's string. `count` is the number that its plural form is to agree with."""
         if messages.is_pattern(text):
             return lambda: text
-        plain = whole = text
-        if kind is Format.TEXT or "<" not in text:  # a copied tag would repeat its id
-            try:
-                plain = messages.for_target(text, self.target)
+        has_tags = kind is not Format.TEXT and "<" in text
+        try:
+            plain = messages.for_target(text, self.target)
+            if has_tags:
+                plain = whole = plain if plain == text else messages.with_unique_ids(plain)
+            else:
                 whole = messages.in_whole_sentences(plain)
-            except NestingTooDeepError as error:
-                raise self.broken(offset, str(error)) from None
+        except NestingTooDeepError as error:
+            raise self.broken(offset, str(error)) from None
         added = self.add(
             Document(whole, kind, counts=plurals.samples(self.target, count)), offset, key
         )

@@ -10,18 +10,27 @@ from wordferry.text.icu import Choice, Choices
 
 _MOST_SENTENCES, _LONGEST_SPREAD = 64, 1 << 14  # that one message may be spread into, and from
 _MOST_GROWTH = 1 << 16  # characters, beyond what one plural needs. Nested ones multiply.
-_PATTERN = re.compile(  # of a date or a time; a colour; a reference to another string
-    r"(?:%[-_0^]?[a-zA-Z]|[\W\d])++|(?=.*(?:yy|YY|MM|HH|mm|dd|DD))[yYMLdDEeHhmsSaAzZ\W]++"
-    r"|#[0-9a-fA-F]{3,8}|@:[\w.]++"
+_PATTERN = re.compile(  # of strftime; a colour; a reference to another string
+    r"(?:%[-_0^]?[a-zA-Z]|[\W\d])++|#[0-9a-fA-F]{3,8}|@:[\w.]++"
 )
+# The fields of a date, as ICU, Moment and their kind write them, and words in quotes among them.
+_FIELD = r"(?:Do|Qo|(?P<letter>[yYMLdDEecHhKkmsSaAzZxXQwWG])(?P=letter)*+|T(?=H))"
+_DATE = re.compile(rf"(?:{_FIELD}|'[^']*+'|\[[^\[\]]*+\]|[\W\d])++")
+_EVIDENT = re.compile(r"yy|YY|MM|HH|hh|\bmm\b|\bdd|DD|EEE|LLL|ccc|\bQQQ")
+_LETTERS = re.compile(r"[yYMdDHhmsaA](?:[ /.,:-]++[yYMdDHhmsaA])++")  # such as "h a" and "M/d/y"
+_CODE_ID = re.compile(r"""(<(?:ph|pc)\s(?:[^<>]*?\s)?id=)(["'])([\w.:-]++)\2""")
 _HASH = re.compile(r"'[{}#][^']*'|#")
-_PRINTF = re.compile(r"%%|%(?:\d+\$|\(\w+\))?[-+0#,]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[a-zA-Z@]|%")
+_PRINTF = re.compile(
+    r"%%|%(?:\d+\$|\([\w.\[\]-]+\))?[-+0#,]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[a-zA-Z@]|%"
+)
 _LONE_APOSTROPHE = re.compile(r"(?<!')'\Z")
 _ARGUMENT = re.compile(r"\{\s*([\w.]+)\s*,\s*(\w+)\s*,(\s*offset)?")
 
 
 def is_pattern(text: str) -> bool:
-    return bool(_PATTERN.fullmatch(text))
+    """Whether it is for a program to read, and no prose."""
+    is_date = _EVIDENT.search(text) and _DATE.fullmatch(text)
+    return bool(is_date or _PATTERN.fullmatch(text) or _LETTERS.fullmatch(text))
 
 
 def printf_safe(source: str, translation: str) -> str:
@@ -51,7 +60,8 @@ def for_target(text: str, target: str, depth: int = 0) -> str:
             for name, numbers in wanted.items():
                 if name in written or not numbers or any(f"={n}" not in forms for n in numbers):
                     own = ordinal and named.get(name, named["other"])
-                    forms[name] = own or plurals.form_for(named, numbers, name)[0]
+                    served = [n for n in numbers if f"={n}" not in forms] or numbers
+                    forms[name] = own or plurals.form_for(named, served, name)[0]
             if forms.keys() == written.keys():
                 forms = {name: forms[name] for name in written}
         parts += [text[done : choice.start], _with(text, choice, forms)]
@@ -61,6 +71,17 @@ def for_target(text: str, target: str, depth: int = 0) -> str:
                 "This message has too many plurals inside each other to get the target's forms."
             )
     return "".join([*parts, text[done:]])
+
+
+def with_unique_ids(markup: str) -> str:
+    """In XLIFF 2, a code that a new plural form has copied needs an id of its own."""
+    seen = Counter[str]()
+
+    def renamed(found: re.Match[str]) -> str:
+        seen[name := found[3]] += 1
+        return found[0] if seen[name] == 1 else f'{found[1]}"{name}-{seen[name]}" copyOf="{name}"'
+
+    return _CODE_ID.sub(renamed, markup)
 
 
 def in_whole_sentences(text: str) -> str:

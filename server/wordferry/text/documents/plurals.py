@@ -10,7 +10,10 @@ from babel import Locale, UnknownLocaleError
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 NUMBERS = range(200)
 _UNSPELLED = 21  # a model writes smaller numbers as words
-_PLACEHOLDER = re.compile(r"[%#{$]|<x|\ufffc")
+_PLACEHOLDER = re.compile(
+    r"#|%(?:\d++\$|\(\w++\))?,?l*+[dius@]|[%$]?\{{1,2}+[^{}]{0,100}+\}{1,2}+|\$\w++|%\w++%|:count"
+    r"|<(?:x|ph)\s[^<>]*+>|<(\w++:g)\s[^<>]*+>[^<>]*+</\1>"
+)
 
 
 @lru_cache(maxsize=256)
@@ -50,16 +53,26 @@ def form_for(
     """The source's form to translate for these numbers, and the one to show the model."""
     count = sample(numbers)
     if count == "1" and "one" in forms:
-        # "One file" will not do where the same form serves 21.
-        if (
-            numbers[-1] == 1
-            or _PLACEHOLDER.search(forms["one"])
-            or not _PLACEHOLDER.search(forms["other"])
-        ):
+        # "One file" will not do where the same form serves 0 or 21.
+        only_one = numbers[-1] == 1 and (numbers[0] == 1 or "zero" in forms)
+        had = {found[0] for found in _PLACEHOLDER.finditer(forms["one"])}
+        number = next((f for f in _PLACEHOLDER.finditer(forms["other"]) if f[0] not in had), None)
+        if only_one or not number:
             return forms["one"], count
+        if numbers[-1] == 1:
+            return _with_number(forms["one"], number), count
         return forms["other"], sample(numbers[1:] if numbers[0] else numbers[2:])
     own = category in forms and category != "one" and (category != "zero" or numbers == [0])
     return forms[category if own else "other"], count
+
+
+def _with_number(one: str, number: re.Match[str]) -> str:
+    """ "One file" has "%d" put for the word that stands where "%d files" has it."""
+    other, words = number.string, one.split(" ")
+    at, following = other.count(" ", 0, number.start()), other[number.end() :].lstrip()
+    if at + 1 < len(words) and following and words[at + 1][:3].lower() == following[:3].lower():
+        return " ".join([*words[:at], number[0], *words[at + 1 :]])
+    return other
 
 
 def is_plural(names: Iterable[str]) -> bool:

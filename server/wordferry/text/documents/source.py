@@ -35,6 +35,7 @@ class Source:
     previous: bytes = b""  # its translation as it stands
     record: str = ""  # that came with the last translation
     anchors: Sequence[str] = ()  # the fragments by which other files link to its headings
+    language: str = ""  # if the caller has named it
 
 
 @dataclass(frozen=True, slots=True)

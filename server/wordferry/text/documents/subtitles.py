@@ -4,7 +4,7 @@ import html
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import regex
@@ -25,6 +25,7 @@ _SPEAKER = re.compile(
     r"(?:\s|<[ibu]>|\{\\[^{}]*\})*+(?:[-–—♪♫\[(]|>>|&gt;&gt;|<v[ .]|[A-Z][A-Z .]+:\s)"
 )
 _ENDED = regex.compile(r"""(?r)(?:\p{STerm}(?<!\.\.|\b(?:Mrs?|Ms|Dr|St)\.)|[♪♫\])])["'”’»\s]*+\Z""")
+_LEADING_DOTS, _TRAILING_DOTS = re.compile(r"(?:\.{2,3}|…) ?"), re.compile(r" ?(?:\.{3}|…)\Z")
 _LONGEST_PAUSE, _MOST_TURNS = 4.0, 10  # in seconds; and for captions that have no punctuation
 
 
@@ -52,8 +53,18 @@ def _read(file: File, vtt: bool) -> Write:
     runs: list[list[_Turn]] = []
     for turn in _turns(file, vtt):
         last = _TAG.sub("", runs[-1][-1].words) if runs else ""
-        if not runs or turn.opens or _ENDED.match(last) or len(runs[-1]) == _MOST_TURNS:
+        trails, words = last.endswith(("...", "…")), _TAG.sub("", turn.words)
+        broken_off = trails and not (_LEADING_DOTS.match(words) or words[:1].islower())
+        if (
+            not runs
+            or turn.opens
+            or broken_off
+            or _ENDED.match(last)
+            or len(runs[-1]) == _MOST_TURNS
+        ):
             runs.append([])
+        else:
+            runs[-1][-1], turn = _without_dots(runs[-1][-1], turn)
         runs[-1].append(turn)
     for run in runs:
         pieces = [piece for turn in run for piece in ("\n", *_pieces(turn.words, vtt))][1:]
@@ -61,6 +72,15 @@ def _read(file: File, vtt: bool) -> Write:
         for index, turn in enumerate(run):
             file.replace(turn.start, turn.end, partial(shared.render, index))
     return file.write
+
+
+def _without_dots(first: _Turn, second: _Turn) -> tuple[_Turn, _Turn]:
+    """The ellipses that only join two cues stay where they are, and the model does not see them."""
+    if (dots := _TRAILING_DOTS.search(first.words)) and dots.start():
+        first = replace(first, end=first.start + dots.start(), words=first.words[: dots.start()])
+    if (lead := _LEADING_DOTS.match(second.words)) and (words := second.words[lead.end() :]):
+        second = replace(second, start=second.start + lead.end(), words=words)
+    return first, second
 
 
 def _turns(file: File, vtt: bool) -> Iterator[_Turn]:

@@ -16,6 +16,7 @@ from wordferry.text.formats.rules import NO_RULES, TagRules
 # XLIFF 1.2 and 2, and TMX.
 _BEGINS = {"bx": "x", "bpt": "pt", "sc": "c", "sm": "m"}
 _ENDS = {"ex": "x", "ept": "pt", "ec": "c", "em": "m"}
+_ANGULAR = re.compile(r"(START|CLOSE)_(\w{1,100}?)(?:_\d{1,4})?")  # the ids of its paired <x/>
 _NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}
 _INLINE = {"g", "x", "mrk", "pc", "cp", "hi", *_BEGINS, *_ENDS, *_NATIVE_CODE}
 # Other names of HTML's blocks, such as link, title and option, are inline in many vocabularies.
@@ -135,6 +136,8 @@ def _add_whole(builder: FlowBuilder, element: _Element, start: int, end: int, em
         builder.mark(start, end, Role.OPEN, f"{_BEGINS[element.name]} {element.pair}")
     elif code and element.name in _ENDS:
         builder.mark(start, end, Role.CLOSE, f"{_ENDS[element.name]} {element.pair}")
+    elif code and element.name == "x" and (edge := _ANGULAR.fullmatch(element.pair)):
+        builder.mark(start, end, Role.OPEN if edge[1] == "START" else Role.CLOSE, edge[2])
     elif code:
         builder.empty(start, end)
     elif element.translate is False:

@@ -37,6 +37,7 @@ class Fault:
     sure: bool  # so that it stands however often the model writes the same
     grave: bool  # enough to withhold the translation
     clause: bool = False
+    absent: bool = False  # the translation is likelier without that word
 
 
 def is_doubtful(decoded: Decoded) -> bool:
@@ -110,8 +111,9 @@ class Examination:
             return None
         losses = yield from self._losses(rare[:_MOST_PROBES])
         lost, span = min(zip(losses, rare, strict=False))
-        grave = lost < _IGNORED and len(rare) <= _MOST_PROBES
-        return Fault(span, False, grave) if lost < _WEAK else None
+        ignored = sum(each < _IGNORED for each in losses)
+        grave = ignored > (len(rare) > _MOST_PROBES)
+        return Fault(span, False, grave, absent=lost < 0) if lost < _WEAK else None
 
     def _losses(self, spans: Sequence[Span]) -> Steps[list[float]]:
         """What the translation's log-probability loses without each of these parts."""

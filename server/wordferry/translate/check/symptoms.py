@@ -1,6 +1,7 @@
 """Tells from a sentence and its translation alone whether something may have gone wrong."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from wordferry.base.errors import quoted, summarize
 from wordferry.base.repetition import most_copies
 from wordferry.base.results import WarningCode
 from wordferry.text.numerals import numerals
+from wordferry.text.punctuation import OPTIONAL_ENDING, QUOTES, brackets, has_open_quote
 
 # Characters for one of English. With any other language, lengths may differ more.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
@@ -27,6 +29,10 @@ _WHOLE = regex.compile(r"\d{1,4}|\d{1,3}\D000")
 _DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"\s?p\.?m\b", regex.IGNORECASE)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
+_DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
+_PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
+_ENDINGS = regex.compile(r"\(\p{L}{1,3}\)")
+_LABEL_WORDS = 2
 _REPEATED_WORDS = _COPIED_WORDS = 4
 
 
@@ -43,9 +49,10 @@ class Checker:
         if missing := self.missing_numbers(source, target):
             numbers = summarize([quoted(number) for number in missing])
             yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
-        repeats = _repeats(source_words, target_words)
+        repeats = _repeats(source_words, target_words) or _stutters(source_words, target)
         if repeats:
             yield WarningCode.REPETITION, "The translation repeats itself."
+        yield from _pair_problems(source, target)
         length, written, slack = self._lengths(source, target)
         ratio = written / length
         if ratio < math.exp(-slack) and length - written > _SHORT_WORD:
@@ -107,6 +114,36 @@ def _repeats(source: list[str], target: list[str]) -> bool:
         return True
     repeated = _repeated(target, _REPEATED_WORDS)
     return repeated > 1 and repeated > 1 + 2 * _repeated(source, 2)
+
+
+def _stutters(source: list[str], target: str) -> bool:
+    """Some languages do double a short word, as in "nous nous", so that counts only in a label."""
+    if len({*map(str.lower, source)}) < len(source):
+        return False
+    words = _WORD.findall(target := target.lower())
+    if len(set(words)) == len(words):
+        return False
+    if len(source) <= _LABEL_WORDS and "-" not in target:
+        return any(
+            n > 1 and (len(word) > 3 or len(source) == 1) for word, n in Counter(words).items()
+        )
+    return any(len(word) > 4 for word in _DOUBLED.findall(target))
+
+
+def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]]:
+    if not (_PAIRED.search(target) or _PAIRED.search(source)):
+        return
+    if OPTIONAL_ENDING.search(source):  # which another language may have no need of
+        source, target = (_ENDINGS.sub("", text) for text in (source, target))
+    (wanted, lone), (found, unpaired) = brackets(source), brackets(target)
+    dashes = any(dash in source for dash in ("—", " – ", " - ", "--"))  # which may become brackets
+    gained = found.total() + len(unpaired) - wanted.total() - len(lone)
+    if gained > 0 and not (dashes and not unpaired):
+        yield WarningCode.WORDS_ADDED, "The translation has a bracket that the source lacks."
+    elif len(unpaired) > len(lone) or found.total() < wanted.total():
+        yield WarningCode.PUNCTUATION_CHANGED, "The translation has lost a bracket."
+    elif has_open_quote(target) and not has_open_quote(source):
+        yield WarningCode.PUNCTUATION_CHANGED, "The translation has a quote with no partner."
 
 
 def _repeated(words: list[str], size: int) -> int:

@@ -4,18 +4,20 @@ A model invents where a sentence looks like the text that it learned with wrong 
 quotes or after a dash it looks like speech instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import regex
 
+from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
 from wordferry.text.lexicon import Lexicon
+from wordferry.text.punctuation import OPTIONAL_ENDING
 from wordferry.translate.steps import Steps
 
 _QUOTES = "\"“”„«»「」‘’'"
-_WIDER_BEAM = 4
+_WIDER_BEAM, _RIVALS = 4, 6
 _CLAUSE_END = regex.compile(r"[,;:](?= )|[，；：、]|(?<= )[–—-](?= )|(?<=\p{Ll})[.!?](?= ?\p{Lu})")
 _LEAST_CLAUSE = 12  # characters
 
@@ -56,6 +58,18 @@ class WiderSearch(Retry):
 
 
 @dataclass(frozen=True, slots=True)
+class Rivals(Retry):
+    """Searches more widely, and puts first the best hypothesis that is `sound`."""
+
+    sound: Callable[[str], bool] = bool
+
+    def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
+        beam, spell = max(job.beam_size, _RIVALS), route.model.target_tokenizer.decode
+        [decoded] = yield [replace(job, beam_size=beam, n_best=beam, shortlist=False)]
+        return sorted(decoded, key=lambda each: not self.sound(spell(each.tokens, UNKNOWN)))
+
+
+@dataclass(frozen=True, slots=True)
 class SplitInTwo(Retry):
     """Translates what is before a cut, and goes on from there with the rest."""
 
@@ -76,6 +90,17 @@ class SplitInTwo(Retry):
         scores = (*first.log_probabilities[:-1], *second.log_probabilities)
         mean = sum(scores) / len(scores)
         return [Decoded(tokens, (mean,) * len(tokens), mean, complete=True)]
+
+
+@dataclass(frozen=True, slots=True)
+class _WithoutEndings(Retry):
+    def shown(self, source: str) -> str:
+        return OPTIONAL_ENDING.sub(lambda found: found[1] * (found[1][-1] in "sn"), source)
+
+
+def without_endings(source: str) -> list[Retry]:
+    """For a text such as "3 item(s)", whose brackets a model takes for an aside."""
+    return [_WithoutEndings()] if OPTIONAL_ENDING.search(source) else []
 
 
 PLAIN = Retry()

@@ -20,7 +20,7 @@ from wordferry.translate.decode.problems import (
     placeholder_problems,
     search_problems,
 )
-from wordferry.translate.decode.punctuation import ended_like, forgotten_quote
+from wordferry.translate.decode.punctuation import ended_as_clause, forgotten_quote
 from wordferry.translate.decode.retries import PLAIN, Retry
 from wordferry.translate.links import LinkSource, link_source, word_pair
 from wordferry.translate.prepare.placeholders import ATTEMPTS, Placeholder, with_stand_ins
@@ -36,10 +36,10 @@ _LEAST_COPIES = 2  # of a run of tokens, whatever the source has
 @dataclass(frozen=True, slots=True)
 class NBest:
     input: ModelInput
-    shown: str  # the reading's text in the attempt's form
+    shown: str  # the input's text, as the retry has wrapped it
     job: Job
     prefix: Prefix
-    decoded: Sequence[Decoded]
+    decoded: Sequence[Decoded]  # the checks may have asked for more than the caller did
     levels: list[int]  # of the placeholders
     failed: list[Placeholder]
 
@@ -62,6 +62,7 @@ class SegmentDecoder:
     """`pinned` are terms that the model is shown in the target language from the first."""
 
     n_best: NBest  # the best, once `search` has run
+    unforced: NBest  # the first, for which the model chose its own words
 
     def __init__(
         self,
@@ -69,13 +70,13 @@ class SegmentDecoder:
         segment: SourceSegment,
         prefix: str = "",
         whole: bool = False,
-        form: Retry = PLAIN,
+        retry: Retry = PLAIN,
         pinned: Sequence[Kept] = (),
     ) -> None:
         if pinned:
             kept = sorted([*segment.sentence.kept, *pinned], key=attrgetter("start"))
             segment = replace(segment, sentence=replace(segment.sentence, kept=kept))
-        self.prepared, self.form = PreparedSource(request, segment, bool(prefix)), form
+        self.prepared, self.retry = PreparedSource(request, segment, bool(prefix)), retry
         self.streamed: Prefix | None = None
         self._request, self._route, self._segment = request, request.route, segment
         self._prefix, self._whole = prefix, whole
@@ -89,7 +90,7 @@ class SegmentDecoder:
 
     def candidate(self, decoded: Decoded) -> Steps[Candidate]:
         prepared, sentence, n_best = self.prepared, self._segment.sentence, self.n_best
-        written = self.form.bare(n_best.prefix.spell(decoded.tokens))
+        written = self.retry.bare(n_best.prefix.spell(decoded.tokens))
         model, source = self._route.model, n_best.input.text
         problems = search_problems(model, self._segment, source, n_best.job.source, decoded)
         if not written:
@@ -97,7 +98,9 @@ class SegmentDecoder:
             problems.append((WarningCode.UNTRANSLATED, message))
         target = written or source
         if self._segment.clause_of or sentence.in_message:
-            target = ended_like(source, target)
+            target = ended_as_clause(
+                source, target, (self._route.source_tag, self._route.target_tag)
+            )
         if decoded.complete:
             target += forgotten_quote(source, target)
         places: list[tuple[Span, Placeholder]] = []
@@ -115,9 +118,9 @@ class SegmentDecoder:
         return Candidate(target, places, problems, links)
 
     def _best_attempt(self) -> Steps[NBest]:
-        """Each attempt after the first is constrained, and stand_ins better what failed."""
+        """Each attempt after the first is constrained, and has surer stand-ins for what failed."""
         placeholders = self.prepared.placeholders
-        best = last = yield from self._attempt(constrained=False)
+        self.unforced = best = last = yield from self._attempt(constrained=False)
         for _ in range(ATTEMPTS - 1):
             if not last.failed or (self._whole and not self._request.onward):
                 break
@@ -137,7 +140,7 @@ class SegmentDecoder:
         request, prepared, model = self._request, self.prepared, self._route.model
         given = prepared.read()
         source = given.text
-        words = model.source_tokenizer.encode(shown := self.form.shown(source))
+        words = model.source_tokenizer.encode(shown := self.retry.shown(source))
         if (
             prepared.placeholders
             and len(self._route.framed(words)) > model.manifest.limits.source_tokens
@@ -146,7 +149,7 @@ class SegmentDecoder:
                 placeholder.stand_ins = [placeholder.stand_ins[-1]] * ATTEMPTS
             given = prepared.read()
             source = given.text
-            words = model.source_tokenizer.encode(shown := self.form.shown(source))
+            words = model.source_tokenizer.encode(shown := self.retry.shown(source))
         start = "" if request.onward else with_stand_ins(self._prefix, prepared.placeholders)
         prefix = Prefix(request, start, self._whole and not request.onward)
         job = make_job(request, words, prefix, max(_LEAST_COPIES, most_copies(words) + 1))
@@ -156,15 +159,17 @@ class SegmentDecoder:
         verified = request.settings.verify and not model.manifest.shortlist
         if job.beam_size == 1 and not job.prefix and (given.marks or given.loud or verified):
             job = replace(job, heads=self._route.heads)
+        if request.settings.verify and model.family.token_by_token:
+            job = replace(job, n_best=job.beam_size)
         if constrained:
             phrases = required(self._route, prepared.placeholders, source)
             job = replace(job, phrases=phrases, stream=False, shortlist=False)
             [decoded] = yield from _wide_search(job)
         else:
-            decoded = yield from self.form.decode(self._route, job, source)
+            decoded = yield from self.retry.decode(self._route, job, source)
         failed = []
         if prepared.placeholders:
-            target = self.form.bare(prefix.spell(decoded[0].tokens))
+            target = self.retry.bare(prefix.spell(decoded[0].tokens))
             failed = find_placeholders(prepared.placeholders, source, target).failed
             unchecked = any(s.left_to_model and s not in failed for s in prepared.placeholders)
             linking = link_source(self._route, decoded[0].phrases)

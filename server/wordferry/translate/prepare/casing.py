@@ -22,6 +22,9 @@ _CASELESS = regex.compile(r"\p{Lo}")
 # These see every sentence, and `re` is the faster: it does not give up the interpreter's lock.
 _FIRST_LETTER = re.compile(r"[\W_]*+([^\W\d_])")
 _NOT_SMALL = re.compile(r"[^\W\d_a-z]{2,}")
+_LONGEST_TITLE = 60  # characters
+_TITLE = re.compile(r"[A-Z][a-z]++(?:[ -]++(?:[A-Z][a-z]*+|[a-z]{1,4}+|\d++))++[ :?!]*+")
+_TITLED = re.compile(r"(?<=[ -])[A-Z][a-z]++")
 ENDED = regex.compile(r"""(?r)\p{STerm}["'”’»)\s]*+\Z""")
 
 
@@ -39,14 +42,22 @@ def has_capitals(text: str) -> bool:
     return any(run[:2].isupper() for run in _NOT_SMALL.findall(text))
 
 
+def needs_small_letters(word: str, lexicon: Lexicon) -> bool:
+    """Whether the model can read it, but not with a capital that it has. A name is not meant."""
+    if not lexicon.reads_only_small(word):
+        return False
+    return (word.isupper() and len(word) >= _LEAST_CAPITALS) or lexicon.knows(word.lower())
+
+
 def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     """`text` has spaces over its kept spans. If it `opens` no sentence, it gains no capital."""
     start = _FIRST_LETTER.match(text) if opens else None
     first = start.start(1) if start else -1
     lower_start = bool(start and start[1].islower())
     pronoun = english and any(form in text for form in (" i ", " i'", " i’"))
+    # Among Han or Devanagari, capitals are an acronym.
     if not (lower_start or pronoun or has_capitals(text)) or _CASELESS.search(text):
-        return Casing(text)  # among Han or Devanagari, capitals are an acronym
+        return Casing(_in_sentence_case(text, lexicon) if english else text)
     words = list(WORD.finditer(text))
     quiet = [word[0] for word in words if not word[0].isupper()]
     capitals = sum(len(word[0]) for word in words if word[0].isupper())
@@ -77,6 +88,16 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     return Casing("".join([*parts, text[done:]]), spans, shouted, frozenset(quiet), raised)
 
 
+def _in_sentence_case(text: str, lexicon: Lexicon) -> str:
+    """An English label with A Capital For Each Word would be copied in part, as a name."""
+    if len(text) > _LONGEST_TITLE or not _TITLE.fullmatch(text):
+        return text
+    words = _TITLED.findall(text)
+    if not all(lexicon.knows(word.lower()) for word in words):
+        return text
+    return _TITLED.sub(lambda word: word[0].lower(), text)
+
+
 def _stressed(words: Sequence[regex.Match[str]], lexicon: Lexicon) -> Iterator[regex.Match[str]]:
     """The runs of capitals that are words, and not abbreviations such as "US GDP" or "IT"."""
     run: list[regex.Match[str]] = []
@@ -85,7 +106,8 @@ def _stressed(words: Sequence[regex.Match[str]], lexicon: Lexicon) -> Iterator[r
             run.append(word)
             continue
         known = [w[1] for w in run if len(w[1]) > 1 and _is_word(w[1], lexicon)]
-        if len(known) > 1 or (known and _stands_out(run, known[0], lexicon)):
+        unread = any(len(w[1]) > 1 and needs_small_letters(w[1], lexicon) for w in run)
+        if unread or len(known) > 1 or (known and _stands_out(run, known[0], lexicon)):
             yield from run
         run = []
 

@@ -27,6 +27,8 @@ _LABEL_END = regex.compile(r"(?r)[\p{STerm}:]\s*+")
 _ENDS_SENTENCE = regex.compile(r"[\p{STerm}…,]")
 _WRAPPERS = [regex.compile(pair) for pair in ('["“”„«»]', "[()]", "[「」]", "[（）]")]
 _ANY_WRAPPER = regex.compile("|".join(pattern.pattern for pattern in _WRAPPERS))
+_OPENING_ORNAMENT = regex.compile(r"(?:\.{3}|…(?!…)) ?|[«‹]++ ")
+_CLOSING_ORNAMENT = regex.compile(r"(?r)(?<=[\w)]) ?(?:\.{3}|…| [»›]++)")
 _JOINERS = ("", "/", ":", ".", "-", "_")
 
 
@@ -47,6 +49,8 @@ def segments(
     core = _trimmed(sentence, anchored)
     if not anchored and (inside := _unwrapped(core)) is not core:
         core = _trimmed(inside, anchored)
+    if not anchored and request.last.settings.verify:
+        core = _without_ornaments(core)
     cuts = _cuts(core, request) if request.options.split and _has_words(core) else []
     if not cuts:
         yield from _whole(sentence, core, None, request, anchored)
@@ -85,7 +89,12 @@ def _all_kept(sentence: SourceSentence, request: Request) -> list[Kept]:
     """Each finder looks between what those before it found."""
     flow, text = sentence.flow, sentence.flow.text
     kept = _with_terms_over(sentence, request)
-    for find in (request.glossary.find, partial(find_unreadable, request.route), find_symbols):
+    terms = partial(request.glossary.find, language=request.route.source_tag)
+    for find in (
+        terms,
+        partial(find_unreadable, request.route, request.lexicon),
+        find_symbols,
+    ):
         kept += [
             k
             for part in list(between(sentence.start, sentence.end, kept))
@@ -173,6 +182,19 @@ def _trimmed(sentence: SourceSentence, anchored: bool) -> SourceSentence:
             break
         end, last = kept.start, last - 1
     return sentence.part(start, end)
+
+
+def _without_ornaments(sentence: SourceSentence) -> SourceSentence:
+    """Leaves out an ellipsis, after which a model invents, and a label's lone » or «."""
+    text, start, end = sentence.flow.text, sentence.start, sentence.end
+    if text[start : start + 1].isalnum() and text[end - 1 : end].isalnum():
+        return sentence
+    if (opening := _OPENING_ORNAMENT.match(text, start, end)) and "»" not in text[start:end]:
+        start = opening.end()
+    if (closing := _CLOSING_ORNAMENT.match(text, start, end)) and "«" not in text[start:end]:
+        end = closing.start()
+    cuts_kept = any(k.start < start or k.end > end for k in sentence.kept)
+    return sentence if cuts_kept or start >= end else sentence.part(start, end)
 
 
 def _stands_apart(sentence: SourceSentence, kept: Kept) -> bool:

@@ -2,17 +2,20 @@
 
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import regex
 from anyascii import anyascii
 
 from wordferry.base.boundaries import WORD_CHARACTER
-from wordferry.base.languages import script
+from wordferry.base.languages import SERBO_CROATIAN, script
 from wordferry.base.threads import checkpoint
 from wordferry.base.unicode import normalized
 from wordferry.models.routing import Route
 from wordferry.text.flow import Kept, Kind
+from wordferry.text.lexicon import Lexicon
+from wordferry.translate.prepare.casing import needs_small_letters
 
 # Punctuation that a model may read in its plain form, since it writes its own. Lengths are equal.
 _PLAIN_FORMS = {
@@ -23,6 +26,12 @@ _PLAIN_FORMS = {
 INVISIBLE = "\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"  # placed like tags
 _SPELLING = "\xad\u200c\u200d"  # soft hyphen and joiners, which belong to the source's words
 
+_SERBIAN = "абвгдђежзијклљмнњопрстћуфхцчџш"
+_LETTERS = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
+_TO_LATIN = str.maketrans(
+    dict(zip(_SERBIAN + _SERBIAN.upper(), f"{_LETTERS} {_LETTERS.title()}".split(), strict=True))
+)
+_CYRILLIC = regex.compile(f"(?i)[{_SERBIAN}]")
 _UNSEEN = regex.compile(rf"[\s{INVISIBLE}{_SPELLING}]")
 _NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
 _LATIN = regex.compile(r"\p{Latin}")
@@ -38,8 +47,15 @@ _CHUNK = regex.compile(
 _FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
 
 
-def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[Kept]:
-    latin = script(route.source_tag) == "Latn"
+def find_unreadable(
+    route: Route, lexicon: Lexicon, text: str, start: int, end: int
+) -> Iterator[Kept]:
+    latin = script(route.source_tag) == "Latn" and route.source_tag != SERBO_CROATIAN
+    if route.source_tag == SERBO_CROATIAN and not route.model.source_tokenizer.has("д"):
+        own = _CYRILLIC.sub("a", text[start:end])  # `as_read` transliterates it
+        found = find_unreadable(replace(route, source_tag="hr"), lexicon, own, 0, len(own))
+        yield from (replace(k, start=k.start + start, end=k.end + start) for k in found)
+        return
     readable = route.model.readable[latin]
     if readable.issuperset(text[start:end]):
         return
@@ -58,6 +74,8 @@ def find_unreadable(route: Route, text: str, start: int, end: int) -> Iterator[K
         composed = normalized("NFC", chunk[0])
         spellings = [*map(read_as, composed)]
         if spellings == [*composed] and "\0" not in composed:
+            continue
+        if chunk["word"] and needs_small_letters(chunk[0], lexicon):
             continue
         reading = "".join(spellings)
         kind = Kind.FOREIGN if _NOT_LATIN.search(chunk[0]) else Kind.OPAQUE
@@ -81,13 +99,16 @@ def as_read(route: Route, text: str) -> str:
     if text.isascii():
         return text
     tokenizer = route.model.source_tokenizer
+    if route.source_tag == SERBO_CROATIAN and not tokenizer.has("д"):
+        text = text.translate(_TO_LATIN)
 
     def is_read(character: str) -> bool:
         return character != "´" and tokenizer.has(character)  # that one is read as a space
 
     plain = {ord(c): _PLAIN_FORMS[c] for c in _PLAIN_FORMS if c in text and not is_read(c)}
     dropped = {ord(c): "" for c in _SPELLING if c in text and (c == "\xad" or not tokenizer.has(c))}
-    return text.translate(plain | dropped)
+    small = {ord(c): c.lower() for c in text if c.isupper() and c > "\x7f" and not tokenizer.has(c)}
+    return text.translate(plain | dropped | {c: own for c, own in small.items() if len(own) == 1})
 
 
 def _lacks(route: Route, character: str, latin: bool) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from wordferry.base.errors import quoted
 from wordferry.base.results import WarningCode
 from wordferry.text.flow import Mark, Role
-from wordferry.text.lexicon import Lexicon
 from wordferry.translate.decode.search import Candidate, SegmentDecoder
 from wordferry.translate.links import word_pair
 from wordferry.translate.prepare.placeholders import Placeholder
@@ -26,8 +25,7 @@ def restored(
     prepared, shown, target = decoder.prepared, decoder.n_best.input, candidate.text
     casing, spans = prepared.casing, [span for span, _ in candidate.places]
     if casing.raised and not (spans and spans[0][0] == 0):
-        lexicon = Lexicon(request.last.route.model.target_tokenizer.cost)
-        target = capitals.lowered(target, shown.text, casing.raised, lexicon)
+        target = capitals.lowered(target, shown.text, casing.raised, request.last.target_lexicon)
     loud = capitals.shouted_words(target, casing.quiet) if casing.shouted else []
     marks: list[tuple[int, Mark]] = []
     if shown.marks or shown.loud:

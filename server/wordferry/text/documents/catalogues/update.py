@@ -14,6 +14,7 @@ from wordferry.base.results import WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import plurals
 from wordferry.text.documents.catalogues import layout, lists
+from wordferry.text.documents.catalogues.calendar import Calendar
 from wordferry.text.documents.catalogues.entries import Catalogue, Draft, Entry, Kind
 from wordferry.text.documents.catalogues.language import check_language
 from wordferry.text.documents.catalogues.lists import Pairing
@@ -341,6 +342,8 @@ class _Update:
         """Each text that is due, unless a translation of it is at hand."""
         file, retired = self._file, self._record.retired
         by_source = {source: key for key, (source, _) in retired.items()}
+        language = file.language or file.source.language or "en"
+        calendar = self._due and Calendar(self._target.source.root, language, file.target)
         for due in self._due:
             item, note, draft = due.draft.entry, due.note, due.draft
             own = retired.get(due.key, ("?",))[0] in ("", note.source)
@@ -354,6 +357,10 @@ class _Update:
                 text, note.ours = spare[0].translation, self._is_ours(*spare)
                 note.warnings, draft.approved = spare[1].warnings * note.ours, spare[0].approved
                 self._warn_again(note, item, due.key)
+            elif named := calendar and calendar.translation(item, due.key):
+                draft.render = partial(str, named)
+                file.settled += 1
+                continue
             else:
                 first = len(file.texts)
                 draft.render = self._target.translate(item, due.key)

@@ -1,0 +1,105 @@
+"""Gives a translation its source's first capital, closing sign and quotes. No word changes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wordferry.base.results import Span
+from wordferry.text.lexicon import Lexicon
+from wordferry.text.punctuation import brackets, ending, written
+
+_FIRST_WORD = re.compile(r"""[\s"'“‘„«(¿¡]*+([^\W\d_]\w*+)""")
+_LAST_WORD = re.compile(r"(?<![\w.])(\w{1,40}+)\Z")
+_SINGLE_QUOTES = re.compile(r"(?<!\w)'[^'\n]{1,200}+'(?!\w)")
+_ABBREVIATION = 3  # letters, up to which a word before a stop may be one
+_OPENED = {"?": "¿", "!": "¡"}  # in Spanish
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    language: str
+    lexicon: Lexicon
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    source: Side
+    target: Side
+
+    def mended(self, source: str, target: str, settled: Sequence[Span], opening: str) -> str:
+        """The `settled` spans stay as and where they are. `opening` is how the source starts."""
+        if not (settled and not any(map(str.isalpha, target[: settled[0][0]]))):
+            target = self._with_first_letter(opening, target)
+        if settled and '"' in target and '"' not in source:  # as in '%s', which a program may need
+            same = target.count('"') == 2 * len(_SINGLE_QUOTES.findall(source))
+            own = "'" in target or any('"' in target[a:b] for a, b in settled)
+            target = target.replace('"', "'") if same and not own else target
+        ended = self._with_ending(source, target)
+        last = settled[-1][1] if settled else 0
+        return ended if ended[:last] == target[:last] else target
+
+    def _with_first_letter(self, source: str, target: str) -> str:
+        own, other = _FIRST_WORD.match(source), _FIRST_WORD.match(target)
+        if not (own and other):
+            return target
+        word, at, letter = other[1], other.start(1), other[1][0]
+        if own[1][0].isupper() and word.islower() and not re.search(rf"\b{word}\b", source):
+            dotted = letter == "i" and self.target.language[:2] in ("tr", "az")
+            letter = "İ" if dotted else letter.title()  # which leaves Georgian as it is
+        elif (
+            own[1].islower()
+            and word.istitle()
+            and (word.lower() == own[1] or self._is_common(word))
+        ):
+            letter = letter.lower()
+        return target[:at] + letter + target[at + 1 :] if len(letter) == 1 else target
+
+    def _is_common(self, word: str) -> bool:
+        return word != "I" and self.target.lexicon.is_common(word)
+
+    def _with_ending(self, source: str, target: str) -> str:
+        language = self.target.language
+        wanted, found = ending(source, self.source.language), ending(target, language)
+        if source.endswith(")") and brackets(target)[1] == "(" and not brackets(source)[1]:
+            return target + ")" if self._has_whole_aside(source, target) else target
+        if wanted.kind == found.kind or wanted.end < len(source) or found.end < len(target):
+            return target
+        words, sign = target[: found.start], written(wanted.kind, language)
+        if not wanted.kind:
+            has_stops = written(".", self.source.language)
+            spare = found.kind in (",", ":", ";") or (
+                found.kind == "." and has_stops and _ends_in_word(words, self.target.lexicon)
+            )
+            return (
+                words if spare and words and (source[-1].isalnum() or source[-1] == ")") else target
+            )
+        if wanted.kind == "." and (
+            found.kind in ("?", "!")
+            or not _ends_in_word(source[: wanted.start], self.source.lexicon)
+        ):
+            return target
+        if found.kind == "." and not _ends_in_word(words, self.target.lexicon):
+            words = target  # its stop belongs to an abbreviation
+        if language[:2] == "es" and wanted.kind in _OPENED and _OPENED[wanted.kind] not in words:
+            words = _OPENED[wanted.kind] + words
+        return (
+            words + sign if sign and words.strip() and sign not in target[found.start :] else target
+        )
+
+    def _has_whole_aside(self, source: str, target: str) -> bool:
+        own, other = (text.rpartition("(")[2].split() for text in (source, target))
+        return (
+            len(own) <= len(other) + 1 and brackets(source)[0][")"] == brackets(target)[0][")"] + 1
+        )
+
+
+def _ends_in_word(text: str, lexicon: Lexicon) -> bool:
+    """And not in what may be an abbreviation or an ordinal number, which has a stop of its own."""
+    if not (last := _LAST_WORD.search(text[-42:])):
+        return not text[-1:].isalnum()
+    word = last[1]
+    if word.isdigit():
+        return len(word) > 2
+    if len(word) > _ABBREVIATION or not word.isascii() or word.isupper():
+        return True
+    return word.islower() and lexicon.is_frequent(word) and word != "etc"
