@@ -73,13 +73,12 @@ class Measures:
         self._periods = periods[-1]
         self._scales = dict(_scales(locale))
         longest_first = sorted(map(re.escape, self._scales), key=len, reverse=True)
-        self._scale = re.compile(
-            rf"[ \xa0\u202f-]?({'|'.join(longest_first) or '(?!)'})(?![a-z])", re.I
-        )
+        scales = "|".join(longest_first) or "(?!)"
+        self._scale = re.compile(rf"[ \xa0\u202f-]?({scales})(?![^\W\d_\u3000-\uffff])", re.I)
         self.separators = numbers.get_group_symbol(locale) + numbers.get_decimal_symbol(locale)
 
     def may_measure(self, text: str) -> bool:
-        """Whether a unit, a word such as "million" or a half of the day follows any digit. It is quick."""
+        """A quick test of whether a unit, "million" or a half of the day follows any digit."""
         ends = (found.end() for found in _LAST_DIGIT.finditer(text))
         return any(
             own.match(text, at) for at in ends for own in (self._unit, self._half, self._scale)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wordferry.base.results import Hypothesis, ResultWarning, WarningCode
+from wordferry.translate.check.inspection import Inspector
 from wordferry.translate.check.quality import quality
 from wordferry.translate.check.verification import Verifier
 from wordferry.translate.decode.jobs import hypothesis
@@ -54,8 +55,9 @@ class _Stages:
         self._decoder = decoder = SegmentDecoder(request, segment, self._prefix, self._whole)
         best = yield from decoder.search()
         # Check. That may decode again.
-        verifier = Verifier(request, segment, self._verifies)
-        best = verifier.inspected(decoder, best)
+        self._inspector = Inspector(request, segment, self._verifies)
+        verifier = Verifier(request, segment, self._inspector)
+        best = self._inspector.inspected(decoder, best)
         if self._verifies:
             decoder, best = yield from verifier.verified(decoder, best)
         tokens = len(decoder.n_best.job.source)
@@ -95,7 +97,9 @@ class _Stages:
             phrases = without_stand_ins(decoded.phrases, decoder.prepared.placeholders)
             candidate = best
             if ranked:
-                candidate = verifier.inspected(decoder, (yield from decoder.candidate(decoded)))
+                candidate = self._inspector.inspected(
+                    decoder, (yield from decoder.candidate(decoded))
+                )
             ranked.append((candidate, hypothesis(candidate.text, decoded, phrases)))
         return ranked
 

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from wordferry.base.errors import quoted
+from wordferry.base.errors import CacheTooSmallError, quoted
 from wordferry.base.results import WarningCode
 from wordferry.engine.backend import Decoded
 from wordferry.text.negation import WORD, Negation, negation
 from wordferry.translate.decode.problems import Problem
+from wordferry.translate.decode.search import NBest
 from wordferry.translate.request import Request
+from wordferry.translate.steps import Steps
 
 _CLOSE = 2.3  # nats: the rival is at least a tenth as likely
+_UNSURE, _SHORT_TOKENS, _BEAM = -0.5, 14, 3  # the first is the log-probability of a token
 _OTHER_WORDS = 2  # that may differ too, as an ending does
 
 
@@ -22,13 +26,24 @@ class _Contrast:
     negated: bool  # whether the best is the one that says "not"
 
 
-def negation_problems(
-    request: Request, source: str, hypotheses: Sequence[Decoded]
-) -> list[Problem]:
+def negation_problems(request: Request, n_best: NBest) -> Steps[list[Problem]]:
+    """A greedy search has no rivals, so one that was unsure of a short sentence gets some."""
+    hypotheses, job, best = n_best.decoded, n_best.job, n_best.best
+    if not negation(request.route.target_tag).words:
+        return []
+    unsure = job.beam_size == 1 and min(best.log_probabilities, default=0) < _UNSURE
+    if unsure and len(job.source) <= _SHORT_TOKENS and not n_best.input.text[-1].isalnum():
+        with suppress(CacheTooSmallError):
+            [found] = yield [replace(job, beam_size=_BEAM, n_best=_BEAM, heads=())]
+            hypotheses = [best, *(each for each in found if each.tokens != best.tokens)]
+    return _problems(request, n_best.input.text, hypotheses) if hypotheses[1:] else []
+
+
+def _problems(request: Request, source: str, hypotheses: Sequence[Decoded]) -> list[Problem]:
     """A translation that says "not" where its source does is no guess."""
     route, (best, *rivals) = request.route, hypotheses
     least, signs = sum(best.log_probabilities) - _CLOSE, negation(route.target_tag)
-    if not (signs.words and (rivals := [r for r in rivals if sum(r.log_probabilities) > least])):
+    if not (rivals := [r for r in rivals if sum(r.log_probabilities) > least]):
         return []
     decode = route.model.target_tokenizer.decode
     own, *others = (Counter(WORD.findall(decode(h.tokens).lower())) for h in (best, *rivals))

@@ -27,11 +27,13 @@ _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
 _WHOLE = regex.compile(r"\d{1,4}|\d{1,3}\D000")
 _DIGITS = regex.compile(r"\d+")
-_AFTERNOON = regex.compile(r"\s?p\.?m\b", regex.IGNORECASE)
+_AFTERNOON = regex.compile(r"(?<=\d)\s?p\.?m\b", regex.IGNORECASE)
+_LATE_HOURS = {str(hour + 12): str(hour) for hour in range(1, 12)}
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
 _PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
 _ENDINGS = regex.compile(r"\(\p{L}{1,3}\)")
+_SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
 _LABEL_WORDS = 2
 _REPEATED_WORDS = _COPIED_WORDS = 4
 
@@ -142,7 +144,7 @@ def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]
         yield WarningCode.WORDS_ADDED, "The translation has a bracket that the source lacks."
     elif len(unpaired) > len(lone) or found.total() < wanted.total():
         yield WarningCode.PUNCTUATION_CHANGED, "The translation has lost a bracket."
-    elif has_open_quote(target) and not has_open_quote(source):
+    elif has_open_quote(target) and not (has_open_quote(source) or _SINGLE.search(source)):
         yield WarningCode.PUNCTUATION_CHANGED, "The translation has a quote with no partner."
 
 
@@ -156,7 +158,7 @@ def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
 
 
 def _missing_numbers(source: str, target: str) -> list[str]:
-    """1,250.5 may come back as 1.250,5 or 1 250,5, in any script, and 5 p.m. as 17."""
+    """1,250.5 may come back as 1.250,5 or 1 250,5, in any script, and 5 p.m. as 17, or back."""
     wanted = list(_NUMBER.finditer(source))
     if not wanted:
         return []
@@ -184,6 +186,8 @@ def _missing_numbers(source: str, target: str) -> list[str]:
             and _AFTERNOON.match(source, found.end())
         ):
             needed[0] = str(int(needed[0]) + 12)
+        elif needed and needed[0] in _LATE_HOURS and not spare[needed[0]]:
+            needed[0] = _LATE_HOURS[needed[0]] if _AFTERNOON.search(target) else needed[0]
         if Counter(needed) <= spare:
             spare -= Counter(needed)
         else:

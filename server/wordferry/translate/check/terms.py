@@ -4,16 +4,19 @@ A noun in a noun's place is improbable itself, and leaves the words around it as
 """
 
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 
-from wordferry.base.errors import quoted, summarize
+from wordferry.base.errors import CacheTooSmallError, quoted, summarize
 from wordferry.base.results import WarningCode
 from wordferry.models.routing import Route
 from wordferry.text.flow import Kept, Kind
 from wordferry.translate.decode.problems import Problem
-from wordferry.translate.decode.search import Candidate, SegmentDecoder
+from wordferry.translate.decode.search import Candidate, NBest, SegmentDecoder
 from wordferry.translate.steps import Steps
 
-_MISFIT = 3.0  # nats that the other words lose, for each term
+_SUSPECT, _MISFIT = 1.0, 3.0  # nats that the other words lose, for each term
+_FORMS = 8
 _FOLLOWING = 2  # tokens after a term, which count twice
 
 
@@ -22,7 +25,7 @@ def term_problems(
 ) -> Steps[list[Problem]]:
     """Both translations are scored against the source as it was written."""
     forced = [
-        (span, each.kept.reading)
+        (span, each)
         for span, each in candidate.places
         if each.kept.kind is Kind.TERM and each.level and each.kept not in pinned
     ]
@@ -41,7 +44,21 @@ def term_problems(
             since = 0
         else:
             loss, since = loss - score * (1 + (since < _FOLLOWING)), since + 1
-    if loss <= _MISFIT * len(forced):
+    if loss <= _SUSPECT * len(forced):
         return []
-    names = summarize([quoted(term) for _, term in forced])
+    if loss <= _MISFIT * len(forced) and (yield from _as_listed(route, free, forced[0][1].written)):
+        return []
+    names = summarize([quoted(each.kept.reading) for _, each in forced])
     return [(WarningCode.TERM_UNSURE, f"The term {names} may not fit this sentence.")]
+
+
+def _as_listed(route: Route, free: NBest, word: str) -> Steps[bool]:
+    """Whether the sentence needs the word in a form that it has alone, as in a glossary."""
+    decode = route.model.target_tokenizer.decode
+    source, sentence = route.model.source_tokenizer.encode(word.lower()), decode(free.best.tokens)
+    job = replace(free.job, source=route.framed(source), prefix=(), heads=(), stream=False)
+    with suppress(CacheTooSmallError):
+        [alone] = yield [replace(job, beam_size=_FORMS, n_best=_FORMS)]
+        forms = (decode(each.tokens).lower().strip(" .").rpartition(" ")[2] for each in alone)
+        return any(len(form) > 3 and form in sentence.lower() for form in forms)
+    return True

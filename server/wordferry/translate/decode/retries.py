@@ -78,7 +78,7 @@ class SplitInTwo(Retry):
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         model, halves = route.model, (source[: self.cut], source[self.cut :].strip())
         sources = (route.framed(model.source_tokenizer.encode(half)) for half in halves)
-        [first], [second] = yield [replace(job, source=own, n_best=1) for own in sources]
+        [first], [second] = yield [replace(job, source=own, n_best=1, heads=()) for own in sources]
         start, end = (model.target_tokenizer.decode(h.tokens, "\ufffd") for h in (first, second))
         if not (start and end and first.complete and second.complete) or "\ufffd" in start + end:
             return [second]  # which fails its examination

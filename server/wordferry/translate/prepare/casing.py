@@ -23,7 +23,7 @@ _CASELESS = regex.compile(r"\p{Lo}")
 _FIRST_LETTER = re.compile(r"[\W_]*+([^\W\d_])")
 _NOT_SMALL = re.compile(r"[^\W\d_a-z]{2,}")
 _LONGEST_TITLE = 60  # characters
-_TITLE = re.compile(r"[A-Z][a-z]++(?:[ -]++(?:[A-Z][a-z]*+|[a-z]{1,4}+|\d++))++[ :?!]*+")
+_TITLE = re.compile(r"[A-Z][a-z]++(?:[ -]++(?:[A-Z][a-z]*+|[a-z]{1,4}+|\d++))++[ :?!'#]*+")
 _TITLED = re.compile(r"(?<=[ -])[A-Z][a-z]++")
 ENDED = regex.compile(r"""(?r)\p{STerm}["'”’»)\s]*+\Z""")
 

@@ -1,0 +1,55 @@
+"""Says when to try a label again. It is a few words and no sentence, so a model adds its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wordferry.base.boundaries import UNKNOWN
+from wordferry.engine.backend import Decoded, Job
+from wordferry.models.routing import Route
+from wordferry.text.negation import negation
+from wordferry.translate.decode.retries import Retry
+from wordferry.translate.decode.search import NBest
+from wordferry.translate.steps import Steps
+
+_MOST_WORDS, _MOST_TOKENS = 4, 10
+_SURE = -0.7  # the log-probability of all of it
+_SHORT, _COMMONEST = 3, math.log(60)  # the letters and the rank of a word that may be an article
+_AS_LIKELY = 2.5  # nats
+
+
+def is_label(route: Route, n_best: NBest) -> bool:
+    source = n_best.input.text
+    short = len(n_best.job.source) <= len(route.framed(())) + _MOST_TOKENS
+    return short and source[-1].isalnum() and source.count(" ") < _MOST_WORDS
+
+
+def has_grown(n_best: NBest, target: str) -> bool:
+    """Whether one word has become several, of which the model is unsure."""
+    several = " " in target and " " not in n_best.input.text
+    return several and sum(n_best.best.log_probabilities) < _SURE
+
+
+def without_opening(route: Route, source: str, target: str) -> Retry | None:
+    """For a label that has gained a first word such as an article."""
+    own, (first, *rest) = source.split(), target.split()
+    if not (len(own) <= len(rest) and len(first) <= _SHORT < len(own[0]) and first.istitle()):
+        return None
+    signs, rarity = negation(route.target_tag), route.model.target_tokenizer.cost(first.lower())[1]
+    if not signs.words or signs.is_word(first.lower()) or first in own or rarity > _COMMONEST:
+        return None
+    return None if UNKNOWN in target else _Rival(text=" ".join(rest))
+
+
+@dataclass(frozen=True, slots=True)
+class _Rival(Retry):
+    """Puts a given translation first, if the model finds it about as likely as its own."""
+
+    text: str = ""
+
+    def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
+        words = route.model.source_tokenizer.encode(source)
+        rival = route.model.target_tokenizer.encode(self.text[0].title() + self.text[1:])
+        decoded, [scored] = yield [replace(job, shortlist=False), route.forced_job(words, rival)]
+        close = sum(scored.log_probabilities) > sum(decoded[0].log_probabilities) - _AS_LIKELY
+        return [scored, *decoded] if close else decoded
