@@ -175,11 +175,15 @@ def test_a_sentence_past_the_window_goes_in_clauses(client):
 
 def test_a_loop_is_stopped(client):
     text = "la " * 12
-    raw, result = (client.translate(text, to="de", beam=1, raw=raw) for raw in (True, False))
+    raw, stopped, retried = (
+        client.translate(text, to="de", beam=1, **options)
+        for options in ({"raw": True}, {"verify": False}, {})
+    )
     assert raw.finish_reason == FinishReason.FINISH_REASON_LENGTH_LIMIT
-    assert result.finish_reason == FinishReason.FINISH_REASON_REPETITION
-    assert "REPETITION" in codes(result)
-    assert len(result.text) < 1.5 * len(text)
+    assert stopped.finish_reason == FinishReason.FINISH_REASON_REPETITION
+    assert "REPETITION" in codes(stopped)
+    assert len(stopped.text) < 1.5 * len(text)
+    assert retried.text == text
 
 
 @pytest.mark.parametrize(

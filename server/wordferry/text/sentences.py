@@ -17,7 +17,7 @@ from wordferry.base.threads import checkpoint
 
 _WINDOW, _MARGIN, _CONTEXT = 4096, 128, 48  # characters
 
-_MAY_END = re.compile(r"[^\w\s,'’\"()-](?=[\s\S]*?\w)")
+_MAY_END = re.compile(r"[\w\s,'’\"()-]*+.\W*+\w", re.S)  # a sign, and then more words
 _UNSPACED = re.compile(r"\.(?=\w)")
 _TITLE = regex.compile(r"""(?<!\S)["“‘«(\[][^"“”«»()\[\]]{0,40}[\w%]["”’»)\]]""")
 # A model drops sentences inside quotes and brackets as anywhere, so the splitters do not see those.
@@ -44,7 +44,7 @@ _ABBREVIATION = regex.compile(
 
 def sentence_ends(line: str, language: str) -> Iterator[int]:
     """Offsets between sentences, each straight after one's last stop or closing quote."""
-    if not _MAY_END.search(line, 0, len(line.rstrip(" .!?\"”’')"))):
+    if not _MAY_END.match(line):
         return
     probe = _QUOTE.sub(" ", _TITLE.sub(lambda title: title[0][1].ljust(len(title[0]), "x"), line))
     if (first := _FIRST_LETTER.search(line)) and first[0].islower():  # typed without capitals

@@ -97,9 +97,8 @@ class _Stages:
             phrases = without_stand_ins(decoded.phrases, decoder.prepared.placeholders)
             candidate = best
             if ranked:
-                candidate = self._inspector.inspected(
-                    decoder, (yield from decoder.candidate(decoded))
-                )
+                candidate = yield from decoder.candidate(decoded)
+                candidate = self._inspector.inspected(decoder, candidate)
             ranked.append((candidate, hypothesis(candidate.text, decoded, phrases)))
         return ranked
 

@@ -3,6 +3,7 @@
 A noun in a noun's place is improbable itself, and leaves the words around it as probable as before.
 """
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +16,9 @@ from wordferry.translate.decode.problems import Problem
 from wordferry.translate.decode.search import Candidate, NBest, SegmentDecoder
 from wordferry.translate.steps import Steps
 
-_SUSPECT, _MISFIT = 1.0, 3.0  # nats that the other words lose, for each term
+_SUSPECT, _MISFIT = 1.0, 5.0  # nats that the other words lose, for each term
 _FORMS = 8
+_SHORT_FORM = 3  # letters; a longer one may have an ending, or be part of a compound
 _FOLLOWING = 2  # tokens after a term, which count twice
 
 
@@ -60,5 +62,6 @@ def _as_listed(route: Route, free: NBest, word: str) -> Steps[bool]:
     with suppress(CacheTooSmallError):
         [alone] = yield [replace(job, beam_size=_FORMS, n_best=_FORMS)]
         forms = (decode(each.tokens).lower().strip(" .").rpartition(" ")[2] for each in alone)
-        return any(len(form) > 3 and form in sentence.lower() for form in forms)
+        words = re.findall(r"\w+", sentence := sentence.lower())
+        return any(form in (sentence if len(form) > _SHORT_FORM else words) for form in forms)
     return True

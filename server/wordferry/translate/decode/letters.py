@@ -36,7 +36,7 @@ _SURE, _PLAIN = 0.5, 1.0  # nats between the best spelling and the next
 # The share of a word's score that it gets alone, with no source. The rest it gets in its sentence,
 # which says more about a letter inside a word than about a first one, whose case has to change.
 _ALONE_FIRST, _ALONE_INSIDE = 2 / 3, 1 / 3
-_SECTION = ""  # the one sign that a model adds by itself before a number
+_SECTION = "§"  # the one sign that a model adds by itself before a number
 _CEDILLAS = str.maketrans("șț", "şţ")  # as much Romanian text has them
 
 _DAMAGED = regex.compile(rf"\p{{L}}*+{UNKNOWN}[\p{{L}}{UNKNOWN}]*+")
