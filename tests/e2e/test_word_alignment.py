@@ -309,3 +309,25 @@ def test_the_encoder_links_hindi_and_judges_translations(client):
         score.quality for score in client.judge_batch([("The room was dirty.", t) for t in targets])
     )
     assert 1 >= true > 0.9 > looped > invented > empty == 0
+
+
+def test_the_judge_finds_a_copy_and_a_changed_number(client):
+    source = "The hotel has 120 rooms and is 300 feet high."
+    right = "Das Hotel hat 120 Zimmer und ist 300 Fuß hoch."
+    targets = [right, source, right.replace("120", "210"), right.replace("Fuß", "Meter")]
+    true, *wrong = client.judge_batch([(source, target) for target in targets])
+    assert not true.warnings
+    assert max(score.quality for score in wrong) < 0.8 < true.quality
+    assert [WarningCode.Name(w.code)[13:] for score in wrong for w in score.warnings] == [
+        "UNTRANSLATED",
+        "NUMBER_MISSING",
+        "NUMBER_MISSING",
+    ]
+
+
+def test_an_aligner_that_cannot_read_a_pair_has_no_vote(client):
+    pair = "The government announced new measures today.", "政府今天宣布了新措施。"
+    alone = client.align(*pair, method="embedding")
+    voted = client.align(*pair, source_language="en", to="de")
+    assert len(alone.links) >= 5
+    assert (voted.links, voted.aligners) == (alone.links, alone.aligners)

@@ -38,10 +38,19 @@ def sentences(text, language="en"):
         ("hi", ["राम घर गया। ", "सीता आई।"]),
         ("zh", ["你好。", "你是谁？", "再见！"]),
         ("ja", ["雨です。", "帰ります。"]),
+        ("ja", ["「雨です。」と言った。", "帰ります。"]),
+        ("zh", ["他来了。", "“你好。”", "她走了。"]),
+        ("lv", ["Tas notika 2019. gada 3. maijā. ", "Viņš palika."]),
+        ("hr", ["Rođen je 12. svibnja 1990. godine. ", "Živi u Splitu."]),
+        ("nb", ["Han kom 17. mai. ", "Hun dro."]),
     ],
 )
 def test_sentences_end_where_a_reader_ends_them(language, parts):
     assert sentences("".join(parts), language) == [part.strip() for part in parts]
+
+
+def test_a_line_of_signs_is_one_sentence():
+    assert len(sentences("a" + "\u0301\u0316" * 200_000)) == 1
 
 
 def test_a_long_paragraph_is_split_like_a_short_one():
@@ -62,6 +71,8 @@ def test_the_sentences_hold_all_that_is_not_white_space(text):
         "{n, number, percent}", "${total}", "%s", "%1$s", "%(user)s", "%.2f", "%@", "%PATH%",
         "`ls -l`", "snake_case", "--dry-run", "@mention", "#topic", "/usr/local/bin", "</s>",
         "👩🏽‍🚀", "1️⃣", "a[0]", "[NAME]", "[[user]]", "$1", "$(name)",
+        "%(review.id)s", "``a `b` c``", ":func:`len`", "@:terms.title", '$t(file, {"count": 2})',
+        "YYYY-MM-DD",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("frame", ["Use {} now.", "Use {}.", "(see {})", '"{}", he said'])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 _LONGEST_WORD = 40
 _EVERYDAY = math.log(5000)
 _CLEAR = 0.7  # nats: "grant" and "Grant" are about as frequent, so neither says much
+_NAME = 1.3  # nats: "Christmas" leads by more, and "Yes" by less
 _LEAST_STEM = 6  # letters of a word that may take a second piece, as "Sundays" does
 
 
@@ -44,6 +45,11 @@ class Lexicon:
             return False
         (pieces, rarity), capital = self.cost(word.lower()), self.cost(word.capitalize())
         return pieces < capital[0] or (pieces == capital[0] == 1 and rarity < capital[1] - _CLEAR)
+
+    def is_name(self, word: str) -> bool:
+        """Whether it far more often has a capital. A word that opens many sentences does not."""
+        small, capital = (self.cost(form[:_LONGEST_WORD]) for form in (word.lower(), word.title()))
+        return capital[0] < small[0] or (capital[0] == 1 and capital[1] < small[1] - _NAME)
 
     def reads_capitals(self, word: str) -> bool:
         """Whether it may have met the word with a capital. A model of lower-cased text has not."""

@@ -81,6 +81,7 @@ _PROTECTED = regex.compile(
 )
 _MAY_MATCH = regex.compile(
     r"[^\p{L}\p{N}\s.,!?'’‘\"“”()-]|\.[a-z]|\w\.\p{Lu}\w|\(\)|--|[!-~]{36}|\p{Extended_Pictographic}"
+    r"|[yYMdDhH]{2}-[yYMmdD]{2}"
 )
 _NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
 _SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}|[{<]%.*|\{\{[#/^].*")

@@ -36,6 +36,9 @@ _OPENING = {"(": ")", "[": "]", "{": "}", "（": ")", "［": "]", "【": "]"}
 _CLOSING = {")": ")", "]": "]", "}": "}", "）": ")", "］": "]", "】": "]"}
 _BRACKET = regex.compile(r"[()\[\]{}（）［］【】]")
 OPTIONAL_ENDING = regex.compile(r"(?<=\p{Ll}{3})\((\p{Ll}{1,3})\)")  # as in "item(s)"
+ANY_ENDING = regex.compile(
+    r"(?<=\p{L})\((\p{L}{1,3})\)"
+)  # also "o(s)", in a text with one of those
 QUOTES = '"“”„«»「」『』'
 
 
@@ -49,7 +52,7 @@ class Ending:
 def ending(text: str, language: str) -> Ending:
     if text[-1:].isalnum() or not (found := _ENDING.match(text)):
         return Ending("", len(text), len(text))
-    kind = "…" if found[1].endswith("..") else _KINDS[found[1][-1]]
+    kind = "…" if found[1].endswith("...") else _KINDS[found[1][-1]]
     return Ending("?" if kind == ";" and language[:2] == "el" else kind, *found.span(1))
 
 

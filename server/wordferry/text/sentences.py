@@ -40,23 +40,29 @@ _ABBREVIATION = regex.compile(
     r"(?<=(?<![\w'’])(?:\p{Lu}\p{Ll}{0,4}|(?:\p{L}{1,3}\.)+\p{L}{1,3}|\d\d?|[\p{Lo}\p{M}]{1,5}|[a-z][a-z]?)\.)"
     r"|(?<=\b\p{L}{1,4}\.) ?\d"
 )
+_NAMED_LETTER = regex.compile(r"(?<=\p{Arabic} [a-zA-Z]\.) \p{Arabic}")  # which is no initial
 
 
 def sentence_ends(line: str, language: str) -> Iterator[int]:
     """Offsets between sentences, each straight after one's last stop or closing quote."""
     if not _MAY_END.match(line):
         return
-    probe = _QUOTE.sub(" ", _TITLE.sub(lambda title: title[0][1].ljust(len(title[0]), "x"), line))
+    probe = _QUOTE.sub(" ", _TITLE.sub(_as_one_word, line))
     if (first := _FIRST_LETTER.search(line)) and first[0].islower():  # typed without capitals
         probe = _LOWER_START.sub(lambda letter: letter[0].upper(), probe)
     forgotten = (f.end() for f in _UNSPACED.finditer(line) if _SPACE_FORGOTTEN.match(line, f.end()))
     for stop, _ in groupby(merge(_proposed(probe, language), forgotten)):
         if _IN_NAME.match(probe, stop):
             continue
-        if _ABBREVIATION.match(probe, stop) and not _is_listed_end(probe, stop, language):
+        shortened = _ABBREVIATION.match(probe, stop) and not _NAMED_LETTER.match(probe, stop)
+        if shortened and not _is_listed_end(probe, stop, language):
             continue
         if end := _after_closers(line, stop):
             yield end
+
+
+def _as_one_word(title: regex.Match[str]) -> str:
+    return title[0][1:].lstrip()[0].ljust(len(title[0]), "x")
 
 
 def _proposed(probe: str, language: str) -> Iterator[int]:

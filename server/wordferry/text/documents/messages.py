@@ -14,7 +14,7 @@ _PATTERN = re.compile(  # of strftime; a colour; a reference to another string
     r"(?:%[-_0^]?[a-zA-Z]|[\W\d])++|#[0-9a-fA-F]{3,8}|@:[\w.]++"
 )
 # The fields of a date, as ICU, Moment and their kind write them, and words in quotes among them.
-_FIELD = r"(?:Do|Qo|(?P<letter>[yYMLdDEecHhKkmsSaAzZxXQwWG])(?P=letter)*+|T(?=H))"
+_FIELD = r"(?:Do|Qo|[yYMLdDEecHhKkmsSaAzZxXQwWG]|T(?=H))"
 _DATE = re.compile(rf"(?:{_FIELD}|'[^']*+'|\[[^\[\]]*+\]|[\W\d])++")
 _EVIDENT = re.compile(r"yy|YY|MM|HH|hh|\bmm\b|\bdd|DD|EEE|LLL|ccc|\bQQQ")
 _LETTERS = re.compile(r"[yYMdDHhmsaA](?:[ /.,:-]++[yYMdDHhmsaA])++")  # such as "h a" and "M/d/y"

@@ -9,9 +9,12 @@ from wordferry.text.lexicon import Lexicon
 from wordferry.text.punctuation import brackets, ending, written
 
 _FIRST_WORD = re.compile(r"""[\s"'“‘„«(¿¡]*+([^\W\d_]\w*+)""")
+_LATER_WORD = re.compile(r"(?<= )\w++")
 _LAST_WORD = re.compile(r"(?<![\w.])(\w{1,40}+)\Z")
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'[^'\n]{1,200}+'(?!\w)")
+_LABEL_WORDS = 4
 _ABBREVIATION = 3  # letters, up to which a word before a stop may be one
+_CAPITAL_NOUNS = ("de", "lb")
 _OPENED = {"?": "¿", "!": "¡"}  # in Spanish
 
 
@@ -19,6 +22,14 @@ _OPENED = {"?": "¿", "!": "¡"}  # in Spanish
 class Side:
     language: str
     lexicon: Lexicon
+
+    def may_be_small(self, word: str, source_word: str) -> bool:
+        """Whether a word has its capital only because it stands first."""
+        if not word.istitle() or word == "I":
+            return False
+        if self.language[:2] in _CAPITAL_NOUNS:
+            return self.lexicon.is_common(word)
+        return word.lower() == source_word or not self.lexicon.is_name(word)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +41,9 @@ class Form:
         """The `settled` spans stay as and where they are. `opening` is how the source starts."""
         if not (settled and not any(map(str.isalpha, target[: settled[0][0]]))):
             target = self._with_first_letter(opening, target)
+        label = source.count(" ") < _LABEL_WORDS and source[-1].isalnum()
+        if label and source.islower() and target[0].islower() and not settled:
+            target = _LATER_WORD.sub(self._in_small_letters, target)  # a model's own title case
         if settled and '"' in target and '"' not in source:  # as in '%s', which a program may need
             same = target.count('"') == 2 * len(_SINGLE_QUOTES.findall(source))
             own = "'" in target or any('"' in target[a:b] for a, b in settled)
@@ -43,19 +57,19 @@ class Form:
         if not (own and other):
             return target
         word, at, letter = other[1], other.start(1), other[1][0]
-        if own[1][0].isupper() and word.islower() and not re.search(rf"\b{word}\b", source):
+        copied = re.search(rf"\b{word}\b", source)
+        code = copied and not self.source.lexicon.knows(word)  # such as "npm"
+        if own[1][0].isupper() and word.islower() and not code:
             dotted = letter == "i" and self.target.language[:2] in ("tr", "az")
             letter = "İ" if dotted else letter.title()  # which leaves Georgian as it is
-        elif (
-            own[1].islower()
-            and word.istitle()
-            and (word.lower() == own[1] or self._is_common(word))
-        ):
+        elif own[1].islower() and not copied and self.target.may_be_small(word, own[1]):
             letter = letter.lower()
         return target[:at] + letter + target[at + 1 :] if len(letter) == 1 else target
 
-    def _is_common(self, word: str) -> bool:
-        return word != "I" and self.target.lexicon.is_common(word)
+    def _in_small_letters(self, word: re.Match[str]) -> str:
+        if self.target.language[:2] in _CAPITAL_NOUNS or len(word[0].lower()) != len(word[0]):
+            return word[0]
+        return word[0].lower() if self.target.may_be_small(word[0], "") else word[0]
 
     def _with_ending(self, source: str, target: str) -> str:
         language = self.target.language
@@ -70,9 +84,8 @@ class Form:
             spare = found.kind in (",", ":", ";") or (
                 found.kind == "." and has_stops and _ends_in_word(words, self.target.lexicon)
             )
-            return (
-                words if spare and words and (source[-1].isalnum() or source[-1] == ")") else target
-            )
+            is_open = source[-1].isalnum() or source[-1] in ")'\"”"
+            return words if spare and words and is_open else target
         if wanted.kind == "." and (
             found.kind in ("?", "!")
             or not _ends_in_word(source[: wanted.start], self.source.lexicon)

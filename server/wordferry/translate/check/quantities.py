@@ -17,7 +17,7 @@ _ALWAYS_NAMED = 11  # a smaller one may have an irregular form, or melt into ano
 _DIGIT = re.compile(r"\d")
 _DIGITS = re.compile(r"\d+")
 _SEPARATED = re.compile(r"\d[.,]\d")
-_AMOUNT = regex.compile(r"(?<=\p{Sc} ?)|[1-9]\d{0,2}(?:[.,]\d{3})++(?:[.,]\d\d?)?(?![.,]?\d)")
+_AMOUNT = regex.compile(r"(?<=\p{Sc} ?)|\d{1,3}(?:[.,]\d{3})++(?:[.,]\d\d?)?(?![.,]?\d)")
 _ALONE = re.compile(r"[.,;:!?)]?(?:\s|\Z)")
 
 _Numbers = list[tuple[Span, Decimal | int]]

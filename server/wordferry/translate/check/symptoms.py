@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import regex
 
@@ -13,7 +14,7 @@ from wordferry.base.errors import quoted, summarize
 from wordferry.base.repetition import most_copies
 from wordferry.base.results import WarningCode
 from wordferry.text.numerals import numerals
-from wordferry.text.punctuation import OPTIONAL_ENDING, QUOTES, brackets, has_open_quote
+from wordferry.text.punctuation import ANY_ENDING, OPTIONAL_ENDING, QUOTES, brackets, has_open_quote
 
 # Characters for one of English. With any other language, lengths may differ more.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
@@ -32,7 +33,6 @@ _LATE_HOURS = {str(hour + 12): str(hour) for hour in range(1, 12)}
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
 _PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
-_ENDINGS = regex.compile(r"\(\p{L}{1,3}\)")
 _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
 _LABEL_WORDS = 2
 _REPEATED_WORDS = _COPIED_WORDS = 4
@@ -120,10 +120,8 @@ def _repeats(source: list[str], target: list[str]) -> bool:
 
 def _stutters(source: list[str], target: str) -> bool:
     """Some languages do double a short word, as in "nous nous", so that counts only in a label."""
-    if len({*map(str.lower, source)}) < len(source):
-        return False
     words = _WORD.findall(target := target.lower())
-    if len(set(words)) == len(words):
+    if len(set(words)) == len(words) or any(a.lower() == b.lower() for a, b in pairwise(source)):
         return False
     if len(source) <= _LABEL_WORDS and "-" not in target:
         return any(
@@ -136,7 +134,7 @@ def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]
     if not (_PAIRED.search(target) or _PAIRED.search(source)):
         return
     if OPTIONAL_ENDING.search(source):  # which another language may have no need of
-        source, target = (_ENDINGS.sub("", text) for text in (source, target))
+        source, target = (ANY_ENDING.sub("", text) for text in (source, target))
     (wanted, lone), (found, unpaired) = brackets(source), brackets(target)
     dashes = any(dash in source for dash in ("—", " – ", " - ", "--"))  # which may become brackets
     gained = found.total() + len(unpaired) - wanted.total() - len(lone)

@@ -70,7 +70,7 @@ class Verifier:
         if known & _BREAKS or labels.has_grown(decoder.n_best, candidate.text):
             ways.insert(0, Consensus(sound=self._inspector.soundness(source, known - _BREAKS)))
         for retry in filter(None, ways):
-            if (other := (yield from self._decoded(retry))) and codes(other[1]) <= known:
+            if (other := (yield from self._decoded(retry, decoder))) and codes(other[1]) <= known:
                 shorter = other[1].text.count(" ") < candidate.text.count(" ")
                 if shorter or codes(other[1]) < known:
                     return other
@@ -96,7 +96,7 @@ class Verifier:
         return bool(fault and fault.sure and fault.grave)
 
     def _grounded(self, decoder: SegmentDecoder, candidate: Candidate) -> Steps[_Decoded]:
-        if self._request.route.model.family.token_by_token:  # a phrase table invents nothing
+        if self._request.route.model.family.token_by_token:
             fault = yield from self._examined(decoder, candidate, always=False)
             if fault or WarningCode.UNTRANSLATED in codes(candidate):
                 return (yield from self._retried(decoder, candidate, fault))
@@ -173,11 +173,13 @@ class Verifier:
             )
         return decoder, candidate
 
-    def _decoded(self, retry: retries.Retry) -> Steps[_Decoded | None]:
+    def _decoded(
+        self, retry: retries.Retry, like: SegmentDecoder | None = None
+    ) -> Steps[_Decoded | None]:
         """None if there is no room for it."""
         with suppress(CacheTooSmallError, InputTooLongError):
             decoder = SegmentDecoder(self._request, self._segment, retry=retry, pinned=self._pinned)
-            return decoder, self._inspector.inspected(decoder, (yield from decoder.search()))
+            return decoder, self._inspector.inspected(decoder, (yield from decoder.search(like)))
         return None
 
 

@@ -13,7 +13,7 @@ from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
 from wordferry.text.lexicon import Lexicon
-from wordferry.text.punctuation import OPTIONAL_ENDING
+from wordferry.text.punctuation import ANY_ENDING, OPTIONAL_ENDING
 from wordferry.translate.steps import Steps
 
 _QUOTES = "\"“”„«»「」‘’'"
@@ -95,7 +95,7 @@ class SplitInTwo(Retry):
 @dataclass(frozen=True, slots=True)
 class _WithoutEndings(Retry):
     def shown(self, source: str) -> str:
-        return OPTIONAL_ENDING.sub(lambda found: found[1] * (found[1][-1] in "sn"), source)
+        return ANY_ENDING.sub(lambda found: found[1] * (found[1][-1] in "sn"), source)
 
 
 def without_endings(source: str) -> list[Retry]:

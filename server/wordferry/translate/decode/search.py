@@ -83,9 +83,12 @@ class SegmentDecoder:
         for placeholder in self.prepared.placeholders:
             placeholder.level += placeholder.kept in pinned
 
-    def search(self) -> Steps[Candidate]:
-        """The best hypothesis's candidate."""
+    def search(self, like: "SegmentDecoder | None" = None) -> Steps[Candidate]:
+        """The best hypothesis's candidate. It may start with the stand-ins of an earlier search."""
+        if like:
+            self._set_levels(like.n_best.levels)
         self.n_best = yield from self._best_attempt()
+        self.unforced = (like or self).unforced
         return (yield from self.candidate(self.n_best.best))
 
     def candidate(self, decoded: Decoded) -> Steps[Candidate]:
@@ -119,7 +122,6 @@ class SegmentDecoder:
 
     def _best_attempt(self) -> Steps[NBest]:
         """Each attempt after the first is constrained, and has surer stand-ins for what failed."""
-        placeholders = self.prepared.placeholders
         self.unforced = best = last = yield from self._attempt(constrained=False)
         for _ in range(ATTEMPTS - 1):
             if not last.failed or (self._whole and not self._request.onward):
@@ -132,9 +134,12 @@ class SegmentDecoder:
                 break
             if len(last.failed) <= len(best.failed):
                 best = last
-        for placeholder, level in zip(placeholders, best.levels, strict=True):
-            placeholder.level = level
+        self._set_levels(best.levels)
         return best
+
+    def _set_levels(self, levels: Sequence[int]) -> None:
+        for placeholder, level in zip(self.prepared.placeholders, levels, strict=True):
+            placeholder.level = level
 
     def _attempt(self, constrained: bool) -> Steps[NBest]:
         request, prepared, model = self._request, self.prepared, self._route.model

@@ -17,6 +17,7 @@ _LEAST_WORDS = 4  # of a sentence with no stop; fewer are a label
 _UNIT_LETTERS = 2  # as in "3 m" and "5 kg"
 WORD = regex.compile(r"(?<![\w'’])([\p{L}\p{M}]++)(?:['’]\p{L}++)*+(?!\w)")
 _PRONOUN = regex.compile(r"[iI](?=['’]\p{L}| \p{L})")  # not i.e. or (i)
+_VARIABLES = frozenset("jkmnstxz")
 _AFTER_ARTICLE = regex.compile(r"(?i)(?<=\b(?:the|an?) )")
 _CASELESS = regex.compile(r"\p{Lo}")
 # These see every sentence, and `re` is the faster: it does not give up the interpreter's lock.
@@ -67,7 +68,10 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     forms = {word.start(): _usual(word, lexicon) for word in loud}
     is_sentence = len(words) >= _LEAST_WORDS or (len(words) > 1 and ENDED.match(text))
     may_raise = is_sentence and lower_start and lexicon.reads_capitals(words[0][1])
+    may_raise = may_raise and words[0][0] not in _VARIABLES
     raised = ""
+    # Beside other lone letters, "i" is a variable.
+    english &= shouted or not any(word[0] in _VARIABLES for word in words)
     for word in words:
         form = forms.get(word.start(), word[0])
         if english and (is_sentence or shouted) and _PRONOUN.match(text, word.start()):

@@ -6,7 +6,7 @@ import numpy as np
 
 from wordferry.base.results import Span
 from wordferry.models.links.posteriors import Pair
-from wordferry.text.lexicon import Lexicon
+from wordferry.translate.check.form import Side
 from wordferry.translate.links import Links
 from wordferry.translate.prepare.casing import ENDED, WORD
 
@@ -33,11 +33,12 @@ def linked_words(loud: Sequence[Span], pair: Pair, links: Links) -> list[Span]:
     ]
 
 
-def lowered(target: str, source: str, raised: str, lexicon: Lexicon) -> str:
+def lowered(target: str, source: str, raised: str, side: Side) -> str:
     """Takes back the capital from a copied name such as "npm", and from a text with no stop."""
     word = WORD.match(target)
     if not word or not word[0].istitle() or len(word[0][0].lower()) > 1:
         return target
-    copied = word[0] == raised and not lexicon.knows(raised)
-    plain = not ENDED.match(source) and lexicon.is_common(word[1])
+    copied = word[0] == raised and not side.lexicon.knows(raised)
+    named = word[1] in WORD.findall(source)[1:]
+    plain = not (ENDED.match(source) or named) and side.may_be_small(word[1], raised.lower())
     return target[0].lower() + target[1:] if copied or plain else target

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from wordferry.base.errors import quoted
 from wordferry.base.results import WarningCode
 from wordferry.text.flow import Mark, Role
+from wordferry.translate.check.form import Side
 from wordferry.translate.decode.search import Candidate, SegmentDecoder
 from wordferry.translate.links import word_pair
 from wordferry.translate.prepare.placeholders import Placeholder
@@ -23,9 +24,13 @@ def restored(
 ) -> Steps[str]:
     """In the document's format, with its capitals and tags. Adds to the candidate's problems."""
     prepared, shown, target = decoder.prepared, decoder.n_best.input, candidate.text
+    if prepared.sentence.flow.text.startswith(("...", "…"), prepared.sentence.end):
+        end = max((span[1] for span, _ in candidate.places), default=0)
+        target = target[:end] + target[end:].rstrip(".…")  # the source's own dots follow
     casing, spans = prepared.casing, [span for span, _ in candidate.places]
     if casing.raised and not (spans and spans[0][0] == 0):
-        target = capitals.lowered(target, shown.text, casing.raised, request.last.target_lexicon)
+        side = Side(request.last.route.target_tag, request.last.target_lexicon)
+        target = capitals.lowered(target, shown.text, casing.raised, side)
     loud = capitals.shouted_words(target, casing.quiet) if casing.shouted else []
     marks: list[tuple[int, Mark]] = []
     if shown.marks or shown.loud:
