@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks import setting
 from support.processes import serve
 from wordferry.cli.flags import DEFAULT_ENCODER
-from wordferry_client import Client
+from wordferry_client import Client, WarningCode
 
 MOST_TERMS = 3  # of a line
 CALLERS = 48
@@ -99,6 +99,8 @@ def measure(client, pairs, glossaries, plain):
     forced = [(line, term) for line, term in terms if not count(term[1], plain[line][0])]
     present = sum(count(term[1], outputs[line][0]) > 0 for line, term in terms)
     verdicts = [judge(pairs[line], term, plain[line], outputs[line]) for line, term in forced]
+    code = WarningCode.WARNING_CODE_TERM_UNSURE
+    unsure = sum(any(warning.code == code for warning in r.warnings) for r in results)
     return {
         "terms present, no glossary": setting.share(len(terms) - len(forced), len(terms)),
         "terms present": setting.share(present, len(terms)),
@@ -106,6 +108,7 @@ def measure(client, pairs, glossaries, plain):
             f"forced terms {name}": setting.share(sum(v[name] for v in verdicts), len(forced))
             for name in verdicts[0]
         },
+        "lines with TERM_UNSURE": setting.share(unsure, len(pairs)),
         "BLEU, no glossary": f"{setting.bleu([text for text, _ in plain], pairs):.2f}",
         "BLEU": f"{setting.bleu([text for text, _ in outputs], pairs):.2f}",
     }

@@ -110,6 +110,8 @@ def test_a_lost_or_reversed_meaning_is_repaired_or_named(client, to, text, meani
         ("Orders", {"order": "pedido", "orders": "compra"}, "Compra", False),
         ("Leave a review.", {"review": "avaliação"}, ".* uma avaliação.", False),
         ("Please review the changes.", {"review": "avaliação"}, ".*avaliação.*", True),
+        ("You can change it now.", {"change": "alteração"}, ".*alteração.*", True),
+        ("Click on the following link:", {"link": "hiperligação"}, ".* hiperligação:", False),
         ("He ordered a book.", {"order": "pedido"}, "(?!.*pedido).*", False),
     ],
 )

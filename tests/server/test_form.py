@@ -79,7 +79,7 @@ def test_a_clause_has_one_comma(to, target, right):
         ("Price (net)", "Preço líquido", ["PUNCTUATION_CHANGED"]),
         ("He said no.", 'Ele disse "não.', ["PUNCTUATION_CHANGED"]),
         ("3 item(s)", "3 itens", []),
-        ("3 item(s)", "3 item (s)", ["WORDS_ADDED"]),
+        ("3 file(s)", "3 arquivo (s)", ["WORDS_ADDED"]),
         ("The house of the former mayor.", "A casa do antigo antigo prefeito.", ["REPETITION"]),
         ("It is very very old.", "É muito muito velho.", []),
         ("We — all of us — left.", "Nós (todos nós) saímos.", []),

@@ -9,6 +9,7 @@ from wordferry.text.lexicon import Lexicon
 from wordferry.text.punctuation import brackets, ending, written
 
 _FIRST_WORD = re.compile(r"""[\s"'“‘„«(¿¡]*+([^\W\d_]\w*+)""")
+_WORD = re.compile(r"\w++")
 _LATER_WORD = re.compile(r"(?<= )\w++")
 _LAST_WORD = re.compile(r"(?<![\w.])(\w{1,40}+)\Z")
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'[^'\n]{1,200}+'(?!\w)")
@@ -57,7 +58,9 @@ class Form:
         if not (own and other):
             return target
         word, at, letter = other[1], other.start(1), other[1][0]
-        copied = re.search(rf"\b{word}\b", source)
+        if own[1][0].isupper() == letter.isupper():
+            return target
+        copied = word in _WORD.findall(source)
         code = copied and not self.source.lexicon.knows(word)  # such as "npm"
         if own[1][0].isupper() and word.islower() and not code:
             dotted = letter == "i" and self.target.language[:2] in ("tr", "az")

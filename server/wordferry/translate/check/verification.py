@@ -25,6 +25,7 @@ from wordferry.translate.steps import Steps
 _SHORTFALL = 0.6  # of what earns a warning, from which a clause may be missing
 _AGREEING = 2  # retries that give the same translation, and so answer a mere suspicion
 _PINNINGS = 2  # since a repaired number may gain a wrong unit
+_LONG_WORDS = 16  # from which a retry costs much, and a wrapping changes little
 _SIGNS = {
     WarningCode.UNTRANSLATED,
     WarningCode.REPETITION,
@@ -80,8 +81,10 @@ class Verifier:
         """One that has no stutter, aside or lone bracket."""
         source, others = decoder.n_best.input.text, codes(candidate) - _BREAKS
         rivals = retries.Rivals(sound=self._inspector.soundness(source, others))
-        ways = [*retries.without_endings(source), rivals, *retries.wrappings(self._request.route)]
-        for retry in ways:
+        wrappings = retries.wrappings(self._request.route)
+        if source.count(" ") >= _LONG_WORDS:
+            del wrappings[1:]
+        for retry in [*retries.without_endings(source), rivals, *wrappings]:
             other = yield from self._decoded(retry)
             if not (other and codes(other[1]) <= others):
                 continue
