@@ -38,6 +38,8 @@ def mended(source, target, to, own="en"):
         ("It rains.", "th", "ฝนตก", "ฝนตก"),
         ("Enter a name", "de", "Namen eingeben.", "Namen eingeben"),
         ("Number", "de", "Nr.", "Nr."),
+        ("Made in America", "es", "Hecho en EE. UU.", "Hecho en EE. UU."),
+        ("Go, he said.", "ru", "Иди, — сказал он. —", "Иди, — сказал он. —"),
         ("Changed to 'new'", "de", "In 'neu' geändert.", "In 'neu' geändert"),
         ("select a new status", "de", "den neuen Status wählen", "den neuen Status wählen"),
         ("Price (net)", "pt", "Preço (líquido", "Preço (líquido)"),
@@ -83,11 +85,18 @@ def test_a_clause_has_one_comma(to, target, right):
         ("The house of the former mayor.", "A casa do antigo antigo prefeito.", ["REPETITION"]),
         ("It is very very old.", "É muito muito velho.", []),
         ("We — all of us — left.", "Nós (todos nós) saímos.", []),
-        ("We got up early.", "Nous nous levons tôt.", []),
+        ("It says ('a', (1, 2", "Diz 'a', (1, 2", ["PUNCTUATION_CHANGED"]),
     ],
 )
 def test_an_aside_a_stutter_or_a_lone_sign_is_found(source, target, found):
     assert [code.name for code, _ in Checker("en", "pt").problems(source, target)] == found
+
+
+@pytest.mark.parametrize(
+    ("to", "target"), [("fr", "Nous nous levons tôt."), ("tr", "Yavaş yavaş kalkıyoruz.")]
+)
+def test_a_language_may_double_a_word(to, target):
+    assert not list(Checker("en", to).problems("We get up slowly.", target))
 
 
 @pytest.mark.parametrize(

@@ -256,9 +256,10 @@ type GlossaryEntry struct {
 	unknownFields protoimpl.UnknownFields
 
 	// Matches whole words, and of two terms that overlap the longer wins. A term
-	// in lower case matches in any case.
+	// in lower case matches in any case, and in its plural.
 	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	// What the translation has in its place. It is not inflected.
+	// What the translation has in its place. For a plural, the model chooses its
+	// ending.
 	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 }
 
@@ -1860,7 +1861,7 @@ type PairScore struct {
 	// The model that scored.
 	Model *ModelVersion `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
 	// Set by ScoreRequest.judge: from 0 to 1, how well the two sides' words answer
-	// each other.
+	// each other. A copy of the source or a changed number lowers it.
 	Quality *float32 `protobuf:"fixed32,8,opt,name=quality,proto3,oneof" json:"quality,omitempty"`
 }
 

@@ -178,10 +178,12 @@ class GlossaryEntry(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Matches whole words, and of two terms that overlap the longer wins. A term
-    in lower case matches in any case.
+    in lower case matches in any case, and in its plural.
     """
     target: _builtins.str
-    """What the translation has in its place. It is not inflected."""
+    """What the translation has in its place. For a plural, the model chooses its
+    ending.
+    """
     def __init__(
         self,
         *,
@@ -1031,7 +1033,7 @@ class PairScore(_message.Message):
     """The model's target language that the request was routed to."""
     quality: _builtins.float
     """Set by ScoreRequest.judge: from 0 to 1, how well the two sides' words answer
-    each other.
+    each other. A copy of the source or a changed number lowers it.
     """
     @_builtins.property
     def tokens(self) -> _containers.RepeatedCompositeFieldContainer[Global___TokenScore]:

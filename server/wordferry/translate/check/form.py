@@ -82,6 +82,8 @@ class Form:
         if wanted.kind == found.kind or wanted.end < len(source) or found.end < len(target):
             return target
         words, sign = target[: found.start], written(wanted.kind, language)
+        if words.endswith(("—", "–", "-")):  # as after speech, whose own sign is before it
+            return target
         if not wanted.kind:
             has_stops = written(".", self.source.language)
             spare = found.kind in (",", ":", ";") or (
@@ -116,6 +118,8 @@ def _ends_in_word(text: str, lexicon: Lexicon) -> bool:
     word = last[1]
     if word.isdigit():
         return len(word) > 2
-    if len(word) > _ABBREVIATION or not word.isascii() or word.isupper():
+    if len(word) > _ABBREVIATION or not word.isascii():
         return True
+    if word.isupper():
+        return not text[: -len(word)].rstrip().endswith(".")  # as "EE. UU." does
     return word.islower() and lexicon.is_frequent(word) and word != "etc"

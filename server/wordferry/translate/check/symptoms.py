@@ -35,6 +35,8 @@ _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
 _PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
 _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
 _LABEL_WORDS = 2
+# These say a word twice for a plural or for stress.
+_REDUPLICATING = "az bn fa gu hi id kn ko ml mr ms ta te th tr ur vi".split()  # noqa: SIM905
 _REPEATED_WORDS = _COPIED_WORDS = 4
 
 
@@ -51,7 +53,9 @@ class Checker:
         if missing := self.missing_numbers(source, target):
             numbers = summarize([quoted(number) for number in missing])
             yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
-        repeats = _repeats(source_words, target_words) or _stutters(source_words, target)
+        repeats = _repeats(source_words, target_words) or _stutters(
+            source_words, target, languages[1]
+        )
         if repeats:
             yield WarningCode.REPETITION, "The translation repeats itself."
         yield from _pair_problems(source, target)
@@ -118,8 +122,8 @@ def _repeats(source: list[str], target: list[str]) -> bool:
     return repeated > 1 and repeated > 1 + 2 * _repeated(source, 2)
 
 
-def _stutters(source: list[str], target: str) -> bool:
-    """Some languages do double a short word, as in "nous nous", so that counts only in a label."""
+def _stutters(source: list[str], target: str, language: str) -> bool:
+    """Most languages do double a short word, as in "die die", so that counts only in a label."""
     words = _WORD.findall(target := target.lower())
     if len(set(words)) == len(words) or any(a.lower() == b.lower() for a, b in pairwise(source)):
         return False
@@ -127,7 +131,8 @@ def _stutters(source: list[str], target: str) -> bool:
         return any(
             n > 1 and (len(word) > 3 or len(source) == 1) for word, n in Counter(words).items()
         )
-    return any(len(word) > 4 for word in _DOUBLED.findall(target))
+    short = 4 if language == "fr" else 3  # for "nous nous"
+    return language not in _REDUPLICATING and any(len(w) > short for w in _DOUBLED.findall(target))
 
 
 def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]]:
@@ -140,7 +145,7 @@ def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]
     gained = found.total() + len(unpaired) - wanted.total() - len(lone)
     if gained > 0 and not (dashes and not unpaired):
         yield WarningCode.WORDS_ADDED, "The translation has a bracket that the source lacks."
-    elif len(unpaired) > len(lone) or found.total() < wanted.total():
+    elif gained < 0 or len(unpaired) > len(lone) or found.total() < wanted.total():
         yield WarningCode.PUNCTUATION_CHANGED, "The translation has lost a bracket."
     elif has_open_quote(target) and not (has_open_quote(source) or _SINGLE.search(source)):
         yield WarningCode.PUNCTUATION_CHANGED, "The translation has a quote with no partner."
