@@ -38,6 +38,7 @@ def mended(source, target, to, own="en"):
         ("It rains.", "th", "ฝนตก", "ฝนตก"),
         ("Enter a name", "de", "Namen eingeben.", "Namen eingeben"),
         ("Number", "de", "Nr.", "Nr."),
+        ("Not found!", "pt", "Não encontrada -", "Não encontrada!"),
         ("Made in America", "es", "Hecho en EE. UU.", "Hecho en EE. UU."),
         ("Go, he said.", "ru", "Иди, — сказал он. —", "Иди, — сказал он. —"),
         ("Changed to 'new'", "de", "In 'neu' geändert.", "In 'neu' geändert"),

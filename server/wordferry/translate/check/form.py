@@ -82,8 +82,10 @@ class Form:
         if wanted.kind == found.kind or wanted.end < len(source) or found.end < len(target):
             return target
         words, sign = target[: found.start], written(wanted.kind, language)
-        if words.endswith(("—", "–", "-")):  # as after speech, whose own sign is before it
-            return target
+        if (bare := words.rstrip(" \xa0—–-")) != words.rstrip():  # a dash is no closing sign,
+            if not (wanted.kind and bare[-1:].isalnum()):  # but speech has one after its own
+                return target
+            words = bare
         if not wanted.kind:
             has_stops = written(".", self.source.language)
             spare = found.kind in (",", ":", ";") or (
