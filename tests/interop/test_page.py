@@ -22,7 +22,8 @@ def server(t5_small, bundle_of, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(server):
+    """After the server, since no model can be exported while Playwright's loop runs."""
     assert shutil.which("chromium"), "These tests need Chromium on the PATH."
     with sync_playwright() as playwright:
         program, flags = shutil.which("chromium"), ["--no-proxy-server"]
