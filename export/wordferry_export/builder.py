@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from wordferry.engine.graph import Array
-from wordferry.engine.kernels.calls import Operator
+from wordferry.engine.kernels.invocation import Operator
 from wordferry.engine.kernels.layout import DOMAIN
 
 _OPSET, _IR_VERSION = 23, 10

@@ -15,7 +15,7 @@ from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
 from wordferry.engine.intake import decode_all
 from wordferry.engine.loop import Engine
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 from wordferry.engine.step import Budget
 from wordferry_export.checkpoint import AnyCheckpoint, Vocabulary
 from wordferry_export.models.network import Network
@@ -78,7 +78,7 @@ def _jobs(checkpoint: AnyCheckpoint) -> list[Job]:
 async def _decode(
     bundle: Bundle[Manifest], variant: Variant, jobs: list[Job]
 ) -> list[tuple[Decoded, ...]]:
-    runner = Recipe(bundle, variant, Device(), _BUDGET).runner()
+    runner = EngineSpec(bundle, variant, Device(), _BUDGET).runner()
     rules = msgspec.structs.replace(bundle.manifest.decoding, end_at_limit=False)  # score them all
     with closing(Engine(runner, rules, _BUDGET, len(jobs))) as engine:
         try:

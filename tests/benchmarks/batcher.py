@@ -16,7 +16,7 @@ from benchmarks import baseline
 from support.processes import serve
 from wordferry.base.meter import Load, Meter
 from wordferry.engine.backend import Decoded, Finished
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,10 @@ def main():
     folder, given = sys.argv.pop(1), json.loads(sys.argv.pop(1))
     settings = Settings(baseline.Settings(**given.pop("engine")), **given)
 
-    def start(recipe, queue_limit):
-        return Batcher(folder, settings, recipe.bundle.manifest.decoding.end_token, queue_limit)
+    def start(spec, queue_limit):
+        return Batcher(folder, settings, spec.bundle.manifest.decoding.end_token, queue_limit)
 
-    Recipe.start = start
+    EngineSpec.start = start
     runpy.run_module("wordferry")
 
 

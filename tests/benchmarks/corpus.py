@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import setting
 from benchmarks.training import FILES
 from support.processes import COMMAND
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 
 def measure(args, count, folder):

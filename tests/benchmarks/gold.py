@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 
 from wordferry.report.gold import Gold, Predicted
-from wordferry.text.files.corpus import read_pairs, read_parallel, split_words
+from wordferry.text.tables.corpus import read_pairs, read_parallel, split_words
 
 FRENCH = ("align/enfr.src-tgt", "align/enfr.gold")
 HINDI = ("align/enhi.test.eng", "align/enhi.test.hin", "align/enhi.test.eng.hin.wa")

@@ -10,7 +10,7 @@ from benchmarks import setting, trained
 from support.parallel import links_of
 from support.processes import serve
 from support.training import write_sides
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 from wordferry_client import Client
 
 FILES = ("en-hi/tatoeba.en-hi.2025-02-11.tsv.gz", "en-hi/tico19.all.en-hi.tmx.gz")

@@ -8,7 +8,7 @@ from benchmarks import setting
 from support.firefox import fetch_students
 from support.invariants import broken
 from support.processes import serve
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 from wordferry_client import Client
 
 FILES = [

@@ -15,7 +15,7 @@ from support.processes import COMMAND
 from wordferry.base.errors import SetupError
 from wordferry.engine.device import choose_device
 from wordferry.engine.runtime import ort
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 MODEL = "google-t5/t5-small"
 PROMPT = "translate English to German: "

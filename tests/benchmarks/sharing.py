@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from benchmarks import setting, trained, training
 from support.processes import serve
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 from wordferry_client import Client
 
 NEURAL = setting.MODEL

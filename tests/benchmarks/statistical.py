@@ -14,7 +14,7 @@ from benchmarks import gold, setting
 from support.processes import COMMAND
 from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.models.links.posteriors import Posteriors
-from wordferry.text.files.corpus import read_pairs, read_parallel
+from wordferry.text.tables.corpus import read_pairs, read_parallel
 
 
 def timed(command, output=os.devnull, env=None):

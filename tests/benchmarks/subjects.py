@@ -13,7 +13,7 @@ from benchmarks.trained import train
 from support.firefox import fetch_students
 from wordferry.base.manifest import Origin
 from wordferry.base.sources import trained_weights
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 from wordferry_export import saved
 from wordferry_export.models.transformer import Transformer
 

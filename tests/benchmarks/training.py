@@ -12,7 +12,7 @@ from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from benchmarks import setting, trained
 from support.processes import COMMAND, serve
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 from wordferry_client import Client
 
 SETS = ("train", "val", "test_2016_flickr")

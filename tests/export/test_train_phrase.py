@@ -16,7 +16,7 @@ from wordferry.models.families import open_bundle
 from wordferry.models.phrase import words as spelling
 from wordferry.models.phrase.decoder import Decoder, Pruning, cased
 from wordferry.models.phrase.stored import load_tables
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.phrase import tuning
 
 PAIRS = [("the house", "das Haus"), ("the book", "das Buch"), ("a book", "ein Buch")]

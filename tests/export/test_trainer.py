@@ -11,7 +11,7 @@ from support.trainers import DEV, PAIRS, miniature, settings_for, trainer_in, we
 from support.training import FAMILIES
 from wordferry.base.errors import CheckpointError, InputError
 from wordferry.base.sources import WEIGHTS
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.train import run
 from wordferry_export.train.loop import DivergedError, Trainer

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support.trainers import PAIRS, miniature, settings_for
 from support.training import reversing
 from wordferry.base.errors import InputError
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.train.data import Dataset, encode
 from wordferry_export.train.spool import Spool
 from wordferry_export.train.start import new_model

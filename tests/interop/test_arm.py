@@ -9,7 +9,7 @@ import pytest
 
 from support.operators import run
 from wordferry.engine.kernels.attention import SELF_ATTENTION
-from wordferry.engine.kernels.c_api import Entry
+from wordferry.engine.kernels.c_api import ApiFunction
 from wordferry.engine.kernels.cache import machine_code
 from wordferry.engine.kernels.compiler import arm_cpu
 from wordferry.engine.kernels.layout import Field, Norm
@@ -32,7 +32,7 @@ def blocks(*parts):
 @pytest.fixture(scope="module")
 def harness(tmp_path_factory):
     program, source = tmp_path_factory.mktemp("arm") / "run", Path(__file__).parent
-    macros = [f"-D{entry.name}={entry.value}" for entry in Entry]
+    macros = [f"-D{entry.name}={entry.value}" for entry in ApiFunction]
     build = ["aarch64-linux-gnu-gcc", "-static", *macros, source / "run_operator.c", "-lm"]
     subprocess.run([*build, "-o", program], check=True)
     return program

@@ -6,7 +6,7 @@ import pytest
 
 from wordferry.base.errors import InputError
 from wordferry.report.gold import Gold, Predicted
-from wordferry.text.files.corpus import TextPair, read_pairs, read_parallel, split_words
+from wordferry.text.tables.corpus import TextPair, read_pairs, read_parallel, split_words
 
 
 @pytest.fixture

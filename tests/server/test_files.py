@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wordferry.base.errors import InputError
 from wordferry.cli.batches import MAX_LINE_BYTES, batches
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.glossary import GlossaryFile
 from wordferry.text.glossary import Glossary
+from wordferry.text.tables.glossary import GlossaryFile
 
 TERMS = {"bank": "Geldhaus", "interest rate": "Leitzins, fest"}
 

@@ -5,7 +5,7 @@ import pytest
 
 from wordferry.base.errors import MarkupError, NestingTooDeepError
 from wordferry.text.flow import OBJECT
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.links import word_pair
 from wordferry.translate.restore import tags

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from wordferry.base.errors import InputError
-from wordferry.serve.model_list import Entry, read_model_list
+from wordferry.serve.model_list import ListedModel, read_model_list
 
 TEXT = '# News\n\n  news = v2  # since March\n/models/c#1\n"my models/a"\nlr=3\nb=x\n'
 
@@ -23,11 +23,11 @@ def test_folders_are_found_from_the_list(tmp_path, data):
     (tmp_path / "lr=3").mkdir()
     (tmp_path / "x").symlink_to("y")
     assert read_model_list(tmp_path / "list") == [
-        Entry("news", tmp_path / "v2"),
-        Entry("", tmp_path / "/models/c#1"),
-        Entry("", tmp_path / "my models/a"),
-        Entry("", tmp_path / "lr=3"),
-        Entry("b", tmp_path / "y"),
+        ListedModel("news", tmp_path / "v2"),
+        ListedModel("", tmp_path / "/models/c#1"),
+        ListedModel("", tmp_path / "my models/a"),
+        ListedModel("", tmp_path / "lr=3"),
+        ListedModel("b", tmp_path / "y"),
     ]
 
 

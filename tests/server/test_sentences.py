@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from wordferry.cli.parts import PART_CHARACTERS, in_parts
 from wordferry.text.clauses import clause_ends
 from wordferry.text.flow import Flow
-from wordferry.text.formats.registry import Format
 from wordferry.text.lexicon import Lexicon
+from wordferry.text.markup.registry import Format
 from wordferry.text.protected import find_protected
 from wordferry.text.units import Document, read_sentences
 

@@ -7,7 +7,7 @@ from wordferry.engine.backend import Finished
 from wordferry.engine.device import Device
 from wordferry.engine.intake import updates
 from wordferry.engine.loop import Engine
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 from wordferry.engine.step import Budget
 from wordferry.engine.variants import choose_variant
 from wordferry.models.tokenizer import Tokenizer
@@ -17,7 +17,7 @@ DEFAULT_BUDGET = Budget()
 
 def runner_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
     variant = choose_variant(bundle, Device(), precision)
-    return Recipe(bundle, variant, device or Device(1), budget).runner()
+    return EngineSpec(bundle, variant, device or Device(1), budget).runner()
 
 
 def target_tokenizer(bundle):

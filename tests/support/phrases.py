@@ -8,7 +8,7 @@ import numpy as np
 
 from support.training import side_flags, write_sides
 from wordferry.models.phrase.search import language_scores
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.phrase.arpa import arpa_lines
 from wordferry_export.phrase.kneser_ney import estimate
 from wordferry_export.phrase.text import read_text

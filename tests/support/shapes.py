@@ -8,7 +8,7 @@ import zipfile
 from wordferry.service.files import Job
 from wordferry.text.documents.file import edited
 from wordferry.text.documents.source import Source
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 
 AWKWARD = """l'a "b" & <c> *d* [e]: #f | @g"""
 PO_HEAD = """msgid ""

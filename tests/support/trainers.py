@@ -6,7 +6,7 @@ from unittest.mock import patch
 import torch
 
 from support.training import reversing
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.train import settings
 from wordferry_export.train.cluster import Cluster
 from wordferry_export.train.loop import Trainer

@@ -11,8 +11,8 @@ import onnx_ir as ir
 
 from wordferry.engine.graph import Array
 from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
-from wordferry.engine.kernels.calls import Operator
 from wordferry.engine.kernels.embedding import EMBED
+from wordferry.engine.kernels.invocation import Operator
 from wordferry.engine.kernels.layout import LANES, Norm, attention_width, padded
 from wordferry.engine.kernels.matmul import LINEAR
 from wordferry.engine.kernels.output import CHOOSE
@@ -20,7 +20,7 @@ from wordferry.engine.kernels.recurrence import RECUR
 from wordferry.engine.kernels.rows import NORMALIZE
 from wordferry.engine.kernels.shortlist import CHOOSE_LISTED
 from wordferry.engine.kernels.sparse import SPARSE_LINEAR
-from wordferry.engine.runners.fused.runner import ANSWERS, numbered, questions
+from wordferry.engine.runners.fused.runner import SEARCH_OUTPUTS, numbered, search_input_names
 from wordferry_export.builder import Builder
 from wordferry_export.fused.sparsity import sparse_blocks
 from wordferry_export.fused.weights import TokenTable, dense, pad, sparse
@@ -54,7 +54,7 @@ class _Mixed:
 def fused_graphs(model: Network, shortlist: bool) -> dict[str, ir.Model]:
     ops = partial(Ops, model, {}, sparse_blocks(model))
     encode(encoder := ops(asked=()))
-    decode(step := ops(asked=questions(shortlist)))
+    decode(step := ops(asked=search_input_names(shortlist)))
     return {"encoder": encoder.finish(), "step": step.finish()}
 
 
@@ -143,7 +143,7 @@ class Ops:
         given |= table.for_choosing() | self._norm(self._model.scaling(norm), table.sizes * scale)
         operator = CHOOSE_LISTED if "shortlists" in self._asked else CHOOSE
         chosen = self._new.ours(operator, **given, **self._rows, **self._asked)
-        self._outputs = dict(zip(ANSWERS, chosen, strict=True))
+        self._outputs = dict(zip(SEARCH_OUTPUTS, chosen, strict=True))
 
     def _affine(self, layer: str) -> _Affine:
         weight, bias = self._model.affine(layer)

@@ -11,8 +11,8 @@ import numpy as np
 from wordferry.base.errors import InputError, quoted
 from wordferry.models.phrase.ngrams import END, NEVER, START, UNKNOWN, LanguageModel
 from wordferry.models.phrase.trie import NONE, Trie
-from wordferry.text.files.corpus import split_words
-from wordferry.text.files.reading import describe, read_lines
+from wordferry.text.reading import describe, read_lines
+from wordferry.text.tables.corpus import split_words
 
 logger = logging.getLogger(__name__)
 

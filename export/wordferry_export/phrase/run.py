@@ -26,7 +26,7 @@ from wordferry.models.phrase.stored import save_tables
 from wordferry.models.phrase.table import PhraseTable
 from wordferry.models.statistical.parameters import Parameters
 from wordferry.report.evaluation import bleu_for
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.phrase.extraction import build_table
 from wordferry_export.phrase.kneser_ney import estimate
 from wordferry_export.phrase.text import Text, read_text

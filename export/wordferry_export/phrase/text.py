@@ -10,7 +10,7 @@ from wordferry.base.errors import InputError
 from wordferry.base.unicode import normalized
 from wordferry.models.phrase import words as spelling
 from wordferry.models.statistical.table import Sentences
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.statistical.corpus import Side
 
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from wordferry.engine.graph import Array
 from wordferry.models.phrase import words as spelling
 from wordferry.models.phrase.decoder import FEATURES, Decoder, Pruning, cased
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.statistical.threads import in_order
 
 logger = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ _BLOCK = 128  # tokens
 
 # Each input's type, and its dimensions: a number if fixed, a name if free.
 Signature = dict[str, tuple[Any, tuple[int | str, ...]]]
-QUESTIONS: Signature = {
+SEARCH_INPUTS: Signature = {
     "candidates": (np.int64, ("best",)),
     "penalized": (np.int64, ("rows", "penalties")),
     "penalties": (np.float32, ("rows", "penalties")),

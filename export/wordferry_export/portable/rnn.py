@@ -9,7 +9,7 @@ from wordferry.engine.graph import Array
 from wordferry.engine.runners.rnn import buffer_widths
 from wordferry_export.models.layers import affine, array, scaling
 from wordferry_export.models.rnn import Rnn
-from wordferry_export.portable.interface import QUESTIONS, Graph, Signature
+from wordferry_export.portable.interface import SEARCH_INPUTS, Graph, Signature
 
 
 def state_shape(model: Rnn) -> StateShape:
@@ -56,7 +56,7 @@ def _step(model: Rnn, precision: Precision) -> ir.Model:
         "children": (np.int64, ("rows", 1)),
         "slots": (np.int64, ("rows", width)),  # -1 past the source's end
     }
-    ops = _Ops(model, precision, inputs | QUESTIONS)
+    ops = _Ops(model, precision, inputs | SEARCH_INPUTS)
     embedded, parents = ops.embed(), ops.new("Gather", ops.given["states"], ops.given["parents"])
     state, context = model.advance(ops, ops.linear(embedded, model.token_cell.input), parents)
     features = model.read_out(ops, embedded, state, context)

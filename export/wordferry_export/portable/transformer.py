@@ -15,7 +15,7 @@ from wordferry.engine.runners.cache import buffer_names
 from wordferry_export.builder import Builder
 from wordferry_export.models.definition import Activation, decode, encode, encode_for_alignment
 from wordferry_export.models.network import Network
-from wordferry_export.portable.interface import QUESTIONS, Graph, Signature
+from wordferry_export.portable.interface import SEARCH_INPUTS, Graph, Signature
 
 _PACKED: Signature = {
     "tokens": (np.int64, ("rows",)),
@@ -29,7 +29,7 @@ _STEP: Signature = _PACKED | {
     "source_visible": (np.bool_, ("sentences", "source_slots")),
     "source_last": (np.int32, ("sentences",)),
     "source_total": (np.int32, ()),
-    **QUESTIONS,
+    **SEARCH_INPUTS,
     "observed_lanes": (np.int64, ("observed",)),
 }
 _ATTENDING: Signature = {

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.checkpoint import Checkpoint
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.train.data import encode
 from wordferry_export.train.progress import Progress

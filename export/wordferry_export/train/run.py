@@ -12,7 +12,7 @@ import torch
 from wordferry.base.errors import SetupError
 from wordferry.base.manifest import Precision
 from wordferry.base.sources import WEIGHTS
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_export import saved
 from wordferry_export.bundle import write_bundle
 from wordferry_export.staging import check_target, staged

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 
 logger = logging.getLogger(__name__)
 

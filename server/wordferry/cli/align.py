@@ -19,8 +19,8 @@ from wordferry.cli.remote import (
 )
 from wordferry.cli.report import Report
 from wordferry.service.config import DEFAULT_MODEL
-from wordferry.text.files.corpus import TextPair, parse_pair, split_words
-from wordferry.text.files.reading import is_stream
+from wordferry.text.reading import is_stream
+from wordferry.text.tables.corpus import TextPair, parse_pair, split_words
 from wordferry_client import Alignment, AlignOptions, Segment, ServerError
 from wordferry_client._alignment import Method, Symmetrization
 from wordferry_client._methods import Methods

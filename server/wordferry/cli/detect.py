@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from wordferry.cli import flags, streams
 from wordferry.cli.batches import batches
 from wordferry.cli.remote import add_connection_flags, json_line, open_client
-from wordferry.text.files.reading import STANDARD_INPUT, read_lines, read_text
+from wordferry.text.reading import STANDARD_INPUT, read_lines, read_text
 from wordferry_client import Client, Detection, ServerError
 
 _READ_CHARACTERS = 1 << 18  # of one text; the detector samples far fewer
@@ -66,7 +66,7 @@ def _detector(args: argparse.Namespace, stack: ExitStack) -> _Detect:
         return lambda texts: client.detect_batch(texts, format=args.format)
     from wordferry.serve.grpc.convert import detection
     from wordferry.text.detection import detect
-    from wordferry.text.formats.registry import Format
+    from wordferry.text.markup.registry import Format
     from wordferry.text.units import Document
 
     kind = Format[args.format.upper()]

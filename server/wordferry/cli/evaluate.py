@@ -28,7 +28,7 @@ from wordferry.cli.remote import (
     unless_refused,
 )
 from wordferry.service.config import DEFAULT_MODEL
-from wordferry.text.files.corpus import TextPair
+from wordferry.text.tables.corpus import TextPair
 from wordferry_client import ServerError, Translation, WarningCode
 from wordferry_client._methods import Methods
 

@@ -17,8 +17,8 @@ from wordferry.cli.remote import (
     open_async_client,
     translate_options,
 )
-from wordferry.text.files.corpus import SEPARATOR
-from wordferry.text.files.reading import STANDARD_INPUT, describe, read_lines
+from wordferry.text.reading import STANDARD_INPUT, describe, read_lines
+from wordferry.text.tables.corpus import SEPARATOR
 from wordferry_client._load.run import Run
 from wordferry_client._load.search import highest_rate
 from wordferry_client._load.summary import Summary, Target, summarize

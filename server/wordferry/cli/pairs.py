@@ -7,9 +7,9 @@ from pathlib import Path
 
 from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
-from wordferry.text.files.corpus import TextPair, read_pairs, read_parallel
-from wordferry.text.files.reading import STANDARD_INPUT
-from wordferry.text.files.table import read_columns
+from wordferry.text.reading import STANDARD_INPUT
+from wordferry.text.tables.corpus import TextPair, read_pairs, read_parallel
+from wordferry.text.tables.table import read_columns
 
 
 def add_corpus_flags(parser: argparse.ArgumentParser) -> None:

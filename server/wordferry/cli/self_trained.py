@@ -10,7 +10,7 @@ from wordferry.align.symmetrize import Symmetrization, symmetrize
 from wordferry.cli.remote import too_long
 from wordferry.cli.report import Report
 from wordferry.cli.train_aligner import load_corpus
-from wordferry.text.files.corpus import MAX_WORDS, TextPair
+from wordferry.text.tables.corpus import MAX_WORDS, TextPair
 from wordferry_export.statistical.bundle import write_statistical_bundle
 from wordferry_export.statistical.em import Schedule, align_corpus, train
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.reading import STANDARD_INPUT
+from wordferry.text.reading import STANDARD_INPUT
 
 
 class Read(argparse.Action):

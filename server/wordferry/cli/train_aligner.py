@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from wordferry.base.errors import InputError
 from wordferry.cli import flags
 from wordferry.cli.pairs import add_training_flags, check_training_flags, language_pair, read_corpus
-from wordferry.text.files.corpus import MAX_WORDS, TextPair, read_parallel, split_words
+from wordferry.text.tables.corpus import MAX_WORDS, TextPair, read_parallel, split_words
 
 if TYPE_CHECKING:
     from wordferry.models.statistical.parameters import Parameters

@@ -15,8 +15,8 @@ from wordferry.cli.pairs import (
     read_corpus,
     read_dev,
 )
-from wordferry.text.files.corpus import MAX_WORDS
-from wordferry.text.files.reading import describe, read_lines
+from wordferry.text.reading import describe, read_lines
+from wordferry.text.tables.corpus import MAX_WORDS
 
 logger = logging.getLogger(__name__)
 

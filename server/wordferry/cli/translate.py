@@ -21,8 +21,8 @@ from wordferry.cli.translate_plan import plan
 from wordferry.cli.translate_terms import Terms
 from wordferry.service.config import DEFAULT_MODEL
 from wordferry.text.documents.registry import FORMATS, SUFFIXES
-from wordferry.text.files.glossary import GlossaryFile
-from wordferry.text.files.reading import STANDARD_INPUT
+from wordferry.text.reading import STANDARD_INPUT
+from wordferry.text.tables.glossary import GlossaryFile
 from wordferry_client import TranslateOptions
 from wordferry_client._methods import Methods
 

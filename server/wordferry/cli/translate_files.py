@@ -17,11 +17,11 @@ from wordferry.base.results import place_in_file
 from wordferry.cli.progress import Progress
 from wordferry.cli.remote import is_callers_fault
 from wordferry.cli.translate_input import Input, InputTranslator
-from wordferry.cli.translate_plan import Task
+from wordferry.cli.translate_plan import FileTask
 from wordferry.cli.translate_terms import Terms
+from wordferry.text.documents.fragments import linked_fragments
 from wordferry.text.documents.source import declaring_utf8, decode
-from wordferry.text.files.links import linked_fragments
-from wordferry.text.files.reading import STANDARD_INPUT, describe, is_stream
+from wordferry.text.reading import STANDARD_INPUT, describe, is_stream
 from wordferry_client import ServerError, TranslatedFile, TranslateOptions
 from wordferry_client._methods import Methods
 
@@ -33,7 +33,7 @@ _TRIES = 3
 class Tasks:
     """One that fails does not stop the others."""
 
-    def __init__(self, tasks: Sequence[Task], args: argparse.Namespace) -> None:
+    def __init__(self, tasks: Sequence[FileTask], args: argparse.Namespace) -> None:
         """Reads what it can, so that a missing file or a bad byte fails before a model loads."""
         self.warnings = 0
         self._tasks, self._args = tasks, args
@@ -79,17 +79,17 @@ class Tasks:
                 f"{len(failures):,} of {len(self._tasks):,} translations failed."
             )
 
-    def _size(self, task: Task) -> int | None:
+    def _size(self, task: FileTask) -> int | None:
         return len(self._content(task.path)) if task.whole else self._inputs[task.path].characters
 
     def _content(self, path: str) -> bytes:
         return self._piped[path] if path in self._piped else _read(path)
 
-    def _label(self, task: Task) -> str:
+    def _label(self, task: FileTask) -> str:
         several = len({t.target for t in self._tasks[:2]}) > 1
         return describe(task.path) + f" ({task.target})" * several
 
-    def _texts(self, task: Task) -> None:
+    def _texts(self, task: FileTask) -> None:
         source = self._inputs[task.path]
         options = self._options | self._terms.options(task.target, source.sample)
         options["format"] = task.format  # type: ignore[typeddict-item]
@@ -108,7 +108,7 @@ class Tasks:
         self.warnings += translator.warnings
         translator.check()
 
-    def _file(self, task: Task) -> None:
+    def _file(self, task: FileTask) -> None:
         """An edit that is saved meanwhile is a person's work, so the run starts again from it."""
         force = self._args.force
         for _ in range(_TRIES - 1):
@@ -118,7 +118,7 @@ class Tasks:
             force = False
         return self._try_file(task, force)
 
-    def _try_file(self, task: Task, force: bool) -> None:
+    def _try_file(self, task: FileTask, force: bool) -> None:
         content, args = self._content(task.path), self._args
         output, previous, record = Output(task.output) if task.output else None, b"", ""
         if output and not force:

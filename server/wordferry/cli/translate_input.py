@@ -22,7 +22,7 @@ from wordferry.cli.remote import (
     unless_refused,
 )
 from wordferry.text.documents.source import declaring_utf8
-from wordferry.text.files.reading import (
+from wordferry.text.reading import (
     STANDARD_INPUT,
     is_pipe,
     is_stream,

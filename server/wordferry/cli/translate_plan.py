@@ -10,7 +10,7 @@ from pathlib import Path
 from wordferry.base.errors import InputError, quoted, summarize
 from wordferry.cli.streams import identity
 from wordferry.text.documents.registry import SUFFIXES, format_by_name
-from wordferry.text.files.reading import STANDARD_INPUT, describe, is_pipe
+from wordferry.text.reading import STANDARD_INPUT, describe, is_pipe
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _FIELDS = "{lang}, {name}, {stem} and {ext}"
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class FileTask:
     path: str
     name: str  # inside the folder that was given, if one was
     format: str  # as its name or --format says
@@ -29,7 +29,7 @@ class Task:
     output: Path | None
 
 
-def plan(args: argparse.Namespace, targets: list[str]) -> list[Task]:
+def plan(args: argparse.Namespace, targets: list[str]) -> list[FileTask]:
     as_texts = args.json or args.lines or args.document or args.prefix or args.raw or args.no_split
     tasks = []
     for path, name in _inputs(args, targets):
@@ -42,7 +42,7 @@ def plan(args: argparse.Namespace, targets: list[str]) -> list[Task]:
             )
         whole = kind != "text" and not as_texts and not (kind in _MARKUP and is_pipe(path))
         tasks += [
-            Task(path, name, kind, whole, to, _output(args.output, name, to)) for to in targets
+            FileTask(path, name, kind, whole, to, _output(args.output, name, to)) for to in targets
         ]
     if args.output:
         _check(tasks, args)
@@ -102,12 +102,12 @@ def _output(pattern: str | None, name: str, target: str) -> Path | None:
         raise InputError(f"-o is {quoted(pattern)}, and it knows only {_FIELDS}.") from None
 
 
-def _check(tasks: list[Task], args: argparse.Namespace) -> None:
+def _check(tasks: list[FileTask], args: argparse.Namespace) -> None:
     """Before any work is done."""
     read = {identity(Path(path)): path for path in [*(t.path for t in tasks), *args.files_read]}
     read[identity(0)] = "standard input"
     read.pop(None, None)
-    taken: dict[Path, Task] = {}
+    taken: dict[Path, FileTask] = {}
     for task in tasks:
         assert task.output
         if clash := read.get(identity(task.output)):

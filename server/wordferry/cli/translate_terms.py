@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import dataclass
 
-from wordferry.text.files.glossary import GlossaryFile
+from wordferry.text.tables.glossary import GlossaryFile
 from wordferry_client import TranslateOptions
 from wordferry_client._methods import Methods
 

@@ -10,7 +10,7 @@ from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 
 @dataclass(slots=True)
-class _Call:
+class _CallQueue:
     waiting: list[tuple[float, int, int, Arrival]] = field(default_factory=list)  # a heap
     running: dict[int, Demand] = field(default_factory=dict)
 
@@ -40,8 +40,10 @@ class Scheduler:
         self._budget = budget
         self._cache_fits = fits
         self._queue_limit = queue_limit
-        self._calls: dict[Hashable, _Call] = {}
-        self._turns: dict[Hashable, _Call] = {}  # calls with a waiting sentence, next turn first
+        self._calls: dict[Hashable, _CallQueue] = {}
+        self._turns: dict[
+            Hashable, _CallQueue
+        ] = {}  # calls with a waiting sentence, next turn first
         self._running: dict[int, Demand] = {}
         self.waiting = 0
         self.draining = False
@@ -117,12 +119,12 @@ class Scheduler:
         return [*call.running, *(sentence.key for *_, sentence in call.waiting)]
 
     def _queue(self, name: Hashable, sentence: Arrival, rank: float) -> None:
-        call = self._turns[name] = self._calls[name] = self._calls.get(name) or _Call()
+        call = self._turns[name] = self._calls[name] = self._calls.get(name) or _CallQueue()
         # Longest first: the short ones then fill the batch to the end of the call.
         heapq.heappush(call.waiting, (rank, -sentence.demand.target_slots, sentence.key, sentence))
         self.waiting += 1
 
-    def _next_turn(self) -> tuple[Hashable, _Call]:
+    def _next_turn(self) -> tuple[Hashable, _CallQueue]:
         if self.draining:
             return min(self._turns.items(), key=lambda turn: len(turn[1].waiting))
         for name, call in self._turns.items():

@@ -32,7 +32,7 @@ _NULL = 0.003  # against weights that have been balanced
 _DIAGONAL_PULL = 0.05  # the cosine lost from the diagonal to the far corner; it breaks ties
 _DRIFT_TOKENS, _DRIFT_PULL = 16, 0.002  # and for each token past this many from the diagonal
 
-_Kind = TypeVar("_Kind", bound="_Task")
+_Kind = TypeVar("_Kind", bound="_EmbeddingTask")
 
 
 class EmbeddingAligner:
@@ -72,7 +72,7 @@ class EmbeddingAligner:
         return Tokens(side, ids, spans, lost)
 
 
-class _Task:
+class _EmbeddingTask:
     """Part k is the k-th window of each side that has one."""
 
     def __init__(self, source: Tokens, target: Tokens, window: int, model: str) -> None:
@@ -97,7 +97,7 @@ class _Task:
         ]
 
 
-class _Linking(_Task):
+class _Linking(_EmbeddingTask):
     def result(self, answers: Sequence[list[Array]]) -> Posteriors:
         weights = np.zeros([len(side.ids) for side in self._sides], np.float32)
         if answers:
@@ -107,7 +107,7 @@ class _Linking(_Task):
         return to_words(weights, _NULL, *self._sides, self._model, windowed, favour_phrases)
 
 
-class _Judging(_Task):
+class _Judging(_EmbeddingTask):
     def result(self, answers: Sequence[list[Array]]) -> float:
         if not answers:
             return 0.0

@@ -10,7 +10,7 @@ from wordferry.base.bundle import Bundle, explaining, read_bundle
 from wordferry.base.manifest import EmbeddingManifest, Manifest, PhraseManifest, StatisticalManifest
 from wordferry.base.results import Method, ModelInfo
 from wordferry.engine.pool.backend import Pool
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 from wordferry.engine.variants import choose_variant
 from wordferry.models.gate import Gate
 from wordferry.models.model import (
@@ -36,9 +36,9 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
         source = target = Tokenizer.load(bundle, manifest.source_vocabulary)
         if manifest.target_vocabulary != manifest.source_vocabulary:
             target = Tokenizer.load(bundle, manifest.target_vocabulary)
-    recipe = Recipe(bundle, variant, device, given.budget, target.spellings())
+    spec = EngineSpec(bundle, variant, device, given.budget, target.spellings())
     alone = given.workers == 1
-    backend = recipe.start(limits.queue) if alone else Pool(recipe, given.workers, limits)
+    backend = spec.start(limits.queue) if alone else Pool(spec, given.workers, limits)
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
     return Model(name, family, bundle.digest, *running, manifest, source, target, backend, heads)
@@ -48,10 +48,10 @@ def describe(name: str, bundle: Bundle[Manifest], given: Resources) -> tuple[Mod
     """A neural model as it would be once loaded."""
     manifest, family = bundle.manifest, FAMILIES[bundle.manifest.family]
     variant = choose_variant(bundle, given.device, given.precision)
-    recipe = Recipe(bundle, variant, given.device, given.budget)
+    spec = EngineSpec(bundle, variant, given.device, given.budget)
     sides = {manifest.source_vocabulary, manifest.target_vocabulary}
     words = _TOKENIZER_GROWTH * sum(bundle.stamps[side.pieces][1] for side in sides)
-    resident, working = recipe.footprint()
+    resident, working = spec.footprint()
     size = Footprint(words + resident, working)
     if given.workers > 1:  # which share the weights
         size = Footprint(words, 0, resident + given.workers * (_WORKER_BYTES + working))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wordferry.base.errors import InputError, quoted
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 _LINK = re.compile(r"(\d{1,9})([-sSpP?])(\d{1,9})")
 _ROW = re.compile(r"\s*(\d{1,18})\s+(\d{1,9})\s+(\d{1,9})(?:\s+([SP]))?(?:\s+[\d.]+)?\s*")

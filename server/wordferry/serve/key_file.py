@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 SHORTEST_KEY, _LONGEST_LINE = 12, 4096
 _CELL = re.compile(

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 from wordferry.base.errors import WordferryError
 from wordferry.base.heap import collect_seldom, keep_trimmed
 from wordferry.serve.call_log import log_call, log_failed_call
-from wordferry.serve.follower import Follower
 from wordferry.serve.fronts import Fronts
 from wordferry.serve.greeting import greeting
 from wordferry.serve.grpc.health import Health, serving_probes
 from wordferry.serve.ports import Port
+from wordferry.serve.watcher import Watcher
 from wordferry.service.calls import Recorder
 from wordferry.service.config import Config
 from wordferry.service.glossaries import Glossaries
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 async def run_server(args: argparse.Namespace, config: Config) -> int:
     fronts, glossaries = Fronts(args), Glossaries(config.glossaries)
     loader = Loader(config)
-    follower = Follower(args.model_list, loader) if args.model_list else None
+    watcher = Watcher(args.model_list, loader) if args.model_list else None
     health = Health()
     stop = _on_signal(lambda: None if health.catalog else loader.abandoned.set())
     keep_trimmed()
@@ -46,7 +46,7 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
             logger.info("Health probes on %s.", address)
         metrics = _metrics(args, health, stack)
         recorders = _recorders(args, metrics, stack)
-        load = follower.first_catalog if follower else partial(loader.catalog, args.models)
+        load = watcher.first_catalog if watcher else partial(loader.catalog, args.models)
         try:
             service = Service(await asyncio.to_thread(load), recorders, glossaries)
         except WordferryError:
@@ -65,10 +65,10 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
         if url:
             logger.info("HTTP and the page are at %s/", url)
         logger.info("%s", greeting(catalog.current, address, args))
-        if follower:
+        if watcher:
             tell = metrics.record_reload if metrics else lambda _: None
-            following = asyncio.create_task(follower.follow(catalog, tell))
-            last.push_async_callback(asyncio.wait, [following])
+            watching = asyncio.create_task(watcher.watch(catalog, tell))
+            last.push_async_callback(asyncio.wait, [watching])
         last.callback(loader.abandoned.set)  # calls that drain may still need a model loaded
         await stop.wait()
         health.draining = True

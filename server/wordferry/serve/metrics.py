@@ -90,8 +90,8 @@ class Metrics(Collector):
         for model in catalog.models:
             if not model.gate.queue.meter.on_step:
                 attach(model)
-        if catalog.shelf:
-            catalog.shelf.on_load = attach
+        if catalog.model_cache:
+            catalog.model_cache.on_load = attach
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("wordferry_ready", "1 while it is ready.", self._is_ready())

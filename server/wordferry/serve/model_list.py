@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wordferry.base.errors import EncodingError, InputError, quoted
-from wordferry.text.files.reading import read_lines
+from wordferry.text.reading import read_lines
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _NAMED = re.compile(r"(?P<name>[^=]*+)=\s*+(?P<folder>.*)")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedModel:
     name: str  # empty for the bundle's own
     folder: Path  # with its links resolved, so that moving one counts as a change
 
 
-def read_model_list(path: Path) -> list[Entry]:
+def read_model_list(path: Path) -> list[ListedModel]:
     try:
         lines = list(read_lines(str(path.absolute())))
     except EncodingError as error:
         raise EncodingError(error.args[0], "Save it as UTF-8") from None
-    entries: list[Entry] = []
+    entries: list[ListedModel] = []
     for number, line in enumerate(lines, 1):
         if not (text := _COMMENT.sub("", line).strip()):
             continue
@@ -34,7 +34,7 @@ def read_model_list(path: Path) -> list[Entry]:
                 raise InputError(f"Line {number} of {path} is not `FOLDER` or `NAME = FOLDER`.")
             if any(entry.name == name for entry in entries):
                 raise InputError(f"Line {number} of {path} uses the name {quoted(name)} again.")
-        entries.append(Entry(name, _resolve(path, folder)))
+        entries.append(ListedModel(name, _resolve(path, folder)))
     if not entries:
         raise InputError(f"{path} lists no model. Put a bundle folder on each line.")
     return entries

@@ -11,7 +11,7 @@ from wordferry.align.aligner import Aligner
 from wordferry.models.model import AlignerModel, Loaded, Model
 from wordferry.models.router import Router
 from wordferry.models.routing import Hop, Route
-from wordferry.service.shelf import OnDemand, Shelf
+from wordferry.service.model_cache import ModelCache, OnDemand
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ Offered = Loaded | OnDemand
 class Catalog:
     """`translating` and `aligner` have only the models that are always loaded."""
 
-    def __init__(self, entries: Sequence[Offered], shelf: Shelf | None = None) -> None:
-        self.entries, self.shelf = tuple(entries), shelf
+    def __init__(self, entries: Sequence[Offered], model_cache: ModelCache | None = None) -> None:
+        self.entries, self.model_cache = tuple(entries), model_cache
         self.router = Router([entry.info() for entry in entries])
         self.translating = [model for model in entries if isinstance(model, Model)]
         self._named = {entry.name: entry for entry in entries}
@@ -42,7 +42,9 @@ class Catalog:
         entries = [self._named[hop.model] for hop in hops]
         wanted = [entry for entry in dict.fromkeys(entries) if isinstance(entry, OnDemand)]
         async with (
-            self.shelf.holding(wanted, characters) if self.shelf and wanted else nullcontext()
+            self.model_cache.holding(wanted, characters)
+            if self.model_cache and wanted
+            else nullcontext()
         ):
             models = cast(list[Model], _in_memory(entries))
             yield [*map(Route.of, models, hops, range(len(hops)))]

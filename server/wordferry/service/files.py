@@ -19,7 +19,7 @@ from wordferry.text.documents.registry import FORMATS, format_of
 from wordferry.text.documents.source import Source
 from wordferry.text.documents.texts import Text
 from wordferry.text.flow import Flow
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 Tell = Callable[[float], Awaitable[None]]  # the share of the file that is done

@@ -28,9 +28,9 @@ from wordferry.base.files import write_whole
 from wordferry.base.languages import distance
 from wordferry.base.shares import has_room
 from wordferry.service.stored_glossary import Description, StoredGlossary, Terms, read_description
-from wordferry.text.files.glossary import GlossaryFile
-from wordferry.text.files.reading import read_lines
 from wordferry.text.glossary import Glossary
+from wordferry.text.reading import read_lines
+from wordferry.text.tables.glossary import GlossaryFile
 
 MAX_GLOSSARIES, MAX_DICTIONARIES = 1000, 256  # the second in each
 MAX_GLOSSARY_BYTES = 10 << 20

@@ -30,8 +30,8 @@ from wordferry.service.bundles import Bundles, cached
 from wordferry.service.catalog import Catalog, Offered
 from wordferry.service.config import DEFAULT_MEMORY, Config
 from wordferry.service.firefox import LICENSE, Release
+from wordferry.service.model_cache import ModelCache, OnDemand, Stored, resident_bytes
 from wordferry.service.service import Service
-from wordferry.service.shelf import OnDemand, Shelf, Stored, resident_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +46,9 @@ class Loader:
         self._threads = config.threads and config.threads * config.workers
 
     @cached_property
-    def shelf(self) -> Shelf:
+    def model_cache(self) -> ModelCache:
         """Without a limit, models on demand get a fixed allowance beside the ones loaded so far."""
-        return Shelf(self._config.memory_bytes or resident_bytes() + DEFAULT_MEMORY)
+        return ModelCache(self._config.memory_bytes or resident_bytes() + DEFAULT_MEMORY)
 
     def catalog(self, sources: Sequence[str]) -> Catalog:
         """Firefox's pairs load on demand. With a limit on memory, so does every neural model."""
@@ -71,7 +71,7 @@ class Loader:
                 entries[name] = self.offer(name, bundle, source)
                 on_failure.callback(entries[name].close)
             on_failure.pop_all()
-        return Catalog([*entries.values()], self.shelf)
+        return Catalog([*entries.values()], self.model_cache)
 
     def offer(self, name: str, bundle: Bundle[Any], source: str = "") -> Offered:
         if not self._config.memory:

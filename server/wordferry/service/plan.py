@@ -22,7 +22,7 @@ from wordferry.service.paragraphs import parts_by_language
 from wordferry.text.detection import detect
 from wordferry.text.documents.source import Source
 from wordferry.text.flow import Flow
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.batch import characters
 from wordferry.translate.options import Options, Settings, resolve

@@ -43,8 +43,8 @@ from wordferry.service.glossaries import Glossaries
 from wordferry.service.paragraphs import rejoined
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
 from wordferry.text.detection import detect
-from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import Glossary
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.batch import DocumentBatch, characters
 from wordferry.translate.check.judging import checked

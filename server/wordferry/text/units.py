@@ -11,11 +11,11 @@ from wordferry.base.results import Span
 from wordferry.base.threads import checkpoint
 from wordferry.text.escapes import unescaped
 from wordferry.text.flow import OBJECT, Flow, Kept, Kind, LineBreaks, Role, SourceSentence
-from wordferry.text.formats.registry import READERS, Format
-from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.icu import Choice, Choices
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.lines import unwrapped_lines
+from wordferry.text.markup.registry import READERS, Format
+from wordferry.text.markup.rules import NO_RULES, TagRules
 from wordferry.text.protected import between, blanked, find_protected
 from wordferry.text.sentences import sentence_ends
 

@@ -8,7 +8,7 @@ from icu4py.breakers import WordBreaker
 
 from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
 from wordferry.base.results import Segment, Span
-from wordferry.text.files.corpus import MAX_WORDS
+from wordferry.text.tables.corpus import MAX_WORDS
 
 MAX_CHARACTERS = 1 << 16
 

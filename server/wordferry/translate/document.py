@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from wordferry.base.errors import InputTooLongError, InvalidFieldError
 from wordferry.text.clauses import CLAUSE_TOKENS
 from wordferry.text.flow import Flow, SourceSentence
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.sentences import sentence_ends
 from wordferry.text.units import Document, read_sentences
 from wordferry.translate.decode.jobs import check_prefix

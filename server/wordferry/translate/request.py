@@ -7,10 +7,10 @@ from functools import cached_property
 from wordferry.base.results import Provenance
 from wordferry.models.routing import Route
 from wordferry.text.flow import LineBreaks
-from wordferry.text.formats.registry import Format
-from wordferry.text.formats.rules import NO_RULES, TagRules
 from wordferry.text.glossary import Glossary
 from wordferry.text.lexicon import Lexicon
+from wordferry.text.markup.registry import Format
+from wordferry.text.markup.rules import NO_RULES, TagRules
 from wordferry.translate.options import Settings
 
 

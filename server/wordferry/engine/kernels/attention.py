@@ -7,7 +7,7 @@ share their ancestors, and the rounding does not depend on where a slot lies.
 import math
 from functools import partial
 
-from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import TABLE, Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     F16,
     F32,
@@ -42,7 +42,7 @@ _BLOCK = 8  # slots that are scored together
 class Path:
     """The slots that a row may read: its own sentence's or hypothesis's, or its source's."""
 
-    def __init__(self, call: Call, row: Value, cross: bool) -> None:
+    def __init__(self, call: Invocation, row: Value, cross: bool) -> None:
         self._call = call
         self.length = call.field(row, Field.SOURCE_LENGTH if cross else Field.LENGTH)
         self.number = call.field(row, Field.SOURCE_PATH if cross else Field.PATH)
@@ -57,7 +57,7 @@ class Path:
         return [self.slot(smaller(first + index, self.length - 1)) for index in range(_BLOCK)]
 
 
-def _store(call: Call) -> None:
+def _store(call: Invocation) -> None:
     """A row's keys and values are its last columns."""
     size, columns = 2 * call.value("WIDTH"), call.value("COLUMNS")
     for row in call.shared(call.value("rows")):
@@ -67,7 +67,7 @@ def _store(call: Call) -> None:
             slot[at] = floats(projected, at).to(F16)
 
 
-def _score(call: Call, row: Value, cross: bool, scores: Pointer, room: Value) -> None:
+def _score(call: Invocation, row: Value, cross: bool, scores: Pointer, room: Value) -> None:
     size, path = call.value("head_size"), Path(call, row, cross)
     query = call["projected"] + row * call.value("COLUMNS")
     for first in loop(0, path.length, _BLOCK):
@@ -112,7 +112,7 @@ def _softmax(scores: Pointer, length: Value, bias: Pointer | None) -> None:
         scores[at] = floats(scores, at) * share
 
 
-def _mix(call: Call, row: Value, path: Path, scores: Pointer, room: Value) -> None:
+def _mix(call: Invocation, row: Value, path: Path, scores: Pointer, room: Value) -> None:
     width, size = call.value("WIDTH"), call.value("head_size")
     for start in loop(0, width, PANEL):
         columns = [start + offset for offset in range(0, PANEL, LANES)]
@@ -126,7 +126,7 @@ def _mix(call: Call, row: Value, path: Path, scores: Pointer, room: Value) -> No
             call["result"][row * width + at] = mixed
 
 
-def _attend(call: Call, cross: bool) -> None:
+def _attend(call: Invocation, cross: bool) -> None:
     heads, size = call.value("heads"), call.value("head_size")
     fitting = (size > 0) & (size % LANES).equals(0) & (heads * size <= call.value("WIDTH"))
     call.require(fitting & (heads > 0), "heads that fit the cache")
@@ -146,7 +146,7 @@ def _attend(call: Call, cross: bool) -> None:
         _mix(call, row, path, scores, room)
 
 
-def _observe(call: Call, row: Value, length: Value, scores: Pointer, room: Value) -> None:
+def _observe(call: Invocation, row: Value, length: Value, scores: Pointer, room: Value) -> None:
     observed, heads = call.field(row, Field.OBSERVED), call.value("heads")
     with when(observed >= 0):
         first = (observed * call.value("layers") + call.value("layer")) * heads
@@ -156,12 +156,12 @@ def _observe(call: Call, row: Value, length: Value, scores: Pointer, room: Value
                 weights[position] = scores[head * room + position]
 
 
-def _require_columns(call: Call, parts: int) -> None:
+def _require_columns(call: Invocation, parts: int) -> None:
     wide_enough = call.value("COLUMNS").equals(parts * call.value("WIDTH"))
     call.require(wide_enough, f"{parts} columns for each of the cache's")
 
 
-def _self_attention(call: Call) -> None:
+def _self_attention(call: Invocation) -> None:
     _require_columns(call, 3)
     reach = 2 * call.value("positions") + LANES
     call.require(call.value("distances") >= reach, "a bias for every distance")
@@ -169,14 +169,14 @@ def _self_attention(call: Call) -> None:
     _attend(call, cross=False)
 
 
-def _cross_attention(call: Call) -> None:
+def _cross_attention(call: Invocation) -> None:
     _require_columns(call, 1)
     layer = call.value("layer")
     call.require((layer >= 0) & (layer < call.value("layers")), "one of the layers")
     _attend(call, cross=True)
 
 
-def _store_source(call: Call) -> None:
+def _store_source(call: Invocation) -> None:
     _require_columns(call, 2)
     _store(call)
 

@@ -7,7 +7,7 @@ INVALID_ARGUMENT = 2
 ELEMENT_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "float16": 10}
 
 
-class Entry(IntEnum):
+class ApiFunction(IntEnum):
     """Places in the table `OrtApi`, under the header's names."""
 
     CreateStatus = 0

@@ -1,12 +1,12 @@
 """Looks up each row's token and position."""
 
-from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import TABLE, Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import F32, loop
 from wordferry.engine.kernels.layout import LANES, Field
 from wordferry.engine.kernels.vectors import floats, multiply_add, smaller
 
 
-def _embed(call: Call) -> None:
+def _embed(call: Invocation) -> None:
     width, places = call.value("WIDTH"), call.value("places")
     call.require(places > 0, "a place")
     for row in loop(0, call.value("rows")):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wordferry.engine.kernels.calls import Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     F32,
     I16,
@@ -48,7 +48,7 @@ class MatMul:
     With nibbles, two neighbouring strips of columns share their bytes.
     """
 
-    call: Call
+    call: Invocation
     outputs: Value
     weights: Pointer
     offsets: Pointer  # what each column's sum starts from, to undo the rows' zero point
@@ -153,7 +153,7 @@ class MatMul:
         return (quads(place, strip // 2 * _LINE) >> 4 * (strip % 2)) & 0x0F0F0F0F
 
 
-def write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> None:
+def write(call: Invocation, row: Value, column: Value, sums: Value, step: Value) -> None:
     at = row * call.value("OUTPUTS") + column
     scales = floats(call["scales"], column) * step
     result = Variable(multiply_add(sums.to(F32), scales, floats(call["bias"], column)))
@@ -162,7 +162,7 @@ def write(call: Call, row: Value, column: Value, sums: Value, step: Value) -> No
     call["result"][at] = result
 
 
-def _linear(call: Call) -> None:
+def _linear(call: Invocation) -> None:
     def finish(row: Value, column: Value, sums: Value) -> None:
         write(call, row, column, sums, call["steps"][row])
 

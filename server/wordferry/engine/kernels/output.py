@@ -8,7 +8,7 @@ short. The softmax's sum takes the estimates for unlikely tokens. Each row is de
 import math
 from collections.abc import Iterator
 
-from wordferry.engine.kernels.calls import TABLE, Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import TABLE, Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     BIT,
     F16,
@@ -62,7 +62,7 @@ _GROUP = 36  # rows that share a pass over the vocabulary, and so have their est
 _GATHERED = 256  # tokens, after which those found so far are scored
 
 
-def _estimate(call: Call, rows: Value, estimates: Pointer) -> None:
+def _estimate(call: Invocation, rows: Value, estimates: Pointer) -> None:
     inputs, tokens = call.value("INPUTS"), call.value("TOKENS")
     for row in loop(0, rows):
         sums, squares = filled(0), filled(0)
@@ -86,7 +86,7 @@ def _estimate(call: Call, rows: Value, estimates: Pointer) -> None:
 class _Row:
     """One of the rounded rows. A token's estimate becomes −∞ once it has been scored."""
 
-    def __init__(self, call: Call, row: Value, estimates: Pointer) -> None:
+    def __init__(self, call: Invocation, row: Value, estimates: Pointer) -> None:
         self._call, self._row, self._estimates = call, row, estimates
         self._owner = call["owners"][row].to(I64)  # the row of the table that it answers for
         self._noise = call["moments"][2 * row + 1]  # × a token's step: its logit's deviation
@@ -182,7 +182,7 @@ class _Row:
                 self._estimates[token.to(I64)] = constant(F32, -math.inf).to(F16)
 
 
-def prepare(call: Call) -> None:
+def prepare(call: Invocation) -> None:
     """Rounds the rows, and marks as `open` those that want a token or a probe."""
     tokens, rows = call.value("TOKENS"), call.value("rows")
     call.require((call.value("panels") * PANEL).equals(tokens), "a step for each panel")
@@ -200,7 +200,7 @@ def prepare(call: Call) -> None:
     quantize_states(call, constant(BIT, 0))
 
 
-def choose_among_all(call: Call) -> None:
+def choose_among_all(call: Invocation) -> None:
     """For the open rows, which move to the front a group at a time."""
     rows, inputs, tokens = (call.value(name) for name in ("rows", "INPUTS", "TOKENS"))
     estimates = call.allocate(F16, smaller(rows, _GROUP) * tokens)
@@ -218,7 +218,7 @@ def choose_among_all(call: Call) -> None:
             count.set(0)
 
 
-def _choose(call: Call) -> None:
+def _choose(call: Invocation) -> None:
     prepare(call)
     choose_among_all(call)
 

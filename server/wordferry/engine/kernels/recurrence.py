@@ -5,13 +5,13 @@ ancestors as they do with attention, and a known prefix can pass in one step.
 """
 
 from wordferry.engine.kernels.attention import CACHED, Path
-from wordferry.engine.kernels.calls import Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import F32, loop, select
 from wordferry.engine.kernels.layout import LANES, Field
 from wordferry.engine.kernels.vectors import exp, floats, larger, multiply_add
 
 
-def _recur(call: Call) -> None:
+def _recur(call: Invocation) -> None:
     width = call.value("INPUTS")
     call.require(call.value("COLUMNS").equals(2 * width), "an input and a gate for each state")
     call.require(width <= call.value("WIDTH"), "slots that hold a cell")

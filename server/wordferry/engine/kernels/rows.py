@@ -2,7 +2,7 @@
 
 import math
 
-from wordferry.engine.kernels.calls import Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     F32,
     I8,
@@ -40,7 +40,7 @@ NORM_ATTRIBUTES = {"norm": int, "epsilon": float, "width": int}  # the width bef
 ROUNDED = {"bytes": Tensor("uint8", ("rows", "INPUTS")), "steps": Tensor("float32", ("rows",))}
 
 
-def normalize(call: Call, row: Pointer, result: Pointer) -> None:
+def normalize(call: Invocation, row: Pointer, result: Pointer) -> None:
     inputs, width = call.value("INPUTS"), call.value("width").to(F32)
     mean, factor = Variable(constant(F32, 0)), Variable(constant(F32, 1))
     with when(call.value("norm").equals(Norm.LAYER)):
@@ -85,7 +85,7 @@ def quantize(row: Pointer, inputs: Value, rectified: Value, result: Pointer) -> 
     return step + total(sum(faults[1:], faults[0].now()))
 
 
-def quantize_states(call: Call, rectified: Value) -> None:
+def quantize_states(call: Invocation, rectified: Value) -> None:
     """From STATES, through NORM if it has a gain, into ROUNDED."""
     rows, inputs = call.value("rows"), call.value("INPUTS")
     for task in call.shared((rows + (_ROWS_A_TASK - 1)) // _ROWS_A_TASK):
@@ -98,7 +98,7 @@ def quantize_states(call: Call, rectified: Value) -> None:
             call["steps"][row] = quantize(ready, inputs, rectified, call["bytes"] + row * inputs)
 
 
-def _normalize_all(call: Call) -> None:
+def _normalize_all(call: Invocation) -> None:
     call.require(call["gain"].given, "a gain")
     for row in loop(0, call.value("rows")):
         start = row * call.value("INPUTS")

@@ -7,7 +7,7 @@ stands out, it is answered as `Choose` does. So are the rows with no list, or wi
 import math
 from dataclasses import replace
 
-from wordferry.engine.kernels.calls import Call, Tensor
+from wordferry.engine.kernels.invocation import Invocation, Tensor
 from wordferry.engine.kernels.language import (
     F32,
     I32,
@@ -42,12 +42,12 @@ from wordferry.engine.kernels.vectors import (
 _SURE = 0.9
 
 
-def _line(call: Call, row: Value) -> Pointer:
+def _line(call: Invocation, row: Value) -> Pointer:
     """The list's length, and then its tokens in ascending order."""
     return call["shortlists"] + call.field(row, Field.SOURCE_PATH) * call.value("most")
 
 
-def _choose_from_list(call: Call, row: Value, count: Value, logits: Pointer) -> Value:
+def _choose_from_list(call: Invocation, row: Value, count: Value, logits: Pointer) -> Value:
     """Returns whether the list had a sure choice."""
     tokens, best = _line(call, row) + 1, Best(call, row)
     score(call, row, tokens, count, logits)
@@ -63,7 +63,7 @@ def _choose_from_list(call: Call, row: Value, count: Value, logits: Pointer) -> 
     return best.scores[0] > math.log(_SURE)
 
 
-def _checked_count(call: Call, row: Value) -> Value:
+def _checked_count(call: Invocation, row: Value) -> Value:
     path = call.field(row, Field.SOURCE_PATH)
     call.require((path >= 0) & (path < call.value("lists")), "a list for each source")
     count, tokens = _line(call, row)[0].to(I64), _line(call, row) + 1
@@ -76,7 +76,7 @@ def _checked_count(call: Call, row: Value) -> Value:
     return count
 
 
-def _choose(call: Call) -> None:
+def _choose(call: Invocation) -> None:
     prepare(call)
     for row in loop(0, call.value("rows")):
         call["counts"][row] = _checked_count(call, row).to(I32) * call["open"][row]

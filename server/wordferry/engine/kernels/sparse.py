@@ -6,7 +6,7 @@ active inputs are interleaved as they are read, and then multiplied as in a dens
 
 from collections.abc import Sequence
 
-from wordferry.engine.kernels.calls import Call, Operator, Tensor
+from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     BIT,
     I8,
@@ -31,7 +31,7 @@ _LARGEST = -128  # the byte 128; two products with such bytes fit 16 bits
 _AHEAD = 8  # inputs; how early their weights are asked for
 
 
-def _list_active(call: Call, rounded: Pointer, values: Pointer, starts: Pointer) -> Value:
+def _list_active(call: Invocation, rounded: Pointer, values: Pointer, starts: Pointer) -> Value:
     """Writes the bytes that are not zero, and where their weights start. Returns how many.
 
     A byte past 128 is listed twice, in two parts. Zeros follow the list.
@@ -69,7 +69,7 @@ def _transposed(vectors: Sequence[Value], narrow: object, wide: object) -> list[
     return [*_zipped(first[0], second[0], wide), *_zipped(first[1], second[1], wide)]
 
 
-def _sparse_linear(call: Call) -> None:
+def _sparse_linear(call: Invocation) -> None:
     inputs, outputs = call.value("INPUTS"), call.value("OUTPUTS")
     for row in call.shared(call.value("rows")):
         most = 2 * inputs + 2 * PANEL

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from wordferry.engine.kernels.calls import Call
+from wordferry.engine.kernels.invocation import Invocation
 from wordferry.engine.kernels.language import (
     BIT,
     F32,
@@ -33,7 +33,7 @@ BLOCK = 8  # tokens that are scored together
 _AHEAD = 2 * BLOCK  # how early a token's weights are asked for
 
 
-def score(call: Call, row: Value, tokens: Pointer, count: Value, logits: Pointer) -> None:
+def score(call: Invocation, row: Value, tokens: Pointer, count: Value, logits: Pointer) -> None:
     """Writes a rounded row's logits for tokens of the vocabulary, and then LANES of −∞."""
     inputs = call.value("INPUTS")
     rounded = call["bytes"] + row * inputs
@@ -60,7 +60,7 @@ def score(call: Call, row: Value, tokens: Pointer, count: Value, logits: Pointer
     logits[count] = constant(F32, -math.inf, LANES)
 
 
-def listed(call: Call, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
+def listed(call: Invocation, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
     """Loops over a row's entries in `banned` or `probes`: the index and the token."""
     pairs = call[name]
     for index in loop(0, call.value(name)):
@@ -71,7 +71,7 @@ def listed(call: Call, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
 class Best:
     """A row's answer, which starts empty. It holds logits until it is normalised."""
 
-    def __init__(self, call: Call, row: Value) -> None:
+    def __init__(self, call: Invocation, row: Value) -> None:
         self._call, self._row, room = call, row, call.value("best")
         self._tokens, self.scores = (call[n] + row * room for n in ("best_tokens", "best_scores"))
         self.wanted = larger(smaller(call.field(row, Field.CANDIDATES), room), 1)

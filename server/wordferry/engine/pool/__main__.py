@@ -23,7 +23,7 @@ from wordferry.engine.device import choose_device
 from wordferry.engine.intake import try_out
 from wordferry.engine.loop import Engine
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Drain, Report, Submit
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 
 _REPORT_SECONDS = 0.02
 
@@ -57,7 +57,7 @@ class _Link:
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _Reply:
     number: int
     deadline: float = field(compare=False)
     link: _Link = field(compare=False)
@@ -68,10 +68,10 @@ class _Call:
             self.link.updates.append((self.number, update))
 
 
-def _start(recipe: Recipe) -> Engine:
-    device = choose_device(recipe.device.name, recipe.device.threads)
-    engine = replace(recipe, device=device).start(sys.maxsize)
-    manifest = recipe.bundle.manifest
+def _start(spec: EngineSpec) -> Engine:
+    device = choose_device(spec.device.name, spec.device.threads)
+    engine = replace(spec, device=device).start(sys.maxsize)
+    manifest = spec.bundle.manifest
     asyncio.run(try_out(engine, manifest.name, manifest.decoding.end_token))
     return engine
 
@@ -91,12 +91,12 @@ def _serve(connection: Connection) -> None:
         if connection.poll(HEARTBEAT_SECONDS):
             message = connection.recv()
             if isinstance(message, Submit):
-                call = _Call(message.call, message.deadline, link)
+                call = _Reply(message.call, message.deadline, link)
                 engine.submit(call, message.jobs, accepted=True)
             elif isinstance(message, Drain):
                 engine.drain()
             else:
-                engine.cancel(_Call(message.call, math.inf, link))
+                engine.cancel(_Reply(message.call, math.inf, link))
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from wordferry.base.meter import Load, Meter, QueueLimits
 from wordferry.engine.backend import Finished, Job, Numbered, Recipient
 from wordferry.engine.pool.messages import Cancel, Drain, Report, Submit
 from wordferry.engine.pool.process import WorkerProcess
-from wordferry.engine.recipe import Recipe
 from wordferry.engine.scheduler import check_room
+from wordferry.engine.spec import EngineSpec
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class _Sentence:
 
 
 @dataclass(slots=True)
-class _Call:
+class _PendingCall:
     number: int
     recipient: Recipient
     sentences: dict[int, _Sentence] = field(default_factory=dict)  # unfinished, by index
@@ -62,23 +62,23 @@ class Pool:
     call fails, and what a stream has sent stays true.
     """
 
-    def __init__(self, recipe: Recipe, workers: int, limits: QueueLimits) -> None:
+    def __init__(self, spec: EngineSpec, workers: int, limits: QueueLimits) -> None:
         if os.name == "nt":
             raise SetupError("Windows cannot hand a model to worker processes. Use --workers 1.")
         self.queue_limit = limits.queue
         self.meter = Meter()
         # Workers read copies, so they all serve one model whatever becomes of its folder.
         self._copies = ExitStack()
-        bundle = self._copies.enter_context(copied(recipe.bundle, recipe.files()))
-        self._recipe = replace(recipe, bundle=bundle)
+        bundle = self._copies.enter_context(copied(spec.bundle, spec.files()))
+        self._spec = replace(spec, bundle=bundle)
         self._start_seconds = limits.stall_seconds + _FIRST_START_SECONDS
         self._stall_seconds = limits.stall_seconds
         self._numbers = itertools.count()
         self._closed = threading.Event()
         self._lock = threading.Lock()  # guards the four below, and the workers' costs
         self._workers: list[WorkerProcess] = []  # warm or starting
-        self._calls: dict[Recipient, _Call] = {}
-        self._numbered: dict[int, _Call] = {}
+        self._calls: dict[Recipient, _PendingCall] = {}
+        self._numbered: dict[int, _PendingCall] = {}
         self._unfinished = 0
         self._cannot_start = False
         began = time.monotonic()
@@ -104,7 +104,7 @@ class Pool:
             if not accepted:
                 check_room(len(jobs), self.load().waiting, self.queue_limit)
             if call not in self._calls:
-                known = self._calls[call] = _Call(next(self._numbers), call)
+                known = self._calls[call] = _PendingCall(next(self._numbers), call)
                 self._numbered[known.number] = known
             self._calls[call].sentences.update((index, _Sentence(job)) for index, job in jobs)
             self._unfinished += len(jobs)
@@ -149,7 +149,7 @@ class Pool:
 
     def _keep(self, first_start: Future[None]) -> None:
         """Runs one worker after another."""
-        name, pause = self._recipe.bundle.manifest.name, 0.0
+        name, pause = self._spec.bundle.manifest.name, 0.0
         while not self._closed.wait(pause):
             worker = None
             try:
@@ -171,7 +171,7 @@ class Pool:
             pause = 0.0 if was_warm else min(max(2 * pause, 1.0), _LONGEST_PAUSE)
 
     def _spawn(self) -> WorkerProcess:
-        worker = WorkerProcess(self._recipe, self._start_seconds)
+        worker = WorkerProcess(self._spec, self._start_seconds)
         with self._lock:
             self._workers.append(worker)
             if self._closed.is_set():
@@ -209,7 +209,7 @@ class Pool:
                 sentence.move(None)
             self._deal(call, orphans)
 
-    def _deal(self, call: _Call, indices: Iterable[int]) -> None:
+    def _deal(self, call: _PendingCall, indices: Iterable[int]) -> None:
         warm = [w for w in self._workers if w.load and w.stalled < _SUSPECT_SECONDS]
         workers = warm or self._workers
         hands: defaultdict[WorkerProcess, list[tuple[int, Job]]] = defaultdict(list)
@@ -232,10 +232,10 @@ class Pool:
             return WordferryError(f"{_MOST_DEATHS} workers in a row died with this sentence.")
         return EngineDownError() if self._cannot_start and not self._workers else None
 
-    def _forget(self, call: _Call, index: int) -> None:
+    def _forget(self, call: _PendingCall, index: int) -> None:
         call.sentences.pop(index).move(None)
         self._unfinished -= 1
 
-    def _forget_if_done(self, call: _Call) -> None:
+    def _forget_if_done(self, call: _PendingCall) -> None:
         if not call.sentences and call.number in self._numbered:
             del self._calls[call.recipient], self._numbered[call.number]

@@ -15,28 +15,28 @@ from multiprocessing.connection import Connection
 from wordferry.base.errors import WordferryError
 from wordferry.base.meter import Load
 from wordferry.engine.pool.messages import HEARTBEAT_SECONDS, Order, Report
-from wordferry.engine.recipe import Recipe
+from wordferry.engine.spec import EngineSpec
 
 _COMMAND = [sys.executable, "-P", "-m", "wordferry.engine.pool"]
 
 
 class WorkerProcess:
-    def __init__(self, recipe: Recipe, start_seconds: float) -> None:
+    def __init__(self, spec: EngineSpec, start_seconds: float) -> None:
         """One that is not warm within `start_seconds` has hung."""
         self._start_seconds = start_seconds
         self.load: Load | None = None  # until it is warm
         self.cost = 0  # of the sentences that the pool has given it
         self._heard = time.monotonic()
-        self._outbox: queue.SimpleQueue[Recipe | Order | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[EngineSpec | Order | None] = queue.SimpleQueue()
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self._process = subprocess.Popen(
                 [*_COMMAND, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno(), *recipe.bundle.copies.values()],
+                pass_fds=[theirs.fileno(), *spec.bundle.copies.values()],
             )
             self._connection = Connection(ours.detach())
-        self._outbox.put(recipe)
+        self._outbox.put(spec)
         self._writer = threading.Thread(target=self._write, name="wordferry-pool", daemon=True)
         self._writer.start()
 

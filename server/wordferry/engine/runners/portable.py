@@ -11,7 +11,7 @@ from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
 from wordferry.engine.runners.cache import Allocation, Cache
 from wordferry.engine.runners.grid import MIN_WIDTH, layout, pack
-from wordferry.engine.runners.questions import answers, empty_answers, questions
+from wordferry.engine.runners.step_io import empty_outputs, read_scores, search_inputs
 from wordferry.engine.step import Arrival, Budget, Feed, Scores, Total
 
 
@@ -65,20 +65,20 @@ class _Runner(ABC):
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         allocations = [self._cache.allocations[key] for key in feeds]
         batch = list(feeds.values())
-        inputs = self._source_inputs(allocations, batch) | questions(batch)
+        inputs = self._source_inputs(allocations, batch) | search_inputs(batch)
         inputs |= self._target_inputs(feeds, inputs["layout"].shape)
         watched = [
             allocation for allocation, feed in zip(allocations, batch, strict=True) if feed.heads
         ]
         inputs["observed_lanes"] = np.array([allocation.entry for allocation in watched], np.int64)
-        outputs = empty_answers(inputs)
+        outputs = empty_outputs(inputs)
         shape = (len(watched), self._shape.layers, self._shape.heads, int(inputs["source_total"]))
         outputs["attention"] = np.empty(shape, np.float32)
         self._step.run(inputs, outputs)
         for allocation in allocations:
             allocation.position += 1
         heads = (feed.heads for feed in batch if feed.heads)
-        return answers(batch, outputs, map(_attention, outputs["attention"], heads, watched))
+        return read_scores(batch, outputs, map(_attention, outputs["attention"], heads, watched))
 
     def _allocate(self) -> None:
         self._cache = Cache(self._shape, self._dtype, self._budget, self._device, self._move)

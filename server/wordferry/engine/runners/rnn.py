@@ -9,7 +9,7 @@ from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import Manifest, StateShape, Variant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
-from wordferry.engine.runners.questions import answers, empty_answers, questions
+from wordferry.engine.runners.step_io import empty_outputs, read_scores, search_inputs
 from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, Total
 
 _VECTOR = 16  # floats; padded to a multiple, a source is summed alike beside any neighbour
@@ -84,8 +84,8 @@ class RnnRunner:
 
     def step(self, feeds: dict[int, Feed]) -> list[Scores]:
         allocations, batch = [self._allocations[key] for key in feeds], list(feeds.values())
-        inputs = questions(batch)
-        outputs = empty_answers(inputs)
+        inputs = search_inputs(batch)
+        outputs = empty_outputs(inputs)
         width = _padded(max(len(each.slots) for each in allocations)) if self._attends else 1
         slots = np.full((len(inputs["tokens"]), width), -1, np.int64)
         parents: list[int] = []
@@ -105,7 +105,7 @@ class RnnRunner:
             np.tile(weights[: len(allocation.slots)], (1, len(feed.heads), 1))
             for weights, (allocation, feed) in zip(outputs["attention"], watched, strict=True)
         )
-        return answers(batch, outputs, attention)
+        return read_scores(batch, outputs, attention)
 
     def _share(self, total: Total) -> float:
         """Attention pads each source to the longest, so that is what each one costs."""

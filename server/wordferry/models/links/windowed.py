@@ -17,7 +17,7 @@ _PartOut = TypeVar("_PartOut", covariant=True)
 _AnswerIn = TypeVar("_AnswerIn", contravariant=True)
 
 
-class Task(Protocol[_PartOut, _AnswerIn, _ResultOut]):
+class AlignmentTask(Protocol[_PartOut, _AnswerIn, _ResultOut]):
     """One pair. Making it raises an InputError if the pair cannot be aligned."""
 
     cells: int  # source tokens × target tokens
@@ -30,12 +30,12 @@ class Task(Protocol[_PartOut, _AnswerIn, _ResultOut]):
 
 async def align_in_parts(
     pairs: Sequence[Pair],
-    make_task: Callable[[Pair], Task[_Part, _Answer, _Result]],
+    make_task: Callable[[Pair], AlignmentTask[_Part, _Answer, _Result]],
     run: Callable[[list[_Part]], AsyncGenerator[tuple[int, _Answer | WordferryError], None]],
 ) -> list[_Result | WordferryError]:
     """Finishes each pair as its last part arrives, so that few answers are held at once."""
     results: dict[int, _Result | WordferryError] = {}
-    tasks: dict[int, Task[_Part, _Answer, _Result]] = {}
+    tasks: dict[int, AlignmentTask[_Part, _Answer, _Result]] = {}
 
     def prepare() -> None:
         for index, pair in enumerate(pairs):

@@ -24,7 +24,7 @@ _FORWARD = SCORES.index("forward")
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _WordFacts:
     """What the table says of a word by itself."""
 
     stems: set[str]  # of all its translations; none unless one stem is the usual one
@@ -61,7 +61,7 @@ class Omissions:
                     if stems and sum(map(written.count, stems)) < ids.count(ids[at]):
                         yield pair, word
 
-    def _read_entry(self, word: int) -> _Entry:
+    def _read_entry(self, word: int) -> _WordFacts:
         table = self._table
         shares: defaultdict[str, float] = defaultdict(float)
         for pair in table.matches(np.array([word]))[0].tolist():
@@ -73,7 +73,7 @@ class Omissions:
             by_stem[main[:_STEM]] += share if main else 0.0
         usual = max(by_stem.values(), default=0.0) >= _USUAL
         stems = {stem for stem, share in by_stem.items() if share >= _POSSIBLE and usual}
-        return _Entry(stems, {main for main, share in shares.items() if share >= _COMMON})
+        return _WordFacts(stems, {main for main, share in shares.items() if share >= _COMMON})
 
 
 def _is_word(word: str) -> bool:

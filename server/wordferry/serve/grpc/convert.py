@@ -11,8 +11,8 @@ from wordferry.serve.grpc import alignment
 from wordferry.serve.grpc.alignment import span, warning
 from wordferry.service.plan import FileRequest, TranslateRequest
 from wordferry.text.documents.source import Source
-from wordferry.text.formats.registry import Format
 from wordferry.text.glossary import check_glossary_size
+from wordferry.text.markup.registry import Format
 from wordferry.translate.options import Options
 from wordferry.translate.request import TextOptions
 from wordferry.v1 import common_pb2, model_pb2

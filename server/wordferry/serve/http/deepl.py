@@ -9,11 +9,11 @@ from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import Body
 from wordferry.serve.http.borrowed import all_of, warnings_of
 from wordferry.serve.http.deepl_languages import base
-from wordferry.serve.http.front import Call, Endpoint, Protocol, json_response
+from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response
 from wordferry.service.plan import TranslateRequest
 from wordferry.text.flow import LineBreaks
-from wordferry.text.formats.registry import Format
-from wordferry.text.formats.rules import TagRules
+from wordferry.text.markup.registry import Format
+from wordferry.text.markup.rules import TagRules
 from wordferry.translate.options import Options
 from wordferry.translate.request import TextOptions
 
@@ -36,7 +36,7 @@ PROTOCOL = Protocol(
 )
 
 
-async def _translate(call: Call) -> web.Response:
+async def _translate(call: HttpCall) -> web.Response:
     body, wanted = call.body, direction(call.body)
     if not (texts := body.texts("text")):
         raise InvalidFieldError("text", "is required.")
@@ -69,7 +69,7 @@ async def _translate(call: Call) -> web.Response:
     return json_response({"translations": [*map(answer, texts, results)]})
 
 
-async def _usage(call: Call) -> web.Response:
+async def _usage(call: HttpCall) -> web.Response:
     count = call.front.characters[call.record.caller.key]
     return json_response({"character_count": count, "character_limit": _NO_LIMIT})
 

@@ -17,7 +17,7 @@ from wordferry.base.errors import (
 from wordferry.serve.http import deepl
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
 from wordferry.serve.http.downloads import Download, attachment
-from wordferry.serve.http.front import Call, Endpoint, json_response
+from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 from wordferry.service.calls import CallRecord
 from wordferry.service.plan import FileRequest
 from wordferry.text.documents.registry import format_of
@@ -25,7 +25,7 @@ from wordferry.text.documents.source import Source
 from wordferry.translate.request import TextOptions
 
 
-async def _upload(call: Call) -> web.Response:
+async def _upload(call: HttpCall) -> web.Response:
     body, front, (name, content) = call.body, call.front, call.body.file("file")
     source, direction = Source(body.text("filename") or name, content), deepl.direction(body)
     format_of(source)  # like the languages, it is refused at once
@@ -57,7 +57,7 @@ async def _upload(call: Call) -> web.Response:
     return json_response({"document_id": download.name, "document_key": download.key})
 
 
-async def _status(call: Call) -> web.Response:
+async def _status(call: HttpCall) -> web.Response:
     download = _find(call)
     status: dict[str, object] = {"status": "translating"}
     if download.error:
@@ -70,7 +70,7 @@ async def _status(call: Call) -> web.Response:
     return json_response({"document_id": download.name, **status})
 
 
-async def _result(call: Call) -> web.Response:
+async def _result(call: HttpCall) -> web.Response:
     """As with DeepL, it can be fetched once."""
     download = _find(call)
     if download.error:
@@ -81,7 +81,7 @@ async def _result(call: Call) -> web.Response:
     return attachment(download)
 
 
-def _find(call: Call) -> Download:
+def _find(call: HttpCall) -> Download:
     download = call.front.downloads.find(call.request.match_info["id"], call.record.caller.key)
     given = call.body.text("document_key", required=True)
     if not secrets.compare_digest(given.encode(), download.key.encode()):

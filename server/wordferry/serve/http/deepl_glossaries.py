@@ -15,7 +15,7 @@ from wordferry.base.errors import InvalidFieldError, UnknownGlossaryError, quote
 from wordferry.base.languages import distance, normalize
 from wordferry.models.routing import Direction, language_tag
 from wordferry.serve.http.bodies import Body
-from wordferry.serve.http.front import Call, Endpoint, json_response
+from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 from wordferry.service.glossaries import MAX_DICTIONARIES, MAX_GLOSSARY_BYTES
 from wordferry.service.stored_glossary import Description, Dictionary, Pair, StoredGlossary, Terms
 
@@ -25,7 +25,7 @@ _IN_FORM = re.compile(r"dictionaries\[(\d{1,9})\]\.(\w++)")
 _Info = Callable[[str, Description], dict[str, object]]
 
 
-async def _create(info: _Info, call: Call) -> web.Response:
+async def _create(info: _Info, call: HttpCall) -> web.Response:
     body, front = call.body, call.front
     name, given = _name(body, True), [body] if info is _one_pair else _dictionaries(body)
     if not given:
@@ -35,7 +35,7 @@ async def _create(info: _Info, call: Call) -> web.Response:
     return json_response(info(found, made.description), 201)
 
 
-async def _list(info: _Info, call: Call) -> web.Response:
+async def _list(info: _Info, call: HttpCall) -> web.Response:
     found = await asyncio.to_thread(call.front.service.glossaries.all, call.record.caller.key)
     fitting = (
         each for each in found.items() if info is _any_pairs or len(each[1].dictionaries) == 1
@@ -43,17 +43,17 @@ async def _list(info: _Info, call: Call) -> web.Response:
     return json_response({"glossaries": [info(*each) for each in fitting if each[1].created]})
 
 
-async def _get(info: _Info, call: Call) -> web.Response:
+async def _get(info: _Info, call: HttpCall) -> web.Response:
     about = await asyncio.to_thread(call.front.service.glossaries.describe, *_named(call))
     return json_response(info(_named(call)[0], about))
 
 
-async def _delete(call: Call) -> web.Response:
+async def _delete(call: HttpCall) -> web.Response:
     await asyncio.to_thread(call.front.service.glossaries.delete, *_named(call))
     return web.Response(status=204)
 
 
-async def _only_entries(call: Call) -> web.Response:
+async def _only_entries(call: HttpCall) -> web.Response:
     glossaries = call.front.service.glossaries
     about = await asyncio.to_thread(glossaries.describe, *_named(call))
     only = _only(about)
@@ -61,7 +61,7 @@ async def _only_entries(call: Call) -> web.Response:
     return web.Response(text=_tsv(terms), content_type="text/tab-separated-values")
 
 
-async def _entries(call: Call) -> web.Response:
+async def _entries(call: HttpCall) -> web.Response:
     pair = _pair(call.body)
     terms = await asyncio.to_thread(call.front.service.glossaries.terms, *_named(call), *pair)
     found = _dictionary(Dictionary(*pair, len(terms)))
@@ -70,7 +70,7 @@ async def _entries(call: Call) -> web.Response:
     )
 
 
-async def _update(call: Call) -> web.Response:
+async def _update(call: HttpCall) -> web.Response:
     """The entries join those that are there."""
     name, given = _name(call.body, False), await _read(call, _dictionaries(call.body))
 
@@ -82,14 +82,14 @@ async def _update(call: Call) -> web.Response:
     return json_response(_any_pairs(_named(call)[0], await _edit(call, change)))
 
 
-async def _replace_dictionary(call: Call) -> web.Response:
+async def _replace_dictionary(call: HttpCall) -> web.Response:
     given = await _read(call, [call.body])
     await _edit(call, lambda glossary: glossary.dictionaries.update(given))
     [(pair, terms)] = given.items()
     return json_response(_dictionary(Dictionary(*pair, len(terms))))
 
 
-async def _delete_dictionary(call: Call) -> web.Response:
+async def _delete_dictionary(call: HttpCall) -> web.Response:
     pair = _pair(call.body)
 
     def change(glossary: StoredGlossary) -> None:
@@ -100,11 +100,11 @@ async def _delete_dictionary(call: Call) -> web.Response:
     return web.Response(status=204)
 
 
-async def _edit(call: Call, change: Callable[[StoredGlossary], None]) -> Description:
+async def _edit(call: HttpCall, change: Callable[[StoredGlossary], None]) -> Description:
     return await asyncio.to_thread(call.front.service.glossaries.edit, *_named(call), change)
 
 
-def _named(call: Call) -> tuple[str, str]:
+def _named(call: HttpCall) -> tuple[str, str]:
     return call.request.match_info["id"], call.record.caller.key
 
 
@@ -136,7 +136,7 @@ def _dictionaries(body: Body) -> list[Body]:
     return [Body(fields) for fields in given]
 
 
-async def _read(call: Call, given: list[Body]) -> dict[Pair, Terms]:
+async def _read(call: HttpCall, given: list[Body]) -> dict[Pair, Terms]:
     read: dict[Pair, Terms] = {}
     for body in given:
         if (pair := _pair(body)) in read:

@@ -5,7 +5,7 @@ from aiohttp import web
 from wordferry.base.languages import script
 from wordferry.base.threads import compute
 from wordferry.serve.http.borrowed import english_name
-from wordferry.serve.http.front import Call, Endpoint, json_response
+from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 
 _VARIANTS = {"en": ("en-GB", "en-US"), "pt": ("pt-BR", "pt-PT")}  # its clients insist on one
 # The features of each resource that we have, and whether the source and the target need them.
@@ -22,7 +22,7 @@ _RESOURCES = {
 _LACKING = ("voice", "write", "style_rules", "translation_memory")  # no language has these
 
 
-async def _languages(call: Call) -> web.Response:
+async def _languages(call: HttpCall) -> web.Response:
     pairs = await _reachable(call)
     if call.body.text("type", ("source", "target")) != "target":
         tags = sorted({*map(base, pairs)})
@@ -35,14 +35,14 @@ async def _languages(call: Call) -> web.Response:
     )
 
 
-async def _glossary_pairs(call: Call) -> web.Response:
+async def _glossary_pairs(call: HttpCall) -> web.Response:
     pairs = await _reachable(call)
     plain = sorted({(base(source), base(tag)) for source, tags in pairs.items() for tag in tags})
     listed = [{"source_lang": source, "target_lang": target} for source, target in plain]
     return json_response({"supported_languages": listed})
 
 
-async def _languages_of_resource(call: Call) -> web.Response:
+async def _languages_of_resource(call: HttpCall) -> web.Response:
     resource = call.body.text("resource", (*_RESOURCES, *_LACKING), required=True)
     pairs = await _reachable(call) if resource in _RESOURCES else {}
     sources, targets = {*map(base, pairs)}, _targets(pairs)
@@ -67,7 +67,7 @@ async def _languages_of_resource(call: Call) -> web.Response:
     )
 
 
-async def _resources(call: Call) -> web.Response:
+async def _resources(call: HttpCall) -> web.Response:
     def feature(name: str) -> dict[str, object]:
         source, target = _FEATURES[name]
         return {"name": name, "needs_source_support": source, "needs_target_support": target}
@@ -81,7 +81,7 @@ def base(tag: str) -> str:
     return tag.partition("-")[0]
 
 
-async def _reachable(call: Call) -> dict[str, list[str]]:
+async def _reachable(call: HttpCall) -> dict[str, list[str]]:
     router = call.front.service.calls.catalog.router
     return await compute(lambda: router.reachable, 1 << 16)
 

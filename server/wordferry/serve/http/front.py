@@ -60,7 +60,7 @@ class Protocol:
 
 
 @dataclass(slots=True)
-class Call:
+class HttpCall:
     front: "Front"
     request: web.Request
     record: CallRecord
@@ -68,7 +68,7 @@ class Call:
     stream: web.StreamResponse | None = None  # once it has begun, an error goes there
 
 
-Handler = Callable[[Call], Awaitable[web.StreamResponse]]
+Handler = Callable[[HttpCall], Awaitable[web.StreamResponse]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +104,7 @@ class Front:
     ) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
         timeout, method = _timeout(headers), endpoint.method or endpoint.path
-        call = Call(
+        call = HttpCall(
             self, request, CallRecord.begin(protocol.name, method, headers, timeout, "http")
         )
         request["id"] = call.record.caller.request_id
@@ -121,7 +121,9 @@ class Front:
         finally:
             self.characters[call.record.caller.key] += call.record.caller.characters
 
-    async def _run(self, call: Call, protocol: Protocol, endpoint: Endpoint) -> web.StreamResponse:
+    async def _run(
+        self, call: HttpCall, protocol: Protocol, endpoint: Endpoint
+    ) -> web.StreamResponse:
         record, field = call.record, protocol.key_field
         known = endpoint.open or not self.keys.required
         with self.uploads.holding("" if not self.keys.required else None) as upload:

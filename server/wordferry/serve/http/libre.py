@@ -14,11 +14,11 @@ from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
 from wordferry.serve.http.borrowed import all_of, english_name, warnings_of
 from wordferry.serve.http.downloads import attachment
-from wordferry.serve.http.front import Call, Endpoint, Protocol, json_response
+from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response
 from wordferry.service.plan import FileRequest, TranslateRequest
 from wordferry.text.documents.registry import SUFFIXES
 from wordferry.text.documents.source import Source
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.translate.options import Options
 from wordferry.translate.request import TextOptions
 
@@ -38,7 +38,7 @@ PROTOCOL = Protocol(
 )
 
 
-async def _translate(call: Call) -> web.Response:
+async def _translate(call: HttpCall) -> web.Response:
     body, direction = call.body, _direction(call)
     texts, wanted = _texts(call), body.text("alternatives") or "0"
     if not (wanted.isascii() and wanted.isdigit() and int(wanted[:9]) < MAX_BEAM_SIZE):
@@ -64,14 +64,14 @@ async def _translate(call: Call) -> web.Response:
     return json_response(answer if listed else {name: only for name, [only] in answer.items()})
 
 
-async def _detect(call: Call) -> web.Response:
+async def _detect(call: HttpCall) -> web.Response:
     [found] = all_of(await call.front.service.detect([" ".join(_texts(call))]))
     return json_response(
         [_detected(each.language, each.confidence) for each in found] or [_detected("", 0)]
     )
 
 
-async def _languages(call: Call) -> web.Response:
+async def _languages(call: HttpCall) -> web.Response:
     router = call.front.service.calls.catalog.router
     targets = await compute(lambda: router.reachable, 1 << 16)
     return json_response(
@@ -86,7 +86,7 @@ async def _languages(call: Call) -> web.Response:
     )
 
 
-async def _settings(call: Call) -> web.Response:
+async def _settings(call: HttpCall) -> web.Response:
     router, keyed = call.front.service.calls.catalog.router, call.front.keys.required
     target = next((tag for tag in router.languages if tag != "en"), "en")
     return json_response(
@@ -106,7 +106,7 @@ async def _settings(call: Call) -> web.Response:
     )
 
 
-async def _translate_file(call: Call) -> web.Response:
+async def _translate_file(call: HttpCall) -> web.Response:
     request, (name, content) = call.request, call.body.file("file")
     reading = TextOptions(stored=call.body.names("glossary_id"))
     wanted = FileRequest(Source(name, content), _direction(call), reading=reading)
@@ -121,17 +121,17 @@ async def _translate_file(call: Call) -> web.Response:
     return json_response({"translatedFileUrl": url} | ({"warnings": warnings} if warnings else {}))
 
 
-async def _download(call: Call) -> web.Response:
+async def _download(call: HttpCall) -> web.Response:
     return attachment(call.front.downloads.find(call.request.match_info["name"], None))
 
 
-def _texts(call: Call) -> list[str]:
+def _texts(call: HttpCall) -> list[str]:
     if not (texts := call.body.texts("q")):
         raise InvalidFieldError("q", "is required.")
     return texts
 
 
-def _direction(call: Call) -> Direction:
+def _direction(call: HttpCall) -> Direction:
     source, target = (call.body.text(name, required=True).lower() for name in ("source", "target"))
     return Direction(_ALIASES.get(source, source), _ALIASES.get(target, target))
 

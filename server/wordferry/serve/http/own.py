@@ -15,7 +15,7 @@ from wordferry.base.limits import MAX_FILE_REQUEST_BYTES
 from wordferry.base.threads import compute
 from wordferry.serve.grpc.handlers import HANDLERS, METHODS, takes_file
 from wordferry.serve.http.bodies import MAX_BODY_BYTES
-from wordferry.serve.http.front import Call, Endpoint, Protocol, json_response, send_event
+from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response, send_event
 from wordferry_client._paths import route
 
 OPENAPI = Path(v1.__file__).with_name("openapi.json")
@@ -44,7 +44,7 @@ def endpoints() -> list[Endpoint]:
     ]
 
 
-async def _answer(method: Any, call: Call) -> web.StreamResponse:
+async def _answer(method: Any, call: HttpCall) -> web.StreamResponse:
     request = await compute(partial(_parse, method, call.body.fields), call.body.size // 4)
 
     async def write(message: Message) -> None:

@@ -20,7 +20,7 @@ from wordferry.text.documents import messages, plurals
 from wordferry.text.documents.registry import FileFormat
 from wordferry.text.documents.source import Decoded, Source, decode
 from wordferry.text.documents.texts import Piece, Render, Text
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 Edit = tuple[int, int, str | Render]

@@ -8,8 +8,8 @@ from wordferry.base.languages import is_right_to_left, normalize
 from wordferry.text.documents.file import Edit, File, Write, edited
 from wordferry.text.documents.plain import whole
 from wordferry.text.documents.texts import Text
-from wordferry.text.formats.html import StartTag, start_tags
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.html import StartTag, start_tags
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 _ATTRIBUTE = re.compile(

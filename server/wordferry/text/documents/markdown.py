@@ -15,10 +15,10 @@ from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.entries import Entry, Kind
 from wordferry.text.documents.catalogues.yaml_reading import read_documents, spell
 from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.fragments import linked_fragments
 from wordferry.text.documents.markdown_inline import Inline, Paragraph, titled
 from wordferry.text.documents.markdown_parser import Env, read_blocks, read_inline
 from wordferry.text.documents.texts import Render
-from wordferry.text.files.links import linked_fragments
 
 _PROSE_KEYS = {
     "title",

@@ -12,8 +12,8 @@ from wordferry.text.documents.file import File
 from wordferry.text.documents.markdown_parser import Env, read_inline
 from wordferry.text.documents.texts import Code, Piece, Render, Text
 from wordferry.text.flow import Role
-from wordferry.text.formats.html import UNTOUCHED
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.html import UNTOUCHED
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 _TITLE = re.compile(r"""\s("(?:[^"\\\n]|\\.)++"|'(?:[^'\\\n]|\\.)++')\s*+\)?\Z""")

@@ -5,7 +5,7 @@ from functools import partial
 from wordferry.base.errors import BadFileError, InputError
 from wordferry.text.documents.file import File, Write
 from wordferry.text.documents.texts import Text
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 

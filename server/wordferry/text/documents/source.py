@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wordferry.base.errors import BadFileError, quoted
-from wordferry.text.files.reading import check_is_text
+from wordferry.text.reading import check_is_text
 
 _MARKS = {
     "utf-32-le": codecs.BOM_UTF32_LE,

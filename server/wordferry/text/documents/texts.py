@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from wordferry.base.results import WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import Role
-from wordferry.text.formats.builder import FlowBuilder
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.builder import FlowBuilder
+from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 Render = Callable[[], str]  # called once the texts have their translations

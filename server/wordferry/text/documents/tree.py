@@ -9,7 +9,7 @@ from wordferry.base.errors import BadFileError, InputError
 from wordferry.base.results import Span
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import MAX_DEPTH
-from wordferry.text.formats.xml import EventKind, parse_events
+from wordferry.text.markup.xml import EventKind, parse_events
 
 _ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
 

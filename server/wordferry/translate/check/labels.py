@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
+from wordferry.text.calendars import translated_abbreviation
 from wordferry.text.negation import negation
 from wordferry.translate.decode.retries import Retry
 from wordferry.translate.decode.search import NBest
 from wordferry.translate.steps import Steps
 
 _MOST_WORDS, _MOST_TOKENS = 4, 10
-_SURE = -0.7  # the log-probability of all of it
+_SURE = -0.25  # the log-probability of all of it
 _SHORT, _COMMONEST = 3, math.log(60)  # the letters and the rank of a word that may be an article
 _AS_LIKELY = 2.5  # nats
+_GUESS = math.log(0.2)  # of all of it
 
 
 def is_label(route: Route, n_best: NBest) -> bool:
@@ -28,6 +30,18 @@ def has_grown(n_best: NBest, target: str) -> bool:
     """Whether one word has become several, of which the model is unsure."""
     several = " " in target and " " not in n_best.input.text
     return several and sum(n_best.best.log_probabilities) < _SURE
+
+
+def as_date(route: Route, n_best: NBest, target: str) -> Retry | None:
+    """For a label such as "Wed", if the model has only guessed at another meaning.
+
+    A copy stays, since "Jan" may be a person.
+    """
+    source = n_best.input.text
+    if " " in source or source == target or sum(n_best.best.log_probabilities) > _GUESS:
+        return None
+    name = translated_abbreviation(source.rstrip(":"), route.source_tag, route.target_tag)
+    return _Rival(text=name, margin=math.inf) if name and source[0].isupper() else None
 
 
 def without_opening(route: Route, source: str, target: str) -> Retry | None:
@@ -46,10 +60,11 @@ class _Rival(Retry):
     """Puts a given translation first, if the model finds it about as likely as its own."""
 
     text: str = ""
+    margin: float = _AS_LIKELY
 
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         words = route.model.source_tokenizer.encode(source)
         rival = route.model.target_tokenizer.encode(self.text[0].title() + self.text[1:])
         decoded, [scored] = yield [replace(job, shortlist=False), route.forced_job(words, rival)]
-        close = sum(scored.log_probabilities) > sum(decoded[0].log_probabilities) - _AS_LIKELY
+        close = sum(scored.log_probabilities) > sum(decoded[0].log_probabilities) - self.margin
         return [scored, *decoded] if close else decoded

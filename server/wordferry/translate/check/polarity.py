@@ -47,9 +47,10 @@ def _problems(request: Request, source: str, hypotheses: Sequence[Decoded]) -> l
         return []
     decode = route.model.target_tokenizer.decode
     own, *others = (Counter(WORD.findall(decode(h.tokens).lower())) for h in (best, *rivals))
+    said = sum(map(signs.is_word, own.elements()))
     for other in others:
         found = _contrast([*own - other], [*other - own], signs)
-        if found and not _follows_source(request, source, found):
+        if found and not _follows_source(request, source, found, said):
             but = f"{quoted(found.other)} in place of {quoted(found.own)}"
             if not (found.own and found.other):
                 but = f"{'no' if found.own else 'a'} {quoted(found.own or found.other)}"
@@ -70,12 +71,15 @@ def _contrast(lost: Sequence[str], gained: Sequence[str], signs: Negation) -> _C
     return None
 
 
-def _follows_source(request: Request, source: str, found: _Contrast) -> bool:
-    """A word such as "rude" is negative with no sign of it, so only a sign settles a prefix."""
+def _follows_source(request: Request, source: str, found: _Contrast, said: int) -> bool:
+    """A word such as "rude" is negative with no sign of it, so only a sign settles a prefix.
+
+    `said` is how many negating words the translation has.
+    """
     signs, words = negation(request.route.source_tag), WORD.findall(source.lower())
     stems = (stem for word in words for stem in signs.stems(word))
-    if any(map(signs.is_word, words)):
-        return found.negated
+    if wanted := sum(map(signs.is_word, words)):
+        return found.negated or (said >= wanted and not found.own)  # "ne peut", or "ne peut pas"
     if found.own and found.other:
         return found.negated and any(map(request.lexicon.knows, stems))
     return bool(signs.words) and not found.negated

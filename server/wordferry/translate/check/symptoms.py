@@ -34,7 +34,10 @@ _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
 _PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
 _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
-_LABEL_WORDS = 2
+_SPACED_DASH = re.compile(r" [-–—|] ")
+_DASH = re.compile(r"[–—―|－]|--|(?<!\w)-|-(?!\w)")  # and no hyphen
+_LABEL_WORDS, _TITLE_WORDS = 2, 4
+_DASH_FOR_IS = "az be kk lt lv ru uk".split()  # noqa: SIM905
 # These say a word twice for a plural or for stress.
 _REDUPLICATING = "az bn fa gu hi id kn ko ml mr ms ta te th tr ur vi".split()  # noqa: SIM905
 _REPEATED_WORDS = _COPIED_WORDS = 4
@@ -59,6 +62,8 @@ class Checker:
         if repeats:
             yield WarningCode.REPETITION, "The translation repeats itself."
         yield from _pair_problems(source, target)
+        if _gains_a_dash(source, target, languages[1]):
+            yield WarningCode.WORDS_ADDED, "The translation has a dash that the source lacks."
         length, written, slack = self._lengths(source, target)
         ratio = written / length
         if ratio < math.exp(-slack) and length - written > _SHORT_WORD:
@@ -103,7 +108,8 @@ def _echoes(source: list[str], target: list[str]) -> bool:
     if len(plain) >= 2:
         copied = sum(map(written.__contains__, plain))
         return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
-    return len(source) >= (2 if plain else 4) and written == {word.lower() for word in source}
+    enough = sum(len(word) > 1 for word in source) >= 2 if plain else len(source) >= 4
+    return enough and written == {word.lower() for word in source}
 
 
 def _copies_a_clause(source: list[str], target: list[str]) -> bool:
@@ -133,6 +139,12 @@ def _stutters(source: list[str], target: str, language: str) -> bool:
         )
     short = 4 if language == "fr" else 3  # for "nous nous"
     return language not in _REDUPLICATING and any(len(w) > short for w in _DOUBLED.findall(target))
+
+
+def _gains_a_dash(source: str, target: str, language: str) -> bool:
+    """A model has seen many a label as a page's title, with the site's name after it."""
+    label = source.count(" ") < _TITLE_WORDS and language not in _DASH_FOR_IS
+    return label and bool(_SPACED_DASH.search(target)) and not _DASH.search(source)
 
 
 def _pair_problems(source: str, target: str) -> Iterator[tuple[WarningCode, str]]:

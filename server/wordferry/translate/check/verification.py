@@ -50,6 +50,9 @@ class Verifier:
         request, route = self._request, self._request.route
         if not route.model.family.token_by_token:  # a phrase table invents nothing
             return (yield from self._with_quantities(decoder, candidate))
+        date = labels.as_date(route, decoder.n_best, candidate.text)
+        if date and (named := (yield from self._decoded(date, decoder))):
+            return named
         if labels.is_label(route, decoder.n_best):
             decoder, candidate = yield from self._as_label(decoder, candidate)
         decoder, candidate = yield from self._grounded(decoder, candidate)

@@ -58,7 +58,9 @@ class PreparedSource:
         self.casing = Casing(context)
         if not anchored:
             follows = segment.clause_of and segment.clause_of.start < sentence.start
-            after_placeholder = sentence.kept and sentence.kept[0].start == sentence.start
+            after_placeholder = sentence.kept and not WORDY.search(  # as in "'%s' was added"
+                flow.text, sentence.start, sentence.kept[0].start
+            )
             opens = not (follows or after_placeholder or sentence.in_message)
             english = route.source_tag.partition("-")[0] == "en"
             self.casing = recased(context, request.lexicon, opens, english)

@@ -15,18 +15,19 @@ from typing import Any
 
 from wordferry.base.errors import SetupError
 from wordferry.base.machine import available_cores
-from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, Entry
+from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, ApiFunction
 from wordferry.engine.kernels.cache import has_dot_products, machine_code
-from wordferry.engine.kernels.calls import CONSTANT_CELLS, Operator
 from wordferry.engine.kernels.image import Library
+from wordferry.engine.kernels.invocation import CONSTANT_CELLS, Operator
 from wordferry.engine.kernels.layout import DOMAIN
 from wordferry.engine.kernels.operators import OPERATORS
 from wordferry.engine.runtime import c_library
 
-_SLOW = (Entry.CreateSessionFromArray, Entry.Run)  # the rest would wait longer to get the GIL back
-_READERS: dict[type, Entry] = {
-    int: Entry.KernelInfoGetAttribute_int64,
-    float: Entry.KernelInfoGetAttribute_float,
+# The rest would wait longer to get the GIL back.
+_SLOW = (ApiFunction.CreateSessionFromArray, ApiFunction.Run)
+_READERS: dict[type, ApiFunction] = {
+    int: ApiFunction.KernelInfoGetAttribute_int64,
+    float: ApiFunction.KernelInfoGetAttribute_float,
 }
 _LOG_ERRORS, _ARENA, _DEFAULT_MEMORY = 3, 1, 0
 _OPERATOR_VERSION = 16  # of the struct below
@@ -65,33 +66,35 @@ class Runtime:
         addresses = ctypes.cast(self._table, ctypes.POINTER(c_void_p))
         self._functions = {
             entry: (CFUNCTYPE if entry in _SLOW else PYFUNCTYPE)(c_void_p)(addresses[entry])
-            for entry in Entry
+            for entry in ApiFunction
         }
-        pool = self.make(Entry.CreateThreadingOptions)
-        self.call(Entry.SetGlobalIntraOpNumThreads, pool, threads)
-        self.call(Entry.SetGlobalInterOpNumThreads, pool, 1)
-        self.call(Entry.SetGlobalSpinControl, pool, 0)  # no session could stop it
-        create = Entry.CreateEnvWithGlobalThreadPools
+        pool = self.make(ApiFunction.CreateThreadingOptions)
+        self.call(ApiFunction.SetGlobalIntraOpNumThreads, pool, threads)
+        self.call(ApiFunction.SetGlobalInterOpNumThreads, pool, 1)
+        self.call(ApiFunction.SetGlobalSpinControl, pool, 0)  # no session could stop it
+        create = ApiFunction.CreateEnvWithGlobalThreadPools
         self.environment = self.make(create, _LOG_ERRORS, b"wordferry", pool)
-        self.release(Entry.ReleaseThreadingOptions, pool)
-        self.host_memory = self.make(Entry.CreateCpuMemoryInfo, _ARENA, _DEFAULT_MEMORY)
-        self.domain = self.make(Entry.CreateCustomOpDomain, DOMAIN.encode())
+        self.release(ApiFunction.ReleaseThreadingOptions, pool)
+        self.host_memory = self.make(ApiFunction.CreateCpuMemoryInfo, _ARENA, _DEFAULT_MEMORY)
+        self.domain = self.make(ApiFunction.CreateCustomOpDomain, DOMAIN.encode())
         for operator in OPERATORS:
             described = self._describe(operator, library.address(operator.name))
-            self.call(Entry.CustomOpDomain_Add, self.domain, byref(described))
+            self.call(ApiFunction.CustomOpDomain_Add, self.domain, byref(described))
 
-    def call(self, entry: Entry, *arguments: Any) -> None:
+    def call(self, entry: ApiFunction, *arguments: Any) -> None:
         """A plain number is passed as an `int`, and others need their ctypes type."""
         if status := self._functions[entry](*arguments):
-            message = ctypes.string_at(self._functions[Entry.GetErrorMessage](c_void_p(status)))
-            self.release(Entry.ReleaseStatus, c_void_p(status))
+            message = ctypes.string_at(
+                self._functions[ApiFunction.GetErrorMessage](c_void_p(status))
+            )
+            self.release(ApiFunction.ReleaseStatus, c_void_p(status))
             raise GraphError(message.decode(errors="replace"))
 
-    def make(self, entry: Entry, *arguments: Any) -> c_void_p:
+    def make(self, entry: ApiFunction, *arguments: Any) -> c_void_p:
         self.call(entry, *arguments, byref(made := c_void_p()))
         return made
 
-    def release(self, entry: Entry, handle: c_void_p) -> None:
+    def release(self, entry: ApiFunction, handle: c_void_p) -> None:
         self._functions[entry](handle)
 
     def _state(self, operator: Operator, info: c_void_p) -> "ctypes.Array[c_int64]":
@@ -100,13 +103,13 @@ class Runtime:
             self.call(_READERS[kind], info, name.encode(), byref(state, 8 * operator.cell(name)))
         for index, name in enumerate(operator.inputs):
             constant, shape, rank = c_int(), ctypes.POINTER(c_int64)(), c_size_t()
-            find = Entry.KernelInfoGetConstantInput_tensor
+            find = ApiFunction.KernelInfoGetConstantInput_tensor
             value = self.make(find, info, c_size_t(index), byref(constant))
             if constant:
-                describe = Entry.GetTensorElementTypeAndShapeDataReference
+                describe = ApiFunction.GetTensorElementTypeAndShapeDataReference
                 self.call(describe, value, byref(c_int()), byref(shape), byref(rank))
             if rank.value in (1, 2):
-                data = self.make(Entry.GetTensorMutableData, value).value or 0
+                data = self.make(ApiFunction.GetTensorMutableData, value).value or 0
                 cells = [rank.value, shape[0], shape[rank.value - 1], data]
                 state[operator.cell(name) : operator.cell(name) + CONSTANT_CELLS] = cells
         return state
@@ -122,7 +125,7 @@ class Runtime:
                 state = self._state(operator, c_void_p(info))
             except GraphError as error:
                 message = str(error).encode()
-                return int(self._functions[Entry.CreateStatus](INVALID_ARGUMENT, message))
+                return int(self._functions[ApiFunction.CreateStatus](INVALID_ARGUMENT, message))
             kept = libc.malloc(c_size_t(ctypes.sizeof(state)))
             c_void_p.from_address(result).value = ctypes.memmove(kept, state, ctypes.sizeof(state))
             return None

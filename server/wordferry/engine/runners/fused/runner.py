@@ -16,16 +16,16 @@ from wordferry.engine.kernels.layout import LANES, Field, attention_width
 from wordferry.engine.runners.fused.api import Runtime
 from wordferry.engine.runners.fused.session import Session
 from wordferry.engine.runners.fused.slots import Slots
-from wordferry.engine.runners.questions import answers
+from wordferry.engine.runners.step_io import read_scores
 from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.step import Arrival, Budget, Feed, Scores, Total
 
-ANSWERS = ("best_tokens", "best_scores", "probe_scores")
+SEARCH_OUTPUTS = ("best_tokens", "best_scores", "probe_scores")
 _FIELDS = len(Field)
 _Watched = tuple[Sequence[tuple[int, int]], range, int]  # heads, rows and the source's length
 
 
-def questions(shortlist: bool) -> list[str]:
+def search_input_names(shortlist: bool) -> list[str]:
     return ["candidates", "banned", "probes", "attention", *["shortlists"] * shortlist]
 
 
@@ -63,8 +63,8 @@ class FusedRunner:
         self._encoder = Session(runtime, encoder, threads, shared, stored)
         listed = bundle.manifest.shortlist
         self._shortlist = Shortlist.load(bundle.read(listed)) if listed else None
-        asked = [*shared, *questions(bool(listed))]
-        self._step = Session(runtime, step, threads, asked, ANSWERS)
+        inputs = [*shared, *search_input_names(bool(listed))]
+        self._step = Session(runtime, step, threads, inputs, SEARCH_OUTPUTS)
         for name in stored:
             self._encoder.sized(name, np.float32, 0)
         self._sizes: tuple[int, ...] = ()  # of the step's arrays
@@ -140,7 +140,7 @@ class FusedRunner:
                 best = wanted
         self._ask(table, banned, probes, watched, best)
         self._step.run()
-        return answers(feeds.values(), self._step.arrays, self._maps(watched))
+        return read_scores(feeds.values(), self._step.arrays, self._maps(watched))
 
     def _ask(
         self,

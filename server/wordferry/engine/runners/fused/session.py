@@ -10,7 +10,7 @@ import numpy as np
 
 from wordferry.base.bundle import GraphFile
 from wordferry.engine.graph import Array
-from wordferry.engine.kernels.c_api import ELEMENT_TYPES, Entry
+from wordferry.engine.kernels.c_api import ELEMENT_TYPES, ApiFunction
 from wordferry.engine.runners.fused.api import Runtime
 
 _SMALL = 8  # arrays with no longer axis are kept, since binding one costs 1% of a lone step
@@ -25,7 +25,7 @@ class _Bound:
     def __init__(self, runtime: Runtime, array: Array) -> None:
         self._runtime, self.array, self.value = runtime, array, c_void_p()
         self.value = runtime.make(
-            Entry.CreateTensorWithDataAsOrtValue,
+            ApiFunction.CreateTensorWithDataAsOrtValue,
             runtime.host_memory,
             c_void_p(array.ctypes.data),
             c_size_t(array.nbytes),
@@ -35,7 +35,7 @@ class _Bound:
         )
 
     def __del__(self) -> None:
-        self._runtime.release(Entry.ReleaseValue, self.value)
+        self._runtime.release(ApiFunction.ReleaseValue, self.value)
 
 
 class Session:
@@ -78,7 +78,7 @@ class Session:
         return bound.array
 
     def run(self) -> None:
-        self._runtime.call(Entry.Run, *self._run)
+        self._runtime.call(ApiFunction.Run, *self._run)
 
     def _use(self, name: str, bound: _Bound) -> None:
         values, index = self._places[name]
@@ -93,32 +93,34 @@ def _open(
     runtime: Runtime, model: bytes, weights: Mapping[str, Array], threads: int | None
 ) -> c_void_p:
     """With the options of `Device.open`, and for the same reasons."""
-    options = runtime.make(Entry.CreateSessionOptions)
+    options = runtime.make(ApiFunction.CreateSessionOptions)
     try:
-        runtime.call(Entry.AddCustomOpDomain, options, runtime.domain)
+        runtime.call(ApiFunction.AddCustomOpDomain, options, runtime.domain)
         if threads:
-            runtime.call(Entry.SetIntraOpNumThreads, options, threads)
+            runtime.call(ApiFunction.SetIntraOpNumThreads, options, threads)
         else:
-            runtime.call(Entry.DisablePerSessionThreads, options)
-        runtime.call(Entry.DisableMemPattern, options)
-        runtime.call(Entry.AddSessionConfigEntry, options, b"session.force_spinning_stop", b"1")
+            runtime.call(ApiFunction.DisablePerSessionThreads, options)
+        runtime.call(ApiFunction.DisableMemPattern, options)
+        runtime.call(
+            ApiFunction.AddSessionConfigEntry, options, b"session.force_spinning_stop", b"1"
+        )
         if weights:
             in_place = b"session.use_external_initializer_file_buffers_directly"
-            runtime.call(Entry.AddSessionConfigEntry, options, in_place, b"1")
+            runtime.call(ApiFunction.AddSessionConfigEntry, options, in_place, b"1")
             runtime.call(
-                Entry.AddExternalInitializersFromFilesInMemory,
+                ApiFunction.AddExternalInitializersFromFilesInMemory,
                 options,
                 _strings(list(weights)),
                 (c_void_p * len(weights))(*(data.ctypes.data for data in weights.values())),
                 (c_size_t * len(weights))(*map(len, weights.values())),
                 c_size_t(len(weights)),
             )
-        create, size = Entry.CreateSessionFromArray, c_size_t(len(model))
+        create, size = ApiFunction.CreateSessionFromArray, c_size_t(len(model))
         return runtime.make(create, runtime.environment, model, size, options)
     finally:
-        runtime.release(Entry.ReleaseSessionOptions, options)
+        runtime.release(ApiFunction.ReleaseSessionOptions, options)
 
 
 def _close(runtime: Runtime, session: c_void_p, _weights: object) -> None:
     """It is given the weights so that they outlive the session."""
-    runtime.release(Entry.ReleaseSession, session)
+    runtime.release(ApiFunction.ReleaseSession, session)

@@ -5,15 +5,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache
 from itertools import product
 
-from babel import Locale, UnknownLocaleError
-
+from wordferry.text.calendars import Series, bare, calendar_names
 from wordferry.text.documents.catalogues.entries import Entry, Kind
-
-_Series = tuple[str, str]  # days or months, and a width
 
 _LEAST_RUN = 3  # of names in their order; of single letters, it takes them all
 _KEYS = {
@@ -24,11 +19,12 @@ _KEYS = {
 
 class Calendar:
     def __init__(self, root: Entry, source: str, target: str) -> None:
-        self._own, self._other = _names(source), _names(target)
-        self._found: dict[Entry, tuple[_Series, int]] = {}
+        self._own = {key: [*map(bare, names)] for key, names in calendar_names(source).items()}
+        self._other = calendar_names(target)
+        self._found: dict[Entry, tuple[Series, int]] = {}
         leaves = [leaf for leaf in root.leaves() if leaf.kind is Kind.TEXT]
         known = {name for names in self._own.values() for name in names}
-        texts = [_bare(leaf.text) if len(leaf.text) < 40 else "" for leaf in leaves]
+        texts = [bare(leaf.text) if len(leaf.text) < 40 else "" for leaf in leaves]
         starts = [at for at, text in enumerate(texts) if text in known]
         runs = (run for series in self._own for run in self._runs(series, texts, starts))
         for series, at, index, length in sorted(runs, key=lambda run: run[-1]):  # the longest wins
@@ -41,15 +37,15 @@ class Calendar:
         if series not in self._other:
             return ""
         names, text = self._other[series], entry.text.strip()
-        name = _written(self._other.locale, series)[index % len(names)]
+        name = names[index % len(names)]
         name = name if text.endswith(".") else name.removesuffix(".")
         if text.isupper():
             return name.upper()
         return name[0].title() + name[1:] if text[0].isupper() else name
 
     def _runs(
-        self, series: _Series, texts: Sequence[str], starts: Sequence[int]
-    ) -> Iterator[tuple[_Series, int, int, int]]:
+        self, series: Series, texts: Sequence[str], starts: Sequence[int]
+    ) -> Iterator[tuple[Series, int, int, int]]:
         names = self._own[series]
         for at, (index, name) in product(starts, enumerate(names)):
             if texts[at] == name:
@@ -60,34 +56,10 @@ class Calendar:
                 if length >= (len(names) if series[1] == "narrow" else _LEAST_RUN):
                     yield series, at, index, length
 
-    def _by_key(self, text: str, key: str) -> tuple[_Series, int]:
+    def _by_key(self, text: str, key: str) -> tuple[Series, int]:
         short = re.search(r"(?i)abbr|short", key)
         for series in sorted(self._own, key=lambda each: (each[1] == "wide") == bool(short)):
             names = self._own[series]
-            if series[1] != "narrow" and _bare(text[:40]) in names and _KEYS[series[0]].search(key):
-                return series, names.index(_bare(text))
+            if series[1] != "narrow" and bare(text[:40]) in names and _KEYS[series[0]].search(key):
+                return series, names.index(bare(text))
         return ("", ""), 0
-
-
-class _Names(dict[_Series, list[str]]):
-    locale: Locale
-
-
-@lru_cache(maxsize=64)
-def _names(language: str) -> _Names:
-    found = _Names()
-    with suppress(UnknownLocaleError, ValueError):
-        found.locale = Locale.parse(language, sep="-")
-        for series in product(_KEYS, ("narrow", "short", "abbreviated", "wide")):
-            if series != ("months", "short"):
-                found[series] = [*map(_bare, _written(found.locale, series))]
-    return found
-
-
-def _written(locale: Locale, series: _Series) -> list[str]:
-    names = getattr(locale, series[0])["stand-alone"][series[1]]
-    return [names[index] for index in sorted(names)]
-
-
-def _bare(name: str) -> str:
-    return name.strip().removesuffix(".").lower()

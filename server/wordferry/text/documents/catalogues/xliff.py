@@ -14,7 +14,7 @@ from wordferry.text.documents.catalogues.record import digest
 from wordferry.text.documents.file import Edit, edited
 from wordferry.text.documents.texts import Render
 from wordferry.text.documents.tree import Node, attribute_span, closing, setting, with_attribute
-from wordferry.text.formats.registry import Format
+from wordferry.text.markup.registry import Format
 
 _MACHINE = {
     False: {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wordferry.base.errors import WordferryError
 from wordferry.models.families import open_bundle
-from wordferry.serve.model_list import Entry, read_model_list
+from wordferry.serve.model_list import ListedModel, read_model_list
 from wordferry.service.catalog import Catalog, LiveCatalog, Offered
 from wordferry.service.loading import Loader, unused_name
 from wordferry.service.service import Service
@@ -23,7 +23,7 @@ _RETRY_SECONDS = 60.0  # the cause may have been a lack of memory
 _Key = tuple[str, Path, str]  # name, folder and digest
 
 
-class Follower:
+class Watcher:
     """A changed list takes effect whole, once all its models are warm, or not at all."""
 
     def __init__(self, path: Path, loader: Loader) -> None:
@@ -35,9 +35,9 @@ class Follower:
     def first_catalog(self) -> Catalog:
         self._tried = self._state()
         self._serving = self._load(read_model_list(self._path))
-        return Catalog(list(self._serving.values()), self._loader.shelf)
+        return Catalog(list(self._serving.values()), self._loader.model_cache)
 
-    async def follow(self, live: LiveCatalog, tell: Callable[[Catalog | None], None]) -> None:
+    async def watch(self, live: LiveCatalog, tell: Callable[[Catalog | None], None]) -> None:
         """Runs until the loader is abandoned. `tell` gets each new catalog; None is a failure."""
         seen, retry_at = self._tried, math.inf
         while not await asyncio.to_thread(self._loader.abandoned.wait, _POLL_SECONDS):
@@ -71,9 +71,9 @@ class Follower:
             await asyncio.to_thread(new.close)
             raise
         self._serving = wanted
-        return Catalog(list(wanted.values()), self._loader.shelf)
+        return Catalog(list(wanted.values()), self._loader.model_cache)
 
-    def _load(self, entries: Sequence[Entry]) -> dict[_Key, Offered]:
+    def _load(self, entries: Sequence[ListedModel]) -> dict[_Key, Offered]:
         bundles = [open_bundle(entry.folder) for entry in entries]
         taken = {entry.name for entry in entries if entry.name}
         models = {}

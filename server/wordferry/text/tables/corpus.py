@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import chain, starmap, zip_longest
 
 from wordferry.base.errors import InputError
-from wordferry.text.files.reading import (
+from wordferry.text.reading import (
     STANDARD_INPUT,
     describe,
     joined_lines,
     read_lines,
     read_text,
 )
-from wordferry.text.files.tmx import read_tmx
+from wordferry.text.tables.tmx import read_tmx
 
 SEPARATOR = "|||"
 MAX_WORDS = 4096  # on one side of a pair that is aligned

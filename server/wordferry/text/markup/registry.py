@@ -4,10 +4,10 @@ from collections.abc import Callable
 from enum import Enum
 
 from wordferry.text.flow import Flow
-from wordferry.text.formats.html import read_html
-from wordferry.text.formats.plain import read_emphasis
-from wordferry.text.formats.rules import TagRules
-from wordferry.text.formats.xml import read_xml
+from wordferry.text.markup.html import read_html
+from wordferry.text.markup.plain import read_emphasis
+from wordferry.text.markup.rules import TagRules
+from wordferry.text.markup.xml import read_xml
 
 
 class Format(Enum):

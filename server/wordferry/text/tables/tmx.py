@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from wordferry.base.errors import InputError, summarize
-from wordferry.text.files.language_names import Tag, parse_tag
+from wordferry.text.tables.language_names import Tag, parse_tag
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}

@@ -9,7 +9,7 @@ import regex
 
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import Flow, Kept, Role, Setting
-from wordferry.text.formats.builder import FlowBuilder
+from wordferry.text.markup.builder import FlowBuilder
 from wordferry.text.protected import blanked, find_protected
 from wordferry.text.scanning import scan
 

@@ -10,7 +10,7 @@ from wordferry.engine.graph import Array
 from wordferry.engine.step import Feed, Scores
 
 
-def questions(batch: Sequence[Feed]) -> dict[str, Array]:
+def search_inputs(batch: Sequence[Feed]) -> dict[str, Array]:
     starts = _starts(batch)
     banned: defaultdict[int, list[int]] = defaultdict(list)
     probes: list[tuple[int, int]] = []
@@ -37,16 +37,16 @@ def questions(batch: Sequence[Feed]) -> dict[str, Array]:
     }
 
 
-def empty_answers(asked: dict[str, Array]) -> dict[str, Array]:
-    shape = (len(asked["tokens"]), len(asked["candidates"]))
+def empty_outputs(inputs: dict[str, Array]) -> dict[str, Array]:
+    shape = (len(inputs["tokens"]), len(inputs["candidates"]))
     return {
         "best_tokens": np.empty(shape, np.int64),
         "best_scores": np.empty(shape, np.float32),
-        "probe_scores": np.empty(len(asked["probes"]), np.float32),
+        "probe_scores": np.empty(len(inputs["probes"]), np.float32),
     }
 
 
-def answers(
+def read_scores(
     batch: Iterable[Feed], outputs: dict[str, Array], attention: Iterator[Array]
 ) -> list[Scores]:
     """`attention` has an array for each feed that names heads."""

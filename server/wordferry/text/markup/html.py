@@ -8,8 +8,8 @@ from turbohtml import Token, TokenType, tokenize
 
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import Flow, Role, check_depth
-from wordferry.text.formats.builder import FlowBuilder
-from wordferry.text.formats.rules import NO_RULES, TagRules
+from wordferry.text.markup.builder import FlowBuilder
+from wordferry.text.markup.rules import NO_RULES, TagRules
 
 
 def _names(text: str) -> frozenset[str]:

@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Literal
 
 from wordferry.base.errors import InputError, quoted, summarize
-from wordferry.text.files.corpus import TextPair
-from wordferry.text.files.reading import describe, read_lines
+from wordferry.text.reading import describe, read_lines
+from wordferry.text.tables.corpus import TextPair
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import mul
 from typing import Any
 
-from wordferry.engine.kernels.c_api import INVALID_ARGUMENT, Entry
+from wordferry.engine.kernels.c_api import INVALID_ARGUMENT, ApiFunction
 from wordferry.engine.kernels.language import (
     ADDRESS,
     F16,
@@ -51,14 +51,14 @@ class Operator:
     inputs: Mapping[str, Tensor]  # the first to name a dimension is not optional
     outputs: Mapping[str, Tensor]
     attributes: Mapping[str, type]  # int or float
-    kernel: Callable[["Call"], None]
+    kernel: Callable[["Invocation"], None]
     # For the kernel's own use. As outputs, they would make a lone step 5% slower.
     room: Mapping[str, Tensor] = field(default_factory=dict)
 
     def write(self, module: Any, cpu: Cpu) -> None:
         """Adds its `KernelComputeV2`."""
         with function(module, self.name, ADDRESS, ADDRESS, ADDRESS) as (state, context):
-            self.kernel(call := Call(self, Pointer(state, I64), context, cpu))
+            self.kernel(call := Invocation(self, Pointer(state, I64), context, cpu))
             call.free()
 
     def cell(self, name: str) -> int:
@@ -79,7 +79,7 @@ class Operator:
 TABLE = Tensor("int32", ("rows", len(Field)))
 
 
-class Call:
+class Invocation:
     """One run of an operator: `call[name]` is a tensor, and `call.value(name)` is a number."""
 
     def __init__(self, operator: Operator, state: Pointer, context: Value, cpu: Cpu) -> None:
@@ -116,13 +116,15 @@ class Call:
         with when(condition.equals(0)):
             message = text(f"{self._name} needs {what}")
             self.free()
-            emit().ret(call_at(self._api[Entry.CreateStatus], INVALID_ARGUMENT, message).raw)
+            emit().ret(call_at(self._api[ApiFunction.CreateStatus], INVALID_ARGUMENT, message).raw)
 
     def shared(self, count: Value) -> Iterator[Value]:
         """Loops from 0 to `count` on the session's threads."""
 
         def run(body: Value, state: Value) -> None:
-            self._runtime(Entry.KernelContext_ParallelFor, self._context, body, count, 0, state)
+            self._runtime(
+                ApiFunction.KernelContext_ParallelFor, self._context, body, count, 0, state
+            )
 
         return closure(run)
 
@@ -138,13 +140,13 @@ class Call:
         self._allocated.append(memory.address)
         return memory
 
-    def _runtime(self, entry: Entry, *arguments: Value | int) -> None:
+    def _runtime(self, entry: ApiFunction, *arguments: Value | int) -> None:
         status = call_at(self._api[entry], *arguments)
         with when(Pointer(status, I8).given):
             self.free()
             emit().ret(status.raw)
 
-    def _fetch(self, entry: Entry, *arguments: Value | int) -> Value:
+    def _fetch(self, entry: ApiFunction, *arguments: Value | int) -> Value:
         result = scratch(ADDRESS, 1)
         self._runtime(entry, *arguments, result.address)
         return result[0]
@@ -153,10 +155,10 @@ class Call:
         rank, shape, data = scratch(I64, 1), scratch(ADDRESS, 1), scratch(ADDRESS, 1)
         rank[0], shape[0], data[0] = known[0], (known + 1).address, known.of(ADDRESS)[3]
         with when(known[0].equals(0)):
-            value = self._fetch(Entry.KernelContext_GetInput, self._context, index)
+            value = self._fetch(ApiFunction.KernelContext_GetInput, self._context, index)
             described = (scratch(I32, 1).address, shape.address, rank.address)
-            self._runtime(Entry.GetTensorElementTypeAndShapeDataReference, value, *described)
-            self._runtime(Entry.GetTensorMutableData, value, data.address)
+            self._runtime(ApiFunction.GetTensorElementTypeAndShapeDataReference, value, *described)
+            self._runtime(ApiFunction.GetTensorMutableData, value, data.address)
         self.require(rank[0].equals(len(tensor.shape)), f"`{name}` of the shape {tensor.shape}")
         sizes = Pointer(shape[0], I64)
         if tensor.optional:
@@ -182,8 +184,10 @@ class Call:
         for axis, dimension in enumerate(tensor.shape):
             sizes[axis] = self._size(dimension)
         shape = (sizes.address, len(tensor.shape))
-        value = self._fetch(Entry.KernelContext_GetOutput, self._context, index, *shape)
-        return Pointer(self._fetch(Entry.GetTensorMutableData, value), _ELEMENTS[tensor.dtype])
+        value = self._fetch(ApiFunction.KernelContext_GetOutput, self._context, index, *shape)
+        return Pointer(
+            self._fetch(ApiFunction.GetTensorMutableData, value), _ELEMENTS[tensor.dtype]
+        )
 
     def _size(self, dimension: str | int) -> Value | int:
         return dimension if isinstance(dimension, int) else self._values[dimension]

@@ -15,7 +15,7 @@ _ROW_BYTES = 160_000  # of activations, the encoder's among them
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class EngineSpec:
     bundle: Bundle[Manifest]
     variant: Variant
     device: Device

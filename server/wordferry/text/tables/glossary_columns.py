@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wordferry.base.errors import InputError, quoted
-from wordferry.text.files.language_names import LanguageNames, Tag, parse_tag
+from wordferry.text.tables.language_names import LanguageNames, Tag, parse_tag
 
 _TITLE_ROWS = 8  # that may stand above a header
 _SOURCE, _TARGET = "source", "target"

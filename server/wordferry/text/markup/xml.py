@@ -8,10 +8,10 @@ from xml.parsers import expat
 from wordferry.base.errors import MarkupError
 from wordferry.base.threads import checkpoint
 from wordferry.text.flow import OBJECT, Flow, Role, Setting, check_depth
-from wordferry.text.formats.builder import FlowBuilder
-from wordferry.text.formats.html import BLOCKS, UNTOUCHED
-from wordferry.text.formats.prolog import read_prolog
-from wordferry.text.formats.rules import NO_RULES, TagRules
+from wordferry.text.markup.builder import FlowBuilder
+from wordferry.text.markup.html import BLOCKS, UNTOUCHED
+from wordferry.text.markup.prolog import read_prolog
+from wordferry.text.markup.rules import NO_RULES, TagRules
 
 # XLIFF 1.2 and 2, and TMX.
 _BEGINS = {"bx": "x", "bpt": "pt", "sc": "c", "sm": "m"}

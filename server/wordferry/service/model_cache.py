@@ -48,7 +48,7 @@ class OnDemand:
     store: Callable[[], Stored]  # may download and export it
     stored: Stored | None = None
     model: Model | None = None
-    # The rest is the shelf's.
+    # The rest is the model cache's.
     characters: int = 0  # of the calls that hold it
     used: float = 0.0
     task: asyncio.Task[None] | None = None  # that stores or loads it
@@ -88,11 +88,11 @@ class _Claim:
     granted: asyncio.Future[None] = field(default_factory=asyncio.Future)
 
 
-class Shelf:
+class ModelCache:
     """What counts is the memory that the process has now, and what the calls in flight may add.
 
     A call takes all its models at once, so no two calls wait for each other. Only the event
-    loop's thread uses the shelf.
+    loop's thread uses the model cache.
     """
 
     def __init__(self, limit: int) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from wordferry.base.errors import InputError, quoted
-from wordferry.text.files.glossary_columns import Columns, Row
-from wordferry.text.files.reading import describe, is_stream, read_lines
+from wordferry.text.reading import describe, is_stream, read_lines
+from wordferry.text.tables.glossary_columns import Columns, Row
 
 _DELIMITERS = "\t;,"  # the first that fits wins, since terms have commas more often than tabs
 _HEADING = re.compile(r"(?i)terms?|source|keep|do not translate|dnt")

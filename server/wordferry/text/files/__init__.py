@@ -1,1 +1,0 @@
-"""Reads the files that users give to a command."""

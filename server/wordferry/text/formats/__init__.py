@@ -1,1 +1,0 @@
-"""Each format reads a document into flows of plain text."""

@@ -1,0 +1,1 @@
+"""Reads corpora and glossaries: files whose rows pair one language with another."""
