@@ -28,6 +28,7 @@ _DEPENDENT = 1.5  # nats for each token, that a translation loses with its whole
 _SKIPPED, _CLAUSE_WORDS, _LONG_CLAUSE = 0.4, 4, 0.3  # of _READ; in a row; of the sentence
 _SHORT_WORDS, _MOST_PROBES = 9, 3
 _RARE = 6.5  # the logarithm of a word's rank, from which it carries a meaning of its own
+_LESS_LIKELY = 0.5  # nats, that a slight suspicion is not worth
 _WEAK, _IGNORED = 2.2, 0.75  # nats that a translation loses with one such word
 
 
@@ -46,8 +47,11 @@ def is_doubtful(decoded: Decoded) -> bool:
     return -sum(decoded.log_probabilities) > count * min(_DOUBT, _DOUBT_A_TOKEN * count)
 
 
-def is_guess(other: Decoded, first: Decoded) -> bool:
+def is_guess(other: Decoded, first: Decoded, fault: Fault) -> bool:
     """A true repair is surer than an invention. A model that is new to a form only guesses."""
+    lost = sum(first.log_probabilities) - sum(other.log_probabilities)
+    if lost > _LESS_LIKELY and not (fault.grave or fault.absent):
+        return True
     own, before = (-fmean(each.log_probabilities or [0]) for each in (other, first))
     return own > max(before, _DOUBT)
 
@@ -107,7 +111,11 @@ class Examination:
     def _replacement(self, read: Array) -> Steps[Fault | None]:
         """In a short sentence, a model may look at a word and still write what it likes."""
         words = [self._words[at] for at in read.argsort(kind="stable")]
-        if len(words) > _SHORT_WORDS or not (rare := [*filter(self._is_rare, words)]):
+        if len(words) > _SHORT_WORDS:
+            return None
+        # The rest of a compound may say all that its half does.
+        whole = (w for w in words if "-" not in self._source[max(w[0] - 1, 0) : w[1] + 1])
+        if not (rare := [*filter(self._is_rare, whole)]):
             return None
         losses = yield from self._losses(rare[:_MOST_PROBES])
         lost, span = min(zip(losses, rare, strict=False))

@@ -16,7 +16,7 @@ from wordferry.translate.steps import Steps
 _MOST_WORDS, _MOST_TOKENS = 4, 10
 _SURE = -0.25  # the log-probability of all of it
 _SHORT, _COMMONEST = 3, math.log(60)  # the letters and the rank of a word that may be an article
-_AS_LIKELY = 2.5  # nats
+_AS_LIKELY = 1.1  # nats
 _GUESS = math.log(0.2)  # of all of it
 
 

@@ -107,6 +107,8 @@ def _echoes(source: list[str], target: list[str]) -> bool:
     plain = [word for word in source if len(word) > 1 and not word[0].isupper()]
     if len(plain) >= 2:
         copied = sum(map(written.__contains__, plain))
+        if len(plain) == 2 and source[0].lower() not in {*written, *plain}:
+            return tuple(plain) in _runs(target, 2)  # "item de menu" is no copy of "menu item"
         return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
     enough = sum(len(word) > 1 for word in source) >= 2 if plain else len(source) >= 4
     return enough and written == {word.lower() for word in source}

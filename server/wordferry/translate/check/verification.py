@@ -76,7 +76,8 @@ class Verifier:
         for retry in filter(None, ways):
             if (other := (yield from self._decoded(retry, decoder))) and codes(other[1]) <= known:
                 shorter = other[1].text.count(" ") < candidate.text.count(" ")
-                if shorter or codes(other[1]) < known:
+                lapsed = other[1].text == source and source.lower() not in candidate.text.lower()
+                if (shorter and not lapsed) or codes(other[1]) < known:
                     return other
         return decoder, candidate
 
@@ -138,7 +139,7 @@ class Verifier:
             if _letters(other[1].text) == _letters(candidate.text):
                 if (same := same + 1) == _AGREEING and not sure:
                     break
-            elif fault and not sure and is_guess(other[0].n_best.best, decoder.n_best.best):
+            elif fault and not sure and is_guess(other[0].n_best.best, decoder.n_best.best, fault):
                 guessed = True
                 if not grave:
                     break

@@ -36,6 +36,7 @@ class Casing:
     shouted: bool = False  # whether they are all of the sentence,
     quiet: frozenset[str] = frozenset()  # but for these
     raised: str = ""  # the first word, if it was given its capital
+    titled: Sequence[str] = ()  # the later words of a title, which lost theirs
 
 
 def has_capitals(text: str) -> bool:
@@ -58,7 +59,7 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     pronoun = english and any(form in text for form in (" i ", " i'", " i’"))
     # Among Han or Devanagari, capitals are an acronym.
     if not (lower_start or pronoun or has_capitals(text)) or _CASELESS.search(text):
-        return Casing(_in_sentence_case(text, lexicon) if english else text)
+        return _in_sentence_case(text, lexicon) if english else Casing(text)
     words = list(WORD.finditer(text))
     quiet = [word[0] for word in words if not word[0].isupper()]
     capitals = sum(len(word[0]) for word in words if word[0].isupper())
@@ -92,14 +93,14 @@ def recased(text: str, lexicon: Lexicon, opens: bool, english: bool) -> Casing:
     return Casing("".join([*parts, text[done:]]), spans, shouted, frozenset(quiet), raised)
 
 
-def _in_sentence_case(text: str, lexicon: Lexicon) -> str:
+def _in_sentence_case(text: str, lexicon: Lexicon) -> Casing:
     """An English label with A Capital For Each Word would be copied in part, as a name."""
     if len(text) > _LONGEST_TITLE or not _TITLE.fullmatch(text):
-        return text
+        return Casing(text)
     words = _TITLED.findall(text)
-    if not all(lexicon.knows(word.lower()) for word in words):
-        return text
-    return _TITLED.sub(lambda word: word[0].lower(), text)
+    if not all(lexicon.knows(word.lower()) and not lexicon.is_name(word) for word in words):
+        return Casing(text)
+    return Casing(_TITLED.sub(lambda word: word[0].lower(), text), titled=words)
 
 
 def _stressed(words: Sequence[regex.Match[str]], lexicon: Lexicon) -> Iterator[regex.Match[str]]:

@@ -91,9 +91,8 @@ class PreparedSource:
     def plain(self) -> bool:
         """Whether the model's words are the translation as they come."""
         rewritten = self.sentence.in_message or self.escapes or self.keys
-        return not (
-            self.placeholders or self._marks or rewritten or self.casing.loud or self.casing.raised
-        )
+        recased = self.casing.loud or self.casing.raised or self.casing.titled
+        return not (self.placeholders or self._marks or rewritten or recased)
 
     def read(self) -> ModelInput:
         """In the placeholders' present stand_ins."""

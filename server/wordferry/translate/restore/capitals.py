@@ -42,3 +42,9 @@ def lowered(target: str, source: str, raised: str, side: Side) -> str:
     named = word[1] in WORD.findall(source)[1:]
     plain = not (ENDED.match(source) or named) and side.may_be_small(word[1], raised.lower())
     return target[0].lower() + target[1:] if copied or plain else target
+
+
+def with_names(target: str, titled: Sequence[str], side: Side) -> str:
+    """A word of a title that the model has copied is a name, unless the target has it too."""
+    names = {word.lower(): word for word in titled if not side.lexicon.is_frequent(word.lower())}
+    return WORD.sub(lambda word: names.get(word[0], word[0]), target)

@@ -28,8 +28,10 @@ def restored(
         end = max((span[1] for span, _ in candidate.places), default=0)
         target = target[:end] + target[end:].rstrip(".…")  # the source's own dots follow
     casing, spans = prepared.casing, [span for span, _ in candidate.places]
+    side = Side(request.last.route.target_tag, request.last.target_lexicon)
+    if casing.titled:
+        target = capitals.with_names(target, casing.titled, side)
     if casing.raised and not (spans and spans[0][0] == 0):
-        side = Side(request.last.route.target_tag, request.last.target_lexicon)
         target = capitals.lowered(target, shown.text, casing.raised, side)
     loud = capitals.shouted_words(target, casing.quiet) if casing.shouted else []
     marks: list[tuple[int, Mark]] = []
