@@ -23,12 +23,15 @@ _GUESS = math.log(0.2)  # of all of it
 def is_label(route: Route, n_best: NBest) -> bool:
     source = n_best.input.text
     short = len(n_best.job.source) <= len(route.framed(())) + _MOST_TOKENS
-    return short and source[-1].isalnum() and source.count(" ") < _MOST_WORDS
+    unended = source[-1].isalnum() and source.count(" ") < _MOST_WORDS
+    return short and (unended or source[:-1].isalpha())  # as in "Mrs." and "Goodbye."
 
 
 def has_grown(n_best: NBest, target: str) -> bool:
     """Whether one word has become several, of which the model is unsure."""
-    several = " " in target and " " not in n_best.input.text
+    source = n_best.input.text
+    sentence = not source[-1].isalnum() and len(source) > _SHORT + 1  # which may need a pronoun
+    several = target.count(" ") > sentence and " " not in source
     return several and sum(n_best.best.log_probabilities) < _SURE
 
 
