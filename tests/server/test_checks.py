@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wordferry.base.repetition import loops, most_copies
 from wordferry.engine.backend import Decoded
-from wordferry.translate.check.grounding import is_guess
+from wordferry.translate.check.grounding import Fault, is_guess
 from wordferry.translate.check.symptoms import Checker
 
 SOURCE = "The council has approved a plan to build a bridge over the river."
@@ -68,4 +68,10 @@ def test_a_copy_of_a_repetitive_source_is_no_loop_but_more_of_it_is(start, run, 
 )
 def test_a_repair_is_a_guess_if_it_is_doubtful_and_less_sure_than_the_first(first, other, guess):
     first, other = (Decoded((1, 2), (-doubt,) * 2, -doubt, True) for doubt in (first, other))
-    assert is_guess(other, first) == guess
+    assert is_guess(other, first, Fault((0, 1), sure=False, grave=True)) == guess
+
+
+def test_a_slight_suspicion_is_not_worth_a_less_likely_translation():
+    first, other = (Decoded((1, 2), (-doubt,) * 2, -doubt, True) for doubt in (0.1, 0.5))
+    assert is_guess(other, first, Fault((0, 1), sure=False, grave=False))
+    assert not is_guess(other, first, Fault((0, 1), sure=False, grave=False, absent=True))
