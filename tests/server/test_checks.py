@@ -75,3 +75,19 @@ def test_a_slight_suspicion_is_not_worth_a_less_likely_translation():
     first, other = (Decoded((1, 2), (-doubt,) * 2, -doubt, True) for doubt in (0.1, 0.5))
     assert is_guess(other, first, Fault((0, 1), sure=False, grave=False))
     assert not is_guess(other, first, Fault((0, 1), sure=False, grave=False, absent=True))
+
+
+@pytest.mark.parametrize(
+    ("to", "source", "target", "codes"),
+    [
+        ("pt", "Disabled menu item", "Item de menu desativado", []),
+        ("pt", "No download log", "Sem download log", ["UNTRANSLATED"]),
+        ("pt", "Mr Li of Work and Trade", "Sr. Li of Work and Trade", ["UNTRANSLATED"]),
+        ("pt", "E-mail", "E-mail", []),
+        ("pt", "Page not found", "Página não encontrada - Loja", ["WORDS_ADDED"]),
+        ("pt", "Page - not found", "Página - não encontrada", []),
+        ("ru", "Time is money", "Время — деньги", []),
+    ],
+)
+def test_a_label_is_faulted_only_for_a_copy_or_an_aside(to, source, target, codes):
+    assert [code.name for code, _ in Checker("en", to).problems(source, target)] == codes

@@ -37,7 +37,7 @@ _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may becom
 _SPACED_DASH = re.compile(r" [-–—|] ")
 _DASH = re.compile(r"[–—―|－]|--|(?<!\w)-|-(?!\w)")  # and no hyphen
 _LABEL_WORDS, _TITLE_WORDS = 2, 4
-_DASH_FOR_IS = "az be kk lt lv ru uk".split()  # noqa: SIM905
+_DASH_FOR_IS = "az be kk lt lv ru uk mul und".split()  # noqa: SIM905 - and any unknown language
 # These say a word twice for a plural or for stress.
 _REDUPLICATING = "az bn fa gu hi id kn ko ml mr ms ta te th tr ur vi".split()  # noqa: SIM905
 _REPEATED_WORDS = _COPIED_WORDS = 4
@@ -107,7 +107,8 @@ def _echoes(source: list[str], target: list[str]) -> bool:
     plain = [word for word in source if len(word) > 1 and not word[0].isupper()]
     if len(plain) >= 2:
         copied = sum(map(written.__contains__, plain))
-        if len(plain) == 2 and source[0].lower() not in {*written, *plain}:
+        is_compound = len(plain) == 2 and tuple(plain) in _runs(source, 2)
+        if is_compound and source[0].lower() not in {*written, *plain}:
             return tuple(plain) in _runs(target, 2)  # "item de menu" is no copy of "menu item"
         return copied >= 0.7 * len(plain) or (copied >= 3 and _copies_a_clause(source, target))
     enough = sum(len(word) > 1 for word in source) >= 2 if plain else len(source) >= 4
