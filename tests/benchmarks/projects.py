@@ -1,10 +1,10 @@
 """Translates two projects' strings, and counts what the checks repair, spoil, warn of and miss."""
 
-import sys
+from pathlib import Path
 
 import sacrebleu
 
-from benchmarks import setting
+from benchmarks import gold, setting
 from support.firefox import fetch_students
 from support.invariants import broken
 from support.processes import serve
@@ -26,9 +26,7 @@ HEADER = [
 
 
 def read(path):
-    if not path.is_file():
-        sys.exit(f"There is no {path}. docs/benchmarks.md says how to make it.")
-    return [line.split("\t")[:2] for line in read_lines(str(path))][1:]
+    return [line.split("\t")[:2] for line in read_lines(path)][1:]
 
 
 def measure(client, pairs, source, to):
@@ -55,7 +53,7 @@ def measure(client, pairs, source, to):
 
 def main():
     args = setting.parser(__doc__, FILES).parse_args()
-    sets = {name.split("/")[1][:-4]: read(args.data / name) for name in FILES}
+    sets = {Path(path).stem: read(path) for path in gold.paths(args.data, FILES)}
     args.work.mkdir(parents=True, exist_ok=True)
     fetch_students(args.work)
     models = [setting.MODEL, str(args.work / "enpt"), str(args.work / "pten")]

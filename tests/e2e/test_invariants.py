@@ -10,7 +10,8 @@ import pytest
 from support.firefox import publish
 from support.invariants import broken
 from support.processes import serve
-from wordferry_client import Client, ServerError, WarningCode, slice_text
+from support.results import codes
+from wordferry_client import Client, ServerError, slice_text
 
 PAIRS = [("en", "pt"), ("en", "de"), ("pt", "en"), ("pt", "de")]
 LABELS = {
@@ -26,10 +27,6 @@ AVISO = "A reunião foi adiada para sexta-feira."
 def client(firefox, t5_small):
     with serve("firefox", t5_small, env=firefox) as server, Client(server.address) as client:
         yield client
-
-
-def codes(result):
-    return {WarningCode.Name(w.code).removeprefix("WARNING_CODE_") for w in result.warnings}
 
 
 def file(client, name, text, to="pt"):

@@ -6,18 +6,15 @@ import pytest
 from pyicumessageformat import Parser
 
 from support.processes import serve
+from support.results import codes
 from wordferry import Translator
-from wordferry_client import Client, FinishReason, WarningCode, slice_text
+from wordferry_client import Client, FinishReason, slice_text
 
 
 @pytest.fixture(scope="module")
 def client(t5_small):
     with Translator(t5_small, device="cpu") as translator:
         yield translator
-
-
-def codes(result):
-    return {WarningCode.Name(w.code).removeprefix("WARNING_CODE_") for w in result.warnings}
 
 
 @pytest.mark.parametrize(

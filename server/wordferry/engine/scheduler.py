@@ -41,9 +41,8 @@ class Scheduler:
         self._cache_fits = fits
         self._queue_limit = queue_limit
         self._calls: dict[Hashable, _CallQueue] = {}
-        self._turns: dict[
-            Hashable, _CallQueue
-        ] = {}  # calls with a waiting sentence, next turn first
+        # Calls with a waiting sentence, next turn first.
+        self._turns: dict[Hashable, _CallQueue] = {}
         self._running: dict[int, Demand] = {}
         self.waiting = 0
         self.draining = False

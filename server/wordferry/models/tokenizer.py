@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from typing import Protocol
 
@@ -35,7 +36,7 @@ class TextCodec(Protocol):
     def has(self, character: str) -> bool: ...
     def cost(self, word: str) -> tuple[int, float]: ...
     def small_letters(self) -> list[str]: ...
-    def words_from(self, start: str) -> list[str]: ...
+    def words_from(self, letter: str) -> list[str]: ...
     def piece(self, token: int) -> str | None: ...
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str: ...
     def decode_whole_words(self, tokens: Sequence[int], unknown: str = "") -> str: ...
@@ -141,9 +142,17 @@ class Tokenizer:
     def small_letters(self) -> list[str]:
         return sorted(filter(str.islower, self._characters))
 
-    def words_from(self, start: str) -> list[str]:
-        """The pieces that open a word with these letters."""
-        return [piece[1:] for piece in self._ids if piece.startswith(WORD_START + start)]
+    def words_from(self, letter: str) -> list[str]:
+        """The pieces that open a word with this letter."""
+        return [piece[1:] for piece in self._openers.get(letter, ())]
+
+    @cached_property
+    def _openers(self) -> dict[str, list[str]]:
+        by_letter: dict[str, list[str]] = {}
+        for piece in self._ids:
+            if piece.startswith(WORD_START):
+                by_letter.setdefault(piece[1:2], []).append(piece)
+        return by_letter
 
     def common_words(self, count: int) -> list[int]:
         """The most frequent tokens that start a word; short ones only if there are few others."""

@@ -68,7 +68,7 @@ class _Files(Struct, frozen=True, rename="camel"):
     trg_vocab: _File | None = None
 
 
-class _Release(Struct, frozen=True, rename="camel"):
+class _ListingRow(Struct, frozen=True, rename="camel"):
     source_language: str
     target_language: str
     release_status: str
@@ -253,9 +253,9 @@ def _released(listing: _Listing) -> list[Release]:
     entries = []
     for given in (entry for pair in listing.models.values() for entry in pair):
         with suppress(msgspec.ValidationError):  # as of one that is not released
-            entries.append(msgspec.convert(given, _Release))
+            entries.append(msgspec.convert(given, _ListingRow))
 
-    def rank(entry: _Release) -> tuple[bool, int]:
+    def rank(entry: _ListingRow) -> tuple[bool, int]:
         size = _SIZES.index(entry.architecture) if entry.architecture in _SIZES else -1
         return "Android" not in entry.release_status, size
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wordferry.align.aligner import MAX_SOFT_CELLS
 from wordferry.base.errors import WordferryError
-from wordferry.base.results import Alignment, Detection, Segment, Span, Translation
+from wordferry.base.results import Alignment, Detection, ResultWarning, Segment, Span, Translation
 from wordferry.base.threads import checkpoint
 from wordferry.text.detection import detect
 from wordferry.text.flow import Flow
@@ -82,11 +82,7 @@ def _joined(text: str, results: Sequence[Translation]) -> Translation:
         sentences.append(replace(sentence, target_span=(at, length)))
     whole = "".join([*pieces, text[done:]])
     moves = [_mover(own) for own in shifts]
-    warnings = [
-        replace(w, target_span=w.target_span and move(w.target_span))
-        for result, move in zip(results, moves, strict=True)
-        for w in result.warnings
-    ]
+    warnings = [w for r, move in zip(results, moves, strict=True) for w in _moved(r.warnings, move)]
     main = next((result for result in results if result.sentences), results[0])
     aligned = [(r.alignment, move) for r, move in zip(results, moves, strict=True) if r.alignment]
     alignment = _joined_links(text, whole, aligned) if aligned else None
@@ -105,6 +101,10 @@ def _mover(shifts: Sequence[tuple[int, int]]) -> _Move:
     return move
 
 
+def _moved(warnings: Sequence[ResultWarning], move: _Move) -> list[ResultWarning]:
+    return [replace(w, target_span=w.target_span and move(w.target_span)) for w in warnings]
+
+
 def _joined_links(text: str, whole: str, parts: Sequence[tuple[Alignment, _Move]]) -> Alignment:
     sources = sorted(span for own, _ in parts for span in own.source.spans)
     targets = sorted(move(span) for own, move in parts for span in own.target.spans)
@@ -115,9 +115,7 @@ def _joined_links(text: str, whole: str, parts: Sequence[tuple[Alignment, _Move]
         row = [rows[span] for span in own.source.spans]
         column = [columns[move(span)] for span in own.target.spans]
         links += [(row[i], column[j], weight) for i, j, weight in own.links]
-        warnings += [
-            replace(w, target_span=w.target_span and move(w.target_span)) for w in own.warnings
-        ]
+        warnings += _moved(own.warnings, move)
         for cell, weight in enumerate(own.soft_matrix if soft else ()):
             soft[row[cell // len(column)] * len(targets) + column[cell % len(column)]] = weight
     aligners = (*dict.fromkeys(each for own, _ in parts for each in own.aligners),)

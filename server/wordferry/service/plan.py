@@ -119,9 +119,12 @@ def sort_items(
             for place, ((part, language), hops) in enumerate(zip(parts, ways, strict=True)):
                 own = len(documents) + len(sorting.owners) if place else index
                 sorting.groups.setdefault(hops, []).append(own)
-                sorting.detected |= {own: language} if language else {}
-                sorting.parts |= {own: part} if part.only else {}
-                sorting.owners |= {own: index} if place else {}
+                if language:
+                    sorting.detected[own] = language
+                if part.only:
+                    sorting.parts[own] = part
+                if place:
+                    sorting.owners[own] = index
         except InputError as error:
             sorting.failed[index] = error.with_traceback(None)
     return sorting

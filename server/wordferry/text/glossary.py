@@ -107,9 +107,9 @@ class Glossary:
 
     def _plurals(self, text: str, start: int, end: int, language: str) -> Iterator[Kept]:
         """A name, which has a capital in the glossary, and a term that stays as it is have none."""
-        if not (self._targets and plural_endings(language)):
+        if not (self._targets and plural_endings(language) and (terms := self._by_stem(language))):
             return
-        tokens, terms = [*_TOKEN.finditer(text, start, end)], self._by_stem(language)
+        tokens = [*_TOKEN.finditer(text, start, end)]
         for index, token in enumerate(tokens):
             checkpoint()
             for words in terms.get(stem(token[0], language), ()):

@@ -56,11 +56,11 @@ class Numerals:
                 if "-" not in (joint, before) and not (ordinal and joint in _JOINERS):
                     yield from self._read(run)
                 run = []
-            if word and known and not run and _AFTER_FIGURE.match(text, word.start()):
+            if not (word and known):
+                continue
+            if not run and (word.start() == scale + 1 or _AFTER_FIGURE.match(text, word.start())):
                 scale = word.end()  # "55 mil" and "7 mil milhões" are no numbers in words
-            elif word and known and not run and word.start() == scale + 1:
-                scale = word.end()
-            elif word and known and (run or word[0].lower() in self._openers):
+            elif run or word[0].lower() in self._openers:
                 run.append(word)
 
     def mentions(self, text: str, number: int) -> bool:

@@ -34,11 +34,11 @@ _SIGN = "".join(_KINDS)
 _ENDING = regex.compile(rf"""(?r)(\s?[{_SIGN}]++)((?:\s?[\p{{Pe}}\p{{Pf}}"'“‘«])*+)\Z""")
 _OPENING = {"(": ")", "[": "]", "{": "}", "（": ")", "［": "]", "【": "]"}
 _CLOSING = {")": ")", "]": "]", "}": "}", "）": ")", "］": "]", "】": "]"}
-_BRACKET = regex.compile(r"[()\[\]{}（）［］【】]")
+BRACKETS = "".join([*_OPENING, *_CLOSING])
+_BRACKET = regex.compile(f"[{regex.escape(BRACKETS)}]")
 OPTIONAL_ENDING = regex.compile(r"(?<=\p{Ll}{3})\((\p{Ll}{1,3})\)")  # as in "item(s)"
-ANY_ENDING = regex.compile(
-    r"(?<=\p{L})\((\p{L}{1,3})\)"
-)  # also "o(s)", in a text with one of those
+# Also "o(s)", in a text with one of those.
+ANY_ENDING = regex.compile(r"(?<=\p{L})\((\p{L}{1,3})\)")
 QUOTES = '"“”„«»「」『』'
 
 

@@ -103,7 +103,7 @@ class WordTokenizer:
     def cost(self, word: str) -> tuple[int, float]:
         return 0, 0.0
 
-    def words_from(self, start: str) -> list[str]:
+    def words_from(self, letter: str) -> list[str]:
         return []
 
     def small_letters(self) -> list[str]:

@@ -42,8 +42,7 @@ class Form:
         """The `settled` spans stay as and where they are. `opening` is how the source starts."""
         if not (settled and not any(map(str.isalpha, target[: settled[0][0]]))):
             target = self._with_first_letter(opening, target)
-        label = source.count(" ") < _LABEL_WORDS and source[-1].isalnum()
-        if label and source.islower() and target[0].islower() and not settled:
+        if is_bare_label(source) and source.islower() and target[0].islower() and not settled:
             target = _LATER_WORD.sub(self._in_small_letters, target)  # a model's own title case
         if settled and '"' in target and '"' not in source:  # as in '%s', which a program may need
             same = target.count('"') == 2 * len(_SINGLE_QUOTES.findall(source))
@@ -111,6 +110,11 @@ class Form:
         return (
             len(own) <= len(other) + 1 and brackets(source)[0][")"] == brackets(target)[0][")"] + 1
         )
+
+
+def is_bare_label(text: str) -> bool:
+    """A few words with no closing sign."""
+    return text[-1].isalnum() and text.count(" ") < _LABEL_WORDS
 
 
 def _ends_in_word(text: str, lexicon: Lexicon) -> bool:

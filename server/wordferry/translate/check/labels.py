@@ -9,11 +9,12 @@ from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
 from wordferry.text.calendars import translated_abbreviation
 from wordferry.text.negation import negation
+from wordferry.translate.check.form import is_bare_label
 from wordferry.translate.decode.retries import Retry
 from wordferry.translate.decode.search import NBest
 from wordferry.translate.steps import Steps
 
-_MOST_WORDS, _MOST_TOKENS = 4, 10
+_MOST_TOKENS = 10
 _SURE = -0.25  # the log-probability of all of it
 _SHORT, _COMMONEST = 3, math.log(60)  # the letters and the rank of a word that may be an article
 _AS_LIKELY = 1.1  # nats
@@ -23,15 +24,15 @@ _GUESS = math.log(0.2)  # of all of it
 def is_label(route: Route, n_best: NBest) -> bool:
     source = n_best.input.text
     short = len(n_best.job.source) <= len(route.framed(())) + _MOST_TOKENS
-    unended = source[-1].isalnum() and source.count(" ") < _MOST_WORDS
-    return short and (unended or source[:-1].isalpha())  # as in "Mrs." and "Goodbye."
+    return short and (is_bare_label(source) or source[:-1].isalpha())  # as in "Mrs." and "Goodbye."
 
 
 def has_grown(n_best: NBest, target: str) -> bool:
     """Whether one word has become several, of which the model is unsure."""
     source = n_best.input.text
-    sentence = not source[-1].isalnum() and len(source) > _SHORT + 1  # which may need a pronoun
-    several = target.count(" ") > sentence and " " not in source
+    is_sentence = not source[-1].isalnum() and len(source) > _SHORT + 1
+    least_spaces = 2 if is_sentence else 1  # a sentence may need a pronoun
+    several = " " not in source and target.count(" ") >= least_spaces
     return several and sum(n_best.best.log_probabilities) < _SURE
 
 
@@ -41,10 +42,11 @@ def as_date(route: Route, n_best: NBest, target: str) -> Retry | None:
     A copy stays, since "Jan" may be a person.
     """
     source = n_best.input.text
-    if " " in source or source == target or sum(n_best.best.log_probabilities) > _GUESS:
+    may_be_one = " " not in source and source[0].isupper() and source != target
+    if not may_be_one or sum(n_best.best.log_probabilities) > _GUESS:
         return None
     name = translated_abbreviation(source.rstrip(":"), route.source_tag, route.target_tag)
-    return _Rival(text=name, margin=math.inf) if name and source[0].isupper() else None
+    return _Rival(text=name, margin=math.inf) if name else None
 
 
 def without_opening(route: Route, source: str, target: str) -> Retry | None:

@@ -76,9 +76,9 @@ class Quantities:
         found: _Numbers = [*spelled, *read.figures(source)]
         clocks = [span for span, _ in times]
         stated = [(span, n) for span, n in found if not any(a <= span[0] < b for a, b in clocks)]
-        scaled = [each for each in stated if read.scaled(source, each[0][1])[0] > 1]
-        wrong += _scaled(source, scaled, target, (read, written, final))
-        stated = [each for each in stated if each not in scaled]
+        if scaled := [each for each in stated if read.scaled(source, each[0][1])[0] > 1]:
+            wrong += _scaled(source, scaled, target, (read, written, final))
+            stated = [each for each in stated if each not in scaled]
         wrong += self._numbers(source, stated, target, missing, (read, written, final))
         return sorted(wrong, key=lambda quantity: quantity.span)
 
@@ -118,11 +118,7 @@ def _scaled(
 ) -> Iterator[Quantity]:
     """Those such as "3 billion" whose figure has come back with another scale."""
     read, written, final = languages
-    figures = (
-        [(v, written.scaled(target, b)[0]) for (_, b), v in written.figures(target)]
-        if stated
-        else []
-    )
+    figures = [(v, written.scaled(target, b)[0]) for (_, b), v in written.figures(target)]
     for (start, end), value in stated:
         factor, end = read.scaled(source, end)
         same = any(own * scale == value * factor for own, scale in figures)

@@ -14,7 +14,14 @@ from wordferry.base.errors import quoted, summarize
 from wordferry.base.repetition import most_copies
 from wordferry.base.results import WarningCode
 from wordferry.text.numerals import numerals
-from wordferry.text.punctuation import ANY_ENDING, OPTIONAL_ENDING, QUOTES, brackets, has_open_quote
+from wordferry.text.punctuation import (
+    ANY_ENDING,
+    BRACKETS,
+    OPTIONAL_ENDING,
+    QUOTES,
+    brackets,
+    has_open_quote,
+)
 
 # Characters for one of English. With any other language, lengths may differ more.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
@@ -32,7 +39,7 @@ _AFTERNOON = regex.compile(r"(?<=\d)\s?p\.?m\b", regex.IGNORECASE)
 _LATE_HOURS = {str(hour + 12): str(hour) for hour in range(1, 12)}
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
-_PAIRED = re.compile(rf"[()\[\]{{}}（）［］【】{QUOTES}]")
+_PAIRED = re.compile(f"[{re.escape(BRACKETS + QUOTES)}]")
 _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
 _SPACED_DASH = re.compile(r" [-–—|] ")
 _DASH = re.compile(r"[–—―|－]|--|(?<!\w)-|-(?!\w)")  # and no hyphen
@@ -56,8 +63,9 @@ class Checker:
         if missing := self.missing_numbers(source, target):
             numbers = summarize([quoted(number) for number in missing])
             yield WarningCode.NUMBER_MISSING, f"The translation lacks the number {numbers}."
-        repeats = _repeats(source_words, target_words) or _stutters(
-            source_words, target, languages[1]
+        small = [*map(str.lower, target_words)]
+        repeats = len(set(small)) < len(small) and (
+            _repeats(source_words, small) or _stutters(source_words, small, target, languages[1])
         )
         if repeats:
             yield WarningCode.REPETITION, "The translation repeats itself."
@@ -121,7 +129,7 @@ def _copies_a_clause(source: list[str], target: list[str]) -> bool:
 
 
 def _repeats(source: list[str], target: list[str]) -> bool:
-    target = [*map(str.lower, target)]
+    """The target's words are in lower case."""
     if len(set(target)) > len(target) - 2:
         return False
     source = [*map(str.lower, source)]
@@ -131,17 +139,17 @@ def _repeats(source: list[str], target: list[str]) -> bool:
     return repeated > 1 and repeated > 1 + 2 * _repeated(source, 2)
 
 
-def _stutters(source: list[str], target: str, language: str) -> bool:
+def _stutters(source: list[str], words: list[str], target: str, language: str) -> bool:
     """Most languages do double a short word, as in "die die", so that counts only in a label."""
-    words = _WORD.findall(target := target.lower())
-    if len(set(words)) == len(words) or any(a.lower() == b.lower() for a, b in pairwise(source)):
+    if any(a.lower() == b.lower() for a, b in pairwise(source)):
         return False
     if len(source) <= _LABEL_WORDS and "-" not in target:
         return any(
             n > 1 and (len(word) > 3 or len(source) == 1) for word, n in Counter(words).items()
         )
     short = 4 if language == "fr" else 3  # for "nous nous"
-    return language not in _REDUPLICATING and any(len(w) > short for w in _DOUBLED.findall(target))
+    doubled = _DOUBLED.findall(target.lower())
+    return language not in _REDUPLICATING and any(len(word) > short for word in doubled)
 
 
 def _gains_a_dash(source: str, target: str, language: str) -> bool:

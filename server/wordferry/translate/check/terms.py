@@ -56,8 +56,9 @@ def term_problems(
             sentence = model.target_tokenizer.decode(free.best.tokens)
             if not _has_any(sentence, forms[:1] if lead > _MISFIT else forms):
                 misfits.append(quoted(term))
-    message = f"The term {summarize(misfits)} may not fit this sentence." if misfits else ""
-    return [(WarningCode.TERM_UNSURE, message)] if misfits else []
+    if not misfits:
+        return []
+    return [(WarningCode.TERM_UNSURE, f"The term {summarize(misfits)} may not fit this sentence.")]
 
 
 def _forms(route: Route, free: NBest, word: str) -> Steps[list[str]]:

@@ -199,7 +199,7 @@ def _missing(source: str, fault: Fault) -> Problem:
     return WarningCode.WORD_MISSING, f"The translation leaves out {words}."
 
 
-def _withheld(source: str, fault: Fault) -> tuple[WarningCode, str]:
+def _withheld(source: str, fault: Fault) -> Problem:
     whole = fault.span == (0, len(source))
     what = "this sentence" if whole else quoted(source[slice(*fault.span)])
     return (

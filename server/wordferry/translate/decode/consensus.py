@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
-from wordferry.translate.decode.retries import Retry
+from wordferry.translate.decode.retries import Retry, rewritten
 from wordferry.translate.steps import Steps
 
 _BEAM, _BEAM_VOTES = 6, 1.5  # each frame has one vote
@@ -41,25 +41,22 @@ class Consensus(Retry):
         valid = [
             i for i, text in enumerate(texts) if text and found[i].complete and self.sound(text)
         ]
+        if not valid:
+            return searched
         grams, total = {i: _trigrams(texts[i]) for i in valid}, sum(votes[i] for i in valid)
 
         def worth(own: int) -> float:
             likeness = sum(votes[i] * _similarity(grams[own], grams[i]) for i in valid) / total
             return likeness - _EXTRA_WORD * max(0, len(texts[own].split()) - len(source.split()))
 
-        if not valid:
-            return searched
         winner = texts[max(valid, key=worth)]
         best = found[max(i for i in valid if texts[i] == winner)]  # the search's own, if it has it
         return [best, *(each for each in searched if each is not best)]
 
 
 def _unframed(route: Route, decoded: Decoded) -> Decoded:
-    tokenizer = route.model.target_tokenizer
-    text = tokenizer.decode(decoded.tokens, UNKNOWN).strip(_FRAME_SIGNS)
-    tokens = (*tokenizer.encode(text), *decoded.tokens[-1:])
-    mean = sum(decoded.log_probabilities) / len(decoded.log_probabilities)
-    return Decoded(tokens, (mean,) * len(tokens), mean, decoded.complete and UNKNOWN not in text)
+    text = route.model.target_tokenizer.decode(decoded.tokens, UNKNOWN)
+    return rewritten(route, decoded, text.strip(_FRAME_SIGNS))
 
 
 def _trigrams(text: str) -> Counter[str]:

@@ -86,10 +86,15 @@ class SplitInTwo(Retry):
             start = start.rstrip(".,;:") + halves[0][-1]
             if Lexicon(model.target_tokenizer.cost).is_common(end.split()[0]):
                 end = end[0].lower() + end[1:]
-        tokens = (*model.target_tokenizer.encode(f"{start} {end}"), *second.tokens[-1:])
         scores = (*first.log_probabilities[:-1], *second.log_probabilities)
-        mean = sum(scores) / len(scores)
-        return [Decoded(tokens, (mean,) * len(tokens), mean, complete=True)]
+        return [rewritten(route, replace(second, log_probabilities=scores), f"{start} {end}")]
+
+
+def rewritten(route: Route, decoded: Decoded, text: str) -> Decoded:
+    """A hypothesis with another text, whose every token gets the mean of its scores."""
+    tokens = (*route.model.target_tokenizer.encode(text), *decoded.tokens[-1:])
+    mean = sum(decoded.log_probabilities) / len(decoded.log_probabilities)
+    return Decoded(tokens, (mean,) * len(tokens), mean, decoded.complete and UNKNOWN not in text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ class StandIn:
 
 @dataclass(slots=True, eq=False)
 class Placeholder:
-    """A kept span, with a stand_in for each attempt: the most natural first, the surest last."""
+    """A kept span, with a stand-in for each attempt: the most natural first, the surest last."""
 
     kept: Kept
     written: str  # as the flow has it

@@ -91,11 +91,11 @@ class PreparedSource:
     def plain(self) -> bool:
         """Whether the model's words are the translation as they come."""
         rewritten = self.sentence.in_message or self.escapes or self.keys
-        recased = self.casing.loud or self.casing.raised or self.casing.titled
-        return not (self.placeholders or self._marks or rewritten or recased)
+        has_new_case = self.casing.loud or self.casing.raised or self.casing.titled
+        return not (self.placeholders or self._marks or rewritten or has_new_case)
 
     def read(self) -> ModelInput:
-        """In the placeholders' present stand_ins."""
+        """In the placeholders' present stand-ins."""
         sentence, text = self.sentence, self.sentence.flow.text
         if not (self.placeholders or self._marks or self.casing.loud):
             return ModelInput(self._words(sentence.start, sentence.end), [], [])

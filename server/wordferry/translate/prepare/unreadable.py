@@ -51,7 +51,7 @@ def find_unreadable(
     route: Route, lexicon: Lexicon, text: str, start: int, end: int
 ) -> Iterator[Kept]:
     latin = script(route.source_tag) == "Latn" and route.source_tag != SERBO_CROATIAN
-    if route.source_tag == SERBO_CROATIAN and not route.model.source_tokenizer.has("д"):
+    if _transliterates(route):
         own = _CYRILLIC.sub("a", text[start:end])  # `as_read` transliterates it
         found = find_unreadable(replace(route, source_tag="hr"), lexicon, own, 0, len(own))
         yield from (replace(k, start=k.start + start, end=k.end + start) for k in found)
@@ -99,7 +99,7 @@ def as_read(route: Route, text: str) -> str:
     if text.isascii():
         return text
     tokenizer = route.model.source_tokenizer
-    if route.source_tag == SERBO_CROATIAN and not tokenizer.has("д"):
+    if _transliterates(route):
         text = text.translate(_TO_LATIN)
 
     def is_read(character: str) -> bool:
@@ -109,6 +109,11 @@ def as_read(route: Route, text: str) -> str:
     dropped = {ord(c): "" for c in _SPELLING if c in text and (c == "\xad" or not tokenizer.has(c))}
     small = {ord(c): c.lower() for c in text if c.isupper() and c > "\x7f" and not tokenizer.has(c)}
     return text.translate(plain | dropped | {c: own for c, own in small.items() if len(own) == 1})
+
+
+def _transliterates(route: Route) -> bool:
+    """Whether the model reads Serbian, but only in Latin letters."""
+    return route.source_tag == SERBO_CROATIAN and not route.model.source_tokenizer.has("д")
 
 
 def _lacks(route: Route, character: str, latin: bool) -> bool:

@@ -23,9 +23,9 @@ class Calendar:
         self._other = calendar_names(target)
         self._found: dict[Entry, tuple[Series, int]] = {}
         leaves = [leaf for leaf in root.leaves() if leaf.kind is Kind.TEXT]
-        known = {name for names in self._own.values() for name in names}
+        self._known = {name for names in self._own.values() for name in names}
         texts = [bare(leaf.text) if len(leaf.text) < 40 else "" for leaf in leaves]
-        starts = [at for at, text in enumerate(texts) if text in known]
+        starts = [at for at, text in enumerate(texts) if text in self._known]
         runs = (run for series in self._own for run in self._runs(series, texts, starts))
         for series, at, index, length in sorted(runs, key=lambda run: run[-1]):  # the longest wins
             for step in range(length):
@@ -57,9 +57,11 @@ class Calendar:
                     yield series, at, index, length
 
     def _by_key(self, text: str, key: str) -> tuple[Series, int]:
+        if (name := bare(text[:40])) not in self._known:
+            return ("", ""), 0
         short = re.search(r"(?i)abbr|short", key)
         for series in sorted(self._own, key=lambda each: (each[1] == "wide") == bool(short)):
             names = self._own[series]
-            if series[1] != "narrow" and bare(text[:40]) in names and _KEYS[series[0]].search(key):
+            if series[1] != "narrow" and name in names and _KEYS[series[0]].search(key):
                 return series, names.index(bare(text))
         return ("", ""), 0
