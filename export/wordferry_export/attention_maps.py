@@ -123,7 +123,7 @@ def attention_maps(
         elif cache := bundle.manifest.cache:
             kinds = _recorded(recorder.runs, cache, len(job.source))
         else:
-            watched = replace(job, heads=model.manifest.heads)
+            watched = job.but(heads=model.manifest.heads)
             [[decoded]] = asyncio.run(decode_all(model.backend, [watched]))
             kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
     end = model.manifest.decoding.end_token

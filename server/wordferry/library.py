@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
+from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
 import grpc
@@ -15,13 +16,12 @@ from google.protobuf.message import Message
 
 from wordferry.base.errors import WordferryError
 from wordferry.engine.mailbox import Mailbox
-from wordferry.serve.grpc.handlers import HANDLERS
-from wordferry.serve.grpc.status import status_code
+from wordferry.serve.hosting import Host, answer, as_message, hosting
+from wordferry.serve.protocol.status import status_code
 from wordferry.service.calls import CallRecord
 from wordferry.service.config import DEFAULT_MODEL, Config, DeviceName, PrecisionName
 from wordferry.service.glossaries import Glossaries
-from wordferry.service.loading import Loader
-from wordferry.service.service import Service
+from wordferry.service.loading import Found, Loader
 from wordferry_client import ServerError
 from wordferry_client._errors import explaining_cancellation
 from wordferry_client._keywords import check_keywords
@@ -155,12 +155,12 @@ class AsyncTranslator(_Hosted, AsyncMethods):
 
 
 class _Host:
-    """A Service on an event loop of its own, so the caller may have a running loop, or none."""
+    """The models on an event loop of its own, so the caller may have a running loop, or none."""
 
     def __init__(self, owner: object, sources: Sequence[str], config: Config) -> None:
-        self._loader, self._process = Loader(config), os.getpid()
+        self._config, self._loader, self._process = config, Loader(config), os.getpid()
         self._glossaries = Glossaries(config.glossaries)
-        self.ready: Future[tuple[Service, asyncio.AbstractEventLoop]] = Future()
+        self.ready: Future[tuple[Host, asyncio.AbstractEventLoop]] = Future()
         self._stopped: Future[None] = Future()
         for future in (self.ready, self._stopped):
             future.set_running_or_notify_cancel()  # so that no waiter can cancel it
@@ -183,17 +183,17 @@ class _Host:
         async def write(message: Message) -> None:
             put(message)
 
-        async def answer() -> object:
+        async def answered() -> object:
             try:
                 with service.calls.open(record):
-                    return await HANDLERS[method](service, request, write)
+                    return as_message(method, await answer(service, method, request, write))
             except WordferryError as error:
                 raise ServerError(status_code(error), error.reason, str(error)) from None
 
         with self._lock:
             if self._stopped.done():
                 raise ValueError("The translator is closed.")
-            return asyncio.run_coroutine_threadsafe(answer(), loop)
+            return asyncio.run_coroutine_threadsafe(answered(), loop)
 
     def close(self) -> None:
         self._stop()
@@ -209,21 +209,22 @@ class _Host:
 
     def _run(self, sources: Sequence[str]) -> None:
         try:
-            service = Service(self._loader.catalog(sources), (), self._glossaries)
-            try:
-                asyncio.run(self._serve(service))
-            finally:
-                self._loader.abandoned.set()
-                service.catalog.close()
+            asyncio.run(self._serve(self._loader.find(sources)))
         except BaseException as error:
             self.ready.set_exception(error)
         finally:
             atexit.unregister(self.close)
 
-    async def _serve(self, service: Service) -> None:
-        await service.warm_up()
-        self.ready.set_result((service, asyncio.get_running_loop()))
-        await asyncio.wrap_future(self._stopped)
+    async def _serve(self, found: Sequence[Found]) -> None:
+        loading = (self._loader, found, partial(self._loader.catalog, found))
+        async with hosting(self._config, *loading, (), self._glossaries) as service:
+            try:
+                await service.warm_up()
+                self.ready.set_result((service, asyncio.get_running_loop()))
+                await asyncio.wrap_future(self._stopped)
+            finally:
+                self._loader.abandoned.set()
+                await service.calls.cancel_all()
 
 
 def _result(call: Future[Any]) -> Any:

@@ -3,13 +3,11 @@
 import os
 import time
 
-import numpy as np
-
 from benchmarks import loading, setting
-from support.engines import runner_for
+from support.engines import runner_for, step
 from support.processes import serve
-from wordferry.engine.kernels.layout import Field
-from wordferry.engine.step import Arrival, Demand, Feed
+from wordferry.engine.kernels.records import Step
+from wordferry.engine.step import Arrival, Budget, Demand, Feed
 from wordferry.models.families import open_bundle
 from wordferry.models.tokenizer import Tokenizer
 from wordferry_client._load.summary import summarize
@@ -20,10 +18,10 @@ CALLERS = [2**power for power in range(9)]
 
 
 def with_cache(runner, source, length, decoding):
-    runner.admit([Arrival(0, source, Demand(1, len(source), length))])
+    runner.admit({0: Arrival(0, source, Demand(1, len(source), length))})
     tokens = [decoding.start_token]
-    for _ in range(length):
-        [scores] = runner.step({0: Feed(tokens[-1:], [0], banned=[(0, decoding.end_token)])})
+    for at in range(length):
+        [scores] = step(runner, {0: Feed(tokens[-1:], [0], at, banned=[(0, decoding.end_token)])})
         tokens.append(scores.tokens[0][0])
     runner.release(0)
     return tokens
@@ -31,28 +29,25 @@ def with_cache(runner, source, length, decoding):
 
 def without_cache(runner, source, length, decoding):
     """The same graph, but every step feeds it all the tokens so far, and keeps only the source."""
-    runner.admit([Arrival(0, source, Demand(1, len(source), length))])
-    graph, allocation, tokens = runner._step, runner._slots.allocations[0], [decoding.start_token]
-    for rows in range(1, length + 1):
-        [path] = runner._slots.extend(allocation, [0])
-        table = graph.sized("table", np.int32, rows, len(Field))
-        table[:] = (0, 0, path, 0, allocation.source_path, len(source), -1, 1)
-        table[:, Field.TOKEN], table[:, Field.POSITION] = tokens, range(rows)
-        table[:, Field.LENGTH] = range(1, rows + 1)
-        graph.sized("banned", np.int32, 1, 2)[:] = (rows - 1, decoding.end_token)
-        graph.sized("best_scores", np.float32, rows, 1)
-        best = graph.sized("best_tokens", np.int32, rows, 1)
-        graph.run()
-        tokens.append(int(best[-1, 0]))
-    runner.release(0)
+    tokens, rows = [decoding.start_token], runner.rows
+    for count in range(1, length + 1):
+        runner.admit({0: Arrival(0, source, Demand(1, len(source), length))})
+        rows.cells[: Step.LINES] = (count, 1, 1, 0, 0, 0)
+        arrays = rows.arrays()
+        arrays[Step.LINES][:] = [(0, 0, 0, token, at, 1, -1) for at, token in enumerate(tokens)]
+        arrays[Step.BANNED][:] = (count - 1, decoding.end_token)
+        runner.step()
+        tokens.append(int(arrays[Step.BEST_TOKENS][-1, 0]))
+        runner.release(0)
     return tokens
 
 
 def by_length(folder, sentence):
     bundle = open_bundle(folder)
     decoding = bundle.manifest.decoding
-    # Each has its own runner, since `without_cache` resizes arrays whose sizes a runner remembers.
-    runners = {decode: runner_for(bundle, "int8") for decode in (with_cache, without_cache)}
+    runners = dict.fromkeys(
+        (with_cache, without_cache), runner_for(bundle, "int8", Budget(LENGTHS[-1]))
+    )
     tokenizer = Tokenizer.load(bundle, bundle.manifest.source_vocabulary)
     source = (*tokenizer.encode(setting.PROMPT + sentence), decoding.end_token)
     for runner in runners.values():

@@ -92,7 +92,7 @@ def steps_of(bundle, calls):
     """The engine's turns for these calls: the tokens that each encodes, and its rows."""
     steps = []
     with engine_for(bundle, "int8") as engine:
-        engine.meter.on_step = steps.append
+        engine.meter.record = steps.append
         for jobs in calls:
             decode(engine, jobs)
     return steps
@@ -104,7 +104,12 @@ def output_columns(subject, bundle):
         return bundle.manifest.config["target_vocabulary"]
     lists = Shortlist.load(bundle.read(bundle.manifest.shortlist))
     [jobs] = jobs_of(subject, bundle, [subject.pairs], 1)
-    return round(statistics.mean(len(lists.of(job.source)) for job in jobs))
+
+    def listed(job):
+        own = (lists.tokens[lists.starts[token] : lists.starts[token + 1]] for token in job.source)
+        return len(np.unique(np.hstack([*own, np.flatnonzero(lists.always)])))
+
+    return round(statistics.mean(map(listed, jobs)))
 
 
 def measure(subject, few, many, repeats):
@@ -122,7 +127,8 @@ def measure(subject, few, many, repeats):
                 for _ in range(repeats):
                     ours += contest.run([server], calls, beam)[1]
                     spent = (
-                        encoder.seconds(s.source_tokens) + decoder.seconds(s.rows) for s in steps
+                        encoder.seconds(s.source_tokens) + sum(map(decoder.seconds, s.rows))
+                        for s in steps
                     )
                     limits.append(sum(step.target_tokens for step in steps) / sum(spent))
                 medians = (f"{1e6 / statistics.median(side):,.0f}" for side in (limits, ours))

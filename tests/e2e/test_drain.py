@@ -14,22 +14,22 @@ LENGTH = {"to": "de", "beam": 1, "min_length": 19, "max_length": 20}
 # A step takes 20 ms on any machine, so with 16 rows a call of 10 sentences takes a quarter second.
 STEADY = """
 import time
-from wordferry.engine.loop import Engine
-step = Engine._step
+from wordferry.engine.runners.fused.runner import FusedRunner
+step = FusedRunner.step
 def steady(self):
-    began = time.monotonic()
-    step(self)
+    began, crowded = time.monotonic(), step(self)
     time.sleep(max(0, began + 0.02 - time.monotonic()))
-Engine._step = steady
+    return crowded
+FusedRunner.step = steady
 """
 HANGS = """
 import time
 from wordferry.engine.loop import Engine
-step = Engine._step
+step = Engine._take_steps
 def hang(self):
     if any(s.job.max_length == 77 for s in self._sentences.values()): time.sleep(3)
     step(self)
-Engine._step = hang
+Engine._take_steps = hang
 """
 
 

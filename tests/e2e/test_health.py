@@ -18,10 +18,10 @@ SERVICES = ["", "readiness", "wordferry.v1.TranslationService", "wordferry.v1.Al
 FAULTY = """
 import os, time
 from wordferry.engine.runners.fused.runner import FusedRunner as Runner
-def step(self, feeds, real=Runner.step):
+def step(self, real=Runner.step):
     while os.path.exists("{0}/hang"): time.sleep(0.01)
     if os.path.exists("{0}/fail"): raise RuntimeError("The device is lost.")
-    return real(self, feeds)
+    return real(self)
 Runner.step = step
 """
 
@@ -35,7 +35,6 @@ def test_it_is_live_while_it_warms_up_and_ready_only_afterwards(flags, tmp_path)
     (tmp_path / "hang").touch()
     with starting(*flags, command=patched(FAULTY.format(tmp_path))) as server:
         probes = probe_address(server.log)
-        eventually(lambda: "Loaded" in server.log.read_text())
         assert health(probes, "liveness") == "SERVING"
         assert {health(probes, service) for service in SERVICES} == {"NOT_SERVING"}
         (tmp_path / "hang").unlink()

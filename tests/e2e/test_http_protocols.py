@@ -13,7 +13,7 @@ from openapi_spec_validator import validate
 from support.http import Site
 from support.probing import eventually, metric
 from support.processes import serve
-from wordferry.serve.grpc.handlers import METHODS
+from wordferry.serve.protocol.handlers import METHODS
 from wordferry_client import Client, ServerError
 from wordferry_client._paths import route
 

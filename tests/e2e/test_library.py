@@ -37,7 +37,7 @@ assert [(each.handlers, each.level) for each in loggers] == [([], logging.WARNIN
 assert not psutil.Process().net_connections("inet")
 assert "torch" not in sys.modules
 mapped = open("/proc/self/maps").read()
-assert not any(name in mapped for name in ("llvmlite", "onnxruntime_pybind"))
+assert "onnxruntime_pybind" not in mapped
 """
 FORKING = """
 import multiprocessing, sys, wordferry

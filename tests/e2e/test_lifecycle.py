@@ -88,7 +88,7 @@ def test_the_server_has_not_loaded_torch(narrow):
 
 
 @pytest.mark.parametrize("system", ["darwin", "win32"])
-def test_another_system_takes_the_portable_path(bundle_of, system):
+def test_another_system_serves_with_our_operators_too(bundle_of, system):
     """Only our own modules are told that it is one. `make lint` checks their calls for Windows."""
     script = f"""
 import asyncio, mmap, os, sys, types
@@ -106,7 +106,7 @@ if other.platform == "win32":
         Client(server.address) as client,
     ):
         assert client.translate("a cat", to="de", max_length=4).target_token_count
-        assert "onnxruntime_pybind" in Path(f"/proc/{server.process.pid}/maps").read_text()
+        assert "onnxruntime_pybind" not in Path(f"/proc/{server.process.pid}/maps").read_text()
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])

@@ -9,7 +9,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from support.probing import eventually, log_entries, metric
-from support.processes import patched, serve, wordferry
+from support.processes import in_workers, patched, serve, wordferry
 from wordferry_client import Client, ServerError
 
 SECRET = "Zebrafinch"
@@ -55,7 +55,7 @@ def observed(request, bundle_of, collector):
     }
     collector.exports.clear()
     flags = ["--metrics-port", 0, "--log-format", "json", "--workers", request.param]
-    with serve(bundle_of("t5").folder, *flags, env=env, command=patched(BUGGY)) as server:
+    with serve(bundle_of("t5").folder, *flags, env=env, command=patched(BUGGY + in_workers(BUGGY))) as server:
         yield server
 
 

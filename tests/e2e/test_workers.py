@@ -1,11 +1,13 @@
-"""`--workers`: several engine processes behind one port."""
+"""`--workers`: several processes that each translate, behind one port."""
 
+import json
 import os
 import shutil
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import psutil
 import pytest
@@ -13,9 +15,10 @@ import pytest
 from support.bundles import with_broken_graph
 from support.checkpoints import sentences
 from support.probing import eventually, health, metric
-from support.processes import COMMAND, patched, serve, wordferry
+from support.processes import COMMAND, in_workers, patched, serve, wordferry
 from support.traffic import traffic
-from wordferry_client import Client, ServerError
+from wordferry import Translator
+from wordferry_client import Client, ModelState, ServerError
 
 FLAGS = ["--device", "cpu", "--metrics-port", 0]
 SLOW = {"to": "de", "beam": 2, "min_length": 200, "max_length": 210}
@@ -23,7 +26,8 @@ SLOW = {"to": "de", "beam": 2, "min_length": 200, "max_length": 210}
 
 @pytest.fixture(scope="module")
 def pooled(bundle_of):
-    with serve(bundle_of("t5").folder, *FLAGS, "--workers", 2, "--stall-timeout", 3) as server:
+    flags = ["--workers", 2, "--stall-timeout", 3, "--http-port", 0]
+    with serve(bundle_of("t5").folder, *FLAGS, *flags) as server:
         yield server
 
 
@@ -33,28 +37,64 @@ def workers(server, count=2):
 
 
 def test_results_are_those_of_a_single_process(pooled, bundle_of):
+    many = sentences(60)
+    page = "".join(f"<p><b>The</b> {each} {{n, plural, other {{# dog}}}}</p>" for each in many)
+    catalogue = json.dumps(dict(enumerate(many))).encode()
+
     def results(server):
         with Client(server.address) as client:
-            return [
-                client.translate_batch(sentences(30), to="de", n_best=2, align=True),
-                client.translate(
-                    "the <b>red</b> dog", to="de", format="xml", glossary={"dog": "Hund"}
-                ),
-                client.score("the dog", "der Hund", to="de"),
-                list(client.translate_stream("the old house. Peter runs", to="de"))[-1].translation,
-            ]
+            terms, text = {"dog": "Hund"}, "\n".join([*many, "12", "“The dog.”"])
+            stream = [*client.translate_stream(text, to="de")]
+            libre = json.dumps({"q": many, "source": "en", "target": "de"}).encode()
+            asked = Request(f"{server.url}/translate", libre, {"Content-Type": "application/json"})
+            with urlopen(asked) as answer:
+                return [
+                    client.translate_batch(many, to="de", n_best=2, align=True),
+                    client.translate_batch([text, "a <b", *many[:9]], to="de", format="xml"),
+                    client.translate(page, to="de", format="html", glossary=terms),
+                    client.translate(text, to="de", source_language="auto", align=True),
+                    client.score("the dog", "der Hund", to="de"),
+                    client.detect_batch(many),
+                    client.align_batch([*zip(many, many[::-1], strict=True)], to="de"),
+                    ("".join(each.piece for each in stream), stream[-1].translation),
+                    client.translate_file(catalogue, name="en.json", to="de"),
+                    client.list_models(),
+                    json.load(answer),
+                ]
 
-    with serve(bundle_of("t5").folder, *FLAGS) as single:
-        assert results(pooled) == results(single)
+    with serve(bundle_of("t5").folder, *FLAGS, "--workers", 1, "--http-port", 0) as single:
+        for own, expected in zip(results(pooled), results(single), strict=True):
+            assert repr(own) == repr(expected)
 
 
-def test_one_call_on_one_connection_keeps_every_worker_busy(pooled):
-    processes = workers(pooled)
-    before = [process.cpu_times().user for process in processes]
+@pytest.mark.parametrize("kind", ["batch", "text", "file"])
+def test_one_call_keeps_every_worker_busy_and_not_the_front(pooled, kind):
+    processes = [*workers(pooled), psutil.Process(pooled.process.pid)]
+    lines, before = [f"the dog {n}" for n in range(200)], [p.cpu_times().user for p in processes]
     with Client(pooled.address) as client:
-        client.translate_batch(["the dog"] * 60, **SLOW)
-    spent = [p.cpu_times().user - start for p, start in zip(processes, before, strict=True)]
-    assert min(spent) > 0.25 * sum(spent)
+        if kind == "batch":
+            client.translate_batch(lines, **SLOW)
+        elif kind == "text":
+            client.translate("\n\n".join(lines), **SLOW)
+        else:
+            entries = {n: f"{line} " * 12 for n, line in enumerate(lines)}
+            client.translate_file(json.dumps(entries).encode(), name="a.json", to="de")
+    *spent, front = (p.cpu_times().user - start for p, start in zip(processes, before, strict=True))
+    assert min(spent) > 0.25 * sum(spent) > 2 * front
+
+
+def test_a_refused_part_fails_the_whole_batch_and_frees_the_others(pooled):
+    with Client(pooled.address) as client, pytest.raises(ServerError, match="beam_size is 99"):
+        client.translate_batch(sentences(60), to="de", beam=99)
+    eventually(lambda: metric(pooled, "running_rows") == metric(pooled, "calls_in_flight") == 0)
+
+
+def test_a_small_call_overtakes_a_large_one(pooled):
+    with Client(pooled.address) as client, ThreadPoolExecutor() as pool:
+        large = pool.submit(client.translate_batch, ["the dog"] * 1500, **SLOW)
+        eventually(lambda: metric(pooled, "queue_sentences") > 500)
+        assert client.translate("a", to="de", max_length=3).sentences
+        assert not large.done()
 
 
 @pytest.mark.parametrize(
@@ -100,14 +140,7 @@ def test_a_sentence_that_kills_every_worker_fails_alone(pooled):
 
 def with_faulty_workers(switch, fault):
     """The command, whose workers run `fault` as they start if the file `switch` exists."""
-    worker = f"""
-import os, runpy, time
-if os.path.exists({str(switch)!r}): {fault}
-runpy.run_module("wordferry.engine.pool", run_name="__main__")
-"""
-    return patched(
-        f"from wordferry.engine.pool import process; process._COMMAND[1:] = ['-c', {worker!r}]"
-    )
+    return patched(in_workers(f"import os, time\nif os.path.exists({str(switch)!r}): {fault}"))
 
 
 @pytest.mark.parametrize(("precision", "count"), [("int8", 2), ("fp32", 2), ("fp32", 1)])
@@ -189,3 +222,77 @@ def test_a_bundle_that_workers_cannot_load_is_explained(bundle_of, tmp_path):
     done = wordferry("serve", folder, "--port", 0, "--workers", 2, "--device", "cpu")
     assert done.returncode == 2
     assert f"Cannot load the bundle {folder}" in done.stderr
+
+
+@pytest.mark.parametrize("family", ["phrase_bundle", "toy_aligner", "labse"])
+def test_every_family_runs_in_the_workers(request, family):
+    folder = request.getfixturevalue(family)
+    folder = getattr(folder, "folder", folder)
+
+    def results(count):
+        with Translator(folder, device="cpu", workers=count) as translator:
+            aligned = translator.align_batch([(each, each) for each in sentences(40)])
+            return repr(
+                [
+                    aligned,
+                    family == "phrase_bundle"
+                    and translator.translate_batch(sentences(40), to="de"),
+                ]
+            )
+
+    assert results(2) == results(1)
+
+
+def test_a_workers_traceback_has_none_of_the_text(bundle_of, tmp_path):
+    fault = "import wordferry.serve.protocol.convert as c; c.request = lambda r, _: int(r.text)"
+    (switch := tmp_path / "on").touch()
+    flags = [*FLAGS, "--workers", 2, "--log-format", "json"]
+    with (
+        serve(bundle_of("t5").folder, *flags, command=with_faulty_workers(switch, fault)) as server,
+        Client(server.address, retries=0) as client,
+    ):
+        with pytest.raises(ServerError, match="its log has the cause"):
+            client.translate("a secret", to="de")
+        eventually(lambda: "ValueError" in server.log.read_text())
+        assert "secret" not in server.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [([], 4), (["--threads", 2], 0), (["--memory", "550MB"], 2), (["--precision", "fp32"], 0)],
+)
+def test_a_server_on_four_cores_has_workers_unless_it_is_told_otherwise(bundle_of, flags, count):
+    four = patched("import wordferry.base.machine as m; m.available_cores = lambda: 4")
+    with (
+        serve(
+            bundle_of("t5").folder,
+            "--device",
+            "cpu",
+            *flags,
+            command=four,
+            env={"WORDFERRY_WORKERS": ""},
+        ) as server,
+        Client(server.address) as client,
+    ):
+        assert client.translate("a", to="de").sentences
+        assert len(psutil.Process(server.process.pid).children()) == count
+
+
+def test_workers_together_stay_under_the_limit_on_memory(firefox, tmp_path):
+    [bundle] = firefox["WORDFERRY_CACHE"].glob("firefox/en-pt.*int8*")
+    (tmp_path / "list").write_text("".join(f"m{number} = {bundle}\n" for number in range(30)))
+    flags = ["--model-list", tmp_path / "list", "--memory", "650MB", "--workers", 2]
+    peak, text = 0, "The house is old. " * 20
+    with (
+        serve(*flags, env=firefox) as server,
+        Client(server.address, retries=0) as client,
+        ThreadPoolExecutor(6) as callers,
+    ):
+        processes = [front := psutil.Process(server.process.pid), *front.children()]
+        calls = [callers.submit(client.translate, text, to="pt", model=f"m{n}") for n in range(24)]
+        while wait(calls, 0.1).not_done:
+            peak = max(peak, sum(process.memory_full_info().pss for process in processes))
+        assert len({call.result().text for call in calls}) == 1
+        loaded = [m for m in client.list_models() if m.state == ModelState.MODEL_STATE_LOADED]
+        assert 0 < len(loaded) < 15
+    assert 350e6 < peak < 650e6

@@ -79,13 +79,13 @@ def test_only_a_layer_with_few_active_values_is_made_sparse(checkpoint_of, tmp_p
     assert_close_to_a_full_forward_pass(model, bundle)
 
 
-def test_portable_graphs_are_served_without_the_compiler(portable, tmp_path):
+def test_portable_graphs_are_served_with_no_code_of_ours_but_the_search(portable, tmp_path):
     [variant] = portable.manifest.variants
     assert (variant.interface, variant.move) == (1, "int8/move.onnx")
     assert "MatMulIntegerToFloat" in operators(portable, "step.onnx")
     flags = ["--model", portable.folder, "--to", "de", "--json", "The cat."]
     done = wordferry("translate", *flags, env={"WORDFERRY_CACHE": tmp_path})
-    assert (done.returncode, list(tmp_path.iterdir())) == (0, []), done.stderr
+    assert (done.returncode, len([*tmp_path.glob("kernels/*")])) == (0, 1), done.stderr
     assert '"target_token_count"' in done.stdout
 
 

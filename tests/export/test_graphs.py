@@ -8,10 +8,10 @@ import torch
 import transformers
 
 from support import checkpoints
-from support.engines import decode, engine_for, runner_for
+from support.engines import decode, engine_for, runner_for, step
 from wordferry.base.errors import CheckpointError
 from wordferry.engine.backend import Job
-from wordferry.engine.step import Arrival, Demand, Feed
+from wordferry.engine.step import Arrival, Budget, Demand, Feed
 from wordferry_export.models.transformer import Transformer
 from wordferry_export.verify import VerificationError, verify
 
@@ -53,23 +53,28 @@ def test_cross_attention_on_request_matches_transformers(checkpoint_of, bundle_o
     heads = [(1, 1), (0, 0), (1, 0)]
     expected = torch.stack([expected[head] for head in heads])
     runner = runner_for(bundle_of(kind), "fp32")
-    runner.admit([Arrival(0, source * 3, Demand(1, 18, 3)), Arrival(1, source, Demand(1, 6, 3))])
+    runner.admit(
+        {0: Arrival(0, source * 3, Demand(1, 18, 3)), 1: Arrival(1, source, Demand(1, 6, 3))}
+    )
     for position, token in enumerate(fed):
-        other, scores = runner.step({0: Feed([3], [0]), 1: Feed([token], [0], heads=heads)})
+        watched = Feed([token], [0], position, heads=heads, source_length=len(source))
+        other, scores = step(runner, {0: Feed([3], [0], position), 1: watched})
         assert other.attention is None
         torch.testing.assert_close(
-            torch.tensor(scores.attention), expected[None, :, position], atol=1e-4, rtol=0
+            torch.tensor(scores.attention), expected[:, position], atol=1e-4, rtol=0
         )
 
 
 def test_the_best_tokens_are_the_best_of_the_whole_vocabulary(bundle_of):
     bundle = bundle_of("marian")
     size = bundle.manifest.config["target_vocabulary"]
-    runner = runner_for(bundle, "int8")
-    runner.admit([Arrival(0, (5, 6, 0), Demand(1, 3, 20))])
+    runner = runner_for(bundle, "int8", Budget(rows=size))
+    runner.admit({0: Arrival(0, (5, 6, 0), Demand(1, 3, 20))})
     for token in range(2, 22):
         probes = [(0, candidate) for candidate in range(size)]
-        [scores] = runner.step({0: Feed([token], [0], 32, banned=[(0, 7)], probes=probes)})
+        [scores] = step(
+            runner, {0: Feed([token], [0], token - 2, 32, banned=[(0, 7)], probes=probes)}
+        )
         assert scores.probes[7] == -float("inf")
         assert scores.tokens[0] == sorted(range(size), key=lambda t: -scores.probes[t])[:32]
 

@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from support.engines import runner_for
+from support.engines import runner_for, step
 from wordferry.engine.device import CudaDevice
 from wordferry.engine.runners.encoder import encoders
 from wordferry.engine.runtime import ort
@@ -39,15 +39,15 @@ def counter(name):
 
 
 def exercise(runner):
-    runner.admit([Arrival(0, (5, 6, 7, 1), Demand(4, 4, 100))])
-    runner.step({0: Feed([0], [0], 8)})
-    runner.admit([Arrival(1, (5, 1) * 40, Demand(1, 80, 300)), Arrival(2, (1,), Demand(1, 1, 300))])
+    runner.admit({0: Arrival(0, (5, 6, 7, 1), Demand(4, 4, 100))})
+    step(runner, {0: Feed([0], [0], 0, 8)})
+    long, short = Arrival(1, (5, 1) * 40, Demand(1, 80, 300)), Arrival(2, (1,), Demand(1, 1, 300))
+    runner.admit({1: long, 2: short})
     runner.release(1)  # leaves a free entry between the other two
-    for step in range(8):
-        beams = Feed([3, 4, 5, 6], [0, 0, 0, 0], 8, banned=[(1, 2)] * (step % 2))
-        runner.step(
-            {0: beams, 2: Feed([0], [0], probes=[(0, 3)] * (step % 3), heads=[(0, 0)] * (step > 5))}
-        )
+    for at in range(8):
+        beams = Feed([3, 4, 5, 6], [0, 0, 0, 0], at + 1, 8, banned=[(1, 2)] * (at % 2))
+        asked = {"probes": [(0, 3)] * (at % 3), "heads": [(0, 0)] * (at > 5), "source_length": 1}
+        step(runner, {0: beams, 2: Feed([0], [0], at, **asked)})
 
 
 ort.SessionOptions = recording_options

@@ -1,11 +1,9 @@
 /* Runs one operator's machine code in place of ONNX Runtime, for a CPU that is only emulated.
  * The places in the runtime's table are given as macros. test_arm.py writes the input. */
-#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 typedef struct { int64_t rank, size, *shape; void *data; } Tensor;
 static Tensor inputs[32], outputs[8];
@@ -40,9 +38,12 @@ static void *each(void *context, void (*body)(void *, size_t), size_t count, siz
     return 0;
 }
 
-static void *imported(const char *name) {
+typedef void *Kernel(void *state, void *context);
+extern Kernel Linear, SparseLinear, ChooseListed, SelfAttention;
+
+static Kernel *named(const char *name) {
 #define KNOWN(function) if (!strcmp(name, #function)) return function;
-    KNOWN(malloc) KNOWN(free) KNOWN(logf) KNOWN(memset) KNOWN(memcpy) KNOWN(memmove)
+    KNOWN(Linear) KNOWN(SparseLinear) KNOWN(ChooseListed) KNOWN(SelfAttention)
     return status(3, name);
 }
 
@@ -53,16 +54,9 @@ int main(void) {
         [GetTensorElementTypeAndShapeDataReference] = describe,
     };
     int64_t size;
-    void *image = block(&size);
-    char *code = mmap(0, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, image, size);
-    for (int64_t count = number(); count--;) {
-        void *function = imported(block(&size));
-        *(void **)(code + number()) = function;
-    }
-    void (*kernel)(void *, void *) = (void *)(code + number());
+    Kernel *kernel = named(block(&size));
     void **state = block(&size);
-    state[0] = api;
+    state[0] = api, state[1] = "";
     for (int64_t index = 0, count = number(); index < count; index++) {
         inputs[index].shape = block(&size), inputs[index].rank = size / 8;
         inputs[index].data = block(&size);

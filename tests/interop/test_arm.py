@@ -11,8 +11,8 @@ from support.operators import run
 from wordferry.engine.kernels.attention import SELF_ATTENTION
 from wordferry.engine.kernels.c_api import ApiFunction
 from wordferry.engine.kernels.cache import machine_code
-from wordferry.engine.kernels.compiler import arm_cpu
 from wordferry.engine.kernels.layout import Field, Norm
+from wordferry.engine.kernels.machine import Target, arm_features
 from wordferry.engine.kernels.matmul import LINEAR
 from wordferry.engine.kernels.shortlist import CHOOSE_LISTED
 from wordferry.engine.kernels.sparse import SPARSE_LINEAR
@@ -20,7 +20,8 @@ from wordferry_export.fused.weights import TokenTable, dense, sparse
 
 NO_NORM = {"norm": Norm.NONE, "epsilon": 0, "width": 0}
 # Graviton 2 has only `sdot`, and qemu refuses `usdot` there. The numbers are Linux's HWCAP bits.
-CPUS = {"neoverse-n1": arm_cpu(1 << 20, 0), "max": arm_cpu(1 << 20, 1 << 13)}
+CPUS = {"neoverse-n1": arm_features(1 << 20, 0), "max": arm_features(1 << 20, 1 << 13)}
+TRIPLE = "aarch64-unknown-linux-gnu"
 DOT_PRODUCTS = {"neoverse-n1": 0x4E809400, "max": 0x4E809C00}  # with no register named
 
 
@@ -29,29 +30,25 @@ def blocks(*parts):
     return b"".join(struct.pack("q", len(part)) + part for part in packed)
 
 
-@pytest.fixture(scope="module")
-def harness(tmp_path_factory):
-    program, source = tmp_path_factory.mktemp("arm") / "run", Path(__file__).parent
-    macros = [f"-D{entry.name}={entry.value}" for entry in ApiFunction]
-    build = ["aarch64-linux-gnu-gcc", "-static", *macros, source / "run_operator.c", "-lm"]
-    subprocess.run([*build, "-o", program], check=True)
-    return program
-
-
-@pytest.fixture(params=CPUS)
-def both(request, harness):
+@pytest.fixture(scope="module", params=CPUS)
+def both(request, tmp_path_factory):
     """Runs an operator here and there, and gives both sets of outputs."""
-    image = machine_code(CPUS[request.param])
-    words = np.frombuffer(image.code[: len(image.code) // 4 * 4], np.uint32)
+    folder, target = tmp_path_factory.mktemp("arm"), Target(TRIPLE, "generic", CPUS[request.param])
+    (linked := folder / "operators.o").write_bytes(code := machine_code("operators", target))
+    words = np.frombuffer(code[: len(code) // 4 * 4], np.uint32)
     assert np.count_nonzero(words & 0xFFE0FC00 == DOT_PRODUCTS[request.param]) > 100
+    macros = [f"-D{entry.name}={entry.value}" for entry in ApiFunction]
+    sources = [Path(__file__).with_name("run_operator.c"), linked, "-lm"]
+    harness = folder / "run"
+    subprocess.run(
+        ["aarch64-linux-gnu-gcc", "-static", *macros, *sources, "-o", harness], check=True
+    )
 
     def run_both(operator, **arguments):
         state = bytearray(8 * operator.cells)
         for name, kind in operator.attributes.items():
             struct.pack_into("qf"[kind is float], state, 8 * operator.cell(name), arguments[name])
-        given = [image.code, len(image.imports)]
-        given += [part for name, place in image.imports.items() for part in (name.encode(), place)]
-        given += [image.functions[operator.name], state, len(operator.inputs)]
+        given = [operator.name.encode(), state, len(operator.inputs)]
         for name, tensor in operator.inputs.items():
             array = np.asarray(arguments.get(name, np.zeros([0] * len(tensor.shape))), tensor.dtype)
             given += [np.array(array.shape).tobytes(), array.tobytes()]
@@ -103,8 +100,9 @@ def test_the_output_layer_chooses_the_same_tokens(both):
         np.testing.assert_allclose(there[name], here[name], atol=1e-4)
 
 
-def test_attention_is_the_same(both):
-    table = np.array([(0, at, 0, 21, 0, 21, -1, 0) for at in range(21)])
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_is_the_same(both, causal):
+    table = np.array([(0, at, 0, at + 1 if causal else 21, 0, 21, -1, 0) for at in range(21)])
     cached = {"table": table, "paths": np.arange(24)[None], "cache": np.zeros((24, 2, 64))}
     heads = {"heads": 2, "head_size": 32, "bias": normal(2, 64)}
     here, there = both(SELF_ATTENTION, projected=normal(21, 192), **cached, **heads)

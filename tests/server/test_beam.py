@@ -2,48 +2,29 @@
 
 import itertools
 import math
-import random
-from functools import partial
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.toy import Toy, distribution, fingerprint, search_all
 from wordferry.base.errors import WordferryError
 from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import Job
-from wordferry.engine.search.beam import Search, worst_demand
-from wordferry.engine.search.greedy import GreedySearch
-from wordferry.engine.step import Budget, Scores
+from wordferry.engine.kernels.records import Step
+from wordferry.engine.search.beam import worst_demand
+from wordferry.engine.step import Budget
 
 END, START = 0, 9
 RULES = Decoding(start_token=START, end_token=END)
 seeds = st.integers(0, 10**6)
 
 
-def distribution(seed, history, size):
-    generator = random.Random(f"{seed} {history}")
-    weights = [generator.random() ** 3 + 1e-6 for _ in range(size)]
-    return [math.log(weight / sum(weights)) for weight in weights]
-
-
-def search(job, seed, size, rules=RULES, kind=Search):
+def search(job, seed, size, rules=RULES):
     """Returns the hypotheses, what had settled at each step, and the rows fed in all."""
-    running, histories, settled, rows = kind(job, rules), [()], [], 0
-    while not running.done:
-        feed = running.feed()
-        assert len(feed.tokens) <= job.beam_size
-        rows += len(feed.tokens)
-        histories = [(*histories[p], t) for p, t in zip(feed.parents, feed.tokens, strict=True)]
-        tables = [distribution(seed, history, size) for history in histories]
-        for row, token in feed.banned:
-            tables[row][token] = -math.inf
-        order = [sorted(range(size), key=table.__getitem__, reverse=True) for table in tables]
-        best = [sorted(table, reverse=True) for table in tables]
-        running.advance(Scores(order, best, [tables[row][token] for row, token in feed.probes]))
-        if not running.done:
-            settled.append(running.settled())
-    return running.best(), settled, rows
+    toy = Toy([seed], size, rules, looks_ahead=True)
+    [(found, settled)] = search_all(toy, [job.but(stream=True)], rules)
+    return found, settled, toy.fed[0]
 
 
 def total(seed, tokens, size, opening=(START,)):
@@ -115,44 +96,94 @@ def test_suppressed_sequences_never_appear(seed):
         assert (1, 3) not in itertools.pairwise(tokens)
 
 
-def test_a_forced_end_token_still_counts_as_cut_short():
-    running = Search(Job(source=(1,), max_length=1), Decoding(START, END, end_at_limit=True))
-    running.advance(Scores([[3]], [[-0.1]], []))
-    [found] = running.best()
-    assert (found.tokens, found.complete) == ((END,), False)
-
-
-def test_a_score_that_is_not_a_number_is_an_error():
-    with pytest.raises(WordferryError, match="not a finite number"):
-        Search(Job(source=(1,), max_length=5), RULES).advance(Scores([[3]], [[math.nan]], []))
-
-
-@given(
-    seeds,
-    st.integers(1, 25),
-    st.integers(0, 12),
-    st.sampled_from([(), (1,), (2, 1)]),
-    st.sampled_from([(), ((1,),), ((1, 2),)]),
-    st.booleans(),
-    st.integers(0, 2),
-)
-def test_the_short_way_through_a_greedy_search_changes_nothing(
-    seed, longest, least, given, suppressed, forced_end, copies
-):
-    rules = Decoding(
-        START,
-        END,
-        suppressed=suppressed,
-        suppressed_first=(2,) * (seed % 2),
-        end_at_limit=forced_end,
+@given(seeds)
+def test_a_forced_end_token_still_counts_as_cut_short(seed):
+    [found], _, _ = search(
+        Job(source=(1,), max_length=1), seed, 3, Decoding(START, END, end_at_limit=True)
     )
-    job = Job(
+    table = distribution(seed, (START,), 3)
+    assert (found.tokens, found.complete) == ((END,), table[END] == max(table))
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("prefix", [(), (1, 2)])
+def test_a_score_that_is_not_a_number_fails_its_sentence_alone(compiled, prefix):
+    class Spoiled(Toy):
+        def step(self):
+            super().step()
+            arrays = self.rows.arrays()
+            arrays[Step.BEST_SCORES][arrays[Step.LINES][:, 0] == 0] = math.nan
+
+    jobs = [Job(source=(1,), prefix=prefix, max_length=5)] * 2
+    (spoiled, _), (sound, _) = search_all(
+        Spoiled([0, 0], 3, RULES, compiled), jobs, RULES, compiled
+    )
+    assert isinstance(spoiled, WordferryError)
+    assert "not a finite number" in str(spoiled)
+    assert sound == search(jobs[1], 0, 3)[0]
+
+
+@st.composite
+def any_job(draw):
+    prefix = draw(st.sampled_from([(), (), (1,), (2, 1, 1), (1, 2, END)]))
+    longest, beam_size = draw(st.integers(1, 25)), draw(st.sampled_from([1, 1, 2, 3, 5, 16]))
+    return Job(
         source=(1,),
-        forced=given[: seed % 3],
-        prefix=given,
-        max_length=len(given) + longest,
-        min_length=min(least, longest - 1),
-        most_copies=copies,
+        forced=draw(st.sampled_from([(), (2,), (1, 2)])),
+        prefix=prefix,
+        max_length=len(prefix) + longest,
+        min_length=min(draw(st.sampled_from([0, 3, 12])), longest - 1),
+        beam_size=beam_size,
+        n_best=draw(st.integers(1, beam_size)),
+        length_penalty=draw(st.sampled_from([0.0, 1.0, 2.5])),
+        most_copies=draw(st.integers(0, 2)),
+        stream=draw(st.booleans()),
+        floor=draw(st.sampled_from([-math.inf, -3.0])),
     )
-    short = partial(GreedySearch, watchable=False)
-    assert search(job, seed, 4, rules, short) == search(job, seed, 4, rules)
+
+
+any_rules = st.builds(
+    Decoding,
+    st.just(START),
+    st.just(END),
+    suppressed=st.sampled_from([(), ((1,),), ((1, 2), (2, 2, 0)), ((START, 2), (0,))]),
+    suppressed_first=st.sampled_from([(), (1,)]),
+    end_at_limit=st.booleans(),
+    stop_early=st.booleans(),
+)
+
+
+@settings(max_examples=150)
+@given(seeds, st.lists(any_job(), min_size=1, max_size=4), any_rules, st.integers(3, 5))
+def test_the_compiled_search_of_a_batch_equals_that_in_python(seed, jobs, rules, size):
+    def found(compiled, looks_ahead):
+        return search_all(
+            Toy(range(seed, seed + 4), size, rules, looks_ahead), jobs, rules, compiled
+        )
+
+    expected = found(False, False)
+    assert found(True, False) == expected
+    assert [outcome for outcome, _ in found(True, True)] == [outcome for outcome, _ in expected]
+
+
+@given(seeds, any_job())
+def test_the_best_hypothesis_has_the_attention_of_its_own_steps(seed, job):
+    [best, *_], _, _ = search(job.but(heads=((0, 0),)), seed, 4)
+    watched = best.tokens[: len(job.prefix) or None]
+    histories = [(START, *job.forced, *watched[:at]) for at in range(len(watched))]
+    assert best.attention.ravel().tolist() == [*map(fingerprint, histories)]
+
+
+@given(seeds)
+def test_a_greedy_search_notes_the_tokens_that_nearly_won(seed):
+    job = Job(source=(1,), max_length=9)
+    [plain], _, _ = search(job, seed, 6)
+    [noting], _, _ = search(job.but(rivalry=0.5), seed, 6)
+    expected = []
+    for at in range(len(plain.tokens)):
+        table = distribution(seed, (START, *plain.tokens[:at]), 6)
+        close = [
+            t for t in sorted(range(6), key=lambda t: -table[t]) if table[t] > max(table) - 0.5
+        ]
+        expected += close[:4] * (len(close) > 1)
+    assert (noting.tokens, [*noting.rivals], plain.rivals) == (plain.tokens, expected, None)

@@ -5,10 +5,11 @@ import math
 import random
 import threading
 import time
+from collections import Counter
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from support.engines import decode, engine_for, outcomes, runner_for, target_tokenizer
 from support.stepping import Stepper
@@ -20,7 +21,7 @@ from wordferry.base.errors import (
     ShuttingDownError,
     WordferryError,
 )
-from wordferry.base.meter import Step
+from wordferry.base.meter import Tally, Turn
 from wordferry.engine import intake, loop
 from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.device import Device
@@ -111,25 +112,25 @@ def test_a_prefix_takes_fewer_steps_and_gives_the_same_result(bundle_of, rows):
         Job(source=(5, 6, 0), prefix=prefix, max_length=30, heads=((1, 0), (0, 1))),
         Job(source=(7, 0), forced=(9,), prefix=prefix, max_length=33, beam_size=3, n_best=3),
     ]
-    results, steps = [], ([], [])
+    results, steps = [], (Tally(), Tally())
     for looks_ahead in (False, True):
         runner = runner_for(bundle, "int8", budget)
         runner.looks_ahead = looks_ahead
         with closing(Engine(runner, bundle.manifest.decoding, budget, 10)) as engine:
-            engine.meter.on_step = steps[looks_ahead].append
+            engine.meter.tally = steps[looks_ahead]
             [scored], searched = decode(engine, jobs)
         attention = [weights.tolist() for weights in scored.attention]
         results.append((replace(scored, attention=attention), searched))
     assert results[0] == results[1]
     assert len(results[0][0].attention) == 30
-    assert len(steps[1]) < len(steps[0]) / 3
-    assert max(step.rows for step in steps[1]) <= rows
+    assert sum(steps[1].rows.counts) < sum(steps[0].rows.counts) / 3
+    assert not any(steps[1].rows.counts[rows.bit_length() :])  # whose bounds are powers of two
 
 
 @pytest.mark.parametrize("kind", ["t5", "marian"])
 def test_a_watched_search_sees_what_a_second_pass_would(bundle_of, kind):
     heads = ((1, 0), (0, 1))
-    plain = [replace(job, prefix=(), beam_size=1, n_best=1) for job in random_jobs(6, seed=1)]
+    plain = [replace(job, prefix=(), n_best=1) for job in random_jobs(9, seed=1)]
     with engine_for(bundle_of(kind), "int8") as engine:
         watched = decode(engine, [replace(job, heads=heads) for job in plain])
         again = [
@@ -235,6 +236,30 @@ def test_a_sentence_that_outgrows_its_room_starts_again_unnoticed(stepped, monke
     assert not stepper.held
 
 
+@pytest.mark.parametrize("beam_size", [1, 4])
+def test_the_python_of_a_step_does_not_grow_with_its_rows(bundle_of, beam_size):
+    def lines_a_step(sentences):
+        def lines(length):
+            counts = Counter()
+
+            def count(frame, event, _):
+                counts[frame.f_code.co_name] += 1
+                return count
+
+            job = Job(source=(5, 1), min_length=length - 1, max_length=length, beam_size=beam_size)
+            threading.settrace(count)
+            try:
+                with engine_for(bundle_of("t5"), "int8") as engine:
+                    decode(engine, [job] * sentences)
+            finally:
+                threading.settrace(None)
+            return counts.total()
+
+        return (lines(110) - lines(10)) / 100
+
+    assert 0 < lines_a_step(24) < lines_a_step(1) + 100  # the end of a turn is about so many
+
+
 def test_a_sentence_too_large_for_the_cache_fails_alone(bundle_of):
     with engine_for(bundle_of("t5"), "int8", TIGHT) as engine:
         large, small = decode(engine, [Job(source=(1,), max_length=500, beam_size=4), BRIEF])
@@ -288,7 +313,7 @@ def test_a_sentence_that_would_end_too_late_gives_way_to_waiting_calls(bundle_of
     async def scenario(engine):
         calls = [asyncio.create_task(outcomes(engine, [BRIEF]))]
         await stepper.next()
-        engine.meter.record(Step(seconds=10_000, rows=1))
+        engine.meter.record(Turn(seconds=10_000, rows=[1]))
         for deadline in [time.monotonic() + 100] + [math.inf] * others:
             CALLER.set(Caller(deadline=deadline))
             calls.append(asyncio.create_task(outcomes(engine, [BRIEF])))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from wordferry.base.caller import CALLER, Caller
 from wordferry.base.errors import EngineDownError, OverloadedError
-from wordferry.base.meter import Load, Meter, QueueLimits, Step
+from wordferry.base.meter import Load, Meter, QueueLimits, Turn
 from wordferry.models.gate import Gate
 
 
@@ -20,7 +20,7 @@ class Scene:
     def __init__(self, wait_seconds=10):
         self.now, self.present = 0.0, Load()
         self.meter = Meter()
-        self.meter.record(Step(seconds=0.05, rows=10, costs=[20]))
+        self.meter.record(Turn(seconds=0.05, rows=[10], costs=[20]))
         self.gate = Gate(self, QueueLimits(wait_seconds=wait_seconds), lambda: self.now)
         assert self.admits()
 

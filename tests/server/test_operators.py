@@ -9,9 +9,10 @@ from support.emulation import emulated
 from support.operators import run
 from wordferry.engine.kernels.attention import CROSS_ATTENTION, SELF_ATTENTION, STORE
 from wordferry.engine.kernels.cache import machine_code
-from wordferry.engine.kernels.compiler import host_cpu
-from wordferry.engine.kernels.image import Library
+from wordferry.engine.kernels.compiler import multiplies_tiles
 from wordferry.engine.kernels.layout import Field, Norm
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.machine import host
 from wordferry.engine.kernels.matmul import LINEAR
 from wordferry.engine.kernels.output import CHOOSE
 from wordferry.engine.kernels.rows import NORMALIZE
@@ -27,6 +28,7 @@ CPUS = {
     "skylake": "+avx2,+avx512bw",
     "alderlake": "+avx2,+avxvnni",
     "icelake": "+avx2,+avx512bw,+avx512vnni",
+    "sapphirerapids": "+avx2,+avx512bw,+avx512vnni,+amx-int8",
 }
 RUNTIMES = []  # kept, since a session may be collected after its test
 few = settings(max_examples=15)
@@ -40,9 +42,11 @@ def using(request):
     if request.param == "this CPU":
         return runtime()
     name, *forced = request.param.split()
-    lacking = set(CPUS[name].split(",")) - set(host_cpu()[1].split(","))
+    lacking = set(CPUS[name].split(",")) - set(host().features.split(","))
     real = not (forced or lacking)
-    library = Library(machine_code(("x86-64-v2", CPUS[name]))) if real else emulated(CPUS[name])
+    target = host()._replace(cpu="x86-64-v2", features=CPUS[name])
+    library = Library(machine_code("operators", target)) if real else emulated(CPUS[name])
+    assert not target.has_tiles or multiplies_tiles(library)
     RUNTIMES.append(Runtime(library))
     return RUNTIMES[-1]
 
@@ -65,10 +69,11 @@ def log_softmax(logits):
 
 
 @few
-@given(seeds, st.integers(1, 20), st.integers(1, 200), st.integers(1, 200), st.booleans())
+@given(seeds, st.integers(1, 50), st.integers(1, 200), st.integers(1, 200), st.booleans())
 def test_a_product_is_exact_for_its_rounded_operands(using, seed, rows, inputs, outputs, rectified):
     weight, bias = normal(seed, outputs, inputs), pad(normal(seed, outputs))
-    states = pad(normal(seed + 1, rows, inputs))[:rows] * 10.0 ** np.arange(-9, 11)[:rows, None]
+    sizes = 10.0 ** (np.arange(rows)[:, None] % 20 - 9)
+    states = pad(normal(seed + 1, rows, inputs))[:rows] * sizes
     residual = normal(seed + 2, rows, len(bias))
     arguments = {"states": states, "bias": bias, "residual": residual, "rectified": rectified}
     got = run(LINEAR, using=using, threads=3, **arguments, **dense(weight, rectified), **NO_NORM)
@@ -136,15 +141,22 @@ def attended(query, keys, values, bias):
 
 
 @few
-@given(seeds, st.lists(st.integers(1, 40), min_size=1, max_size=3), st.sampled_from([16, 48, 64]))
-def test_attention_follows_paths_through_scattered_slots(using, seed, lengths, size):
-    heads, longest = 3, 40
+@given(
+    seeds,
+    st.lists(st.integers(1, 40), min_size=1, max_size=3),
+    st.sampled_from([(3, 16), (3, 48), (3, 64), (4, 32)]),
+    st.booleans(),
+)
+def test_attention_follows_paths_through_scattered_slots(using, seed, lengths, shape, causal):
+    (heads, size), longest = shape, 40
     used, width = heads * size, len(pad(np.zeros(heads * size)))
     paths = np.random.default_rng(seed).permutation(3 * longest).reshape(3, longest)
     places = [(path, at, length) for path, length in enumerate(lengths) for at in range(length)]
     table = np.array([(0, at, p, n, p, n, row, 0) for row, (p, at, n) in enumerate(places)])
+    if causal:
+        table[:, Field.LENGTH] = table[:, Field.POSITION] + 1
     projected = np.zeros((len(table), 3, width), np.float32)
-    projected[:, :, :used] = normal(seed, len(table), 3, used)
+    projected[:, :, :used] = normal(seed, len(table), 3, used).astype(np.float16)
     cache, bias = np.full((3 * longest, 2, width), np.nan, np.float16), normal(0, heads, 96)
     shared = {"using": using, "table": table, "paths": paths, "heads": heads, "head_size": size}
     rows = projected.reshape(len(table), -1)
@@ -159,7 +171,8 @@ def test_attention_follows_paths_through_scattered_slots(using, seed, lengths, s
         sentence = projected[table[:, Field.PATH] == path, 1:, :used].astype(np.float16)
         keys, values = sentence.reshape(length, 2, heads, size).swapaxes(0, 1)
         query = projected[row, 0, :used].reshape(heads, size)
-        _, mixed = attended(query, keys, values, bias[:, longest - at :][:, :length])
+        sees = table[row, Field.LENGTH]
+        _, mixed = attended(query, keys[:sees], values[:sees], bias[:, longest - at :][:, :sees])
         np.testing.assert_allclose(own["result"][row], pad(mixed), atol=3e-5)
         weights, mixed = attended(query, keys, values, 0)
         np.testing.assert_allclose(cross["result"][row], pad(mixed), atol=3e-5)

@@ -7,6 +7,7 @@ from wordferry.engine.backend import Finished
 from wordferry.engine.device import Device
 from wordferry.engine.intake import updates
 from wordferry.engine.loop import Engine
+from wordferry.engine.search.batch import read_scores, write_feeds
 from wordferry.engine.spec import EngineSpec
 from wordferry.engine.step import Budget
 from wordferry.engine.variants import choose_variant
@@ -28,6 +29,13 @@ def engine_for(bundle, precision, budget=DEFAULT_BUDGET, device=None):
     runner = runner_for(bundle, precision, budget, device)
     spellings = target_tokenizer(bundle).spellings()
     return closing(Engine(runner, bundle.manifest.decoding, budget, 1000, spellings))
+
+
+def step(runner, feeds):
+    """One step of a runner, for feeds by place."""
+    write_feeds(runner.rows, feeds)
+    assert runner.step() is None
+    return [*read_scores(runner.rows, feeds)]
 
 
 async def outcomes(engine, jobs):

@@ -27,7 +27,11 @@ def run(operator, *, using=None, threads=1, **arguments):
     session = Session(using or runtime(), graph, threads, [*arrays], [*operator.outputs])
     for name, array in arrays.items():
         session.bind(name, array)
-    for name, tensor in operator.outputs.items():
-        session.sized(name, tensor.dtype, *(sizes.get(size, size) for size in tensor.shape))
+    results = {
+        name: np.zeros([sizes.get(size, size) for size in tensor.shape], tensor.dtype)
+        for name, tensor in operator.outputs.items()
+    }
+    for name, array in results.items():
+        session.bind(name, array)
     session.run()
-    return {name: session.arrays[name] for name in operator.outputs}
+    return results

@@ -60,7 +60,9 @@ def starting(*arguments, env=None, command=COMMAND):
             [*command, "serve", "--port", "0", *map(str, arguments)],
             stdin=subprocess.DEVNULL,
             stderr=file,
-            env=environment(env),
+            env=environment(
+                {"WORDFERRY_WORKERS": os.environ.get("TW", 1)} | (env or {})
+            ),  # on any machine
         )
         try:
             yield Server(process, "", Path(file.name))
@@ -89,3 +91,9 @@ def serve(*arguments, env=None, command=COMMAND, patience=300):
 def patched(script):
     """The command, with a fault put into it first."""
     return [sys.executable, "-c", f"{script}\nimport runpy; runpy.run_module('wordferry')"]
+
+
+def in_workers(script):
+    """A script for `patched`, which has each worker run this one as it starts."""
+    worker = f"{script}\nimport runpy; runpy.run_module('wordferry.serve.pool', None, '__main__')"
+    return f"from wordferry.serve.pool import process; process._COMMAND[1:] = ['-c', {worker!r}]"

@@ -3,6 +3,9 @@
 import asyncio
 import queue
 import threading
+from collections import Counter
+
+from wordferry.engine.kernels.records import Line, Step
 
 
 class Stepper:
@@ -17,22 +20,24 @@ class Stepper:
         self._waiting = False
         self.held = set()
         self.admissions = 0
-        self.fits, self.has_room, self.rest = runner.fits, runner.has_room, runner.rest
-        self.used = runner.used
+        self.rows, self.fits, self.rest, self.used = (
+            getattr(runner, name) for name in ("rows", "fits", "rest", "used")
+        )
 
     def admit(self, arrivals):
         self.admissions += len(arrivals)
-        self.held |= {arrival.key for arrival in arrivals}
+        self.held |= {*arrivals}
         self._runner.admit(arrivals)
 
-    def release(self, key):
-        self.held.discard(key)
-        self._runner.release(key)
+    def release(self, place):
+        self.held.discard(place)
+        self._runner.release(place)
 
-    def step(self, feeds):
-        self._reached.put([len(feed.tokens) for feed in feeds.values()])
+    def step(self):
+        places = self.rows.arrays()[Step.LINES][:, Line.PLACE].tolist()
+        self._reached.put([*Counter(places).values()])
         self._permits.acquire(timeout=60)
-        return self._runner.step(feeds)
+        return self._runner.step()
 
     async def next(self):
         """Lets the waiting step run, and returns the rows of each sentence in the one after it."""

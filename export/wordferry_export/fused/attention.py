@@ -61,7 +61,9 @@ def _run(
     session = Session(runtime(), copy, 1, inputs, outputs)
     for name in inputs:
         session.bind(name, np.array(table, np.int32) if name == "table" else arrays[name])
-    projected = [session.sized(name, np.float32, rows, 3 * width) for name in outputs]
+    projected = [np.zeros((rows, 3 * width), np.float32) for _ in outputs]
+    for name, array in zip(outputs, projected, strict=True):
+        session.bind(name, array)
     session.run()
     distances = np.arange(rows) - np.arange(rows)[:, None]
     longest, maps = arrays["paths"].shape[1], []

@@ -59,11 +59,12 @@ def sentence_attention(route: Route, decoded: Decoded) -> Array:
 def looks(route: Route, decoded: Decoded) -> Array:
     """[source token, target token], by the model's aligning heads, which the job has watched."""
     heads, steps = route.model.heads, sentence_attention(route, decoded)
-    weights = np.array([head.weight for head in heads], np.float32)
-    reading = np.array([head.step == "input" for head in heads])
-    # The step that writes a token comes just before the one that reads it.
-    by_token = np.where(reading[:, None], steps[1:], steps[:-1])
-    mixed: Array = np.einsum("ths,h->st", by_token, weights / weights.sum())
+    total = sum([head.weight for head in heads])
+    mixed: Array = np.zeros((steps.shape[2], len(steps) - 1), np.float32)
+    for index, head in enumerate(heads):
+        # The step that writes a token comes just before the one that reads it.
+        own = steps[1:, index] if head.step == "input" else steps[:-1, index]
+        mixed += own.T * np.float32(head.weight / total)
     return mixed
 
 
@@ -130,7 +131,8 @@ def _windows(
 
 def _favour_runs(weights: Array) -> Array:
     """Tells repeated words apart by whether their neighbours are linked too."""
-    linked = np.pad(mutual(weights, 1e-12), 1)
+    linked = np.zeros((len(weights) + 2, weights.shape[1] + 2), weights.dtype)
+    linked[1:-1, 1:-1] = mutual(weights, 1e-12)
     linked[0, 0] = linked[-1, -1] = 1  # the sentences start and end together
     bonus = linked[:-2, :-2] + linked[2:, 2:]
     bonus *= _RUN_BONUS

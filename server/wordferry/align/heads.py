@@ -5,7 +5,6 @@ target token depended on it, and a good head is one that looked from that token 
 """
 
 import random
-from dataclasses import replace
 from itertools import product
 from typing import Literal
 
@@ -36,7 +35,7 @@ async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     translations = await decode_all(
         model.backend,
         [
-            Job(source=route.framed(source), forced=route.control_tokens(), max_length=longest)
+            Job(source=route.framed(source), forced=route.control_tokens, max_length=longest)
             for route, source in zip(routes, sources, strict=True)
         ],
     )
@@ -44,7 +43,7 @@ async def choose_heads(model: Model) -> tuple[AlignmentHead, ...]:
     jobs = []
     for route, source, [translation] in zip(routes, sources, translations, strict=True):
         target = [token for token in translation.tokens if token != end]
-        jobs.append(replace(route.forced_job(source, target), heads=everywhere))
+        jobs.append(route.forced_job(source, target).but(heads=everywhere))
         for word in range(_WORDS):
             changed = [*source[:word], generator.choice(vocabulary), *source[word + 1 :]]
             jobs.append(route.forced_job(changed, target))

@@ -47,6 +47,11 @@ class Bundle(Generic[_Manifest]):
     def read(self, name: str) -> bytes:
         return self._memory(name)[:] if name in self.copies else (self.folder / name).read_bytes()
 
+    def path(self, name: str) -> Path:
+        """For a library that opens a file itself."""
+        copy = Path(f"/proc/self/fd/{self.copies.get(name)}")
+        return copy if name in self.copies and copy.exists() else self.folder / name
+
     def graphs(self, *names: str) -> list[GraphFile]:
         """The graphs of one variant, which share their weights."""
         weights = {Path(name).name: self._memory(name) for name in self.weights_of(names[0])}
@@ -150,7 +155,7 @@ def _stamp(path: Path) -> _Stamp:
 
 @contextmanager
 def copied(bundle: Bundle[_Manifest], names: Iterable[str]) -> Iterator[Bundle[_Manifest]]:
-    """The bundle with nameless copies of these files, which child processes can share."""
+    """The bundle with nameless copies of these files, which other processes can share."""
     with ExitStack() as stack:
         copies = {}
         with explaining(bundle):

@@ -10,11 +10,8 @@ _PERIOD_SECONDS = 2.0
 
 
 def collect_seldom() -> None:
-    """A step makes a few thousand objects that end with it, so Python's 700 would scan them all.
-
-    Older objects are scanned after as many allocations as usual.
-    """
-    gc.set_threshold(8000, 2, 2)
+    """A large call keeps many objects until it ends, and Python's 700 would scan them often."""
+    gc.set_threshold(30_000, 2, 2)
 
 
 def keep_trimmed() -> None:

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from operator import eq
 
-_LONGEST_RUN = 48
-_LEAST_LOOP = 8  # tokens; "very, very, very" and 1,000,000,000 are shorter
+LONGEST_RUN = 48
+LEAST_LOOP = 8  # tokens; "very, very, very" and 1,000,000,000 are shorter
 
 
 def loops(tokens: Sequence[int], allowed: int) -> bool:
@@ -13,9 +13,9 @@ def loops(tokens: Sequence[int], allowed: int) -> bool:
     last = tokens[-1]
     if tokens.count(last) <= allowed:
         return False
-    for period in range(1, min(len(tokens) // (allowed + 1), _LONGEST_RUN) + 1):
+    for period in range(1, min(len(tokens) // (allowed + 1), LONGEST_RUN) + 1):
         if tokens[-1 - period] == last:
-            length = max(period * (allowed + 1), _LEAST_LOOP)
+            length = max(period * (allowed + 1), LEAST_LOOP)
             if length <= len(tokens) and tokens[-length:-period] == tokens[period - length :]:
                 return True
     return False
@@ -23,16 +23,21 @@ def loops(tokens: Sequence[int], allowed: int) -> bool:
 
 def most_copies(items: Sequence[Hashable]) -> int:
     """The most times that any run comes back to back, counting a last copy that is cut short."""
-    pairs, triples = [*pairwise(items)], {*zip(items, items[1:], items[2:], strict=False)}
-    doubled = any(map(eq, items, items[1:])) or any(map(eq, pairs, pairs[2:]))
-    if not doubled and len(triples) == len(items) - 2:  # as in most sentences
+    pairs = [*pairwise(items)]
+    if (
+        not any(map(eq, items, items[1:]))
+        and (
+            len({*pairs}) == len(pairs)  # as in most sentences
+            or (not any(map(eq, pairs, pairs[2:])) and len({*pairwise(pairs)}) == len(pairs) - 1)
+        )
+    ):
         return 1
     most = 1
     places: dict[Hashable, list[int]] = {}
     matched: dict[int, int] = {}  # by period: how many items in a row equal the one before it
     for index, item in enumerate(items):
         earlier = places.setdefault(item, [])
-        periods = (index - place for place in earlier[-_LONGEST_RUN:])
+        periods = (index - place for place in earlier[-LONGEST_RUN:])
         matched = {period: matched.get(period, 0) + 1 for period in periods}
         for period, length in matched.items():
             if length >= period:

@@ -64,7 +64,7 @@ def _detector(args: argparse.Namespace, stack: ExitStack) -> _Detect:
     if args.server:
         client = stack.enter_context(open_client(Client, args.server, args))
         return lambda texts: client.detect_batch(texts, format=args.format)
-    from wordferry.serve.grpc.convert import detection
+    from wordferry.serve.protocol.convert import detection
     from wordferry.text.detection import detect
     from wordferry.text.markup.registry import Format
     from wordferry.text.units import Document

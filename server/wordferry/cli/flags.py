@@ -109,12 +109,12 @@ def _variable(flag: str) -> str:
 
 def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
-    add, config = partial(add_setting, group), Config(max_queue=QueueLimits().queue)
+    add, config = partial(add_setting, group), Config(workers=None, max_queue=QueueLimits().queue)
     add("--device", one_of(DEVICES), config.device, "|".join(DEVICES), "where models run")
     about = "the graphs to use; by default the fastest"
     add("--precision", one_of(PRECISIONS), None, "|".join(PRECISIONS), about)
     for name, about in {
-        "workers": "processes that share each model's sentences",
+        "workers": "processes; by default 1, or for a server on 4 cores or more, one a core",
         "threads": "of each worker; by default, cores ÷ workers",
         "max_rows": "hypotheses in one decoding step",
         "cache_tokens": "each model's key-value cache",

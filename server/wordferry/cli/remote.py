@@ -165,6 +165,7 @@ def connect(server: str | None, models: Sequence[str], args: argparse.Namespace)
     keep_numpy_to_one_thread()
     from wordferry.library import Translator
 
+    args.workers = args.workers or 1
     return Translator(models, **engine_settings(args))
 
 

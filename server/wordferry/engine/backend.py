@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from msgspec import Struct, structs
+
 from wordferry.base.errors import EngineDownError, WordferryError
 from wordferry.base.meter import Metered
 from wordferry.base.results import PhrasePair
@@ -23,8 +25,7 @@ class Phrase:
     ordered: bool = False  # such phrases come once each, in the job's order
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Job:
+class Job(Struct, frozen=True, kw_only=True):
     """One sentence to decode. Lengths count the prefix and the end token, but not `forced`."""
 
     source: tuple[int, ...]
@@ -36,15 +37,20 @@ class Job:
     n_best: int = 1
     length_penalty: float = 1.0
     stream: bool = False
-    # (layer, head): attention to return for the prefix. With no prefix, for the tokens of a greedy
-    # search, if the model gives it cheaply.
+    # (layer, head): attention to return for the prefix. With no prefix, for the tokens of the
+    # best hypothesis, if the model gives it cheaply.
     heads: tuple[tuple[int, int], ...] = ()
     scored: bool = True  # if not, the prefix is only watched, which spares the output layer
+    floor: float = -math.inf  # a prefix is given up once its log-probability is below this
+    rivalry: float = 0.0  # if positive, a greedy search may note the tokens so many nats behind
     phrases: tuple[Phrase, ...] = ()
     most_copies: int = 0  # of one run of tokens, back to back; 0 lets the model loop
     rank: int = 0  # a call's jobs start from the lowest
     shortlist: bool = False  # whether the model may keep to the source's likely translations
     hop: int = 0  # which of its call's backends runs it
+
+    def but(self, **changes: Any) -> "Job":
+        return structs.replace(self, **changes)
 
     @property
     def size(self) -> int:
@@ -53,19 +59,18 @@ class Job:
         return min(steps, self.max_length) * self.beam_size
 
 
-@dataclass(frozen=True, slots=True)
-class Decoded:
+class Decoded(Struct, frozen=True):
     """One finished hypothesis."""
 
     tokens: tuple[int, ...]  # with the end token, if it has one
     log_probabilities: tuple[float, ...]  # one for each token, or for each of `phrases`
     score: float
     complete: bool  # False if the length limit or a loop ended it
-    # For each watched token, at the step that scores it: an array [head, source token].
-    attention: Sequence[Any] = ()
+    attention: Any = ()  # [watched token, head, source token], at the step that scores each
     looped: bool = False
     phrases: tuple[PhrasePair, ...] = ()  # what a phrase-based model made it of
     omitted: tuple[str, ...] = ()  # the source words that those leave out
+    rivals: Sequence[int] | None = None  # if noted: the tokens that nearly won, and those that did
 
 
 Outcome = tuple[Decoded, ...] | WordferryError  # best first
@@ -79,7 +84,7 @@ class Progress:
     tokens: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Finished:
     """The last word on a job."""
 

@@ -110,9 +110,6 @@ class CudaDevice(Device):
                     raise _no_cuda(cause) from None
                 raise
 
-    def __getstate__(self) -> dict[str, int]:
-        return {"threads": self.threads}  # a worker process opens the device for itself
-
     def check(self) -> None:
         """Runs a kernel. A session opens even on a GPU that this build has no kernels for."""
         [given] = self._sample.get_inputs()

@@ -9,6 +9,8 @@ from wordferry.base.errors import BatchTooLargeError, WordferryError
 from wordferry.engine.backend import Backend, Decoded, Finished, Job, Progress
 from wordferry.engine.mailbox import Mailbox
 
+_LUMP = 48  # updates
+
 
 class Submission:
     """One call's jobs, numbered in the order in which they are added."""
@@ -29,19 +31,22 @@ class Submission:
                     backend.submit(self._mailbox, own, accepted=self._count > 0)
             self.unfinished.update(numbered)
             self._count += len(jobs)
-            self._caller.backlog += sum(job.size for job in jobs)
+            self._caller.backlog += sum([job.size for job in jobs])
 
-    async def update(self) -> Progress | Finished:
-        update = await self._mailbox.receive()
-        if isinstance(update, Finished):
-            caller, job = self._caller, self.unfinished.pop(update.index)
-            caller.backlog -= job.size
-            if isinstance(update.outcome, tuple):
-                caller.started = min(caller.started, update.started)
-                caller.finished = time.monotonic()
-                caller.source_tokens += len(job.source)
-                caller.target_tokens += sum(len(best.tokens) for best in update.outcome[:1])
-        return update
+    async def updates(self, promptly: bool = False) -> list[Progress | Finished]:
+        """Python is far faster on many at once, so by default a large call waits for several."""
+        lump = 1 if promptly else min(len(self.unfinished) // 4 + 1, _LUMP)
+        updates, caller = await self._mailbox.receive_all(lump), self._caller
+        for update in updates:
+            if isinstance(update, Finished):
+                job = self.unfinished.pop(update.index)
+                caller.backlog -= job.size
+                if isinstance(update.outcome, tuple):
+                    caller.started = min(caller.started, update.started)
+                    caller.finished = time.monotonic()
+                    caller.source_tokens += len(job.source)
+                    caller.target_tokens += len(update.outcome[0].tokens) if update.outcome else 0
+        return updates
 
     def close(self) -> None:
         """Cancels what is left."""
@@ -57,7 +62,8 @@ async def updates(
     with closing(Submission([backend])) as submission:
         submission.add(jobs)
         while submission.unfinished:
-            yield await submission.update()
+            for update in await submission.updates(promptly=True):
+                yield update
 
 
 async def decode_all(backend: Backend, jobs: Sequence[Job]) -> list[tuple[Decoded, ...]]:

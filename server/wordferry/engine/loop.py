@@ -1,5 +1,6 @@
 """The thread that runs one model: admit, step, deliver, over and over."""
 
+import heapq
 import itertools
 import logging
 import math
@@ -15,23 +16,26 @@ from wordferry.base.errors import (
     WordferryError,
 )
 from wordferry.base.manifest import Decoding
-from wordferry.base.meter import Load, Meter, Step
+from wordferry.base.meter import Load, Meter, Turn
 from wordferry.engine.backend import Finished, Job, Numbered, Outcome, Progress, Recipient
+from wordferry.engine.rows import StepModel
 from wordferry.engine.scheduler import Scheduler
-from wordferry.engine.search.beam import Search, likely_demand, worst_demand
-from wordferry.engine.search.constrained import ConstrainedSearch, Spell
-from wordferry.engine.search.greedy import GreedySearch
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, StepModel, Total
+from wordferry.engine.search.batch import Searches
+from wordferry.engine.search.beam import likely_demand, worst_demand
+from wordferry.engine.search.constrained import Spell
+from wordferry.engine.step import Arrival, Budget, Total
 
 logger = logging.getLogger(__name__)
 
 _REST_AFTER_SECONDS = 3.0
 _LIKELY_GROWTH = 1.5  # few translations have more tokens than this for each of their source
 _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
+_TURN_SECONDS = 0.005  # steps follow each other for so long, unless something happens
 
 
 @dataclass(slots=True)
 class _Sentence:
+    key: int
     call: Recipient
     index: int
     job: Job
@@ -41,7 +45,7 @@ class _Sentence:
 
 
 class Engine:
-    """A Backend that batches continuously: sentences join and leave at every step.
+    """A Backend that batches continuously: sentences join and leave between any two steps.
 
     Only jobs with phrases need `spellings`, the text that each token adds.
     """
@@ -56,33 +60,35 @@ class Engine:
     ) -> None:
         self.queue_limit = queue_limit
         self.meter = Meter()
-        self._spellings = spellings
         self._model = model
         self._decoding = decoding
         self._budget = budget
         self._keys = itertools.count()
-        self._searches: dict[int, Search] = {}  # the running sentences; the thread's alone
-        self._special: dict[int, _Sentence] = {}  # those that need a look at every step
-        self._turn = Step()
+        # These three are the thread's alone.
+        self._searches = Searches(model, decoding, budget.rows, spellings)
+        self._running: dict[int, _Sentence] = {}  # by place
+        self._free_places = list(range(budget.rows))  # a heap
+        self._turn = Turn()
         self._turn_began = math.inf  # while it waits for work
         self._first_queued = math.inf  # of the first call in line
         self._occupancy = (0, 0.0)  # rows, and the share of the cache
-        self._changed = threading.Condition()  # guards the four below
+        self._changed = threading.Condition()  # guards the five below
         self._scheduler = Scheduler(budget, model.fits, queue_limit)
         self._sentences: dict[int, _Sentence] = {}  # waiting or running, and still wanted
         self._unsettled = False  # whether a sentence may be able to join, or has been cancelled
+        self._cancelled = False
         self._ended: type[WordferryError] | None = None
         self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
         self._thread.start()
 
     def submit(self, call: Recipient, jobs: Numbered, accepted: bool) -> None:
-        sentences, arrivals, now = {}, [], time.monotonic()
+        sentences, arrivals, now, budget = {}, [], time.monotonic(), self._budget
         for index, job in jobs:
-            demand = likely_demand(job, self._budget)
-            arrival = Arrival(next(self._keys), job.source, demand, job.rank, job.shortlist)
-            if self._scheduler.fits(Total().plus(worst_demand(job, self._budget))):
-                sentences[arrival.key] = _Sentence(call, index, job, now)
-                arrivals.append(arrival)
+            worst = worst_demand(job, budget)
+            if self._scheduler.fits(Total().plus(worst)):
+                key, demand = next(self._keys), likely_demand(job, worst)
+                sentences[key] = _Sentence(key, call, index, job, now)
+                arrivals.append(Arrival(key, job.source, demand, job.rank, job.shortlist, call))
             else:
                 call.send(Finished(index, _too_large(job)))
         with self._changed:
@@ -98,7 +104,7 @@ class Engine:
         with self._changed:
             for key in self._scheduler.cancel(call):
                 del self._sentences[key]
-                self._unsettled = True
+                self._unsettled = self._cancelled = True
 
     def drain(self) -> None:
         self._scheduler.draining = self._unsettled = True
@@ -116,7 +122,7 @@ class Engine:
 
     def _run(self) -> None:
         try:
-            while not self._ended and (self._searches or self._wait_for_work()):
+            while not self._ended and (self._running or self._wait_for_work()):
                 self._take_turn()
         except BaseException:
             logger.exception("The engine has died.")
@@ -135,138 +141,122 @@ class Engine:
             if not self._changed.wait_for(awake, _REST_AFTER_SECONDS):
                 self._model.rest()
                 self._changed.wait_for(awake)
+            self._unsettled = True
             return not self._ended
 
     def _take_turn(self) -> None:
-        self._turn, self._turn_began = Step(), time.monotonic()
+        self._turn, self._turn_began = Turn(), time.monotonic()
         try:
             if self._unsettled:
                 self._admit()
-            self._step()
+            self._take_steps()
         except Exception:
             logger.exception("A decoding step failed.")
             self._recover()
         self._turn.seconds = time.monotonic() - self._turn_began
-        if not self._searches:
+        if not self._running:
             self._occupancy = (0, 0.0)
         self.meter.record(self._turn)
 
     def _recover(self) -> None:
         """Fails the batch. Raises if the model cannot run at all, as after a fault of the GPU."""
-        for key in self._searches:
-            self._model.release(key)
-        trial = Arrival(next(self._keys), (self._decoding.end_token,), Demand(1, 1, 1))
-        self._model.admit([trial])
-        self._model.step({trial.key: Feed([self._decoding.start_token], [0])})
-        self._model.release(trial.key)
-        error = WordferryError("The model failed; the server's log has the cause.")
-        for key in list(self._searches):
-            self._finish(key, error)
+        failed = [self._release(place) for place in list(self._running)]
+        trial = Job(source=(self._decoding.end_token,), max_length=1)
+        self._searches.add(0, trial)
+        self._model.admit({0: Arrival(0, trial.source, worst_demand(trial, self._budget))})
+        self._searches.feed()
+        self._model.step()
+        self._searches.remove(0)
+        self._model.release(0)
+        for sentence in failed:
+            self._deliver(
+                sentence, WordferryError("The model failed; the server's log has the cause.")
+            )
 
     def _admit(self) -> None:
+        arrivals, scheduler, now = {}, self._scheduler, time.monotonic()
         with self._changed:
-            for key in self._searches.keys() - self._sentences.keys():  # cancelled
-                self._release(key)
-            arrivals = [arrival for arrival in self._scheduler.admit() if self._begin(arrival.key)]
-            self._unsettled = bool(self._scheduler.waiting)
-            first = self._scheduler.first_in_line()
+            if self._cancelled:
+                for place in [p for p, s in self._running.items() if s.key not in self._sentences]:
+                    self._release(place)
+            admitted = scheduler.admit()
+            self._unsettled, self._cancelled = scheduler.paused, False
+            for arrival in admitted:
+                if self._in_time(sentence := self._sentences[arrival.key], now):
+                    arrivals[place := heapq.heappop(self._free_places)] = arrival
+                    self._running[place] = sentence
+            first = scheduler.first_in_line()
             self._first_queued = math.inf if first is None else self._sentences[first].queued
+        for place in arrivals:
+            self._searches.add(place, self._running[place].job)
         if arrivals:
             self._model.admit(arrivals)
 
-    def _begin(self, key: int) -> bool:
-        sentence, now = self._sentences[key], time.monotonic()
+    def _in_time(self, sentence: _Sentence, now: float) -> bool:
         job = sentence.job
         # Its place is better given to a call that waits, if it is unlikely to finish in time.
-        crowded = self._scheduler.calls > 2 * self._scheduler.running
-        steps = min(_LIKELY_GROWTH * len(job.source), job.max_length) if crowded else 0
-        if now + steps * self.meter.seconds_per_step >= sentence.call.deadline:
-            self._deliver(key, DeadlineError())
-            return False
-        if job.phrases:
-            self._searches[key] = ConstrainedSearch(job, self._decoding, self._spellings)
-        elif job.beam_size > 1:
-            self._searches[key] = Search(job, self._decoding)
-        else:
-            self._searches[key] = GreedySearch(job, self._decoding, self._model.watches_cheaply)
-        if job.beam_size > 1 or job.prefix or job.stream:
-            self._special[key] = sentence
+        if (deadline := sentence.call.deadline) < math.inf:
+            crowded = self._scheduler.calls > 2 * self._scheduler.running
+            steps = min(_LIKELY_GROWTH * len(job.source), job.max_length) if crowded else 0
+            if now + steps * self.meter.seconds_per_step >= deadline:
+                self._deliver(sentence, DeadlineError())
+                return False
         if now < sentence.started:
             sentence.started = now
             self._turn.waits.append(now - sentence.queued)
             self._turn.source_tokens += len(job.source)
         return True
 
-    def _step(self) -> None:
-        searches = self._searches
-        feeds = {key: search.feed() for key, search in searches.items()}
-        self._turn.rows = len(feeds)
-        if self._special:
-            self._share_rows(feeds)
-        if not feeds:
-            return
-        self._occupancy = (self._turn.rows, self._model.used())
-        for key, scores in zip(feeds, self._model.step(feeds), strict=True):
-            try:
-                (search := searches[key]).advance(scores)
-            except WordferryError as error:
-                self._finish(key, error)
+    def _take_steps(self) -> None:
+        searches, model, turn = self._searches, self._model, self._turn
+        end, used = self._turn_began + _TURN_SECONDS, model.used()
+        while self._running:
+            self._occupancy = (rows := searches.feed(), used)
+            if (crowded := model.step()) is not None:
+                self._restart(self._release(crowded))
                 continue
-            if search.done:
-                self._finish(key)
-        for key, sentence in self._special.items():
-            if sentence.job.stream and len(settled := searches[key].settled()) > sentence.streamed:
-                sentence.streamed = len(settled)
-                sentence.call.send(Progress(sentence.index, settled))
+            turn.rows.append(rows)
+            for place, news in searches.advance():
+                if not isinstance(news, list):
+                    self._deliver(self._release(place), news)
+                elif len(news) > (sentence := self._running[place]).streamed:
+                    sentence.streamed = len(news)
+                    sentence.call.send(Progress(sentence.index, (*news,)))
+            if self._unsettled or time.monotonic() > end:
+                return
 
-    def _share_rows(self, feeds: dict[int, Feed]) -> None:
-        """Beams need their rows. Spare ones go to later tokens of prefixes, to the same effect."""
-        turn = self._turn
-        for key in list(self._special):
-            if self._model.has_room(key, rows := len(feeds[key].tokens)):
-                turn.rows += rows - 1
-            else:
-                turn.rows -= 1
-                del feeds[key]
-                self._restart(key)
-        for key, sentence in self._special.items() if self._model.looks_ahead else ():
-            if sentence.job.prefix and self._searches[key].in_prefix:
-                feeds[key] = self._searches[key].known_steps(self._budget.rows - turn.rows)
-                turn.rows += len(feeds[key].following)
-
-    def _restart(self, key: int) -> None:
+    def _restart(self, sentence: _Sentence) -> None:
         """Requeues a sentence whose beams stayed apart, with room for the worst case.
 
         The search will take the same path again, so what a stream has sent stays true.
         """
-        self._release(key)
+        job, call = sentence.job, sentence.call
         with self._changed:
-            if sentence := self._sentences.get(key):
-                job = sentence.job
+            if sentence.key in self._sentences:
                 demand = worst_demand(job, self._budget)
-                arrival = Arrival(key, job.source, demand, shortlist=job.shortlist)
-                self._scheduler.restart(sentence.call, arrival)
+                arrival = Arrival(sentence.key, job.source, demand, 0, job.shortlist, call)
+                self._scheduler.restart(call, arrival)
                 self._unsettled = True
 
-    def _finish(self, key: int, error: WordferryError | None = None) -> None:
-        outcome = error or self._searches[key].best()
-        self._release(key)
-        self._deliver(key, outcome)
-
-    def _deliver(self, key: int, outcome: Outcome) -> None:
+    def _deliver(self, sentence: _Sentence, outcome: Outcome) -> None:
         with self._changed:
-            if sentence := self._sentences.pop(key, None):
-                self._scheduler.finish(sentence.call, key)
-                sentence.call.send(Finished(sentence.index, outcome, sentence.started))
-        if sentence and isinstance(outcome, tuple) and outcome:
-            self._turn.target_tokens += len(outcome[0].tokens)
-            self._turn.costs.append(len(outcome[0].tokens) * sentence.job.beam_size)
-            self._turn.sizes.append(sentence.job.size)
+            if not self._sentences.pop(sentence.key, None):
+                return
+            self._scheduler.finish(sentence.call, sentence.key)
+            if self._scheduler.waiting:
+                self._unsettled = True
+            sentence.call.send(Finished(sentence.index, outcome, sentence.started))
+        if isinstance(outcome, tuple) and outcome:
+            turn, tokens = self._turn, len(outcome[0].tokens)
+            turn.target_tokens += tokens
+            turn.costs.append(tokens * sentence.job.beam_size)
+            turn.sizes.append(sentence.job.size)
 
-    def _release(self, key: int) -> None:
-        del self._searches[key]
-        self._special.pop(key, None)
-        self._model.release(key)
+    def _release(self, place: int) -> _Sentence:
+        self._searches.remove(place)
+        self._model.release(place)
+        heapq.heappush(self._free_places, place)
+        return self._running.pop(place)
 
 
 def _too_large(job: Job) -> CacheTooSmallError:

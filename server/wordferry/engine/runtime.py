@@ -22,7 +22,7 @@ def __getattr__(name: str) -> Any:
 
 
 def c_library() -> Path | None:
-    return _binary("libonnxruntime.*")
+    return _binary("libonnxruntime.*") or _binary("onnxruntime.dll")
 
 
 def has_cuda_provider() -> bool:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from wordferry.base.errors import BatchTooLargeError, OverloadedError
 from wordferry.engine.step import Arrival, Budget, Demand, Total
 
+_REFILL = 0.9  # of a full batch
+
 
 @dataclass(slots=True)
 class _CallQueue:
@@ -46,6 +48,8 @@ class Scheduler:
         self._running: dict[int, Demand] = {}
         self.waiting = 0
         self.draining = False
+        self._full = 0  # sentences, when the batch last had no room for another
+        self.paused = False  # whether the last `admit` stopped only to bound the encoder's work
 
     @property
     def calls(self) -> int:
@@ -71,16 +75,22 @@ class Scheduler:
     def admit(self) -> list[Arrival]:
         """Moves sentences from the queue into the batch, and returns them."""
         admitted: list[Arrival] = []
-        tokens, total = 0, Total.of(self._running.values() if self._turns else ())
+        if not self._turns or self._waits_for_more():
+            self.paused = False
+            return admitted
+        self._full, self.paused = 0, False
+        tokens, total = 0, Total.of(self._running.values())
         while self._turns:
             name, call = self._next_turn()
             sentence = call.waiting[0][-1]
             tokens += len(sentence.source)
             if admitted and tokens > self._budget.encoded_tokens:
+                self.paused = True
                 break
             total = total.plus(sentence.demand)
             left_free = 1 + total.sentences // 8 if call.running and not self.draining else 0
             if not self.fits(total.plus(sentence.demand, left_free)):
+                self._full = len(self._running)
                 break
             admitted.append(heapq.heappop(call.waiting)[-1])
             self.waiting -= 1
@@ -116,6 +126,10 @@ class Scheduler:
         for key in call.running:
             del self._running[key]
         return [*call.running, *(sentence.key for *_, sentence in call.waiting)]
+
+    def _waits_for_more(self) -> bool:
+        """The encoder is faster on several sentences, so a lone call refills its batch in lumps."""
+        return len(self._calls) == 1 and len(self._running) > self._full * _REFILL > 0
 
     def _queue(self, name: Hashable, sentence: Arrival, rank: float) -> None:
         call = self._turns[name] = self._calls[name] = self._calls.get(name) or _CallQueue()

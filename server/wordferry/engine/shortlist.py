@@ -1,12 +1,15 @@
 """A lexical shortlist: the target tokens that a sentence is likely to need."""
 
 import io
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from wordferry.engine.graph import Array
+from wordferry.engine.kernels.layout import padded
+from wordferry.engine.kernels.library import Library
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,12 +27,25 @@ class Shortlist:
         np.savez(file := io.BytesIO(), starts=self.starts, tokens=self.tokens, always=self.always)
         return file.getvalue()
 
-    @property
-    def vocabulary(self) -> int:
-        return len(self.always)
 
-    def of(self, source: Sequence[int]) -> Array:
-        """In ascending order. It depends on this sentence alone."""
-        chosen, starts = self.always.copy(), self.starts.data
-        chosen[np.concatenate([self.tokens[starts[t] : starts[t + 1]] for t in source])] = True
-        return np.flatnonzero(chosen)
+class Lister:
+    """Writes out a source's list. That depends on the sentence alone."""
+
+    def __init__(self, code: Library, shortlist: Shortlist) -> None:
+        self.vocabulary = len(shortlist.always)
+        starts, tokens = (each.astype(np.int32) for each in (shortlist.starts, shortlist.tokens))
+        ordered = np.all(np.diff(starts, prepend=0, append=len(tokens)) >= 0)
+        if not (ordered and np.all((tokens >= 0) & (tokens < self.vocabulary))):
+            raise ValueError("its shortlist is out of order, or outside the vocabulary")
+        self._sources, self._list = len(starts) - 1, code.routine("list_tokens", 4)
+        always = np.zeros(padded(self.vocabulary), np.bool_)
+        always[: self.vocabulary] = shortlist.always
+        self._arrays = (starts, tokens, always, always.copy())
+        self._parts = array("q", [*(each.ctypes.data for each in self._arrays), len(always)])
+
+    def write(self, source: Sequence[int], line: int) -> None:
+        """To the address of a line of the graph's `shortlists`."""
+        if source and not 0 <= min(source) <= max(source) < self._sources:
+            raise ValueError("A source token is outside the shortlist.")
+        numbers = array("i", source)
+        self._list(self._parts.buffer_info()[0], *numbers.buffer_info(), line)

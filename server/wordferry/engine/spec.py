@@ -1,4 +1,4 @@
-"""All that is needed to start a model's engine, in this process or in another."""
+"""All that is needed to start a model's engine, and the memory that it will take."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,11 @@ from wordferry.base.bundle import Bundle, explaining
 from wordferry.base.manifest import PORTABLE_INTERFACE, Manifest, Variant
 from wordferry.engine.device import Device
 from wordferry.engine.loop import Engine
+from wordferry.engine.rows import StepModel
 from wordferry.engine.runners.portable import AttendingRunner, RecurrentRunner
 from wordferry.engine.runners.rnn import RnnRunner
 from wordferry.engine.search.constrained import Spell
-from wordferry.engine.step import Budget, StepModel
+from wordferry.engine.step import Budget
 
 _ROW_BYTES = 160_000  # of activations, the encoder's among them
 
@@ -22,26 +23,34 @@ class EngineSpec:
     budget: Budget
     spellings: Spell = str  # of the target tokens, for jobs with phrases
 
+    @property
+    def fused(self) -> bool:
+        return self.variant.interface != PORTABLE_INTERFACE
+
     def files(self) -> list[str]:
         """Those of the bundle that `start` reads."""
         graphs = filter(None, (self.variant.encoder, self.variant.step, self.variant.move))
         listed = filter(None, [self.bundle.manifest.shortlist])
         return [*graphs, *listed, *self.bundle.weights_of(self.variant.step)]
 
-    def footprint(self) -> tuple[int, int]:
-        """About the bytes that it takes on the host at rest, and that a full batch adds."""
+    def footprint(self) -> tuple[int, int, int]:
+        """About the bytes that it takes on the host at rest, that a full batch adds, and that
+        processes can share.
+        """
         manifest, budget = self.bundle.manifest, self.budget
         files = sum(self.bundle.stamps[name][1] for name in self.files())
-        fused = self.variant.interface != PORTABLE_INTERFACE
+        fused, weights = self.fused, self.bundle.weights_of(self.variant.step)
         if not (shape := manifest.cache):
-            return 2 * files, _ROW_BYTES * budget.rows
+            return 2 * files, _ROW_BYTES * budget.rows, 0
         slot = shape.layers * shape.heads * shape.head_size * (4 if fused else 8)
         cache = slot * (budget.source_slots + budget.target_slots) * (self.device.name == "cpu")
-        # The runtime's own operators repack their weights, and keep every logit.
-        return files * (1 if fused else 2), cache + _ROW_BYTES * budget.rows * (1 if fused else 3)
+        if not fused:  # the runtime's own operators repack their weights, and keep every logit
+            return 2 * files, cache + 3 * _ROW_BYTES * budget.rows, 0
+        shared = sum(self.bundle.stamps[name][1] for name in weights)
+        return files, cache + _ROW_BYTES * budget.rows, shared
 
     def runner(self) -> StepModel:
-        if self.variant.interface != PORTABLE_INTERFACE:
+        if self.fused:
             from wordferry.engine.runners.fused.api import runtime
             from wordferry.engine.runners.fused.runner import FusedRunner
 

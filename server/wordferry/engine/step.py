@@ -1,8 +1,10 @@
-"""What the search and a model say to each other at one decoding step."""
+"""What a sentence demands of the batch, and what a search in Python says at each step."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
+
+MOST_PROBES = 8  # of one row
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,20 +63,21 @@ class Arrival(NamedTuple):
     demand: Demand
     rank: int = 0  # a call's sentences start from the lowest
     shortlist: bool = False
+    call: Hashable = None
 
 
-# Feed and Scores are made for every sentence at every step, and frozen ones are slower to make.
 @dataclass(slots=True)
 class Feed:
     """One sentence's live hypotheses, a row each."""
 
     tokens: Sequence[int]  # the last token of each row
     parents: Sequence[int]  # the row of the previous step that each one extends
+    position: int  # of those tokens
     candidates: int = 1  # how many of its best next tokens each row wants
     banned: Sequence[tuple[int, int]] = ()  # (row, token): scores minus infinity
     probes: Sequence[tuple[int, int]] = ()  # (row, token): wanted whatever its rank
     heads: Sequence[tuple[int, int]] = ()  # (layer, head), for a lone hypothesis's cross-attention
-    following: Sequence[int] = ()  # its next tokens, if they are known; each has a further row
+    source_length: int = 0  # of that attention
 
 
 @dataclass(slots=True)
@@ -84,32 +87,4 @@ class Scores:
     tokens: Sequence[Sequence[int]]  # [row, candidate], best first; may hold more than asked
     log_probabilities: Sequence[Sequence[float]]  # [row, candidate]
     probes: Sequence[float] = ()
-    attention: Any = None  # an array [row, head, source token], if the feed names heads
-
-
-class StepModel(Protocol):
-    """A model that holds the state of the running sentences and advances them together."""
-
-    looks_ahead: bool  # whether it takes a feed's `following` tokens too, with the same results
-    watches_cheaply: bool  # whether a row's attention costs next to nothing
-
-    def fits(self, total: Total) -> bool:
-        """Whether the cache can hold so much at once."""
-
-    def used(self) -> float:
-        """The share of the cache that the running sentences have reserved."""
-
-    def admit(self, arrivals: Sequence[Arrival]) -> None:
-        """Encodes new sentences, which must fit beside the running ones."""
-
-    def has_room(self, key: int, rows: int) -> bool:
-        """Whether a step with this many rows keeps a running sentence within its demand."""
-
-    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
-        """Advances every running sentence, given by key, and answers in the same order."""
-
-    def release(self, key: int) -> None:
-        """Forgets a sentence, if it is known."""
-
-    def rest(self) -> None:
-        """Gives back memory while no sentence runs."""
+    attention: Any = None  # an array [head, source token], if the feed names heads

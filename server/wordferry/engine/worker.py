@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from wordferry.base.caller import current_caller
 from wordferry.base.errors import DeadlineError, ShuttingDownError, WordferryError
-from wordferry.base.meter import Load, Meter, Step
+from wordferry.base.meter import Load, Meter, Turn
 from wordferry.engine.backend import Finished, Recipient
 from wordferry.engine.mailbox import Mailbox
 from wordferry.engine.scheduler import Scheduler
@@ -142,28 +142,28 @@ class Worker(Generic[_Item, _Result]):
             began = self._began[number] = time.monotonic()
             outcomes: Sequence[_Result | WordferryError]
             waits = [began - wanted.queued for wanted in batch.values()]
-            step = Step(0.0, len(batch), waits, 0, [1] * len(batch))
+            turn = Turn(0.0, [len(batch)], waits, 0, [1] * len(batch))
             try:
-                outcomes = self._counted(step, run_pass, [each.item for each in batch.values()])
+                outcomes = self._counted(turn, run_pass, [each.item for each in batch.values()])
             except Exception:
                 logger.exception("A batch failed.")
                 failure = WordferryError("The model failed; the server's log has the cause.")
                 outcomes = [failure] * len(batch)
-            step.seconds = time.monotonic() - began
-            self.meter.record(step)
+            turn.seconds = time.monotonic() - began
+            self.meter.record(turn)
             self._began[number] = math.inf
             self._deliver(dict(zip(batch, outcomes, strict=True)), began)
             del batch, outcomes  # they may be large, and the wait long
 
-    def _count(self, step: Step, item: _Item, result: _Result) -> None:
-        """May add an item's tokens to the step that is recorded."""
+    def _count(self, turn: Turn, item: _Item, result: _Result) -> None:
+        """May add an item's tokens to the turn that is recorded."""
 
     def _counted(
-        self, step: Step, run_pass: Pass[_Item, _Result], items: list[_Item]
+        self, turn: Turn, run_pass: Pass[_Item, _Result], items: list[_Item]
     ) -> Sequence[_Result]:
         results = run_pass(items)
         for item, result in zip(items, results, strict=True):
-            self._count(step, item, result)
+            self._count(turn, item, result)
         return results
 
     def _next_batch(self) -> dict[int, _Wanted[_Item]]:

@@ -48,7 +48,7 @@ class EmbeddingAligner:
     ) -> None:
         self._name = name
         self._manifest = bundle.manifest
-        self._tokenizer = Tokenizer.from_file(str(bundle.folder / bundle.manifest.tokenizer))
+        self._tokenizer = Tokenizer.from_file(str(bundle.path(bundle.manifest.tokenizer)))
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the text is text
         batch_tokens = _BATCH_TOKENS if device.name == "cpu" else _GPU_BATCH_TOKENS
         self.worker = Worker(encoders(bundle, variant, device), batch_tokens, queue_limit)

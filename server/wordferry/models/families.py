@@ -9,7 +9,6 @@ from typing import Any
 from wordferry.base.bundle import Bundle, explaining, read_bundle
 from wordferry.base.manifest import EmbeddingManifest, Manifest, PhraseManifest, StatisticalManifest
 from wordferry.base.results import Method, ModelInfo
-from wordferry.engine.pool.backend import Pool
 from wordferry.engine.spec import EngineSpec
 from wordferry.engine.variants import choose_variant
 from wordferry.models.gate import Gate
@@ -25,20 +24,19 @@ from wordferry.models.model import (
 from wordferry.models.tokenizer import Tokenizer
 
 _TOKENIZER_GROWTH = 40  # its tables in memory, to its list of pieces on disk
-_WORKER_BYTES = 110_000_000  # Python and the runtime
+_TABLE_GROWTH = 20  # the same for the tables of the families that do not decode with graphs
 
 
 def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resources) -> Model:
     manifest, limits = bundle.manifest, given.limits
-    device = given.device.with_threads(max(1, given.device.threads // given.workers))
+    device = given.device
     variant = choose_variant(bundle, device, given.precision)
     with explaining(bundle):
         source = target = Tokenizer.load(bundle, manifest.source_vocabulary)
         if manifest.target_vocabulary != manifest.source_vocabulary:
             target = Tokenizer.load(bundle, manifest.target_vocabulary)
     spec = EngineSpec(bundle, variant, device, given.budget, target.spellings())
-    alone = given.workers == 1
-    backend = spec.start(limits.queue) if alone else Pool(spec, given.workers, limits)
+    backend = spec.start(limits.queue)
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
     return Model(name, family, bundle.digest, *running, manifest, source, target, backend, heads)
@@ -51,12 +49,32 @@ def describe(name: str, bundle: Bundle[Manifest], given: Resources) -> tuple[Mod
     spec = EngineSpec(bundle, variant, given.device, given.budget)
     sides = {manifest.source_vocabulary, manifest.target_vocabulary}
     words = _TOKENIZER_GROWTH * sum(bundle.stamps[side.pieces][1] for side in sides)
-    resident, working = spec.footprint()
-    size = Footprint(words + resident, working)
-    if given.workers > 1:  # which share the weights
-        size = Footprint(words, 0, resident + given.workers * (_WORKER_BYTES + working))
+    resident, working, shared = spec.footprint()
+    size = Footprint(words + resident, working, shared)
     running = (given.device.name, variant.precision)
     return translating_info(name, bundle.digest, manifest, *running, family.aligns), size
+
+
+def needed_files(bundle: Bundle[Any], given: Resources) -> list[str]:
+    """Those that loading it reads."""
+    files = bundle.manifest.used_files()
+    if not FAMILIES[bundle.manifest.family].graphs:
+        return list(files)
+    variant = choose_variant(bundle, given.device, given.precision)
+    others = {Path(each.encoder).parent for each in bundle.manifest.variants}
+    own = [n for n in files if Path(n).parent not in others - {Path(variant.encoder).parent}]
+    return [*own, *bundle.weights_of(variant.encoder)]
+
+
+def footprint(bundle: Bundle[Any], given: Resources) -> Footprint:
+    """Of a model of any family."""
+    if isinstance(bundle.manifest, Manifest):
+        return describe("", bundle, given)[1]
+    sizes = {name: bundle.stamps[name][1] for name in needed_files(bundle, given)}
+    weights = sum(size for name, size in sizes.items() if name.endswith(".bin"))
+    fused = weights and choose_variant(bundle, given.device, given.precision).interface > 1
+    tables = _TABLE_GROWTH * (sum(sizes.values()) - weights)
+    return Footprint(tables + weights * (1 if fused else 2), 0, weights * bool(fused))
 
 
 def _phrase(name: str, family: Family, bundle: Bundle[PhraseManifest], given: Resources) -> Model:
@@ -65,12 +83,12 @@ def _phrase(name: str, family: Family, bundle: Bundle[PhraseManifest], given: Re
     from wordferry.models.phrase.stored import load_tables
     from wordferry.models.phrase.words import WordTokenizer
 
-    manifest, folder = bundle.manifest, bundle.folder
+    manifest = bundle.manifest
     with explaining(bundle):
-        tables = load_tables(folder / manifest.words, folder / manifest.tables)
+        tables = load_tables(bundle.path(manifest.words), bundle.path(manifest.tables))
         decoder = Decoder(*tables, manifest.distortion_limit)
         backend = PhraseBackend(decoder, manifest.weights, given.device.threads, given.limits.queue)
-    inner = Bundle(folder, manifest.aligner, bundle.digest, bundle.stamps)
+    inner = Bundle(bundle.folder, manifest.aligner, bundle.digest, bundle.stamps, bundle.copies)
     aligner = _statistical(name, FAMILIES["statistical"], inner, given)
 
     def close() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import AlignmentHead, BaseManifest, Precision, TranslatingManifest
@@ -21,20 +21,18 @@ from wordferry.models.tokenizer import TextCodec
 class Resources:
     """What a model may use."""
 
-    device: Device  # with the threads of all the workers together
+    device: Device
     precision: Precision | None = None  # by default the fastest
-    workers: int = 1  # a single one is a thread of this process
     budget: Budget = field(default_factory=Budget)
     limits: QueueLimits = field(default_factory=QueueLimits)
 
 
-@dataclass(frozen=True, slots=True)
-class Footprint:
+class Footprint(NamedTuple):
     """In bytes."""
 
     resident: int  # once it is loaded
     working: int  # more, with a full batch
-    elsewhere: int = 0  # in worker processes
+    shared: int = 0  # of the resident ones, that several processes need only once
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +83,7 @@ class Model(_Loaded):
     backend: Backend
     heads: tuple[AlignmentHead, ...] = ()  # of attention, those that align
     aligner: AlignerModel | None = None  # for pairs that the model did not write
+    least_doubt: float = 0.0  # in nats, that it has of a token even where it is sure
 
     @cached_property
     def longest_target(self) -> int:
@@ -95,13 +94,28 @@ class Model(_Loaded):
         """The characters that it is known to read and write, by whether the source is Latin."""
         return {False: set(), True: set()}
 
+    @cached_property
+    def plain_characters(self) -> dict[str, set[str]]:
+        """Those that are known to need no preparing, by the source's language."""
+        return {}
+
     def info(self) -> ModelInfo:
         method = self.aligner.method if self.aligner else self.family.aligns
         running = (self.device, self.precision)
         return translating_info(self.name, self.digest, self.manifest, *running, method)
 
 
-Loaded = Model | AlignerModel
+@dataclass(frozen=True, slots=True, eq=False)
+class RemoteModel(_Loaded):
+    """One that other processes have loaded."""
+
+    described: ModelInfo
+
+    def info(self) -> ModelInfo:
+        return self.described
+
+
+Loaded = Model | AlignerModel | RemoteModel
 
 
 def translating_info(

@@ -1,7 +1,8 @@
 """What a request asks for, and a loaded model with its tokens for those languages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from wordferry.base.errors import (
@@ -50,7 +51,7 @@ class Hop:
     target: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Route:
     model: Model
     source_tag: str
@@ -70,7 +71,7 @@ class Route:
     def provenance(self) -> Provenance:
         return Provenance(self.model.name, self.model.digest, self.source_tag, self.target_tag)
 
-    @property
+    @cached_property
     def heads(self) -> tuple[tuple[int, int], ...]:
         """Those that align, as a job names them."""
         return tuple([(head.layer, head.head) for head in self.model.heads])
@@ -86,6 +87,7 @@ class Route:
         """A sentence as the encoder reads it."""
         return (*self.target.prompt, *self.source.before, *tokens, *self.source.after)
 
+    @cached_property
     def control_tokens(self) -> tuple[int, ...]:
         """The forced tokens that only steer the model. Any after them are part of the text."""
         piece = self.model.target_tokenizer.piece
@@ -96,7 +98,7 @@ class Route:
         tokens = (*target, self.model.manifest.decoding.end_token)
         return Job(
             source=self.framed(source),
-            forced=self.control_tokens(),
+            forced=self.control_tokens,
             prefix=tokens,
             max_length=len(tokens),
             hop=self.hop,
@@ -104,7 +106,7 @@ class Route:
 
     def watching_job(self, source: Sequence[int], target: Sequence[int]) -> Job:
         """The same for the attention of the heads that align, and no scores."""
-        return replace(self.forced_job(source, target), heads=self.heads, scored=not self.heads)
+        return self.forced_job(source, target).but(heads=self.heads, scored=not self.heads)
 
 
 def language_tag(field: str, text: str) -> str:

@@ -172,7 +172,9 @@ class Tokenizer:
 
     def decode(self, tokens: Sequence[int], unknown: str = "") -> str:
         """The text of the tokens that have any, with `unknown` for each unknown token."""
-        spelled = [unknown if token == self.unknown else self._pieces[token] for token in tokens]
+        spelled = [*map(self._pieces.__getitem__, tokens)]
+        if self.unknown in tokens:
+            spelled = [unknown if t == self.unknown else self._pieces[t] for t in tokens]
         pieces = [*filter(None, spelled)]
         # SentencePiece leaves the marker in pieces that only the model's table has.
         text: str = self._processor.decode_pieces(pieces) if pieces else ""

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 
 from wordferry.serve.grpc.health import Health
 from wordferry.serve.grpc.server import GrpcServer
+from wordferry.serve.hosting import Host
 from wordferry.serve.keys import Keys
 from wordferry.serve.ports import Port
-from wordferry.service.service import Service
 
 _FAREWELL_SECONDS = 0.5  # for calls that outlast the drain to get their status
 
@@ -36,7 +36,7 @@ class Fronts:
             self._context = server_context(files) if self._http_port else None
 
     @asynccontextmanager
-    async def serving(self, service: Service, health: Health) -> AsyncIterator[tuple[str, str]]:
+    async def serving(self, service: Host, health: Health) -> AsyncIterator[tuple[str, str]]:
         """The block gets gRPC's address and HTTP's URL. Calls in flight then finish."""
         await service.warm_up()
         stops: list[Callable[[float], Awaitable[None]]] = []
@@ -57,7 +57,7 @@ class Fronts:
         finally:
             health.draining = health.stopping = True
             seconds = self._args.drain_timeout
-            tasks.append(asyncio.create_task(service.calls.drain(seconds)))
+            tasks.append(asyncio.create_task(service.drain(seconds)))
             await asyncio.gather(*(stop(seconds + _FAREWELL_SECONDS) for stop in stops))
             for task in tasks:
                 task.cancel()

@@ -4,7 +4,7 @@ import argparse
 import shlex
 import sys
 
-from wordferry.base.results import ModelInfo
+from wordferry.base.results import Method, ModelInfo
 from wordferry.models.router import describe_pairs
 from wordferry.service.catalog import Catalog
 
@@ -22,9 +22,15 @@ def _translating(catalog: Catalog) -> list[ModelInfo]:
     return [info for entry in catalog.entries if (info := entry.info()).languages]
 
 
+def _aligning(catalog: Catalog) -> list[tuple[Method, ModelInfo]]:
+    """By another method than a translating model's attention."""
+    found = ((info.alignment_method, info) for info in (entry.info() for entry in catalog.entries))
+    return [(method, info) for method, info in found if method and method is not Method.ATTENTION]
+
+
 def _describe(catalog: Catalog) -> str:
     translating = _translating(catalog)
-    methods = dict.fromkeys(model.method.name.lower() for model in catalog.aligner.models)
+    methods = dict.fromkeys(method.name.lower() for method, _ in _aligning(catalog))
     parts = [describe_pairs(translating)] if translating else []
     return " and ".join(parts + [f"{method} alignment" for method in methods])
 
@@ -33,8 +39,8 @@ def _example(catalog: Catalog, server: list[str]) -> str:
     # As the user started this one, since it may not be on their PATH.
     program = [sys.executable, "-m", "wordferry"] if sys.argv[0].endswith(".py") else sys.argv[:1]
     if not (translating := _translating(catalog)):
-        languages = catalog.aligner.models[0].languages
-        pair = ["--from", languages[0], "--to", languages[1]] if languages else []
+        sides = _aligning(catalog)[0][1].alignment_languages
+        pair = ["--from", sides[0][0][0], "--to", sides[0][1][0]] if sides else []
         text = "Peter slept early . ||| Peter a dormi tôt ."
         return shlex.join([*program, "align", *server, *pair, text])
     groups = [group for offer in translating for group in offer.languages]

@@ -6,10 +6,11 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wordferry.base.errors import WordferryError
 from wordferry.base.heap import collect_seldom, keep_trimmed
@@ -17,6 +18,7 @@ from wordferry.serve.call_log import log_call, log_failed_call
 from wordferry.serve.fronts import Fronts
 from wordferry.serve.greeting import greeting
 from wordferry.serve.grpc.health import Health, serving_probes
+from wordferry.serve.hosting import hosting
 from wordferry.serve.ports import Port
 from wordferry.serve.watcher import Watcher
 from wordferry.service.calls import Recorder
@@ -46,21 +48,27 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
             logger.info("Health probes on %s.", address)
         metrics = _metrics(args, health, stack)
         recorders = _recorders(args, metrics, stack)
-        load = watcher.first_catalog if watcher else partial(loader.catalog, args.models)
         try:
-            service = Service(await asyncio.to_thread(load), recorders, glossaries)
+            found = await asyncio.to_thread(
+                watcher.find if watcher else partial(loader.find, args.models)
+            )
+            load = watcher.first_catalog if watcher else partial(loader.catalog, found)
+            service = await stack.enter_async_context(
+                hosting(config, loader, found, load, recorders, glossaries)
+            )
         except WordferryError:
             if stop.is_set():
                 return 0
             raise
         catalog = service.catalog
-        stack.callback(catalog.close)
         if stop.is_set():
             return 0
         last = await stack.enter_async_context(AsyncExitStack())  # unwinds after the drain
         address, url = await stack.enter_async_context(fronts.serving(service, health))
         if metrics:
             metrics.catalog = catalog
+            if not isinstance(service, Service):
+                metrics.refresh = partial(_from_thread, service.refresh, asyncio.get_running_loop())
             metrics.watch(catalog.current)
         if url:
             logger.info("HTTP and the page are at %s/", url)
@@ -75,6 +83,13 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
         logger.info("Stopping once the calls in flight have finished.")
         await asyncio.sleep(args.drain_delay)  # until the mesh has heard that it is not ready
     return 0
+
+
+def _from_thread(
+    work: Callable[[], Coroutine[Any, Any, None]], loop: asyncio.AbstractEventLoop
+) -> None:
+    with suppress(RuntimeError, TimeoutError, CancelledError):  # the loop is busy, or has stopped
+        asyncio.run_coroutine_threadsafe(work(), loop).result(1)
 
 
 def _on_signal(abandon_loading: Callable[[], None]) -> asyncio.Event:

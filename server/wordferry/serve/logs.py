@@ -14,7 +14,7 @@ _TEXT_FREE = ("wordferry.engine.loop",)
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(filter(None, (record.getMessage(), _exception(record))))
+        return "\n".join(filter(None, (record.getMessage(), describe_exception(record))))
 
 
 class JsonFormatter(logging.Formatter):
@@ -25,7 +25,7 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "message": record.getMessage(),
             "request_id": current_caller().request_id,
-            "exception": _exception(record),
+            "exception": describe_exception(record),
         }
         present = {name: value for name, value in entry.items() if value}
         return json.dumps(present | getattr(record, "fields", {}))
@@ -37,9 +37,9 @@ def set_format(name: str) -> None:
         handler.setFormatter(JsonFormatter() if name == "json" else TextFormatter())
 
 
-def _exception(record: logging.LogRecord) -> str:
+def describe_exception(record: logging.LogRecord) -> str:
     if not record.exc_info or (error := record.exc_info[1]) is None:
-        return ""
+        return str(getattr(record, "failure", ""))  # as a worker has described it
     frames = "".join(traceback.format_tb(error.__traceback__))
     message = f": {error}" if record.name in _TEXT_FREE else ""
     return f"Traceback (most recent call last):\n{frames}{type(error).__name__}{message}"

@@ -1,23 +1,39 @@
 """Prometheus metrics, on an HTTP port of their own."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 import prometheus_client as prometheus
-from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from wordferry.base.errors import Code, SetupError
-from wordferry.base.meter import Load, Step
+from wordferry.base.meter import SECONDS, Load, Tally
 from wordferry.models.model import Loaded
-from wordferry.serve.grpc.handlers import HANDLERS
 from wordferry.serve.ports import Port
+from wordferry.serve.protocol.handlers import HANDLERS
 from wordferry.service.calls import CallRecord
 from wordferry.service.catalog import Catalog, LiveCatalog
 
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_ROWS = tuple(2**power for power in range(11))
+_HISTOGRAMS = {  # a field of Tally: its metric
+    "waits": ("queue_seconds", "Time from queue to batch, by sentence."),
+    "steps": ("step_seconds", "Time of a step, with its encoding."),
+    "rows": ("batch_rows", "Hypotheses in a step."),
+}
+_COUNTERS = {
+    "sentences": ("sentences", "Sentences that the model has finished."),
+    "restarts": ("worker_restarts", "Workers that died or hung."),
+}
 _GAUGES = {  # a field of Load: its metric
     "waiting": ("queue_sentences", "Sentences that wait for a place in the batch."),
     "running": ("running_sentences", "Sentences in the batch."),
@@ -28,12 +44,14 @@ _GAUGES = {  # a field of Load: its metric
 
 
 class Metrics(Collector):
-    """Counters are kept here. Gauges are read from the models at each scrape."""
+    """The counts of calls are kept here. The rest is read from the models at each scrape."""
 
     def __init__(self, is_ready: Callable[[], bool]) -> None:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         self.catalog: LiveCatalog | None = None
+        self.refresh: Callable[[], None] = lambda: None  # has any workers report
         self._is_ready = is_ready
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)  # by model, of any version
         self._registry = registry = prometheus.CollectorRegistry()
         registry.register(self)
         prometheus.ProcessCollector(registry=registry)
@@ -41,20 +59,9 @@ class Metrics(Collector):
         def counter(name: str, text: str, *labels: str) -> prometheus.Counter:
             return prometheus.Counter(name, text, labels, "wordferry", registry=registry)
 
-        def histogram(name: str, text: str, label: str = "model") -> prometheus.Histogram:
-            buckets = _SECONDS if name.endswith("seconds") else _ROWS
-            return prometheus.Histogram(
-                name, text, [label], "wordferry", registry=registry, buckets=buckets
-            )
-
         self._calls = counter("calls", "Calls that have ended.", "method", "status")
-        self._call_seconds = histogram("call_seconds", "Time of successful calls.", "method")
-        self._queue_seconds = histogram("queue_seconds", "Time from queue to batch, by sentence.")
-        self._step_seconds = histogram("step_seconds", "Time of a step, with its encoding.")
-        self._batch_rows = histogram("batch_rows", "Hypotheses in a step.")
-        self._sentences = counter("sentences", "Sentences that the model has finished.", "model")
-        self._tokens = counter("tokens", "Tokens encoded, and in best results.", "model", "side")
-        self._restarts = counter("worker_restarts", "Workers that died or hung.", "model")
+        timed = ("call_seconds", "Time of successful calls.", ["method"], "wordferry")
+        self._call_seconds = prometheus.Histogram(*timed, registry=registry, buckets=SECONDS)
         self._key_calls = counter("key_calls", "Calls by API key.", "key", "status")
         self._key_text = counter("key_characters", "Characters translated by API key.", "key")
         self._loads = counter("model_loads", "Times that a model was loaded.", "model")
@@ -82,13 +89,11 @@ class Metrics(Collector):
 
     def watch(self, catalog: Catalog) -> None:
         def attach(model: Loaded) -> None:
-            meter = model.gate.queue.meter
-            meter.on_step = self._step_recorder(model.name)
-            meter.on_restart = self._restarts.labels(model.name).inc
+            model.gate.queue.meter.tally = self._tallies[model.name]
             self._loads.labels(model.name).inc()
 
         for model in catalog.models:
-            if not model.gate.queue.meter.on_step:
+            if not model.gate.queue.meter.tally:
                 attach(model)
         if catalog.model_cache:
             catalog.model_cache.on_load = attach
@@ -97,6 +102,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("wordferry_ready", "1 while it is ready.", self._is_ready())
         if self.catalog is None:
             return
+        self.refresh()
         yield GaugeMetricFamily(
             "wordferry_calls_in_flight", "Calls that have not ended.", self.catalog.calls
         )
@@ -114,6 +120,7 @@ class Metrics(Collector):
             for label, versions in loads.items():
                 gauge.add_metric([label], merge([getattr(load, field) for load in versions]))
             yield gauge
+        yield from _tallied(dict(self._tallies))
 
     @contextmanager
     def serving(self, port: Port) -> Iterator[str]:
@@ -132,21 +139,25 @@ class Metrics(Collector):
             server.shutdown()
             server.server_close()
 
-    def _step_recorder(self, model: str) -> Callable[[Step], None]:
-        waits, seconds = self._queue_seconds.labels(model), self._step_seconds.labels(model)
-        rows, sentences = self._batch_rows.labels(model), self._sentences.labels(model)
-        source, target = (self._tokens.labels(model, side) for side in ("source", "target"))
 
-        def record(step: Step) -> None:
-            if step.rows:
-                seconds.observe(step.seconds)
-                rows.observe(step.rows)
-            for wait in step.waits:
-                waits.observe(wait)
-            if step.source_tokens:
-                source.inc(step.source_tokens)
-            if step.costs:
-                target.inc(step.target_tokens)
-                sentences.inc(len(step.costs))
-
-        return record
+def _tallied(tallies: dict[str, Tally]) -> Iterator[Metric]:
+    for field, (name, text) in _HISTOGRAMS.items():
+        histograms = HistogramMetricFamily(f"wordferry_{name}", text, labels=["model"])
+        for model, tally in tallies.items():
+            own = getattr(tally, field)
+            bounds = map(floatToGoString, (*own.bounds, math.inf))
+            histograms.add_metric(
+                [model], [*zip(bounds, accumulate(own.counts), strict=True)], own.total
+            )
+        yield histograms
+    for field, (name, text) in _COUNTERS.items():
+        counters = CounterMetricFamily(f"wordferry_{name}", text, labels=["model"])
+        for model, tally in tallies.items():
+            counters.add_metric([model], getattr(tally, field))
+        yield counters
+    text = "Tokens encoded, and in best results."
+    tokens = CounterMetricFamily("wordferry_tokens", text, labels=["model", "side"])
+    for model, tally in tallies.items():
+        tokens.add_metric([model, "source"], tally.source_tokens)
+        tokens.add_metric([model, "target"], tally.target_tokens)
+    yield tokens

@@ -12,7 +12,7 @@ from wordferry.base.errors import WordferryError
 from wordferry.models.families import open_bundle
 from wordferry.serve.model_list import ListedModel, read_model_list
 from wordferry.service.catalog import Catalog, LiveCatalog, Offered
-from wordferry.service.loading import Loader, unused_name
+from wordferry.service.loading import Found, Loader, unused_name
 from wordferry.service.service import Service
 
 logger = logging.getLogger(__name__)
@@ -31,6 +31,11 @@ class Watcher:
         self._loader = loader
         self._serving: dict[_Key, Offered] = {}
         self._tried: object = None
+
+    def find(self) -> list[Found]:
+        """The bundles of the first list, which are only to be described."""
+        listed = read_model_list(self._path)
+        return [("", open_bundle(entry.folder, hashed=False)) for entry in listed]
 
     def first_catalog(self) -> Catalog:
         self._tried = self._state()

@@ -126,11 +126,11 @@ class Calls:
     @contextmanager
     def admitting(self, models: str, demands: Mapping[Gate, int]) -> Iterator[None]:
         """Refuses the call at once if any of its models has too much to do."""
-        current_caller().model = models
+        (caller := current_caller()).model = models
         if call := self._running.get(asyncio.current_task()):
             call.gates = [*demands]
         with ExitStack() as stack:
-            for gate, sentences in demands.items():
+            for gate, sentences in () if caller.admitted else demands.items():
                 stack.enter_context(gate.admitting(sentences))
             yield
 
@@ -140,6 +140,13 @@ class Calls:
             await asyncio.sleep(_WATCH_SECONDS)
             if down := {model.gate for model in self._catalog.models() if not model.gate.alive}:
                 _end((c for c in self._running.values() if down & {*c.gates}), EngineDownError())
+
+    async def cancel_all(self) -> None:
+        await asyncio.sleep(0)  # so that those which were just started are known
+        tasks = [call.task for call in self._running.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     async def drain(self, seconds: float) -> None:
         """Finishes as many calls as the time allows, and hands back the others early."""

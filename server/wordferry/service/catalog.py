@@ -34,19 +34,24 @@ class Catalog:
     @property
     def models(self) -> list[Loaded]:
         """Those that are in memory now."""
-        return _in_memory(self.entries)
+        return in_memory(self.entries)
+
+    def named(self, names: Sequence[str]) -> list[Offered]:
+        return [self._named[name] for name in names]
 
     @asynccontextmanager
-    async def holding(self, hops: Sequence[Hop], characters: int) -> AsyncIterator[list[Route]]:
+    async def holding(
+        self, hops: Sequence[Hop], characters: int, patient: bool = True
+    ) -> AsyncIterator[list[Route]]:
         """Keeps the hops' models in memory, for a call with so much text."""
         entries = [self._named[hop.model] for hop in hops]
         wanted = [entry for entry in dict.fromkeys(entries) if isinstance(entry, OnDemand)]
         async with (
-            self.model_cache.holding(wanted, characters)
+            self.model_cache.holding(wanted, characters, patient)
             if self.model_cache and wanted
             else nullcontext()
         ):
-            models = cast(list[Model], _in_memory(entries))
+            models = cast(list[Model], in_memory(entries))
             yield [*map(Route.of, models, hops, range(len(hops)))]
 
     def aligner_with(self, routes: Sequence[Route]) -> Aligner:
@@ -90,7 +95,7 @@ class LiveCatalog:
 
     def models(self) -> list[Loaded]:
         """The current ones, and those on which calls are finishing."""
-        return _in_memory(self._entries())
+        return in_memory(self._entries())
 
     def close(self) -> None:
         for entry in self._entries():
@@ -104,7 +109,7 @@ class LiveCatalog:
             asyncio.get_running_loop().run_in_executor(None, _unload, model)
 
 
-def _in_memory(entries: Sequence[Offered]) -> list[Loaded]:
+def in_memory(entries: Sequence[Offered]) -> list[Loaded]:
     models = (entry.model if isinstance(entry, OnDemand) else entry for entry in entries)
     return [model for model in models if model]
 

@@ -30,7 +30,7 @@ class Config:
 
     device: DeviceName = "auto"
     precision: PrecisionName | None = None
-    workers: int = 1
+    workers: int | None = 1  # None leaves it to the machine
     threads: int | None = None  # of each worker
     max_rows: int = Budget().rows
     cache_tokens: int = Budget().source_slots + Budget().target_slots
@@ -47,7 +47,7 @@ class Config:
                 raise ValueError(f"{name} is {value!r}; it must be one of {allowed}.")
         for name, (low, high) in RANGES.items():
             value = getattr(self, name)
-            unset = name == "threads" and value is None
+            unset = name in ("threads", "workers") and value is None
             if not (unset or (isinstance(value, int) and low <= value <= high)):
                 raise ValueError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
         if self.memory is not None:

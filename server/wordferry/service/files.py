@@ -68,14 +68,14 @@ class Job:
         flows = [flow for texts in self._same.values() for flow in texts[0].document.flows]
         return Document("", Format.TEXT, _flows=[*flows, *map(Flow.plain, self.file.recalled)])
 
-    def batches(self) -> Iterator[list[list[Text]]]:
+    def batches(self, workers: int) -> Iterator[list[list[Text]]]:
         batch: list[list[Text]] = []
         size = 0
         for texts in self._same.values():
             batch.append(texts)
             if (
-                len(batch) == _BATCH_TEXTS
-                or (size := size + len(texts[0].document.text)) > _BATCH_CHARACTERS
+                len(batch) == _BATCH_TEXTS * workers
+                or (size := size + len(texts[0].document.text)) > _BATCH_CHARACTERS * workers
             ):
                 yield batch
                 batch, size = [], 0

@@ -8,23 +8,34 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from wordferry.align.heads import choose_heads
 from wordferry.base.bundle import Bundle
 from wordferry.base.errors import (
     BundleError,
     InputError,
+    SetupError,
     ShuttingDownError,
     WordferryError,
     quoted,
 )
-from wordferry.base.machine import available_cores, has_gpu
+from wordferry.base.machine import has_gpu
 from wordferry.base.manifest import Manifest
 from wordferry.base.results import Method, ModelInfo, ModelState
 from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox
 from wordferry.engine.device import Device, choose_device
-from wordferry.models.families import FAMILIES, describe, load_model, open_bundle
+from wordferry.engine.intake import try_out
+from wordferry.engine.kernels.cache import machine_code
+from wordferry.engine.kernels.machine import host
+from wordferry.models.families import (
+    FAMILIES,
+    describe,
+    footprint,
+    load_model,
+    needed_files,
+    open_bundle,
+)
 from wordferry.models.model import Loaded, Model, Resources
 from wordferry.service.bundles import Bundles, cached
 from wordferry.service.catalog import Catalog, Offered
@@ -32,8 +43,30 @@ from wordferry.service.config import DEFAULT_MEMORY, Config
 from wordferry.service.firefox import LICENSE, Release
 from wordferry.service.model_cache import ModelCache, OnDemand, Stored, resident_bytes
 from wordferry.service.service import Service
+from wordferry.translate.check.calibration import least_doubt
 
 logger = logging.getLogger(__name__)
+
+
+_ON_DEMAND_BYTES = 250_000_000  # in each worker, for a few of Firefox's models
+
+Found = tuple[str, Bundle[Any] | Release]  # with what the user named
+
+
+class Needs(NamedTuple):
+    """What some models ask of worker processes."""
+
+    on_cpu: bool
+    each: int  # bytes in every worker
+    shared: int
+    lends_threads: bool  # whether all of them can use more threads while others are idle
+
+
+class Elsewhere(Protocol):
+    """Other processes, which load the models in this one's place."""
+
+    def load(self, name: str, bundle: Bundle[Any], source: object) -> Loaded: ...
+    def offer(self, entry: OnDemand) -> None: ...
 
 
 class Loader:
@@ -43,15 +76,16 @@ class Loader:
         self.abandoned = threading.Event()
         self._config = config
         self._bundles = Bundles(config.mirror, self.abandoned)
-        self._threads = config.threads and config.threads * config.workers
+        self._threads = config.threads
+        self.elsewhere: Elsewhere | None = None
 
     @cached_property
     def model_cache(self) -> ModelCache:
         """Without a limit, models on demand get a fixed allowance beside the ones loaded so far."""
         return ModelCache(self._config.memory_bytes or resident_bytes() + DEFAULT_MEMORY)
 
-    def catalog(self, sources: Sequence[str]) -> Catalog:
-        """Firefox's pairs load on demand. With a limit on memory, so does every neural model."""
+    def find(self, sources: Sequence[str]) -> list[Found]:
+        """It may download and export them."""
         found: list[tuple[str, Path | Release]] = []
         for source in sources:
             if is_firefox(source):
@@ -59,7 +93,41 @@ class Loader:
             else:
                 found.append((source, self._bundles.folder(source, self._precision)))
         hashed = not self._config.memory
-        bundles = [(s, f if isinstance(f, Release) else open_bundle(f, hashed)) for s, f in found]
+        return [(s, f if isinstance(f, Release) else open_bundle(f, hashed)) for s, f in found]
+
+    def needs(self, found: Sequence[Found]) -> Needs:
+        bundles = [bundle for _, bundle in found if isinstance(bundle, Bundle)]
+        if self._device.name != "cpu":
+            return Needs(False, 0, 0, False)
+        sizes = [footprint(bundle, self._resources(self._device)) for bundle in bundles]
+        each = [size.resident - size.shared + size.working for size in sizes]
+        each += [_ON_DEMAND_BYTES] * (len(bundles) < len(found))
+        together = max if self._config.memory else sum  # with a limit, they take turns
+        neural = (
+            s.shared
+            for b, s in zip(bundles, sizes, strict=True)
+            if isinstance(b.manifest, Manifest)
+        )
+        lends = all(neural) and (len(bundles) == len(found) or self._precision == "int8")
+        return Needs(True, together(each or [0]), together([s.shared for s in sizes] or [0]), lends)
+
+    def compile(self) -> None:
+        """Leaves the machine code on disk, so that the workers do not each compile it."""
+        with suppress(SetupError):  # they will say so
+            machine_code("search", host())
+            if self._precision == "int8":
+                machine_code("operators", host())
+
+    def needed_files(self, bundle: Bundle[Any]) -> list[str]:
+        """With the device left open, a bundle that has no graphs for the GPU runs on the CPU."""
+        variants = getattr(bundle.manifest, "variants", ())
+        usable = self._config.device != "auto" or any(
+            v.device == self._device.name for v in variants
+        )
+        return needed_files(bundle, self._resources(self._device if usable else Device()))
+
+    def catalog(self, bundles: Sequence[Found]) -> Catalog:
+        """Firefox's pairs load on demand. With a limit on memory, so does every neural model."""
         entries: dict[str, Offered] = {}
         with ExitStack() as on_failure:
             for source, bundle in bundles:
@@ -79,7 +147,12 @@ class Loader:
         if not isinstance(bundle.manifest, Manifest):
             return self.load(name, open_bundle(bundle.folder), source)
         stored = self._stored(name, bundle, source)
-        return OnDemand(stored.info, lambda: stored, stored)
+        return self._offered(OnDemand(stored.info, lambda: stored, stored))
+
+    def _offered(self, entry: OnDemand) -> OnDemand:
+        if self.elsewhere:
+            self.elsewhere.offer(entry)
+        return entry
 
     def _offer_release(self, release: Release, now: bool) -> OnDemand:
         """A pair that the operator named is fetched `now`, so that a fault shows at the start."""
@@ -97,16 +170,19 @@ class Loader:
         elif (cached(release, self._precision) / MANIFEST).exists():
             with suppress(WordferryError):  # its own calls will get the error
                 offer.stored = store()
-        return offer
+        return self._offered(offer)
 
     def _stored(self, name: str, bundle: Bundle[Manifest], source: str | Release) -> Stored:
-        def load() -> Model:
+        def opened() -> tuple[Bundle[Any], str | Release]:
             checked = open_bundle(bundle.folder)
             if getattr(checked.manifest, "languages", None) != bundle.manifest.languages:
                 raise BundleError(f"The bundle {bundle.folder} has been replaced by another model.")
-            return cast(Model, self.load(name, checked, source, sharing=True))
+            return checked, source
 
-        return Stored(*describe(name, bundle, self._resources(self._device)), load)
+        def load() -> Model:
+            return cast(Model, self.load(name, *opened(), sharing=True))
+
+        return Stored(*describe(name, bundle, self._resources(self._device)), load, opened)
 
     def load(
         self, name: str, bundle: Bundle[Any], source: str | Release = "", sharing: bool = False
@@ -115,14 +191,13 @@ class Loader:
         if self.abandoned.is_set():
             raise ShuttingDownError()
         unproven = self._config.device == "auto" and self._device.name == "cuda"
-        if unproven and FAMILIES[bundle.manifest.family].graphs:
+        if self.elsewhere:
+            model = self.elsewhere.load(name, bundle, source)
+        elif unproven and FAMILIES[bundle.manifest.family].graphs:
             model = self._load_where_it_runs(name, bundle, source)
         else:
             model = self._load(name, bundle, self._device.sharing() if sharing else self._device)
-        what = model.precision or model.manifest.family
-        licence = bundle.manifest.origin.license
-        terms = f" Its licence is {quoted(licence)[1:-1]}." if licence else ""
-        logger.info("Loaded %s: %s on %s.%s", name, what, model.device, terms)
+        log_loaded(model.info())
         return model
 
     def _load_where_it_runs(self, name: str, bundle: Bundle[Any], source: str | Release) -> Loaded:
@@ -134,7 +209,7 @@ class Loader:
             )
             return self._load(name, bundle, cpu)
         try:
-            return self._load(name, bundle, self._device, try_out=True)
+            return self._load(name, bundle, self._device, warm=True)
         except WordferryError as error:
             logger.warning("Device auto chose the CPU for %s, which fails on CUDA. %s", name, error)
         if source:
@@ -142,14 +217,14 @@ class Loader:
             bundle = self._bundles.open(source, precision)
         return self._load(name, bundle, cpu)
 
-    def _load(
-        self, name: str, bundle: Bundle[Any], device: Device, try_out: bool = False
-    ) -> Loaded:
+    def _load(self, name: str, bundle: Bundle[Any], device: Device, warm: bool = False) -> Loaded:
         model = load_model(name, bundle, self._resources(device))
         try:
             if isinstance(model, Model) and model.manifest.heads and not model.heads:
                 model = replace(model, heads=asyncio.run(choose_heads(model)))  # format 1 has none
-            if try_out:
+            if isinstance(model, Model) and model.family.token_by_token:
+                model = asyncio.run(_calibrated(model))
+            if warm:
                 asyncio.run(Service(Catalog([model])).warm_up())
         except BaseException:
             model.close()
@@ -158,7 +233,7 @@ class Loader:
 
     def _resources(self, device: Device) -> Resources:
         config = self._config
-        return Resources(device, config.precision, config.workers, config.budget, config.limits)
+        return Resources(device, config.precision, config.budget, config.limits)
 
     @property
     def _precision(self) -> str:
@@ -167,8 +242,6 @@ class Loader:
     @cached_property
     def _device(self) -> Device:
         config = self._config
-        if config.workers > (cores := available_cores()):
-            logger.warning("%d workers will share %d core(s).", config.workers, cores)
         if config.precision in (None, "fp16") or config.device == "cpu":
             return choose_device(config.device, self._threads)
         if config.device == "cuda":
@@ -178,6 +251,17 @@ class Loader:
         if has_gpu():
             logger.info("Device auto chose the CPU, the only one that runs %s.", config.precision)
         return Device(self._threads)
+
+
+def log_loaded(model: ModelInfo) -> None:
+    terms = f" Its licence is {quoted(model.license)[1:-1]}." if model.license else ""
+    what = model.precision or model.family
+    logger.info("Loaded %s: %s on %s.%s", model.name, what, model.device, terms)
+
+
+async def _calibrated(model: Model) -> Model:
+    await try_out(model.backend, model.name, model.manifest.decoding.end_token)
+    return replace(model, least_doubt=await least_doubt(model))
 
 
 def unused_name(name: str, taken: set[str]) -> str:

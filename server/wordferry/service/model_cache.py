@@ -11,15 +11,15 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from contextvars import Context
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
+from wordferry.base.bundle import Bundle
 from wordferry.base.errors import MemoryTooSmallError, ModelUnavailableError, WordferryError
 from wordferry.base.heap import trim
 from wordferry.base.results import ModelInfo, ModelState
-from wordferry.engine.intake import try_out
-from wordferry.models.model import Footprint, Model
+from wordferry.models.model import Footprint, Loaded, Model, RemoteModel
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +31,10 @@ _PATIENCE_SECONDS = 3.0  # a call that has waited longer for memory is no longer
 _RETRY_SECONDS = 3.0  # until then, a model that has failed fails its calls at once
 
 
+class NoRoomError(Exception):
+    """The models could be had only once other calls have ended."""
+
+
 @dataclass(frozen=True, slots=True)
 class Stored:
     """A model whose bundle is on disk."""
@@ -38,6 +42,7 @@ class Stored:
     info: ModelInfo
     footprint: Footprint
     load: Callable[[], Model]
+    open: Callable[[], tuple[Bundle[Any], object]] | None = None  # checked, and with its source
 
 
 @dataclass(slots=True, eq=False)
@@ -47,7 +52,8 @@ class OnDemand:
     offer: ModelInfo
     store: Callable[[], Stored]  # may download and export it
     stored: Stored | None = None
-    model: Model | None = None
+    model: Model | RemoteModel | None = None
+    on_close: Callable[[], None] = lambda: None
     # The rest is the model cache's.
     characters: int = 0  # of the calls that hold it
     used: float = 0.0
@@ -71,6 +77,7 @@ class OnDemand:
         model, self.model = self.model, None
         if model:
             model.close()
+        self.on_close()
 
     def reserved(self, characters: int) -> float:
         """The bytes that the process may yet grow by, if calls of this size hold it."""
@@ -84,6 +91,7 @@ class OnDemand:
 class _Claim:
     models: Sequence[OnDemand]
     characters: int
+    patient: bool
     made: float = field(default_factory=time.monotonic)
     granted: asyncio.Future[None] = field(default_factory=asyncio.Future)
 
@@ -95,23 +103,36 @@ class ModelCache:
     loop's thread uses the model cache.
     """
 
-    def __init__(self, limit: int) -> None:
-        self.on_load: Callable[[Model], None] = lambda model: None
-        self._limit = limit
+    def __init__(self, limit: int, measure: Callable[[], int] | None = None) -> None:
+        self.on_load: Callable[[Loaded], None] = lambda model: None
+        self._limit, self._measure = limit, measure or resident_bytes
         self._present: dict[OnDemand, None] = {}  # loaded or held
         self._claims: deque[_Claim] = deque()
         self._unloading: asyncio.Task[None] | None = None
 
+    async def store(self, each: OnDemand) -> Stored:
+        if not each.stored:
+            await self._await(each, self._store)
+        assert each.stored
+        return each.stored
+
+    def shrink(self) -> None:
+        """For when another process has taken memory. The model that was used last stays."""
+        if len(idle := self._idle()) > 1 and self._measure() > self._limit:
+            self._unload(min(idle, key=lambda each: each.used))
+
     @asynccontextmanager
-    async def holding(self, models: Sequence[OnDemand], characters: int) -> AsyncIterator[None]:
-        """Each has its `model` for the length of the block."""
+    async def holding(
+        self, models: Sequence[OnDemand], characters: int, patient: bool = True
+    ) -> AsyncIterator[None]:
+        """Each has its `model` for the length of the block.
+
+        Unless it is `patient`, it raises NoRoomError rather than wait for another call to end.
+        """
         for each in models:
-            if not each.stored:
-                await self._await(each, self._store)
-            assert each.stored
-            if (size := each.stored.footprint.resident) > self._limit:
+            if (size := (await self.store(each)).footprint.resident) > self._limit:
                 raise MemoryTooSmallError(each.name, size / 1e6, self._limit / 1e6)
-        self._claims.append(claim := _Claim(models, max(characters, _LEAST_CHARACTERS)))
+        self._claims.append(claim := _Claim(models, max(characters, _LEAST_CHARACTERS), patient))
         self._grant()
         try:
             await claim.granted
@@ -132,13 +153,16 @@ class ModelCache:
 
     def _grant(self) -> None:
         for claim in list(self._claims):
-            if claim.granted.cancelled():
+            if claim.granted.done():
                 continue
             if not self._fits(claim):
                 if idle := [m for m in self._idle() if m not in claim.models]:
                     self._unload(min(idle, key=lambda each: each.used))
                 if self._unloading or any(m.characters or m.task for m in self._present):
-                    if time.monotonic() - claim.made > _PATIENCE_SECONDS:
+                    if not (claim.patient or self._unloading):
+                        claim.granted.set_exception(NoRoomError())
+                    elif time.monotonic() - claim.made > _PATIENCE_SECONDS:
+                        self._refuse_impatient()
                         return
                     continue  # else nothing more can be freed, and it runs alone
             self._claims.remove(claim)
@@ -147,17 +171,20 @@ class ModelCache:
                 each.characters += claim.characters
                 self._present[each] = None
 
+    def _refuse_impatient(self) -> None:
+        for claim in self._claims:
+            if not (claim.patient or claim.granted.done()):
+                claim.granted.set_exception(NoRoomError())
+
     def _fits(self, claim: _Claim) -> bool:
         def needs(each: OnDemand, more: int = 0) -> float:
-            assert each.stored
             loading = _LEAST_CHARACTERS * bool(each.task)  # it goes on if its calls have left
-            elsewhere = each.stored.footprint.elsewhere * bool(each.model or each.characters + more)
-            return elsewhere + each.reserved(max(each.characters + more, loading))
+            return each.reserved(max(each.characters + more, loading))
 
         more = sum(needs(each, claim.characters) - needs(each) for each in claim.models)
         if not more:
             return True
-        taken = resident_bytes() + sum(map(needs, self._present))
+        taken = self._measure() + sum(map(needs, self._present))
         return taken + more + _SPARE_BYTES <= self._limit
 
     def _idle(self) -> list[OnDemand]:
@@ -214,11 +241,6 @@ class ModelCache:
     async def _load(self, each: OnDemand) -> None:
         assert each.stored
         model = await _on_own_thread(each.stored.load)
-        try:
-            await try_out(model.backend, model.name, model.manifest.decoding.end_token)
-        except BaseException:
-            model.close()
-            raise
         each.model, each.used = model, time.monotonic()
         self.on_load(model)
 

@@ -224,4 +224,8 @@ def check_scoring(route: Route) -> None:
 
 
 def sentences(pairs: Pairs) -> int:
-    return max(len(pairs), characters(pairs) // _SENTENCE_CHARACTERS)
+    return estimate_sentences(len(pairs), characters(pairs))
+
+
+def estimate_sentences(items: int, size: int) -> int:
+    return max(items, size // _SENTENCE_CHARACTERS)

@@ -40,8 +40,10 @@ from wordferry.service.catalog import Catalog, LiveCatalog
 from wordferry.service.file_queue import FileQueue
 from wordferry.service.files import Job, Tell, reading_cost
 from wordferry.service.glossaries import Glossaries
+from wordferry.service.model_cache import NoRoomError
 from wordferry.service.paragraphs import rejoined
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
+from wordferry.service.spreading import LEAST_SENTENCES, Portion, Spreader, Translated
 from wordferry.text.detection import detect
 from wordferry.text.glossary import Glossary
 from wordferry.text.markup.registry import Format
@@ -50,7 +52,7 @@ from wordferry.translate.batch import DocumentBatch, characters
 from wordferry.translate.check.judging import checked
 from wordferry.translate.detected import as_detected, doubts, unchanged
 from wordferry.translate.options import Options
-from wordferry.translate.request import make_request
+from wordferry.translate.request import Request, make_request
 from wordferry.translate.scoring import score_pair
 from wordferry.translate.steps import run_steps
 
@@ -109,7 +111,7 @@ class Service:
         if hops:
             terms = await self._with_stored(terms, reading.stored, hops, bool(found))
             provenance = Provenance("", "", hops[0].source, hops[-1].target)
-        for batch in job.batches() if hops else ():
+        for batch in job.batches(current_caller().helpers) if hops else ():
             if tell:
                 await tell(done / job.characters)
             items = [(texts[0].document, "") for texts in batch]
@@ -125,6 +127,17 @@ class Service:
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
         counts = job.translated, len(job.file.recalled)
         return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
+
+    async def translate_portion(self, portion: Portion) -> Translated:
+        """For a worker that has spread its call's sentences."""
+        with suppress(NoRoomError):
+            async with self.calls.catalog.holding(portion.hops, portion.cost, False) as routes:
+                with self.calls.admitting("", {route.model.gate: 0 for route in routes}):
+                    return await portion.translate(routes)
+        return None
+
+    async def drain(self, seconds: float) -> None:
+        await self.calls.drain(seconds)
 
     async def score(self, pairs: Pairs, direction: Direction) -> list[PairScore | WordferryError]:
         documents = [Document(source, Format.TEXT) for source, _ in pairs]
@@ -271,7 +284,8 @@ class Service:
             run = run_steps([model.backend], works, len(pairs), sum(sizes), sizes.__getitem__)
             with self.calls.admitting(model.name, {model.gate: plan.sentences(pairs)}):
                 async with aclosing(run) as updates:
-                    results = {i: got async for i, got in updates if not isinstance(got, Progress)}
+                    news = [each async for some in updates for each in some]
+        results = {index: got for index, got in news if not isinstance(got, Progress)}
         return [results[index] for index in range(len(pairs))]
 
     async def _translate(
@@ -330,7 +344,7 @@ class Service:
             with self.calls.admitting(",".join(hop.model for hop in hops), planned.demands):
                 shared = make_request(routes, planned.settings, request.reading, terms, bool(write))
                 call = await compute(partial(DocumentBatch, shared, items), size)
-                async with aclosing(call.run()) as pieces:
+                async with aclosing(call.run(_spreader(shared, hops, call))) as pieces:
                     async for piece in pieces:
                         if write:
                             await write(piece)
@@ -339,6 +353,13 @@ class Service:
                 if planned.alignment is None:
                     return results
                 return await align_translations(planned.alignment, call.sources, results)
+
+
+def _spreader(request: Request, hops: Sequence[Hop], call: DocumentBatch) -> Spreader | None:
+    caller = current_caller()
+    if caller.ask_helper and caller.helpers > 1 and call.spreadable >= LEAST_SENTENCES:
+        return Spreader(request, hops, caller.helpers, caller.ask_helper)
+    return None
 
 
 def _texts(items: Sequence[tuple[Document, str]]) -> Pairs:
@@ -355,7 +376,7 @@ async def _by_group(
         try:
             results.update(zip(indices, await run(hops, indices), strict=True))
         except (ModelUnavailableError, MemoryTooSmallError) as error:
-            if len(sorting.groups) == 1:
+            if len(sorting.groups) == 1 and not (sorting.detected and current_caller().divided):
                 raise
             results.update(dict.fromkeys(indices, error.with_traceback(None)))
     return [results[index] for index in range(len(results))]

@@ -45,6 +45,13 @@ class Negation:
         """For a word in lower case."""
         return word in self.words or (bool(self.words) and word.endswith(("n't", "n’t")))
 
+    def is_in(self, text: str) -> bool:
+        return any(map(self.is_word, WORD.findall(text.lower())))
+
+    def may_open(self, start: str) -> bool:
+        """Whether a word that starts so may go on to negate another, or does."""
+        return start in self.prefixes or (len(start) > 3 and start.startswith(self.prefixes))
+
     def stems(self, word: str) -> Sequence[str]:
         """What the word may be the negation of."""
         rests = (

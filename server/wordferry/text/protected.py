@@ -95,6 +95,10 @@ _ESCAPED_DECORATION = regex.compile(
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
+def may_be_protected(text: str) -> bool:
+    return bool(_MAY_MATCH.search(text))
+
+
 def find_protected(text: str, start: int, end: int) -> Iterator[Kept]:
     if not _MAY_MATCH.search(text, start, end):
         return

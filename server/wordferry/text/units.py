@@ -16,12 +16,13 @@ from wordferry.text.lexicon import Lexicon
 from wordferry.text.lines import unwrapped_lines
 from wordferry.text.markup.registry import READERS, Format
 from wordferry.text.markup.rules import NO_RULES, TagRules
-from wordferry.text.protected import between, blanked, find_protected
+from wordferry.text.protected import between, blanked, find_protected, may_be_protected
 from wordferry.text.sentences import sentence_ends
 
 _HASH = re.compile(r"(?<!')#")
 _INITIAL = re.compile(r"X(?=\.)")
 _LINE = re.compile(r"[^\r\n]+")
+_WORDS_AND_A_STOP = re.compile(r"\w[\w ,'’\"()-]*+[.?!]?")
 _START = attrgetter("start")
 
 
@@ -69,10 +70,20 @@ def read_sentences(
 ) -> Iterator[SourceSentence]:
     for written in flows:
         checkpoint()
+        if not (written.marks or document.only) and _is_one_sentence(written.text):
+            yield SourceSentence(written, 0, len(written.text))
+            continue
         flow = unescaped(written, lexicon)
         splitter = _Splitter(document, flow, language, split, lexicon)
         found = splitter.sentences(0, len(flow.text), 0, document.counts.get(""))
         yield from filter(document.is_wanted, found) if document.only else found
+
+
+def _is_one_sentence(text: str) -> bool:
+    """Most texts are, and have nothing to keep or to unescape either."""
+    if "_" in text or "  " in text or not _WORDS_AND_A_STOP.fullmatch(text):
+        return False
+    return not may_be_protected(text)
 
 
 class _Splitter:

@@ -2,17 +2,21 @@
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
+from functools import partial
+from typing import Any, Protocol
 
 from wordferry.base.caller import current_caller
 from wordferry.base.errors import InputError, WordferryError
 from wordferry.base.results import Translation
 from wordferry.base.threads import checkpoint
-from wordferry.engine.backend import Progress
+from wordferry.engine.backend import Backend, Progress
 from wordferry.text.units import Document
-from wordferry.translate.document import MAX_SENTENCES, SegmentedDocument
+from wordferry.translate.document import MAX_SENTENCES, SegmentedDocument, Way
+from wordferry.translate.plain import ShortWay, long_way
+from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 from wordferry.translate.restore.assembly import Assembly, PendingSegment, TranslatedSegment
-from wordferry.translate.steps import Steps, run_steps
+from wordferry.translate.steps import run_steps
 
 _TOKEN_CHARACTERS = 4
 _WINDOW = 512  # sentences of a document that are under way at once, which bounds its memory
@@ -49,6 +53,16 @@ class _Output:
         return "".join(parts)
 
 
+_Key = tuple[_Output, int, PendingSegment, Any]  # the last is the segment, unless it is raw
+
+
+class Spread(Protocol):
+    def __call__(
+        self, works: Iterator[tuple[_Key, SourceSegment]], count: int, characters: int
+    ) -> AsyncGenerator[list[tuple[_Key, TranslatedSegment | WordferryError]], None]:
+        """Has other processes translate about so many segments, of a text of this size."""
+
+
 class DocumentBatch:
     def __init__(self, request: Request, texts: Sequence[tuple[Document, str]]) -> None:
         """Each text comes with its prefix."""
@@ -78,34 +92,66 @@ class DocumentBatch:
         """The texts that were translated, as they were read."""
         return [document.source for document, output in self._documents if not output.error]
 
-    async def run(self) -> AsyncGenerator[str, None]:
-        """Yields text as it becomes final, up to the end of the last sentence."""
-        backends = [hop.route.model.backend for hop in (self.request, self.request.onward) if hop]
-        window = max(len(self._outputs), min(_WINDOW, backends[0].queue_limit // 4), 1)
-        run = run_steps(backends, self._works(), window, self.characters, lambda key: key[2].size)
-        async with aclosing(run) as updates:
-            async for (output, number, pending), update in updates:
-                if isinstance(update, WordferryError):
-                    output.error = output.error or update
-                    if len(self._outputs) == 1:
-                        return
-                elif piece := output.take(number, pending, update):
-                    yield piece
+    @property
+    def spreadable(self) -> int:
+        """How many sentences other processes could translate. It is all or none."""
+        documents = [document for document, _ in self._documents]
+        tied = any(document.has_prefix for document in documents)
+        return 0 if tied else sum([len(document.sentences) for document in documents])
+
+    async def run(self, spread: Spread | None = None) -> AsyncGenerator[str, None]:
+        """Yields the text of a stream as it becomes final, up to the end of the last sentence."""
+        run: AsyncGenerator[
+            Sequence[tuple[_Key, TranslatedSegment | WordferryError | Progress]], None
+        ]
+        request, stream = self.request, self.request.last.stream
+        if spread:
+            whole = self._works(partial(long_way, request))
+            run = spread(((key, key[3]) for key in whole), self.spreadable, self.characters)
+        else:
+            works = ((key, key[2].steps) for key in self._works(ShortWay(request).segments))
+            window = max(len(self._outputs), _window(request))
+            sizes = (self.characters, lambda key: key[2].size)
+            run = run_steps(_backends(request), works, window, *sizes, stream)
+        async with aclosing(run):
+            async for news in run:
+                for (output, number, pending, _), update in news:
+                    if isinstance(update, WordferryError):
+                        output.error = output.error or update
+                        if len(self._outputs) == 1:
+                            return
+                    elif (piece := output.take(number, pending, update)) and stream:
+                        yield piece
 
     def results(self) -> list[Translation | WordferryError]:
         provenance = self.request.provenance
         return [output.error or output.assembly.result(provenance) for output in self._outputs]
 
-    def _works(
-        self,
-    ) -> Iterator[tuple[tuple[_Output, int, PendingSegment], Steps[TranslatedSegment]]]:
+    def _works(self, way: Way) -> Iterator[_Key]:
         caller = current_caller()
-        count = sum(len(document.sentences) for document, _ in self._documents)
+        count = sum([len(document.sentences) for document, _ in self._documents])
         caller.unqueued = self._size
         for document, output in self._documents:
-            for number, pending in enumerate(document.pending()):
+            for number, (segment, pending) in enumerate(document.pending(way)):
                 caller.unqueued = max(0.0, caller.unqueued - self._size / max(count, 1))
                 if output.error:
                     break
-                yield (output, number, pending), pending.steps
+                yield output, number, pending, segment
         caller.unqueued = 0.0
+
+
+def run_segments(
+    request: Request, given: Sequence[SourceSegment]
+) -> AsyncGenerator[list[tuple[int, TranslatedSegment | WordferryError | Progress]], None]:
+    """Yields their results by index, several at once and in any order."""
+    short, sizes = ShortWay(request), [each.sentence.end - each.sentence.start for each in given]
+    works = enumerate(short.translated(segment).steps for segment in given)
+    return run_steps(_backends(request), works, _window(request), sum(sizes), sizes.__getitem__)
+
+
+def _backends(request: Request) -> list[Backend]:
+    return [hop.route.model.backend for hop in (request, request.onward) if hop]
+
+
+def _window(request: Request) -> int:
+    return max(min(_WINDOW, request.route.model.backend.queue_limit // 4), 1)

@@ -1,7 +1,6 @@
 """One text of a call: its sentences as pending, and their results as a translation."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
 
 from wordferry.base.errors import InputTooLongError, InvalidFieldError
@@ -19,6 +18,8 @@ from wordferry.translate.restore.seams import seam
 from wordferry.translate.sentence import translate_segment
 
 MAX_SENTENCES = 1 << 18  # in one call
+
+Way = Callable[[SourceSentence], Iterable[tuple[SourceSegment, PendingSegment]]]
 
 
 class SegmentedDocument:
@@ -47,7 +48,9 @@ class SegmentedDocument:
                 f"With this text the call has more than {MAX_SENTENCES:,} sentences. Send it in "
                 "parts."
             )
-        if self.sentences:  # a long sentence goes in clauses, each with a part of the prefix
+        if (
+            self.sentences and self._prefix
+        ):  # a long sentence goes in clauses, each with a part of the prefix
             check_prefix(
                 request.last, self._prefix, len(self.sentences) + len(text) // CLAUSE_TOKENS
             )
@@ -55,18 +58,21 @@ class SegmentedDocument:
             _sentences(self._prefix, request) if self._prefix and self.sentences else []
         )
 
-    def pending(self) -> Iterator[PendingSegment]:
+    @property
+    def has_prefix(self) -> bool:
+        return bool(self._prefix)
+
+    def pending(self, way: Way) -> Iterator[tuple[SourceSegment | None, PendingSegment]]:
         """In the text's order. Each sentence of the prefix goes with one of the text."""
-        yield from self._raw
-        request, last = self._request, None
-        for segment, prefix, whole in self._segments():
-            pending = translate_segment(request, segment, prefix, whole)
-            joint = last and seam(request.provenance, last, segment)
-            yield replace(pending, seam=joint) if joint else pending
+        yield from ((None, pending) for pending in self._raw)
+        last = None
+        for segment, pending in self._segments(way):
+            if last:
+                pending.seam = seam(self._request.provenance, last, segment)
+            yield segment, pending
             last = segment
 
-    def _segments(self) -> Iterator[tuple[SourceSegment, str, bool]]:
-        """Each with its prefix, and whether that is all of its translation."""
+    def _segments(self, way: Way) -> Iterator[tuple[SourceSegment, PendingSegment]]:
         request, sentences, prefixes = self._request, iter(self.sentences), self._prefixes
         ahead: list[SourceSegment] = []
         while len(ahead) < len(prefixes) and (sentence := next(sentences, None)):
@@ -75,9 +81,12 @@ class SegmentedDocument:
         for index, segment in enumerate(ahead):
             whole = index + 1 < given
             rest = " ".join(prefixes[index:]) if index + 1 == given else ""
-            yield segment, prefixes[index] if whole else rest, whole
+            yield (
+                segment,
+                translate_segment(request, segment, prefixes[index] if whole else rest, whole),
+            )
         for sentence in sentences:
-            yield from ((segment, "", False) for segment in segments(sentence, request))
+            yield from way(sentence)
 
 
 def _sentences(prefix: str, request: Request) -> list[str]:

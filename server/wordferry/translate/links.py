@@ -5,7 +5,7 @@ Tags, terms and the checks ask a `LinkSource`, and do not know what kind it is.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
 
@@ -33,6 +33,7 @@ Links = NDArray[np.float32]  # [source word, target word]
 class TokenLinks:
     weights: Array  # [source token, target token]
     score: float | None = None  # the translation's log-probability, if that came with them
+    listed_score: float | None = None  # or else the same over a shortlist, which is higher
 
 
 class LinkSource(Protocol):
@@ -74,12 +75,14 @@ class _Attention:
         self, source: Sequence[int], target: Sequence[int], scored: bool
     ) -> Steps[TokenLinks | None]:
         job = self.route.watching_job(source, target)
-        if forced := self._watched(job):
-            scored = not self.route.model.manifest.shortlist  # whose scores are of another kind
-        else:
-            [[forced]] = yield [replace(job, scored=scored)]
-        score = sum(forced.log_probabilities) if scored else None
-        return TokenLinks(looks(self.route, forced), score)
+        if self.search and (own := self._watched(job)):
+            listed = self.search[0].shortlist and self.route.model.manifest.shortlist
+            total = sum(own.log_probabilities)
+            return TokenLinks(looks(self.route, own), *((None, total) if listed else (total, None)))
+        [[forced]] = yield [job.but(scored=scored)]
+        return TokenLinks(
+            looks(self.route, forced), sum(forced.log_probabilities) if scored else None
+        )
 
     def _watched(self, watching: Job) -> Decoded | None:
         """The search's own attention, if it kept that and took the way that this job would."""

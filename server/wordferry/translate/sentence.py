@@ -8,7 +8,7 @@ from wordferry.translate.check.inspection import Inspector
 from wordferry.translate.check.quality import quality
 from wordferry.translate.check.verification import Verifier
 from wordferry.translate.decode.jobs import hypothesis
-from wordferry.translate.decode.search import Candidate, SegmentDecoder
+from wordferry.translate.decode.search import Candidate, Searched, SegmentDecoder
 from wordferry.translate.decode.terms import with_inflected_terms
 from wordferry.translate.pivot import SecondHop
 from wordferry.translate.prepare.placeholders import Placeholder, without_stand_ins
@@ -24,11 +24,15 @@ _FOREIGN = "The model can read none of this sentence, so it comes back unchanged
 
 
 def translate_segment(
-    request: Request, segment: SourceSegment, prefix: str = "", whole: bool = False
+    request: Request,
+    segment: SourceSegment,
+    prefix: str = "",
+    whole: bool = False,
+    done: Searched | None = None,
 ) -> PendingSegment:
-    """If `whole`, the prefix is all of the translation."""
+    """If `whole`, the prefix is all of the translation. A search that is `done` is not repeated."""
     stages = _Stages(request, segment, prefix, whole)
-    return PendingSegment(stages.span, stages.run(), stages.settled)
+    return PendingSegment(stages.span, stages.run(done), stages.settled)
 
 
 class _Stages:
@@ -44,7 +48,7 @@ class _Stages:
         streamed = self._streaming_hop or (self._decoder and self._decoder.streamed)
         return self._segment.sentence.flow.escape(streamed.settled(tokens)) if streamed else ""
 
-    def run(self) -> Steps[TranslatedSegment]:
+    def run(self, done: Searched | None) -> Steps[TranslatedSegment]:
         request, segment = self._request, self._segment
         if segment.foreign:
             return TranslatedSegment(
@@ -53,9 +57,10 @@ class _Stages:
         # Prepare, and decode.
         segment = yield from with_inflected_terms(request, segment)
         self._decoder = decoder = SegmentDecoder(request, segment, self._prefix, self._whole)
+        decoder.done = done
         best = yield from decoder.search()
         # Check. That may decode again.
-        self._inspector = Inspector(request, segment, self._verifies)
+        self._inspector = Inspector(request, self._verifies)
         verifier = Verifier(request, segment, self._inspector)
         best = self._inspector.inspected(decoder, best)
         if self._verifies:

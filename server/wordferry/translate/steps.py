@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from wordferry.base.errors import WordferryError
 from wordferry.base.threads import checkpoint, compute
@@ -33,26 +33,24 @@ async def run_steps(
     window: int,
     characters: int,
     size_of: Callable[[_Key], int],
-) -> AsyncGenerator[tuple[_Key, _T | WordferryError | Progress], None]:
-    """Yields each work's result, in any order. At most `window` are under way at once.
+    promptly: bool = False,
+) -> AsyncGenerator[list[tuple[_Key, _T | WordferryError | Progress]], None]:
+    """Yields the works' results, several at once and in any order.
 
-    `characters` is the size of all the text, which decides whether works begin on a thread.
-    `size_of` gives that of one work, which decides where it goes on.
+    At most `window` are under way. `characters` is the size of all the text, which decides whether
+    works begin on a thread. `size_of` gives that of one work, which decides where it goes on.
     """
     rounds = _Rounds(works, window)
     await compute(rounds.fill, characters)
     with closing(Submission(backends)) as submission:
-        while rounds.ended or rounds.active:
-            while rounds.ended:
-                yield rounds.ended.pop()
+        while rounds.news or rounds.active:
+            submission.add(rounds.take_jobs())
+            if news := rounds.take_news():
+                yield news
             if rounds.active:
-                submission.add(rounds.take_jobs())
-                update = await submission.update()
-                if isinstance(update, Progress):
-                    yield rounds.owners[update.index][0].key, update
-                else:
-                    size = size_of(rounds.owners[update.index][0].key)
-                    await compute(partial(rounds.deliver, update), size)
+                updates = await submission.updates(promptly)
+                size = max([size_of(rounds.owners[each.index][0].key) for each in updates])
+                await compute(partial(rounds.deliver, updates), size)
                 if rounds.has_room:
                     await compute(rounds.fill, characters)
 
@@ -60,7 +58,7 @@ async def run_steps(
 class _Rounds(Generic[_Key, _T]):
     def __init__(self, works: Iterator[tuple[_Key, Steps[_T]]], window: int) -> None:
         self.active = 0
-        self.ended: list[tuple[_Key, _T | WordferryError]] = []
+        self.news: list[tuple[_Key, _T | WordferryError | Progress]] = []
         self.owners: dict[int, tuple[_Work[_Key, _T], int]] = {}  # by job: its work and place
         self._works: Iterator[tuple[_Key, Steps[_T]]] | None = works
         self._window = window
@@ -75,6 +73,10 @@ class _Rounds(Generic[_Key, _T]):
         jobs, self._jobs = self._jobs, []
         return jobs
 
+    def take_news(self) -> list[tuple[_Key, _T | WordferryError | Progress]]:
+        news, self.news = self.news, []
+        return news
+
     def fill(self) -> None:
         """Jobs that begin together share a rank, but for streamed ones, wanted in order."""
         rank = self._numbered
@@ -86,20 +88,24 @@ class _Rounds(Generic[_Key, _T]):
                 return
         self._works = None
 
-    def deliver(self, finished: Finished) -> None:
-        work, place = self.owners.pop(finished.index)
-        work.outcomes[place] = finished.outcome
-        if None not in work.outcomes:
-            self._advance(work, _FOLLOW_UP)
+    def deliver(self, updates: Sequence[Progress | Finished]) -> None:
+        for update in updates:
+            if isinstance(update, Progress):
+                self.news.append((self.owners[update.index][0].key, update))
+                continue
+            work, place = self.owners.pop(update.index)
+            work.outcomes[place] = update.outcome
+            if None not in work.outcomes:
+                self._advance(work, _FOLLOW_UP)
 
     def _advance(self, work: _Work[_Key, _T], rank: int) -> None:
-        answers = [outcome for outcome in work.outcomes if isinstance(outcome, tuple)]
-        errors = [outcome for outcome in work.outcomes if isinstance(outcome, WordferryError)]
         try:
-            if errors:
-                jobs = work.steps.throw(errors[0])
+            for outcome in work.outcomes:
+                if isinstance(outcome, WordferryError):
+                    jobs = work.steps.throw(outcome)
+                    break
             else:
-                jobs = work.steps.send(answers) if answers else next(work.steps)
+                jobs = work.steps.send(cast(Any, work.outcomes or None))
             while not jobs:
                 jobs = work.steps.send([])
         except StopIteration as stop:
@@ -111,9 +117,9 @@ class _Rounds(Generic[_Key, _T]):
             for place, job in enumerate(jobs):
                 self.owners[self._numbered] = (work, place)
                 own = self._numbered if job.stream else rank
-                self._jobs.append(job if own == job.rank else replace(job, rank=own))
+                self._jobs.append(job if own == job.rank else job.but(rank=own))
                 self._numbered += 1
 
     def _end(self, work: _Work[_Key, _T], result: _T | WordferryError) -> None:
         self.active -= 1
-        self.ended.append((work.key, result))
+        self.news.append((work.key, result))

@@ -1,52 +1,38 @@
-"""Compiles the operators. As a program, it takes a CPU and its features, and prints an Image."""
+"""As a command, it takes a program's name and the words of a Target, and prints an object file."""
 
-import ctypes
-import platform
 import sys
-from typing import Any
 
-import msgspec
+import numpy as np
 from llvmlite import binding, ir
 
-from wordferry.engine.kernels.image import Image
-from wordferry.engine.kernels.linker import link
+from wordferry.engine.kernels import search, slots, tiles
+from wordferry.engine.kernels.language import F64, I64, Value, emit, intrinsic, routine
+from wordferry.engine.kernels.layout import PANEL
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.machine import Target, host
 from wordferry.engine.kernels.operators import OPERATORS
 from wordferry.engine.kernels.vectors import Cpu
 
-_HWCAP, _HWCAP2 = 16, 26
 
-
-def host_cpu() -> tuple[str, str]:
-    """Its name and features, in LLVM's words."""
-    if platform.machine() == "aarch64":  # where LLVM does not report the dot products
-        ask = ctypes.CDLL(None).getauxval
-        return arm_cpu(ask(_HWCAP), ask(_HWCAP2))
-    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-
-
-def arm_cpu(capabilities: int, more: int) -> tuple[str, str]:
-    """From the two words in which Linux states them."""
-    present = {"+neon": 1, "+dotprod": capabilities >> 20 & 1, "+i8mm": more >> 13 & 1}
-    return "generic", ",".join(filter(present.get, present))
-
-
-def target_machine(name: str, features: str) -> Any:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
-    arm = "+neon" in features.split(",")
-    target = binding.Target.from_triple(f"{'aarch64' if arm else 'x86_64'}-unknown-linux-gnu")
-    return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small")
-
-
-def write_operators(name: str, features: str) -> ir.Module:
+def write_program(program: str, features: str) -> ir.Module:
     module = ir.Module()
-    cpu = Cpu(name, frozenset(f[1:] for f in features.split(",") if f.startswith("+")))
-    for operator in OPERATORS:
+    cpu = Cpu(frozenset(f[1:] for f in features.split(",") if f.startswith("+")))
+    for operator in OPERATORS if program == "operators" else ():
         operator.write(module, cpu)
+    routine(module, "power", _power)
+    if cpu.has_tiles:
+        tiles.write(module)
+    (slots if program == "operators" else search).write(module)
     return module
 
 
-def compile_module(module: ir.Module, machine: Any) -> Image:
+def _power(base: Value, exponent: Value) -> Value:
+    found = intrinsic("llvm.pow.f64", F64, base.to(F64).raw, exponent.to(F64).raw)
+    return Value(emit().fptosi(found.raw, I64))
+
+
+def compile_module(module: ir.Module, target: Target) -> bytes:
+    machine = target.machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     parsed = binding.parse_assembly(str(module))
     parsed.verify()
@@ -55,10 +41,29 @@ def compile_module(module: ir.Module, machine: Any) -> Image:
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
-    return link(bytes(machine.emit_object(parsed)))
+    return bytes(machine.emit_object(parsed))
+
+
+def multiplies_tiles(code: Library) -> bool:
+    generator, inputs = np.random.default_rng(0), 3 * PANEL
+    rows = generator.integers(0, 256, (tiles.TILE_ROWS, inputs), np.uint8)
+    weights = generator.integers(-128, 128, (inputs // 4, PANEL, 4), np.int8)
+    sums = np.zeros((len(rows), PANEL), np.int32)
+    multiply = code.routine("multiply_tiles", 4)
+    multiply(rows.ctypes.data, weights.ctypes.data, inputs, sums.ctypes.data)
+    return np.array_equal(sums, rows.astype(np.int32) @ weights.swapaxes(1, 2).reshape(inputs, -1))
+
+
+def main(program: str, target: Target) -> None:
+    code = compile_module(write_program(program, target.features), target)
+    if target == host():
+        # LLVM links no function of the C library unless it finds them all, and does not say so.
+        if (loaded := Library(code)).routine("power", 2)(2, 5) != 32:
+            sys.exit("the code is not linked")
+        if target.has_tiles and not multiplies_tiles(loaded):
+            sys.exit("AMX gives wrong sums")
+    sys.stdout.buffer.write(code)
 
 
 if __name__ == "__main__":
-    asked = sys.argv[1:]
-    image = compile_module(write_operators(*asked), target_machine(*asked))
-    sys.stdout.buffer.write(msgspec.msgpack.encode(image))
+    main(sys.argv[1], Target(*sys.argv[2:]))

@@ -23,6 +23,7 @@ from wordferry.engine.kernels.language import (
     emit,
     function,
     intrinsic,
+    loop,
     scratch,
     select,
     size_of,
@@ -64,16 +65,17 @@ class Operator:
     def cell(self, name: str) -> int:
         """Where an attribute or an input lies in a kernel's state, in cells of 8 bytes.
 
-        The first cell holds `OrtApi *`. An input has CONSTANT_CELLS: its rank, two sizes and its
+        The first cell holds `OrtApi *`. The second has the address of a byte that keeps a run on
+        its own thread while it is set. An input has CONSTANT_CELLS: its rank, two sizes and its
         data if it is a constant, which spares each run three calls to the runtime; else zeros.
         """
         if name in self.attributes:
-            return 1 + list(self.attributes).index(name)
-        return 1 + len(self.attributes) + CONSTANT_CELLS * list(self.inputs).index(name)
+            return 2 + list(self.attributes).index(name)
+        return 2 + len(self.attributes) + CONSTANT_CELLS * list(self.inputs).index(name)
 
     @property
     def cells(self) -> int:
-        return 1 + len(self.attributes) + CONSTANT_CELLS * len(self.inputs)
+        return 2 + len(self.attributes) + CONSTANT_CELLS * len(self.inputs)
 
 
 TABLE = Tensor("int32", ("rows", len(Field)))
@@ -86,6 +88,7 @@ class Invocation:
         self.cpu = cpu
         self._name = operator.name
         self._api = Pointer(state.of(ADDRESS)[0], ADDRESS)
+        self._alone = Pointer(state.of(ADDRESS)[1], I8)
         self._context = context
         self._tensors: dict[str, Pointer] = {}
         self._allocated: list[Value] = []
@@ -122,9 +125,12 @@ class Invocation:
         """Loops from 0 to `count` on the session's threads."""
 
         def run(body: Value, state: Value) -> None:
-            self._runtime(
-                ApiFunction.KernelContext_ParallelFor, self._context, body, count, 0, state
-            )
+            alone = (count < 2) | self._alone[0].differs(0)
+            for index in loop(0, select(alone, count, 0)):
+                call_at(body, state, index, result=VOID)
+            with when(alone.equals(0)):
+                spread = ApiFunction.KernelContext_ParallelFor
+                self._runtime(spread, self._context, body, count, 0, state)
 
         return closure(run)
 

@@ -7,7 +7,8 @@ it has neither vector types nor the int8 dot product. Floats are never reordered
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from inspect import signature
+from typing import Any, Self
 
 from llvmlite import ir
 
@@ -106,6 +107,8 @@ class Value:
 
     def to(self, element: Any) -> "Value":
         """Converts a number. An integer that is narrowed keeps its low bits."""
+        if element == self.element:
+            return self
         if not self.floating and not isinstance(element, ir.IntType):
             how = "sitofp"
         else:
@@ -157,9 +160,9 @@ class Pointer:
         self.address = address
         self.element = element
 
-    def __add__(self, offset: Operand) -> "Pointer":
+    def __add__(self, offset: Operand) -> Self:
         moved = emit().gep(self.address.raw, [_as(offset, I64)], source_etype=self.element)
-        return Pointer(Value(moved), self.element)
+        return type(self)(Value(moved), self.element)
 
     def __getitem__(self, index: Operand) -> Value:
         return self.load(index, 0)
@@ -179,6 +182,20 @@ class Pointer:
     @property
     def given(self) -> Value:
         return Value(emit().icmp_unsigned("!=", self.address.raw, ADDRESS(None)))
+
+
+class Cells(Pointer):
+    """A record of numbers and addresses, each of 64 bits."""
+
+    @classmethod
+    def at(cls, address: Value) -> "Cells":
+        return cls(Value(emit().inttoptr(address.raw, ADDRESS)), I64)
+
+    def array(self, cell: Operand, element: Any) -> Pointer:
+        return Pointer(self.of(ADDRESS)[cell], element)
+
+    def record(self, cell: Operand) -> "Cells":
+        return Cells(self.of(ADDRESS)[cell], I64)
 
 
 def vector_of(element: Any, lanes: int) -> Any:
@@ -223,10 +240,17 @@ def intrinsic(name: str, result: Any, *arguments: Any) -> Value:
     return Value(emit().call(declared, arguments))
 
 
-def call_at(address: Value, *arguments: Value | int) -> Value:
-    """Calls a C function that returns a pointer. A number is passed as 64 bits."""
+def copy(target: Pointer, source: Pointer, count: Value) -> None:
+    """The two may overlap."""
+    places = (target.address.raw, source.address.raw)
+    size = count * (size_of(source.element) // 8)
+    intrinsic("llvm.memmove.p0.p0.i64", VOID, *places, size.raw, BIT(0))
+
+
+def call_at(address: Value, *arguments: Value | int, result: Any = ADDRESS) -> Value:
+    """Calls a C function. A number is passed as 64 bits."""
     raws = [a.raw if isinstance(a, Value) else I64(a) for a in arguments]
-    kind = ir.FunctionType(ADDRESS, [raw.type for raw in raws]).as_pointer()
+    kind = ir.FunctionType(result, [raw.type for raw in raws]).as_pointer()
     return Value(emit().call(emit().inttoptr(emit().ptrtoint(address.raw, I64), kind), raws))
 
 
@@ -287,6 +311,14 @@ def function(module: Any, name: str, result: Any, *arguments: Any) -> Iterator[l
         _open.pop()
     made.entry.branch(start)
     made.body.ret_void() if result is VOID else made.body.ret(result(None))
+
+
+def routine(module: Any, name: str, body: Callable[..., Value | None]) -> None:
+    """Writes a function for Python to call, whose arguments and result have 64 bits each."""
+    with function(module, name, I64, *[I64] * len(signature(body).parameters)) as arguments:
+        if (result := body(*arguments)) is not None:
+            emit().ret(result.raw)
+            emit().position_at_end(emit().append_basic_block())
 
 
 def closure(use: Callable[[Value, Value], object]) -> Iterator[Value]:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from wordferry.engine.kernels import tiles
 from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
     F32,
+    I8,
     I16,
     I32,
     Pointer,
@@ -24,17 +26,19 @@ from wordferry.engine.kernels.rows import (
     STATES,
     quantize_states,
 )
+from wordferry.engine.kernels.tiles import TILE_ROWS
 from wordferry.engine.kernels.vectors import (
     floats,
     larger,
     multiply_add,
     prefetch,
     quads,
+    smaller,
 )
 
 _STRIPS = PANEL // LANES  # vectors across a panel
 _LINE = 64  # bytes in a cache line, and in a vector
-_NEAR = 2048  # bytes; how far ahead a tile that streams its weights asks for them
+_NEAR = 6144  # bytes; how far ahead a block that streams its weights asks for them
 _TALLEST = 6
 _RUN = 8  # so many pairs of products of a byte and a nibble stay under 2^16
 
@@ -57,23 +61,55 @@ class MatMul:
     nibbles: bool = False
 
     def run(self, rows: Value) -> None:
-        height = min(_TALLEST, self.call.cpu.accumulators)
         size = self.call.value("INPUTS") // 4 * self._stride
         for panel in self.call.shared(self.outputs // PANEL):
             weights = self.weights + panel * size
             for array in (self.offsets, *self.factors):
                 for strip in range(_STRIPS):
                     prefetch(array + ((panel + 1) * PANEL + strip * LANES), level=1)
-            starts = self._starts(panel, weights)
-            # All tiles but the last fetch an equal share of the next panel as they go.
-            tiles = (rows - 1) // height
-            pace = (tiles + (self._stride - 1)) // larger(tiles, 1)
-            for tile in loop(0, tiles):
-                ahead = weights + size + tile * (size // tiles)
-                self._tile(tile * height, height, panel, weights, starts, ahead, pace)
-            for rest in range(1, height + 1):
-                with when((rows - tiles * height).equals(rest)):
-                    self._tile(tiles * height, rest, panel, weights, starts)
+            if not self.call.cpu.has_tiles:
+                self._by_vectors(rows, panel, weights, size)
+                continue
+            with when(rows >= TILE_ROWS):
+                self._by_tiles(rows, panel, weights, size)
+            with when(rows < TILE_ROWS):
+                self._by_vectors(rows, panel, weights, size)
+
+    def _by_vectors(self, rows: Value, panel: Value, weights: Pointer, size: Value) -> None:
+        height, starts = min(_TALLEST, self.call.cpu.accumulators), self._starts(panel, weights)
+        # All blocks but the last fetch an equal share of the next panel as they go.
+        blocks = (rows - 1) // height
+        pace = (blocks + (self._stride - 1)) // larger(blocks, 1)
+        for block in loop(0, blocks):
+            ahead = weights + size + block * (size // blocks)
+            self._block(block * height, height, panel, weights, starts, ahead, pace)
+        for rest in range(1, height + 1):
+            with when((rows - blocks * height).equals(rest)):
+                self._block(blocks * height, rest, panel, weights, starts)
+
+    def _by_tiles(self, rows: Value, panel: Value, weights: Pointer, size: Value) -> None:
+        """The last tile overlaps the one before it."""
+        inputs, sums, whole = self.call.value("INPUTS"), scratch(I32, TILE_ROWS * PANEL), weights
+        if self.nibbles:
+            whole = scratch(I8, inputs * PANEL)
+            for quad in loop(0, inputs // 4):
+                for strip in range(_STRIPS):
+                    unpacked = self._strip(weights + quad * self._stride, strip)
+                    whole[(quad * _STRIPS + strip) * _LINE] = unpacked
+        pace = size // _LINE // rows + 1  # lines of the next panel to fetch with each row
+        with tiles.configured():
+            for done in loop(0, rows, TILE_ROWS):
+                first = smaller(done, rows - TILE_ROWS)
+                tiles.multiply(self.call["bytes"] + first * inputs, whole, inputs, sums)
+                for row in loop(done, first + TILE_ROWS):
+                    for line in loop(row * pace, (row + 1) * pace):
+                        prefetch(weights + size + line * _LINE, level=2)
+                    for at in range(0, PANEL, LANES):
+                        own, column = (
+                            sums.load((row - first) * PANEL + at, LANES),
+                            panel * PANEL + at,
+                        )
+                        self.finish(row, column, own + self.offsets.load(column, LANES))
 
     @property
     def _stride(self) -> int:
@@ -95,7 +131,7 @@ class MatMul:
             starts[strip * LANES] = offsets.load(strip * LANES, LANES) - taken
         return starts
 
-    def _tile(
+    def _block(
         self,
         first: Value,
         height: int,

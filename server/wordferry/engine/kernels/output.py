@@ -35,7 +35,7 @@ from wordferry.engine.kernels.rows import (
     ZERO,
     quantize_states,
 )
-from wordferry.engine.kernels.tokens import BLOCK, Best, listed, score
+from wordferry.engine.kernels.tokens import SPARE, Best, chain, listed, score
 from wordferry.engine.kernels.vectors import (
     absolute,
     count_true,
@@ -43,9 +43,13 @@ from wordferry.engine.kernels.vectors import (
     filled,
     floats,
     fold,
+    fold_each,
+    lane_numbers,
     larger,
+    load_where,
     log,
     multiply_add,
+    rough_exp,
     smaller,
     square_root,
     total,
@@ -92,9 +96,9 @@ class _Row:
         self._noise = call["moments"][2 * row + 1]  # × a token's step: its logit's deviation
         self._panels = call.value("TOKENS") // PANEL
         # The highest estimate at each of a panel's places, and in each panel.
-        self._by_place, self._by_panel = scratch(F32, PANEL), scratch(F32, self._panels)
-        self._tokens = scratch(I32, _GATHERED + PANEL)
-        self._logits = scratch(F32, _GATHERED + PANEL + BLOCK + LANES)
+        self._by_place, self._by_panel = scratch(F32, PANEL), scratch(F32, self._panels + LANES)
+        self._tokens = scratch(I32, _GATHERED + LANES * PANEL)
+        self._logits = scratch(F32, _GATHERED + LANES * PANEL + SPARE)
         self._best = Best(call, self._owner)
 
     def answer(self) -> None:
@@ -121,11 +125,16 @@ class _Row:
 
     def _find_peaks(self) -> None:
         peaks = [filled(-math.inf) for _ in _OFFSETS]
-        for panel in loop(0, self._panels):
-            logits = [floats(self._estimates, panel * PANEL + offset) for offset in _OFFSETS]
-            for peak, vector in zip(peaks, logits, strict=True):
-                peak.set(larger(vector, peak))
-            self._by_panel[panel] = fold(larger(larger(*logits[:2]), larger(*logits[2:])), larger)
+        own = scratch(F32, LANES * LANES)
+        for first in loop(0, self._panels, LANES):
+            for lane in loop(0, smaller(self._panels - first, LANES)):
+                start = (first + lane) * PANEL
+                logits = [floats(self._estimates, start + offset) for offset in _OFFSETS]
+                for peak, vector in zip(peaks, logits, strict=True):
+                    peak.set(larger(vector, peak))
+                own[lane * LANES] = larger(larger(*logits[:2]), larger(*logits[2:]))
+            each = [floats(own, lane * LANES) for lane in range(LANES)]
+            self._by_panel[first] = fold_each(each, larger)
         for peak, offset in zip(peaks, _OFFSETS, strict=True):
             self._by_place[offset] = peak
 
@@ -141,11 +150,13 @@ class _Row:
     def _log_sum(self) -> Value:
         highest, mass = fold(self._by_place.load(0, PANEL), larger), filled(0)
         steps = self._call["coarse_steps"]
-        for panel in loop(0, self._panels):
-            with when(self._by_panel[panel] > highest - _NEGLIGIBLE):
-                for at in (panel * PANEL + offset for offset in _OFFSETS):
-                    estimates = floats(self._estimates, at) - highest
-                    mass.set(mass + self._expected(estimates, floats(steps, at)))
+        for first in loop(0, self._panels, LANES):
+            near = floats(self._by_panel, first) > highest - _NEGLIGIBLE
+            for lane in true_lanes(near & self._are_panels(first)):
+                places = [(first + lane) * PANEL + offset for offset in _OFFSETS]
+                own = (floats(self._estimates, at) - highest for at in places)
+                a, b, c, d = map(self._expected, own, (floats(steps, at) for at in places))
+                mass.set(mass + ((a + b) + (c + d)))
         rest, scored = Variable(total(mass)), Variable(constant(F32, 0))
         bar = highest + log(rest) - _MATTERS
         for token, logit in self._scored(bar, constant(F32, _LIKELY)):
@@ -156,24 +167,28 @@ class _Row:
     def _expected(self, estimate: Value, steps: Value) -> Value:
         """exp of the true logit. An estimate's noise would raise it by half its variance."""
         deviation = smaller(steps * self._noise, 1.0)
-        return exp(multiply_add(deviation * -0.5, deviation, estimate))
+        return rough_exp(multiply_add(deviation * -0.5, deviation, estimate))
+
+    def _are_panels(self, first: Value) -> Value:
+        return lane_numbers() < (self._panels - first).to(I32)
 
     def _scored(self, bar: Value, deviations: Value) -> Iterator[tuple[Value, Value]]:
         """Scores and offers the tokens within some deviations of a bar, and loops over them."""
         call, slack, bar = self._call, self._noise * deviations, larger(bar, -1e30)
-        panel = Variable(constant(I64, 0))
-        for _ in as_long_as(lambda: panel < self._panels):
+        group = Variable(constant(I64, 0))  # the first of LANES panels
+        for _ in as_long_as(lambda: group < self._panels):
             count = Variable(constant(I64, 0))
-            for _ in as_long_as(lambda: (panel < self._panels) & (count < _GATHERED)):  # noqa: B023
-                hope = multiply_add(call["panel_steps"][panel], slack, self._by_panel[panel])
-                with when(hope >= bar):
-                    first = panel * PANEL
+            for _ in as_long_as(lambda: (group < self._panels) & (count < _GATHERED)):  # noqa: B023
+                largest = load_where(call["panel_steps"] + group, real := self._are_panels(group))
+                hopeful = multiply_add(largest, slack, floats(self._by_panel, group)) >= bar
+                for panel in true_lanes(hopeful & real):
+                    first = (group + panel) * PANEL
                     steps, estimates = call["coarse_steps"].load(first, PANEL), self._estimates
                     hopes = multiply_add(steps, slack, estimates.load(first, PANEL).to(F32))
                     for lane in true_lanes(hopes >= bar):
                         self._tokens[count] = (first + lane).to(I32)
                         count.set(count + 1)
-                panel.set(panel + 1)
+                group.set(group + LANES)
             score(call, self._row, self._tokens, count.now(), self._logits)
             for index in loop(0, count):
                 token, logit = self._tokens[index], self._logits[index]
@@ -189,9 +204,7 @@ def prepare(call: Invocation) -> None:
     call.require((2 * call.value("halves")).equals(call.value("INPUTS")), "four-bit weights")
     call.require(call.value("best") > 0, "room for a candidate")
     for name in ("banned", "probes"):
-        for index in loop(0, call.value(name)):
-            token = call[name][2 * index + 1].to(I64)
-            call.require((token >= 0) & (token < tokens), f"`{name}` within the vocabulary")
+        chain(call, name)
     for row in loop(0, rows):
         Best(call, row)
         call["open"][row] = smaller(call.field(row, Field.CANDIDATES), 1).to(I32)
@@ -223,6 +236,7 @@ def _choose(call: Invocation) -> None:
     choose_among_all(call)
 
 
+_FOR_EACH_ROW = ("open", "owners", "first_banned", "first_probes")
 _FOR_EACH_TOKEN = {
     "offsets": "int32",
     "scales": "float32",
@@ -254,7 +268,8 @@ CHOOSE = Operator(
     _choose,
     {
         **ROUNDED,
-        **dict.fromkeys(("open", "owners"), Tensor("int32", ("rows",))),
+        **dict.fromkeys(_FOR_EACH_ROW, Tensor("int32", ("rows",))),
+        **{f"next_{name}": Tensor("int32", (name,)) for name in ("banned", "probes")},
         "moments": Tensor("float32", ("rows", 2)),  # its sum over the coarse zeros, and its noise
     },
 )

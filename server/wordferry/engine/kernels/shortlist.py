@@ -23,7 +23,7 @@ from wordferry.engine.kernels.language import (
 )
 from wordferry.engine.kernels.layout import LANES, Field
 from wordferry.engine.kernels.output import CHOOSE, choose_among_all, prepare
-from wordferry.engine.kernels.tokens import BLOCK, Best, listed, score
+from wordferry.engine.kernels.tokens import SPARE, Best, listed, score
 from wordferry.engine.kernels.vectors import (
     count_true,
     exp,
@@ -84,7 +84,7 @@ def _choose(call: Invocation) -> None:
             call["counts"][row] = 0
     for row in call.shared(call.value("rows")):
         count = call["counts"][row].to(I64)
-        logits = scratch(F32, count + (BLOCK + LANES))
+        logits = scratch(F32, count + SPARE)
         with when(count > 0), when(_choose_from_list(call, row, count, logits)):
             call["open"][row] = 0
     choose_among_all(call)

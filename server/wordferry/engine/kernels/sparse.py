@@ -4,7 +4,7 @@ An input's weights lie together, and byte 4i + j of a panel is column 16j + i. T
 active inputs are interleaved as they are read, and then multiplied as in a dense product.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wordferry.engine.kernels.invocation import Invocation, Operator, Tensor
 from wordferry.engine.kernels.language import (
@@ -25,29 +25,46 @@ from wordferry.engine.kernels.language import (
 from wordferry.engine.kernels.layout import LANES, PANEL
 from wordferry.engine.kernels.matmul import FINISH, RESULT, write
 from wordferry.engine.kernels.rows import STATES, quantize
-from wordferry.engine.kernels.vectors import prefetch, quads, true_lanes
+from wordferry.engine.kernels.vectors import (
+    compressed,
+    count_true,
+    lane_numbers,
+    prefetch,
+    quads,
+    true_lanes,
+)
 
 _LARGEST = -128  # the byte 128; two products with such bytes fit 16 bits
-_AHEAD = 8  # inputs; how early their weights are asked for
+_AHEAD = 28  # inputs; how early their weights are asked for
 
 
 def _list_active(call: Invocation, rounded: Pointer, values: Pointer, starts: Pointer) -> Value:
     """Writes the bytes that are not zero, and where their weights start. Returns how many.
 
-    A byte past 128 is listed twice, in two parts. Zeros follow the list.
+    Where products are added in 16 bits, a byte past 128 is listed twice, in two parts. Zeros follow
+    the list.
     """
-    count, outputs = Variable(constant(I64, 0)), call.value("OUTPUTS")
-    for second in (False, True):
-        for at in loop(0, call.value("INPUTS"), PANEL):
-            chunk = rounded.load(at, PANEL)
-            first = select(chunk < 0, _LARGEST, chunk)
-            values[count + PANEL] = part = chunk - first if second else first
+    count, outputs = Variable(constant(I64, 0)), call.value("OUTPUTS").to(I32)
+    width = LANES if call.cpu.compresses else PANEL
+    for second in (False, True)[: 1 + call.cpu.adds_pairs]:
+        for at in loop(0, call.value("INPUTS"), width):
+            part = chunk = rounded.load(at, width)
+            if call.cpu.adds_pairs:
+                first = select(chunk < 0, _LARGEST, chunk)
+                part = chunk - first if second else first
+            if call.cpu.compresses:
+                both = (lane_numbers() + at.to(I32)) << 8 | (part.to(I32) & 255)
+                both = compressed(both, active := part.differs(0))
+                values[count], starts[count] = both.to(I8), (both >> 8) * outputs
+                count.set(count + count_true(active))
+                continue
+            values[count + PANEL] = part
             parts = values + (count + PANEL)  # beyond what this chunk can add to the list
             for lane in true_lanes(part.differs(0)):
-                values[count], starts[count] = parts[lane], (at + lane) * outputs
+                values[count], starts[count] = parts[lane], (at + lane).to(I32) * outputs
                 count.set(count + 1)
-    for spare in range(3 + _AHEAD):
-        values[count + spare], starts[count + spare] = 0, 0
+    values[count] = constant(I8, 0, LANES)
+    starts[count] = constant(I32, 0, 2 * LANES)
     return count.now()
 
 
@@ -73,27 +90,38 @@ def _sparse_linear(call: Invocation) -> None:
     inputs, outputs = call.value("INPUTS"), call.value("OUTPUTS")
     for row in call.shared(call.value("rows")):
         most = 2 * inputs + 2 * PANEL
-        rounded, values, starts = scratch(I8, inputs), scratch(I8, most), scratch(I64, most)
+        rounded, values, starts = scratch(I8, inputs), scratch(I8, most), scratch(I32, most)
         step = quantize(call["states"] + row * inputs, inputs, constant(BIT, 1), rounded)
-        count, sums = _list_active(call, rounded, values, starts), scratch(I32, outputs)
-        for at in loop(0, outputs, LANES):
-            sums[at] = constant(I32, 0, LANES)
-        for index in loop(0, count, 4):
-            four = (values + index).of(I32)[0].spread(LANES)
-            lines, coming = (
-                [call["weights"] + starts[index + (ahead + n)] for n in range(4)]
-                for ahead in (0, _AHEAD)
-            )
-            for column in loop(0, outputs, PANEL):
-                for line in coming:
-                    prefetch(line + column, level=1)
-                fours = _transposed([quads(line, column) for line in lines], I8, I16)
-                for at, weights in zip(_places(column), fours, strict=True):
-                    sums[at] = call.cpu.dot(sums.load(at, LANES), four, weights)
-        for column in loop(0, outputs, PANEL):
-            strips = _transposed([sums.load(at, LANES) for at in _places(column)], I32, I64)
-            for at, strip in zip(_places(column), strips, strict=True):
-                write(call, row, at, strip, step)
+        count, done = _list_active(call, rounded, values, starts), constant(I64, 0)
+        for panels in (4, 2, 1):
+            if panels * PANEL // LANES <= call.cpu.accumulators:
+                end = outputs // (panels * PANEL) * (panels * PANEL)
+                for first in loop(done, end, panels * PANEL):
+                    columns = [first + panel * PANEL for panel in range(panels)]
+                    for at, sums in _products(call, values, starts, count, columns):
+                        write(call, row, at, sums, step)
+                done = end
+
+
+def _products(
+    call: Invocation, values: Pointer, starts: Pointer, count: Value, columns: list[Value]
+) -> Iterator[tuple[Value, Value]]:
+    """For some panels: each strip's first column, and its sums."""
+    sums = [[Variable(constant(I32, 0, LANES)) for _ in _places(at)] for at in columns]
+    for index in loop(0, count, 4):
+        four = (values + index).of(I32)[0].spread(LANES)
+        lines, coming = (
+            [call["weights"] + starts[index + (ahead + n)].to(I64) for n in range(4)]
+            for ahead in (0, _AHEAD)
+        )
+        for column, own in zip(columns, sums, strict=True):
+            for line in coming:
+                prefetch(line + column, level=1)
+            fours = _transposed([quads(line, column) for line in lines], I8, I16)
+            for strip, weights in zip(own, fours, strict=True):
+                strip.set(call.cpu.dot(strip, four, weights))
+    for column, own in zip(columns, sums, strict=True):
+        yield from zip(_places(column), _transposed(own, I32, I64), strict=True)
 
 
 def _places(column: Value) -> list[Value]:

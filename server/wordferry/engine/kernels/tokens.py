@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 from wordferry.engine.kernels.invocation import Invocation
 from wordferry.engine.kernels.language import (
@@ -16,12 +15,13 @@ from wordferry.engine.kernels.language import (
     as_long_as,
     constant,
     loop,
+    scratch,
     when,
 )
 from wordferry.engine.kernels.layout import LANES, PANEL, Field
 from wordferry.engine.kernels.vectors import (
-    eight_totals,
-    gathered,
+    floats,
+    fold_each,
     larger,
     multiply_add,
     prefetch,
@@ -29,43 +29,61 @@ from wordferry.engine.kernels.vectors import (
     smaller,
 )
 
-BLOCK = 8  # tokens that are scored together
-_AHEAD = 2 * BLOCK  # how early a token's weights are asked for
+_AHEAD = 40  # tokens; how early their weights are asked for
+_RUN = 4 * PANEL  # bytes of weights that most widths are a multiple of
+SPARE = 2 * LANES  # what the arrays of `score` need past their count
 
 
 def score(call: Invocation, row: Value, tokens: Pointer, count: Value, logits: Pointer) -> None:
     """Writes a rounded row's logits for tokens of the vocabulary, and then LANES of −∞."""
-    inputs = call.value("INPUTS")
-    rounded = call["bytes"] + row * inputs
-
-    def token(place: Value) -> Value:
-        return tokens[smaller(place, count - 1)].to(I64)
-
-    def products(first: Value, part: range) -> list[Variable]:
-        own, ahead = ([token(first + (at + index)) for index in part] for at in (0, _AHEAD))
-        sums = [Variable(constant(I32, 0, LANES)) for _ in part]
+    inputs, sums = call.value("INPUTS"), scratch(I32, LANES * LANES)
+    rounded, factors = call["bytes"] + row * inputs, scratch(I32, 3 * LANES)
+    in_runs = (inputs % _RUN).equals(0)
+    for early in loop(0, smaller(count, _AHEAD)):
         for at in loop(0, inputs, PANEL):
-            for its_sum, now, coming in zip(sums, own, ahead, strict=True):
-                prefetch(call["weights"] + (coming * inputs + at), level=1)
-                weights = quads(call["weights"], now * inputs + at)
-                its_sum.set(call.cpu.dot(its_sum, quads(rounded, at), weights))
-        return sums
-
-    for first in loop(0, count, BLOCK):
-        sums = eight_totals(call.cpu, partial(products, first))
-        block = [token(first + index) for index in range(BLOCK)]
-        offsets, scales, bias = (gathered(call[n], block) for n in ("offsets", "scales", "bias"))
-        exact = (sums + offsets).to(F32)
+            prefetch(call["weights"] + (tokens[early].to(I64) * inputs + at), level=1)
+    for first in loop(0, count, LANES):
+        for condition, run in ((in_runs, _RUN), (in_runs.equals(0), PANEL)):
+            with when(condition):
+                for lane in loop(0, smaller(count - first, LANES)):
+                    token = tokens[first + lane].to(I64)
+                    coming = tokens[smaller(first + lane + _AHEAD, count - 1)].to(I64)
+                    own, later = (call["weights"] + each * inputs for each in (token, coming))
+                    total = Variable(constant(I32, 0, LANES))
+                    for start in loop(0, inputs, run):
+                        for at in (start + offset for offset in range(0, run, PANEL)):
+                            prefetch(later + at, level=1)
+                            total.set(call.cpu.dot(total, quads(rounded, at), quads(own, at)))
+                    sums[lane * LANES] = total
+                    for index, name in enumerate(("offsets", "scales", "bias")):
+                        prefetch(call[name] + coming, level=1)
+                        factors[index * LANES + lane] = call[name].of(I32)[token]
+        each = [sums.load(lane * LANES, LANES) for lane in range(LANES)]
+        exact = (fold_each(each, Value.__add__) + factors.load(0, LANES)).to(F32)
+        scales, bias = (floats(factors.of(F32), index * LANES) for index in (1, 2))
         logits[first] = multiply_add(exact, scales * call["steps"][row], bias)
     logits[count] = constant(F32, -math.inf, LANES)
 
 
-def listed(call: Invocation, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
-    """Loops over a row's entries in `banned` or `probes`: the index and the token."""
-    pairs = call[name]
+def chain(call: Invocation, name: str) -> None:
+    """Links the entries of `banned` or `probes` that are of one row."""
+    pairs, firsts, rows = call[name], call[f"first_{name}"], call.value("rows")
+    for row in loop(0, rows):
+        firsts[row] = -1
     for index in loop(0, call.value(name)):
-        with when(pairs[2 * index].to(I64).equals(row)):
-            yield index, pairs[2 * index + 1]
+        row, token = (pairs[2 * index + side].to(I64) for side in (0, 1))
+        within = (token >= 0) & (token < call.value("TOKENS"))
+        call.require(within, f"`{name}` within the vocabulary")
+        with when((row >= 0) & (row < rows)):
+            call[f"next_{name}"][index], firsts[row] = firsts[row], index.to(I32)
+
+
+def listed(call: Invocation, name: str, row: Value) -> Iterator[tuple[Value, Value]]:
+    """Loops over a row's entries in a chain: the index and the token."""
+    index = Variable(call[f"first_{name}"][row].to(I64))
+    for _ in as_long_as(lambda: index >= 0):
+        yield index.now(), call[name][2 * index + 1]
+        index.set(call[f"next_{name}"][index].to(I64))
 
 
 class Best:

@@ -38,13 +38,20 @@ _SERIES = [1 / math.factorial(power) for power in range(6, -1, -1)]
 
 @dataclass(frozen=True, slots=True)
 class Cpu:
-    name: str  # as LLVM knows it
-    features: frozenset[str]
+    features: frozenset[str]  # as LLVM knows them
 
     @property
     def accumulators(self) -> int:
         """How many vectors stay in registers beside a product's operands."""
         return 24 if "avx512bw" in self.features else 6 if "neon" in self.features else 4
+
+    @property
+    def has_tiles(self) -> bool:
+        return "amx-int8" in self.features
+
+    @property
+    def compresses(self) -> bool:
+        return "avx512bw" in self.features
 
     @property
     def only_signed(self) -> bool:
@@ -132,11 +139,32 @@ def quads(array: Pointer, index: Operand) -> Value:
     return (array + index).of(I32).load(0, LANES)
 
 
-def gathered(array: Pointer, indices: Sequence[Value]) -> Value:
-    vector = ir.Constant(vector_of(array.element, len(indices)), None)
-    for lane, index in enumerate(indices):
-        vector = emit().insert_element(vector, array[index].raw, I32(lane))
-    return Value(vector)
+def store_where(place: Pointer, vector: Value, wanted: Value) -> None:
+    """Writes some lanes of a vector of fp32, and does not touch the memory of the others."""
+    name = f"llvm.masked.store.v{vector.lanes}f32.p0"
+    intrinsic(name, VOID, vector.raw, place.address.raw, I32(4), wanted.raw)
+
+
+def load_where(place: Pointer, wanted: Value) -> Value:
+    """The same for reading. The other lanes are zero."""
+    zeros, name = constant(F32, 0, wanted.lanes), f"llvm.masked.load.v{wanted.lanes}f32.p0"
+    return intrinsic(name, zeros.type, place.address.raw, I32(4), wanted.raw, zeros.raw)
+
+
+def transposed(vectors: Sequence[Value]) -> list[Value]:
+    """Of LANES vectors."""
+    half = LANES // 2
+    low = [lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
+    for _ in range(half.bit_length()):
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [a.pick([n + shift for n in low], b) for a, b in pairs for shift in (0, half)]
+    return [*vectors]
+
+
+def compressed(vector: Value, wanted: Value) -> Value:
+    """Some lanes of 32-bit integers, moved to the front. Only AVX-512 does that quickly."""
+    name, rest = f"llvm.experimental.vector.compress.v{vector.lanes}i32", vector.raw
+    return intrinsic(name, vector.type, vector.raw, wanted.raw, rest)
 
 
 def filled(number: float) -> Variable:
@@ -189,6 +217,13 @@ def exp(value: Value) -> Value:
     return (series.bits(I32, lanes) + (rounded.bits(I32, lanes) << 23)).bits(F32, lanes)
 
 
+def rough_exp(value: Value) -> Value:
+    """Within 4%, and right on average (Schraudolph, 1999). The power must be at most 80."""
+    bits = multiply_add(larger(value, -64.0), 2**23 / math.log(2), (127 - 0.0575) * 2**23)
+    whole = emit().fptosi(bits.raw, vector_of(I32, value.lanes))
+    return Value(whole).bits(F32, value.lanes)
+
+
 def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
     while (half := vector.lanes // 2) >= 1:
         vector = combine(vector.pick(range(half)), vector.pick(range(half, 2 * half)))
@@ -197,6 +232,16 @@ def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
 
 def total(vector: Value) -> Value:
     return fold(vector, Value.__add__)
+
+
+def fold_each(vectors: Sequence[Value], combine: Callable[[Value, Value], Value]) -> Value:
+    """`fold` for each of LANES vectors, as the lanes of one."""
+    for run in (8, 4, 2, 1):  # half of the lanes that each still has
+        first = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
+        second = [lane + run for lane in first]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [combine(a.pick(first, b), a.pick(second, b)) for a, b in pairs]
+    return vectors[0]
 
 
 def _totals(vectors: Sequence[Value]) -> Value:
@@ -230,17 +275,22 @@ def eight_totals(cpu: Cpu, accumulate: Callable[[range], Sequence[Value]]) -> Va
 def count_true(conditions: Value) -> Value:
     kind = ir.IntType(conditions.lanes)
     count = intrinsic(f"llvm.ctpop.i{size_of(kind)}", kind, conditions.bits(kind).raw)
-    return count if kind == I64 else count.to(I64)
+    return count.to(I64)
+
+
+def first_true(bits: Value) -> Value:
+    """The place of a number's lowest bit that is set."""
+    kind = bits.type
+    return intrinsic(f"llvm.cttz.i{size_of(kind)}", kind, bits.raw, ir.IntType(1)(1)).to(I64)
 
 
 def true_lanes(conditions: Value) -> Iterator[Value]:
     """Loops over the lanes that are true."""
-    kind = ir.IntType(conditions.lanes)
-    left = Variable(conditions.bits(kind))
+    left = Variable(conditions.bits(ir.IntType(conditions.lanes)))
     for _ in as_long_as(lambda: left.differs(0)):
-        lane = intrinsic(f"llvm.cttz.i{size_of(kind)}", kind, left.raw, ir.IntType(1)(1))
+        lane = first_true(left.now())
         left.set(left & (left - 1))
-        yield lane if kind == I64 else lane.to(I64)
+        yield lane
 
 
 def prefetch(place: Pointer, level: int) -> None:

@@ -1,7 +1,6 @@
 """The key-value cache: fixed buffers on the device, and which sentence has which part of them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from wordferry.base.manifest import CacheShape
 from wordferry.engine.backend import MAX_BEAM_SIZE
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
+from wordferry.engine.runners.step_io import Columns
 from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 _SWEEP_STEPS = 6
-_Slots = tuple[int, Array]  # an entry, and slots in it
 
 
 def buffer_names(side: str, layers: int) -> list[str]:
@@ -23,17 +22,6 @@ def buffer_names(side: str, layers: int) -> list[str]:
 def _capacity(need: int) -> int:
     """Slots in an entry. Attention wants room for the widest beam past any sentence's end."""
     return -(-(need + MAX_BEAM_SIZE) // 16) * 16
-
-
-@dataclass(slots=True)
-class Allocation:
-    """A running sentence's place in the cache."""
-
-    entry: int
-    demand: Demand
-    source_used: int
-    target_used: int = 0
-    position: int = 0  # steps taken
 
 
 class Pool:
@@ -54,14 +42,11 @@ class Pool:
     def entries(self) -> int:
         return self.slots // self.capacity
 
-    def vectors(self, places: Iterable[_Slots]) -> Array:
-        """Where these slots lie in the flat view, one index for each slot and head."""
-        heads = np.arange(self._shape.heads)
-        parts = [
-            ((entry * len(heads) + heads) * self.capacity + slots[:, None]).ravel()
-            for entry, slots in places
-        ]
-        return np.concatenate(parts).astype(np.int64) if parts else np.empty(0, np.int64)
+    def vectors(self, entries: Array, slots: Array) -> Array:
+        """Where these entries' slots lie in the flat view, one index for each slot and head."""
+        heads = entries[:, None] * self._shape.heads + np.arange(self._shape.heads)
+        indices: Array = (heads * self.capacity + slots[:, None]).ravel()
+        return indices
 
     def bind_entries(self, graph: Graph, entries: int) -> None:
         shape = (entries, self._shape.heads, self.capacity, self._shape.head_size)
@@ -94,7 +79,10 @@ class Cache:
     ) -> None:
         self.source = Pool("source", budget.source_slots, shape, dtype, device)
         self.target = Pool("target", budget.target_slots, shape, dtype, device)
-        self.allocations: dict[int, Allocation] = {}
+        self.demands: dict[int, Demand] = {}  # of the running sentences, by place, as are these:
+        self.entry, self.source_used, self.target_used, self.target_slots = np.zeros(
+            (4, budget.rows), np.int64
+        )
         self._move = move
         # [entry, beam, slot]: 0 where the slot is not one of the beam's own tokens, otherwise 1 +
         # how many steps ago it was written. Beams swap these rows; keys and values stay put.
@@ -105,13 +93,10 @@ class Cache:
 
     @property
     def used(self) -> float:
-        return self._share(
-            Total.of([allocation.demand for allocation in self.allocations.values()])
-        )
+        return self._share(Total.of(self.demands.values()))
 
-    def admit(self, arrivals: Sequence[Arrival]) -> list[Allocation]:
-        demands = [allocation.demand for allocation in self.allocations.values()]
-        total = Total.of([*demands, *(arrival.demand for arrival in arrivals)])
+    def admit(self, arrivals: Mapping[int, Arrival]) -> None:
+        total = Total.of([*self.demands.values(), *(each.demand for each in arrivals.values())])
         source, target = _capacity(total.most_source_slots), _capacity(total.most_target_slots)
         if (
             source > self.source.capacity
@@ -119,34 +104,33 @@ class Cache:
             or total.sentences > min(self.source.entries, self.target.entries)
         ):
             self._rearrange(source, target)
-        taken = {allocation.entry for allocation in self.allocations.values()}
+        taken = set(self.entry[[*self.demands]].tolist())
         free = (entry for entry in range(total.sentences) if entry not in taken)
-        for arrival, entry in zip(arrivals, free, strict=False):
-            self.allocations[arrival.key] = Allocation(entry, arrival.demand, len(arrival.source))
-            self.distances[entry] = 0
-        return [self.allocations[arrival.key] for arrival in arrivals]
+        for (place, arrival), entry in zip(arrivals.items(), free, strict=False):
+            self.demands[place], self.entry[place] = arrival.demand, entry
+            self.source_used[place], self.target_used[place] = len(arrival.source), 0
+            self.target_slots[place], self.distances[entry] = arrival.demand.target_slots, 0
 
-    def sweep(self, survivors: Iterable[tuple[Allocation, Sequence[int]]]) -> None:
+    def sweep(self, rows: Columns) -> None:
         """Fills the slots of abandoned beams from the end of the entry, so attention reads less.
 
-        Each sentence comes with the beams of its last step that go on. The order of slots affects
-        rounding, so when a sentence is swept depends on nothing but its own position.
+        The order of slots affects rounding, so when a sentence is swept depends on nothing but its
+        own position.
         """
-        old: list[_Slots] = []
-        new: list[_Slots] = []
-        for allocation, beams in survivors:
-            if allocation.position % _SWEEP_STEPS or allocation.target_used == allocation.position:
-                continue
-            distances = self.distances[allocation.entry, :, : allocation.target_used]
-            live = distances[list(beams)].max(axis=0) > 0
-            allocation.target_used = kept = int(live.sum())
-            holes, movers = np.flatnonzero(~live[:kept]), kept + np.flatnonzero(live[kept:])
-            distances[:, holes] = distances[:, movers]
-            distances[:, kept:] = 0
-            old.append((allocation.entry, movers))
-            new.append((allocation.entry, holes))
-        if old:
-            self.target.move(self._move, self.target.vectors(old), self.target.vectors(new))
+        due = (rows.position % _SWEEP_STEPS == 0) & (self.target_used[rows.place] != rows.position)
+        if not due.any():
+            return
+        starts = np.flatnonzero(rows.beam[due] == 0)
+        places, entries = rows.place[due][starts], self.entry[rows.place[due]]
+        live = np.logical_or.reduceat(self.distances[entries, rows.parent[due]] > 0, starts)
+        self.target_used[places] = kept = live.sum(axis=1)
+        within, entries = np.arange(live.shape[1]) < kept[:, None], entries[starts]
+        (owners, holes), (_, movers) = (within & ~live).nonzero(), (live & ~within).nonzero()
+        owners = entries[owners]
+        self.distances[owners, :, holes] = self.distances[owners, :, movers]
+        self.distances[entries] *= within[:, None]
+        old, new = (self.target.vectors(owners, slots) for slots in (movers, holes))
+        self.target.move(self._move, old, new)
 
     def _share(self, total: Total) -> float:
         """Of the pool that these sentences would fill further."""
@@ -156,21 +140,20 @@ class Cache:
         )
 
     def _rearrange(self, source_capacity: int, target_capacity: int) -> None:
-        allocations = list(self.allocations.values())
-        for pool, capacity, slots in (
-            (self.source, source_capacity, [np.arange(t.source_used) for t in allocations]),
-            (self.target, target_capacity, [np.arange(t.target_used) for t in allocations]),
+        places = np.array([*self.demands], np.int64)
+        entries = self.entry[places]
+        for pool, capacity, used in (
+            (self.source, source_capacity, self.source_used[places]),
+            (self.target, target_capacity, self.target_used[places]),
         ):
-            before = pool.vectors(
-                zip((allocation.entry for allocation in allocations), slots, strict=True)
-            )
+            owners, slots = (np.arange(used.max(initial=0)) < used[:, None]).nonzero()
+            before = pool.vectors(entries[owners], slots)
             pool.capacity = capacity
-            pool.move(self._move, before, pool.vectors(enumerate(slots)))
+            pool.move(self._move, before, pool.vectors(owners, slots))
         old, self.distances = self.distances, self._no_distances()
-        for entry, allocation in enumerate(allocations):
-            used = allocation.target_used
-            self.distances[entry, :, :used] = old[allocation.entry, :, :used]
-            allocation.entry = entry
+        width = min(old.shape[2], self.distances.shape[2])
+        self.distances[: len(places), :, :width] = old[entries, :, :width]
+        self.entry[places] = range(len(places))
 
     def _no_distances(self) -> Array:
         return np.zeros((self.target.entries, MAX_BEAM_SIZE, self.target.capacity), np.int32)

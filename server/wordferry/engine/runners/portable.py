@@ -1,7 +1,7 @@
 """Drives a Transformer's encoder and step graphs. docs/bundle-format.md lists their inputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import Manifest, Variant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array, Graph
-from wordferry.engine.runners.cache import Allocation, Cache
+from wordferry.engine.rows import Rows
+from wordferry.engine.runners.cache import Cache
 from wordferry.engine.runners.grid import MIN_WIDTH, layout, pack
-from wordferry.engine.runners.step_io import empty_outputs, read_scores, search_inputs
-from wordferry.engine.step import Arrival, Budget, Feed, Scores, Total
+from wordferry.engine.runners.states import States
+from wordferry.engine.runners.step_io import Columns, StepArrays
+from wordferry.engine.step import Arrival, Budget, Total
 
 
 class _Runner(ABC):
@@ -35,6 +37,9 @@ class _Runner(ABC):
         self._dtype = np.dtype(np.float16 if variant.precision == "fp16" else np.float32)
         self._device = device
         self._budget = budget
+        self.rows = Rows(
+            budget.rows, bundle.manifest.decoding, self._shape.layers, self._shape.heads
+        )
         self._allocate()
 
     def fits(self, total: Total) -> bool:
@@ -43,42 +48,41 @@ class _Runner(ABC):
     def used(self) -> float:
         return self._cache.used
 
-    def release(self, key: int) -> None:
-        self._cache.allocations.pop(key, None)
+    def release(self, place: int) -> None:
+        self._cache.demands.pop(place, None)
 
     def rest(self) -> None:
+        self.rows.rest()
         if self._device.frees_when_idle:
             self._allocate()
 
-    def admit(self, arrivals: Sequence[Arrival]) -> None:
-        allocations = self._cache.admit(arrivals)
-        inputs, present = pack([arrival.source for arrival in arrivals])
+    def admit(self, arrivals: Mapping[int, Arrival]) -> None:
+        (cache := self._cache).admit(arrivals)
+        inputs, present = pack([arrival.source for arrival in arrivals.values()])
         columns = np.arange(present.shape[1], dtype=np.int32)
         offsets = columns - columns[:, None] + np.int32(self._longest_source)  # [query, key]
-        slots = (
-            (allocation.entry, np.arange(allocation.source_used)) for allocation in allocations
-        )
+        sentences, slots = present.nonzero()
         inputs["distances"] = offsets * present[:, None, :]
-        inputs["vectors"] = self._cache.source.vectors(slots)[:, None]
+        inputs["vectors"] = cache.source.vectors(cache.entry[[*arrivals]][sentences], slots)[
+            :, None
+        ]
         self._encoder.run(inputs, {})
 
-    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
-        allocations = [self._cache.allocations[key] for key in feeds]
-        batch = list(feeds.values())
-        inputs = self._source_inputs(allocations, batch) | search_inputs(batch)
-        inputs |= self._target_inputs(feeds, inputs["layout"].shape)
-        watched = [
-            allocation for allocation, feed in zip(allocations, batch, strict=True) if feed.heads
-        ]
-        inputs["observed_lanes"] = np.array([allocation.entry for allocation in watched], np.int64)
-        outputs = empty_outputs(inputs)
-        shape = (len(watched), self._shape.layers, self._shape.heads, int(inputs["source_total"]))
-        outputs["attention"] = np.empty(shape, np.float32)
-        self._step.run(inputs, outputs)
-        for allocation in allocations:
-            allocation.position += 1
-        heads = (feed.heads for feed in batch if feed.heads)
-        return read_scores(batch, outputs, map(_attention, outputs["attention"], heads, watched))
+    def step(self) -> int | None:
+        arrays, cache = StepArrays(self.rows), self._cache
+        rows = arrays.columns
+        if len(crowded := rows.place[self._lacks_room(rows)]):
+            return int(crowded[0])
+        inputs = self._source_inputs(rows) | arrays.inputs()
+        inputs |= self._target_inputs(rows, inputs["layout"].shape)
+        watched = rows.place[inputs["observed_rows"]]
+        inputs["observed_lanes"] = cache.entry[watched]
+        logits = np.empty((*arrays.attention.shape[:3], int(inputs["source_total"])), np.float32)
+        self._step.run(inputs, arrays.outputs | {"attention": logits})
+        arrays.answer()
+        if len(watched):
+            _softmax(logits, cache.source_used[watched], arrays.attention)
+        return None
 
     def _allocate(self) -> None:
         self._cache = Cache(self._shape, self._dtype, self._budget, self._device, self._move)
@@ -86,34 +90,34 @@ class _Runner(ABC):
         self._bound_view: tuple[int, int, int] | None = None
 
     @abstractmethod
-    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
+    def _lacks_room(self, rows: Columns) -> Array:
+        """Whether each row is past its sentence's demand."""
+
+    @abstractmethod
+    def _target_inputs(self, rows: Columns, grid: tuple[int, ...]) -> dict[str, Array]:
         """Says what each row has of its hypothesis so far, and where this step's part goes."""
 
-    def _source_inputs(self, allocations: list[Allocation], batch: list[Feed]) -> dict[str, Array]:
+    def _source_inputs(self, rows: Columns) -> dict[str, Array]:
         """Says where each row sits in the grid and which of the source's slots it may see."""
         cache = self._cache
-        entries = 1 + max(allocation.entry for allocation in allocations)
+        entry = cache.entry[rows.place]
+        entries = 1 + int(entry.max())
         view = (entries, cache.source.capacity, cache.target.capacity)
         if view != self._bound_view:
             cache.source.bind_entries(self._step, entries)
             cache.target.bind_entries(self._step, entries)
             self._bound_view = view
         # A free entry has no queries, and claims one slot since an entry may not be empty.
-        by_entry = [(0, 1)] * entries
-        by_row: list[tuple[int, int, int]] = []
-        for t, feed in zip(allocations, batch, strict=True):
-            by_entry[t.entry] = (len(feed.tokens), t.source_used)
-            by_row += [(t.entry, beam, t.position) for beam in range(len(feed.tokens))]
-        widths, used = np.array(by_entry, np.int32).T.copy()
-        entry, beam, position = np.array(by_row, np.int64).T.copy()
+        widths, used = np.bincount(entry).astype(np.int32), np.ones(entries, np.int32)
+        used[entry] = cache.source_used[rows.place]
         width = max(MIN_WIDTH, int(widths.max()))
         total = max(width, int((used + widths).max()))
-        if any(feed.heads for feed in batch):
+        if rows.observed.max() >= 0:
             # The last few slots of a ragged length would be rounded differently from the rest.
             total = min(-(-total // 16) * 16, cache.source.capacity)
-        places = entry * width + beam
+        places = entry * width + rows.beam
         return {
-            "positions": position,
+            "positions": rows.position,
             "layout": layout(places, entries, width),
             "places": places,
             "widths": widths,
@@ -126,22 +130,19 @@ class _Runner(ABC):
 class AttendingRunner(_Runner):
     """For a decoder with self-attention, whose beams share their sentence's slots."""
 
-    def has_room(self, key: int, rows: int) -> bool:
-        allocation = self._cache.allocations[key]
-        return allocation.target_used + rows <= allocation.demand.target_slots
+    def _lacks_room(self, rows: Columns) -> Array:
+        cache = self._cache
+        return cache.target_used[rows.place] + rows.beam >= cache.target_slots[rows.place]
 
-    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
-        cache, (entries, width) = self._cache, grid
-        survivors = [(cache.allocations[key], feed.parents) for key, feed in feeds.items()]
-        cache.sweep(survivors)
+    def _target_inputs(self, rows: Columns, grid: tuple[int, ...]) -> dict[str, Array]:
+        cache, (entries, width), beam = self._cache, grid, rows.beam
+        cache.sweep(rows)
+        entry, slot = cache.entry[rows.place], cache.target_used[rows.place] + beam
+        np.add.at(cache.target_used, rows.place, 1)
         ends = np.ones(entries, np.int32)
-        by_row: list[tuple[int, int, int, int]] = []
-        for t, parents in survivors:
-            by_row += [(t.entry, b, parent, t.target_used + b) for b, parent in enumerate(parents)]
-            ends[t.entry] = t.target_used = t.target_used + len(parents)
-        entry, beam, parent, slot = np.array(by_row, np.int64).T
+        ends[entry] = cache.target_used[rows.place]
         total = max(width, int(ends.max()))
-        distances = cache.distances[entry, parent, :total]
+        distances = cache.distances[entry, rows.parent, :total]
         distances += distances > 0
         distances[np.arange(len(slot)), slot] = 1
         cache.distances[entry, beam, :total] = distances
@@ -155,22 +156,20 @@ class AttendingRunner(_Runner):
 class RecurrentRunner(_Runner):
     """For an SSRU decoder. A hypothesis has one cell in each layer, which its child reads."""
 
-    def has_room(self, key: int, rows: int) -> bool:
-        return rows <= len(self._owned[key])
-
-    def admit(self, arrivals: Sequence[Arrival]) -> None:
-        for arrival in arrivals:
-            self._owned[arrival.key] = [self._free.pop() for _ in range(arrival.demand.rows)]
+    def admit(self, arrivals: Mapping[int, Arrival]) -> None:
+        self._states.admit(arrivals)
         super().admit(arrivals)
 
-    def release(self, key: int) -> None:
-        super().release(key)
-        self._free += self._owned.pop(key, ())
+    def release(self, place: int) -> None:
+        super().release(place)
+        self._states.release(place)
+
+    def _lacks_room(self, rows: Columns) -> Array:
+        return self._states.lacks_room(rows)
 
     def _allocate(self) -> None:
         super()._allocate()
-        self._owned: dict[int, list[int]] = {}
-        self._free = list(range(self._budget.rows))
+        self._states = States(self._budget.rows)
         shape, dtype = (self._budget.rows, self._shape.heads * self._shape.head_size), np.dtype("f")
         self._cells = {
             f"cells.{layer}": self._device.allocate(shape[0] * shape[1] * dtype.itemsize)
@@ -178,19 +177,13 @@ class RecurrentRunner(_Runner):
         }
         self._step.bind(self._cells.items(), dtype, shape)
 
-    def _target_inputs(self, feeds: dict[int, Feed], grid: tuple[int, ...]) -> dict[str, Array]:
-        pairs = [
-            (self._owned[key][parent], self._owned[key][beam])
-            for key, feed in feeds.items()
-            for beam, parent in enumerate(feed.parents)
-        ]
-        parents, children = np.array(pairs, np.int64).T.copy()
-        return {"parents": parents, "children": children[:, None]}
+    def _target_inputs(self, rows: Columns, grid: tuple[int, ...]) -> dict[str, Array]:
+        return self._states.inputs(rows)
 
 
-def _attention(observed: Array, wanted: Sequence[tuple[int, int]], allocation: Allocation) -> Array:
-    layers, heads = zip(*wanted, strict=True)
-    logits = observed[layers, heads, : allocation.source_used]
-    weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights[None]
+def _softmax(logits: Array, lengths: Array, result: Array) -> None:
+    """[row, layer, head, slot]. The sum goes in order, so that no padding changes it."""
+    visible = np.arange(result.shape[-1]) < lengths[:, None, None, None]
+    logits = np.where(visible, logits[..., : result.shape[-1]], -np.inf)
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    np.divide(weights, weights.cumsum(axis=-1)[..., -1:], out=result)

@@ -1,16 +1,17 @@
 """Drives an RNN's encoder and step graphs. docs/bundle-format.md lists their inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
 
 from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import Manifest, StateShape, Variant
 from wordferry.engine.device import Device
-from wordferry.engine.graph import Array, Graph
-from wordferry.engine.runners.step_io import empty_outputs, read_scores, search_inputs
-from wordferry.engine.step import Arrival, Budget, Demand, Feed, Scores, Total
+from wordferry.engine.graph import Graph
+from wordferry.engine.rows import Rows
+from wordferry.engine.runners.states import States
+from wordferry.engine.runners.step_io import StepArrays
+from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 _VECTOR = 16  # floats; padded to a multiple, a source is summed alike beside any neighbour
 _FLOAT = np.dtype(np.float32)
@@ -19,13 +20,6 @@ _FLOAT = np.dtype(np.float32)
 def buffer_widths(shape: StateShape) -> dict[str, int]:
     keys = {"keys": shape.attention} if shape.attention else {}
     return {"states": shape.hidden, "annotations": shape.context} | keys
-
-
-@dataclass(frozen=True, slots=True)
-class _Allocation:
-    demand: Demand
-    states: list[int]  # an entry for each beam
-    slots: Array  # an entry for each source token, or one for a fixed context
 
 
 class RnnRunner:
@@ -41,9 +35,15 @@ class RnnRunner:
         self._encoder, self._step = (Graph(device, file) for file in files)
         self._attends = bool(bundle.manifest.heads)
         self._budget = budget
-        self._allocations: dict[int, _Allocation] = {}
+        self.rows = Rows(budget.rows, bundle.manifest.decoding, 1, 1)
+        self._demands: dict[int, Demand] = {}
+        self._states = States(budget.rows)
+        # By place: an entry for each source token, or one for a fixed context, and then −1.
+        widest = _padded(bundle.manifest.limits.source_tokens) if self._attends else 1
+        self._slots = np.zeros((budget.rows, widest), np.int64)
+        self._counts = np.zeros(budget.rows, np.int64)
         slots = budget.source_slots if self._attends else budget.rows
-        self._free_states, self._free_slots = list(range(budget.rows)), list(range(slots))
+        self._free_slots = list(range(slots))
         self._buffers = []
         for name, width in buffer_widths(bundle.manifest.state).items():
             entries = budget.rows if name == "states" else slots
@@ -55,57 +55,44 @@ class RnnRunner:
         return self._share(total) <= 1
 
     def used(self) -> float:
-        return self._share(Total.of([each.demand for each in self._allocations.values()]))
+        return self._share(Total.of(self._demands.values()))
 
-    def has_room(self, key: int, rows: int) -> bool:
-        return rows <= len(self._allocations[key].states)
-
-    def release(self, key: int) -> None:
-        if allocation := self._allocations.pop(key, None):
-            self._free_states += allocation.states
-            self._free_slots += allocation.slots.tolist()
+    def release(self, place: int) -> None:
+        self._states.release(place)
+        if self._demands.pop(place, None):
+            self._free_slots += self._slots[place, : self._counts[place]].tolist()
 
     def rest(self) -> None:
         """The buffers are too small to be worth giving back."""
 
-    def admit(self, arrivals: Sequence[Arrival]) -> None:
+    def admit(self, arrivals: Mapping[int, Arrival]) -> None:
         """One at a time: the GRU operator is not int8, and its rounding depends on the batch."""
-        for arrival in arrivals:
-            states = [self._free_states.pop() for _ in range(arrival.demand.rows)]
-            count = len(arrival.source) if self._attends else 1
-            slots = np.array([self._free_slots.pop() for _ in range(count)], np.int64)
-            self._allocations[arrival.key] = _Allocation(arrival.demand, states, slots)
+        self._states.admit(arrivals)
+        for place, arrival in arrivals.items():
+            count, own = len(arrival.source) if self._attends else 1, self._slots[place]
+            own[:count], own[count:] = self._free_slots[-count:], -1
+            del self._free_slots[-count:]
+            self._demands[place], self._counts[place] = arrival.demand, count
             inputs = {
                 "tokens": np.array(arrival.source, np.int64),
-                "slots": slots[:, None],
-                "children": np.array([states[:1]], np.int64),
+                "slots": own[:count, None],
+                "children": self._states.entries[place : place + 1, :1],
             }
             self._encoder.run(inputs, {})
 
-    def step(self, feeds: dict[int, Feed]) -> list[Scores]:
-        allocations, batch = [self._allocations[key] for key in feeds], list(feeds.values())
-        inputs = search_inputs(batch)
-        outputs = empty_outputs(inputs)
-        width = _padded(max(len(each.slots) for each in allocations)) if self._attends else 1
-        slots = np.full((len(inputs["tokens"]), width), -1, np.int64)
-        parents: list[int] = []
-        children: list[int] = []
-        for allocation, feed in zip(allocations, batch, strict=True):
-            rows = len(feed.tokens)
-            slots[len(parents) : len(parents) + rows, : len(allocation.slots)] = allocation.slots
-            parents += [allocation.states[parent] for parent in feed.parents]
-            children += allocation.states[:rows]
-        inputs["slots"] = slots
-        inputs["parents"] = np.array(parents, np.int64)
-        inputs["children"] = np.array(children, np.int64)[:, None]
-        outputs["attention"] = np.empty((len(inputs["observed_rows"]), width), np.float32)
-        self._step.run(inputs, outputs)
-        watched = ((t, feed) for t, feed in zip(allocations, batch, strict=True) if feed.heads)
-        attention = (
-            np.tile(weights[: len(allocation.slots)], (1, len(feed.heads), 1))
-            for weights, (allocation, feed) in zip(outputs["attention"], watched, strict=True)
-        )
-        return read_scores(batch, outputs, attention)
+    def step(self) -> int | None:
+        arrays = StepArrays(self.rows)
+        rows = arrays.columns
+        if len(crowded := rows.place[self._states.lacks_room(rows)]):
+            return int(crowded[0])
+        width = _padded(int(self._counts[rows.place].max())) if self._attends else 1
+        inputs = arrays.inputs() | self._states.inputs(rows)
+        inputs["slots"] = self._slots[rows.place, :width]
+        weights = np.empty((len(arrays.attention), width), np.float32)
+        self._step.run(inputs, arrays.outputs | {"attention": weights})
+        arrays.answer()
+        arrays.attention[:, 0, 0] = weights[:, : arrays.attention.shape[-1]]
+        return None
 
     def _share(self, total: Total) -> float:
         """Attention pads each source to the longest, so that is what each one costs."""

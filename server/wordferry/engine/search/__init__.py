@@ -1,1 +1,1 @@
-"""Beam search for one sentence, with or without phrases that it must write."""
+"""Greedy and beam search for a whole batch, and a slower one for phrases that it must write."""

@@ -1,4 +1,4 @@
-"""Beam search for one sentence, a step at a time."""
+"""Beam search for one sentence in Python, which the search with phrases builds on."""
 
 import heapq
 import math
@@ -12,6 +12,8 @@ from wordferry.base.manifest import Decoding
 from wordferry.base.repetition import loops
 from wordferry.engine.backend import Decoded, Job
 from wordferry.engine.step import Budget, Demand, Feed, Scores
+
+NOT_FINITE = "The model gave a score that is not a finite number."
 
 _UNSHARED_TOKENS = 32
 _OBSERVED_ROWS = 8  # what returning a row's attention adds to a step, in rows
@@ -40,9 +42,10 @@ def worst_demand(job: Job, budget: Budget) -> Demand:
     return Demand(rows, len(job.source), given + searched * job.beam_size)
 
 
-def likely_demand(job: Job, budget: Budget) -> Demand:
+def likely_demand(job: Job, worst: Demand) -> Demand:
     """Beams share all but their last few tokens, and the slots of abandoned ones are reclaimed."""
-    worst = worst_demand(job, budget)
+    if job.beam_size == 1:
+        return worst
     slots = len(job.forced) + job.max_length + (job.beam_size - 1) * _UNSHARED_TOKENS
     return Demand(worst.rows, worst.source_slots, min(slots, worst.target_slots))
 
@@ -83,23 +86,13 @@ class Search:
         opener = self._opening[self._opened - 1]
         tokens = [beam.tokens[-1] if length else opener for beam in self._live]
         parents = [beam.parent for beam in self._live]
+        job, position = self._job, self._opened - 1 + length
         if self._opened < len(self._opening):
-            return Feed(tokens, parents, 0)
-        if length < len(self._job.prefix):
-            return self.known_steps(0)
-        return Feed(tokens, parents, self._candidates, self._banned(length))
-
-    @property
-    def in_prefix(self) -> bool:
-        return self._opened == len(self._opening) and not self._searching
-
-    def known_steps(self, most: int) -> Feed:
-        """The feed for the prefix's next token, and for at most so many after it."""
-        job, fed = self._job, self._live[0].tokens
-        coming = job.prefix[len(fed) : min(len(fed) + most + 1, job.max_length)]
-        probes = [*enumerate(coming)] if job.scored else ()
-        last = (fed or self._opening)[-1:]
-        return Feed(last, (0,), int(job.scored), (), probes, job.heads, coming[:-1])
+            return Feed(tokens, parents, position, 0)
+        if length < len(job.prefix):
+            probes, watched = [(0, job.prefix[length])] * job.scored, (job.heads, len(job.source))
+            return Feed(tokens, parents, position, int(job.scored), (), probes, *watched)
+        return Feed(tokens, parents, position, self._candidates, self._banned(length))
 
     def advance(self, scores: Scores) -> None:
         if self._opened < len(self._opening):
@@ -110,7 +103,7 @@ class Search:
         unscored = given and not self._job.scored
         bests = map(itemgetter(0), scores.log_probabilities)
         if not math.isfinite(scores.attention.sum() if unscored else sum(bests)):
-            raise WordferryError("The model gave a score that is not a finite number.")
+            raise WordferryError(NOT_FINITE)
         if given:
             self._follow_prefix(scores)
         elif length + 1 == self._job.max_length and self._decoding.end_at_limit:
@@ -120,15 +113,12 @@ class Search:
         self.done = not self._live
 
     def _follow_prefix(self, scores: Scores) -> None:
-        [beam], count = self._live, len(scores.tokens)
-        *tokens, last = self._job.prefix[len(beam.tokens) : len(beam.tokens) + count]
-        *earlier, score = scores.probes or [0.0] * count
         if self._job.heads:
-            self._attention.extend(scores.attention)
-        beam.tokens += (*tokens,)
-        beam.log_probabilities += (*earlier,)
-        beam.total = sum(beam.log_probabilities)
-        self._keep([(0, last, score)])
+            self._attention.append(scores.attention)
+        token = self._job.prefix[len(self._live[0].tokens)]
+        self._keep([(0, token, scores.probes[0] if self._job.scored else 0.0)])
+        if self._live and self._live[0].total < self._job.floor:
+            self._finish(self._live.pop(), complete=False)
 
     @property
     def _searching(self) -> bool:

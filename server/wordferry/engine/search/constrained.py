@@ -16,12 +16,12 @@ from wordferry.base.boundaries import find_phrases, is_boundary
 from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.search.beam import Beam, Search
-from wordferry.engine.step import Feed, Scores
+from wordferry.engine.step import MOST_PROBES, Feed, Scores
 
 Spell = Callable[[int], str]  # the text that a token adds
 
+_CONTEXT = 4  # characters after a phrase that may decide whether it ends there
 _REWARD = 6.0  # in nats, for a whole phrase; decides only which groups get a row
-_OFFERED = 8  # missing phrases that a row may start at one step
 
 _Tally = tuple[int, list[Phrase], bool]  # phrases met, those missing, and whether all are proper
 
@@ -32,6 +32,7 @@ class _Standing:
 
     beam: Beam
     text: str
+    found: tuple[str, ...]  # the phrases that it has, in order
     progress: float  # phrases, with a share for one that it has begun
     wanted: tuple[int, ...]  # the tokens that would add to that
     complete: bool  # whether it may end here
@@ -49,6 +50,7 @@ class ConstrainedSearch(Search):
         self._spellings = spellings
         self._candidates = 2 * job.beam_size
         self._phrases = {phrase.text: phrase for phrase in job.phrases}
+        self._reach = max(map(len, self._phrases)) + _CONTEXT
         self._order = [phrase.text for phrase in job.phrases if phrase.ordered]
         self._steps = {phrase.text: _steps(phrase, spellings) for phrase in job.phrases}
         self._tallies: dict[tuple[str, ...], _Tally] = {}  # by the phrases that a text has
@@ -60,7 +62,7 @@ class ConstrainedSearch(Search):
             if not self._standings:  # after the prefix, which may have anything
                 [beam] = self._live
                 text = "".join(self._spellings(token) for token in beam.tokens)
-                self._standings = [self._standing(beam, text)[0]]
+                self._standings = [self._standing(beam, text, None)[0]]
             feed.probes = [(row, t) for row, s in enumerate(self._standings) for t in s.wanted]
         return feed
 
@@ -69,10 +71,12 @@ class ConstrainedSearch(Search):
         probed = iter(scores.probes)
         at_limit = len(self._live[0].tokens) + 1 == self._job.max_length
         ranked = list(self._ranked(scores))
+        by_row: list[dict[int, float]] = [{} for _ in self._standings]
+        for row, token, score in ranked:
+            by_row[row][token] = score
         grown: list[_Standing] = []
         for row, parent in enumerate(self._standings):
-            options = {token: next(probed) for token in parent.wanted}
-            options |= {token: score for r, token, score in ranked if r == row}
+            options = dict(zip(parent.wanted, probed, strict=False)) | by_row[row]
             own = zip(scores.tokens[row][:count], scores.log_probabilities[row], strict=False)
             options.update(list(own)[:2])  # two, since the best may be an end that comes too soon
             for token, score in options.items():
@@ -83,7 +87,9 @@ class ConstrainedSearch(Search):
                     if parent.complete:
                         self._finish(beam, complete=True)
                     continue
-                standing, allowed = self._standing(beam, parent.text + self._spellings(token))
+                standing, allowed = self._standing(
+                    beam, parent.text + self._spellings(token), parent
+                )
                 if allowed and not self._loops(beam):
                     grown.append(standing)
         if at_limit or not grown:
@@ -109,13 +115,17 @@ class ConstrainedSearch(Search):
         chosen = {id(s): s for s in (*grown[: size // 3], *by_promise, *grown)}
         return list(chosen.values())[:size]
 
-    def _standing(self, beam: Beam, text: str) -> tuple[_Standing, bool]:
+    def _standing(self, beam: Beam, text: str, parent: _Standing | None) -> tuple[_Standing, bool]:
         """Also says whether the text is free of phrases that are doubled or out of order."""
-        present = [phrase for phrase in self._phrases if phrase in text]
-        found = tuple([phrase for _, phrase in find_phrases(text, present)] if present else ())
+        tail = text[max(len(parent.text) - self._reach, 0) :] if parent else text
+        if parent and not any(map(tail.__contains__, self._phrases)):
+            found = parent.found
+        else:
+            present = [phrase for phrase in self._phrases if phrase in text]
+            found = tuple([phrase for _, phrase in find_phrases(text, present)] if present else ())
         met, missing, proper = self._tallies.get(found) or self._tally(found)
         begun, wanted = 0.0, []
-        for phrase in missing[:_OFFERED]:
+        for phrase in missing[:MOST_PROBES]:
             for start, share, token in self._steps[phrase.text]:
                 if text.endswith(start) and is_boundary(text, len(text) - len(start)):
                     begun = max(begun, share)
@@ -124,7 +134,7 @@ class ConstrainedSearch(Search):
             else:
                 wanted.append(phrase.tokens[0])
         standing = _Standing(
-            beam, text, met + begun, (*dict.fromkeys(wanted),), proper and not missing
+            beam, text, found, met + begun, (*dict.fromkeys(wanted),), proper and not missing
         )
         # A phrase at the very end may yet turn out to be the start of a longer word.
         return standing, proper or text.endswith(found[-1])

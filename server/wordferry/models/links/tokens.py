@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def to_words(
     target_words, columns, column_starts = _overlaps(target)
     if len(rows) and len(columns):
         by_source = np.add.reduceat(weights[rows], row_starts, axis=0)
-        cells = np.ix_(source_words, target_words)
+        cells = source_words[:, None], target_words
         pooled[cells] = np.add.reduceat(by_source[:, columns], column_starts, axis=1)
     pooled = refine(pooled, null)
     forward = pooled / (pooled.sum(axis=0) + np.float32(null))
@@ -72,10 +73,11 @@ def _overlaps(side: Tokens) -> tuple[Array, Array, Array]:
 
     A token can be part of several words, as `."` is. One that is only a space is in none.
     """
-    words, tokens = np.array(side.segment.spans), np.array(side.spans).reshape(-1, 2)
-    firsts = np.searchsorted(np.maximum.accumulate(tokens[:, 1]), words[:, 0], side="right")
-    counts = np.searchsorted(tokens[:, 0], words[:, 1]) - firsts
-    covered = np.flatnonzero(counts > 0)
+    spans = (chain.from_iterable(each) for each in (side.segment.spans, side.spans))
+    words, tokens = (np.fromiter(each, np.int64).reshape(-1, 2) for each in spans)
+    firsts = np.maximum.accumulate(tokens[:, 1]).searchsorted(words[:, 0], "right")
+    counts = tokens[:, 0].searchsorted(words[:, 1]) - firsts
+    covered = (counts > 0).nonzero()[0]
     firsts, counts = firsts[covered], counts[covered]
     starts = counts.cumsum() - counts
-    return covered, np.arange(counts.sum()) + np.repeat(firsts - starts, counts), starts
+    return covered, np.arange(counts.sum()) + (firsts - starts).repeat(counts), starts

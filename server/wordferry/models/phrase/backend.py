@@ -7,7 +7,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from wordferry.base.meter import Step
+from wordferry.base.meter import Turn
 from wordferry.base.results import PhrasePair, Span
 from wordferry.engine.backend import Decoded, Job, Numbered, Recipient
 from wordferry.engine.worker import Work, Worker
@@ -46,10 +46,10 @@ class PhraseBackend(Worker[Job, tuple[Decoded, ...]]):
         works = [(index, Work(job, len(job.source), -job.rank)) for index, job in jobs]
         self.enqueue(call, works, accepted)
 
-    def _count(self, step: Step, job: Job, hypotheses: tuple[Decoded, ...]) -> None:
-        step.sizes.append(job.size)
-        step.source_tokens += len(job.source)
-        step.target_tokens += len(hypotheses[0].tokens)
+    def _count(self, turn: Turn, job: Job, hypotheses: tuple[Decoded, ...]) -> None:
+        turn.sizes.append(job.size)
+        turn.source_tokens += len(job.source)
+        turn.target_tokens += len(hypotheses[0].tokens)
 
     def _translate(self, job: Job) -> tuple[Decoded, ...]:
         source = [spelling.to_word(token) for token in job.source]

@@ -59,7 +59,7 @@ class StatisticalModel:
 
 def load_parameters(bundle: Bundle[StatisticalManifest]) -> Parameters:
     manifest = bundle.manifest
-    return Parameters.load(bundle.folder / manifest.words, bundle.folder / manifest.parameters)
+    return Parameters.load(bundle.path(manifest.words), bundle.path(manifest.parameters))
 
 
 class StatisticalAligner:

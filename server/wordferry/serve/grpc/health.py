@@ -10,8 +10,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from wordferry.base.errors import quoted, summarize
-from wordferry.serve.grpc.status import Context
 from wordferry.serve.ports import EXCLUSIVE, Port
+from wordferry.serve.protocol.status import Context
 from wordferry.service.catalog import LiveCatalog
 
 logger = logging.getLogger(__name__)

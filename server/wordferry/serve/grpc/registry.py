@@ -6,7 +6,6 @@ from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
-from google.protobuf.message_factory import GetMessageClass
 
 from wordferry.base.errors import (
     BodyTooLargeError,
@@ -15,15 +14,15 @@ from wordferry.base.errors import (
     WordferryError,
 )
 from wordferry.base.limits import MAX_FILE_REQUEST_BYTES, MAX_REQUEST_BYTES
-from wordferry.serve.grpc.handlers import HANDLERS, METHODS, takes_file
 from wordferry.serve.grpc.pushback import Pushback
-from wordferry.serve.grpc.status import Context, abort
+from wordferry.serve.hosting import Host, answer
 from wordferry.serve.keys import Keys
+from wordferry.serve.protocol.handlers import METHODS, REQUESTS, takes_file
+from wordferry.serve.protocol.status import Context, abort
 from wordferry.service.calls import CallRecord
-from wordferry.service.service import Service
 
 
-def add_services(server: Any, service: Service, keys: Keys) -> None:
+def add_services(server: Any, service: Host, keys: Keys) -> None:
     pushback = Pushback()
     for name, methods in groupby(METHODS, lambda method: method.containing_service.full_name):
         handlers = {m.name: _handler(service, keys, pushback, name, m) for m in methods}
@@ -31,11 +30,9 @@ def add_services(server: Any, service: Service, keys: Keys) -> None:
         server.add_registered_method_handlers(name, handlers)
 
 
-def _handler(service: Service, keys: Keys, pushback: Pushback, group: str, method: Any) -> Any:
+def _handler(service: Host, keys: Keys, pushback: Pushback, group: str, method: Any) -> Any:
     most = MAX_FILE_REQUEST_BYTES if takes_file(method) else MAX_REQUEST_BYTES
-    name, handler = method.name, HANDLERS[method.name]
-    parse = GetMessageClass(method.input_type).FromString
-    serialize = GetMessageClass(method.output_type).SerializeToString
+    name, parse = method.name, REQUESTS[method.name].FromString
 
     async def handle(data: bytes, context: Context) -> object:
         """Nothing is sent before the first response, since a mesh retries only until then."""
@@ -49,7 +46,7 @@ def _handler(service: Service, keys: Keys, pushback: Pushback, group: str, metho
                 if len(data) > most:
                     raise BodyTooLargeError(most)
                 try:
-                    response = await handler(service, parse(data), context.write)
+                    response = await answer(service, name, parse(data), context.write)
                 except DecodeError:  # gRPC would answer UNKNOWN, and log a traceback
                     raise MalformedRequestError() from None
                 except grpc.aio.InternalError:  # a write found nobody there
@@ -63,5 +60,10 @@ def _handler(service: Service, keys: Keys, pushback: Pushback, group: str, metho
         return response
 
     if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(handle, None, serialize)
-    return grpc.unary_unary_rpc_method_handler(handle, None, serialize)
+        return grpc.unary_stream_rpc_method_handler(handle, None, _serialize)
+    return grpc.unary_unary_rpc_method_handler(handle, None, _serialize)
+
+
+def _serialize(response: Any) -> bytes:
+    data: bytes = response if isinstance(response, bytes) else response.SerializeToString()
+    return data

@@ -7,9 +7,9 @@ import grpc
 from wordferry.base.limits import MAX_FILE_REQUEST_BYTES
 from wordferry.serve.grpc.health import SERVICES, Health, add_health
 from wordferry.serve.grpc.registry import add_services
+from wordferry.serve.hosting import Host
 from wordferry.serve.keys import Keys
 from wordferry.serve.ports import EXCLUSIVE, Port
-from wordferry.service.service import Service
 
 _OPTIONS = [
     EXCLUSIVE,
@@ -26,7 +26,7 @@ _OPTIONS = [
 
 class GrpcServer:
     def __init__(
-        self, service: Service, health: Health, keys: Keys, connection_seconds: float | None
+        self, service: Host, health: Health, keys: Keys, connection_seconds: float | None
     ) -> None:
         """`connection_seconds` is the age at which a client is asked to reconnect."""
         logging.getLogger("grpc._cython.cygrpc").addFilter(_is_a_fault)

@@ -20,12 +20,12 @@ from wordferry.base.errors import (
     WordferryError,
 )
 from wordferry.serve.grpc.health import Health
+from wordferry.serve.hosting import Host
 from wordferry.serve.http.bodies import MAX_BODY_BYTES, Body, BodyReader
 from wordferry.serve.http.downloads import Downloads
 from wordferry.serve.http.uploads import Uploads
 from wordferry.serve.keys import Keys, key_in
 from wordferry.service.calls import CallRecord
-from wordferry.service.service import Service
 
 _RETRY_SECONDS = 1
 _STATUSES = {
@@ -84,7 +84,7 @@ class Endpoint:
 
 @dataclass(slots=True)
 class Front:
-    service: Service
+    service: Host
     health: Health
     keys: Keys
     downloads: Downloads = field(init=False)

@@ -13,9 +13,10 @@ from wordferry import v1
 from wordferry.base.errors import InputError, InvalidFieldError, WordferryError
 from wordferry.base.limits import MAX_FILE_REQUEST_BYTES
 from wordferry.base.threads import compute
-from wordferry.serve.grpc.handlers import HANDLERS, METHODS, takes_file
+from wordferry.serve.hosting import answer, as_message
 from wordferry.serve.http.bodies import MAX_BODY_BYTES
 from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response, send_event
+from wordferry.serve.protocol.handlers import METHODS, takes_file
 from wordferry_client._paths import route
 
 OPENAPI = Path(v1.__file__).with_name("openapi.json")
@@ -56,7 +57,9 @@ async def _answer(method: Any, call: HttpCall) -> web.StreamResponse:
             await call.stream.prepare(call.request)
         await send_event(call.stream, content)
 
-    response: Any = await HANDLERS[method.name](call.front.service, request, write)
+    response = as_message(
+        method.name, await answer(call.front.service, method.name, request, write)
+    )
     return json_response(await _as_json(response)) if call.stream is None else call.stream
 
 

@@ -4,9 +4,12 @@ Attention proposes the words that the model may have ignored. Taking those away 
 true translation becomes far less likely without them, and an invention does not.
 """
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
+from operator import mul
 from statistics import fmean
 
 import numpy as np
@@ -14,6 +17,7 @@ import numpy as np
 from wordferry.base.results import Span
 from wordferry.engine.backend import Decoded
 from wordferry.engine.graph import Array
+from wordferry.models.model import Model
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
 from wordferry.translate.decode.search import NBest
@@ -22,6 +26,7 @@ from wordferry.translate.steps import Steps
 
 # In nats for each token. A short sentence costs little to examine, so less doubt is enough.
 _DOUBT, _DOUBT_A_TOKEN = 0.55, 0.025
+_LISTED = 2.0  # nats, by which a score over a shortlist may be too high
 _READ, _GROUNDED = 0.5, 0.3  # attention that a source token gets, and that a target token gives
 _THIN, _BARE = 0.75, 0.6  # the share of a side's letters that have it
 _DEPENDENT = 1.5  # nats for each token, that a translation loses with its whole source
@@ -41,10 +46,11 @@ class Fault:
     absent: bool = False  # the translation is likelier without that word
 
 
-def is_doubtful(decoded: Decoded) -> bool:
+def is_doubtful(model: Model, decoded: Decoded) -> bool:
     """This is free, and decides which sentences are examined."""
     count = len(decoded.log_probabilities)
-    return -sum(decoded.log_probabilities) > count * min(_DOUBT, _DOUBT_A_TOKEN * count)
+    allowed = min(_DOUBT, _DOUBT_A_TOKEN * count)
+    return -sum(decoded.log_probabilities) > count * max(allowed, model.least_doubt + allowed / 2)
 
 
 def is_guess(other: Decoded, first: Decoded, fault: Fault) -> bool:
@@ -74,65 +80,91 @@ class Examination:
             model.source_tokenizer.encode(source), self._target, short
         )
         self._score = links.score if links else None
-        read, covered = self._coverage(links.weights) if links else (np.ones(len(self._words)), 0.0)
+        self._listed_score = links.listed_score if links else None
+        read, covered = self._coverage(links.weights) if links else ([1.0] * len(self._words), 0.0)
         if covered < _THIN:
-            [lost] = yield from self._losses([(0, len(source))])
-            if lost < _DEPENDENT * (len(self._target) + 1):
+            [lost] = yield from self._losses(
+                [(0, len(source))], enough := _DEPENDENT * (len(self._target) + 1)
+            )
+            if lost < enough:
                 return Fault((0, len(source)), sure=covered < _BARE, grave=True)
         return (yield from self._omission(read)) or (yield from self._replacement(read))
 
-    def _coverage(self, attention: Array) -> tuple[Array, float]:
+    def _coverage(self, attention: Array) -> tuple[list[float], float]:
         """How far each source word was read, and the share of the less covered side."""
         model, source = self._route.model, self._source
         spans = model.source_tokenizer.spans(source)
-        pieces = (model.target_tokenizer.piece(token) or "?" for token in self._target)
-        rows = np.array([_letters(source[a:b]) for a, b in spans]) + 1e-6
-        columns = np.array([*map(_letters, pieces)]) + 1e-6
-        read = np.minimum(attention.sum(axis=1) / _READ, 1)
-        grounded = np.minimum(attention[rows >= 1].max(axis=0, initial=0) / _GROUNDED, 1)
-        starts, ends = np.array(spans).T
-        by_word = [read[(starts < b) & (ends > a)].max(initial=0) for a, b in self._words]
-        shares = np.average(read, weights=rows), np.average(grounded, weights=columns)
-        return np.array(by_word), float(min(shares))
+        rows = [_letters(source[a:b]) for a, b in spans]
+        columns = [_letters(model.target_tokenizer.piece(token) or "?") for token in self._target]
+        read = [min(each / _READ, 1) for each in attention.sum(axis=1).tolist()]
+        strongest = attention[np.array(rows, bool)].max(axis=0, initial=0).tolist()
+        grounded = [min(each / _GROUNDED, 1) for each in strongest]
+        starts, ends = [a for a, _ in spans], [*accumulate((b for _, b in spans), max)]
+        by_word = [
+            max(read[bisect_right(ends, a) : bisect_left(starts, b)], default=0)
+            for a, b in self._words
+        ]
+        return by_word, min(_share(read, rows), _share(grounded, columns))
 
-    def _omission(self, read: Array) -> Steps[Fault | None]:
+    def _omission(self, read: list[float]) -> Steps[Fault | None]:
         """A frequent word amid skipped ones is skipped too, whatever attention it draws."""
-        skipped = read < _SKIPPED
-        for at in np.flatnonzero(skipped[:-2] & skipped[2:]) + 1:
-            skipped[at] |= not self._is_rare(self._words[at])
+        if min(read) >= _SKIPPED:
+            return None
+        unread = [False, *(each < _SKIPPED for each in read), False]
+        skipped = [
+            own or (before and after and not self._is_rare(word))
+            for word, before, own, after in zip(
+                self._words, unread, unread[1:], unread[2:], strict=False
+            )
+        ]
         runs = groupby(zip(self._words, skipped, strict=True), key=lambda each: each[1])
         run = max(([span for span, _ in own] for left, own in runs if left), key=len, default=[])
         if len(run) < _CLAUSE_WORDS or not (rare := sum(map(self._is_rare, run))):
             return None
-        [lost] = yield from self._losses([span := (run[0][0], run[-1][1])])
+        [lost] = yield from self._losses([span := (run[0][0], run[-1][1])], rare)
         grave = len(run) > max(_CLAUSE_WORDS + 1, _LONG_CLAUSE * len(self._words))
         return Fault(span, True, grave, clause=True) if lost < rare else None
 
-    def _replacement(self, read: Array) -> Steps[Fault | None]:
+    def _replacement(self, read: list[float]) -> Steps[Fault | None]:
         """In a short sentence, a model may look at a word and still write what it likes."""
-        words = [self._words[at] for at in read.argsort(kind="stable")]
+        words = [word for _, word in sorted(zip(read, self._words, strict=True))]
         if len(words) > _SHORT_WORDS:
             return None
         # The rest of a compound may say all that its half does.
         whole = (w for w in words if "-" not in self._source[max(w[0] - 1, 0) : w[1] + 1])
         if not (rare := [*filter(self._is_rare, whole)]):
             return None
-        losses = yield from self._losses(rare[:_MOST_PROBES])
+        losses = yield from self._losses(rare[:_MOST_PROBES], _WEAK)
         lost, span = min(zip(losses, rare, strict=False))
         ignored = sum(each < _IGNORED for each in losses)
         grave = ignored > (len(rare) > _MOST_PROBES)
         return Fault(span, False, grave, absent=lost < 0) if lost < _WEAK else None
 
-    def _losses(self, spans: Sequence[Span]) -> Steps[list[float]]:
-        """What the translation's log-probability loses without each of these parts."""
+    def _losses(self, spans: Sequence[Span], enough: float) -> Steps[list[float]]:
+        """What the translation's log-probability loses without each of these parts.
+
+        A loss is followed only until it is `enough`.
+        """
         route, source = self._route, self._source
-        texts = [source[:a].rstrip() + source[b:] for a, b in spans]
-        rests = map(route.model.source_tokenizer.encode, texts + [source] * (self._score is None))
+        encode = route.model.source_tokenizer.encode
         most = route.model.manifest.limits.source_tokens - len(route.framed(()))
-        answers = yield [route.forced_job(rest[:most], self._target) for rest in rests]
-        scores = [sum(answer[0].log_probabilities) for answer in answers]
-        self._score = whole = scores.pop() if self._score is None else self._score
-        return [whole - score for score in scores]
+
+        def scores(texts: Sequence[str], floor: float) -> Steps[list[float]]:
+            jobs = [route.forced_job(encode(text)[:most], self._target) for text in texts]
+            answers = yield [job.but(floor=floor) for job in jobs]
+            return [sum(answer[0].log_probabilities) for answer in answers]
+
+        if self._score is None and self._listed_score is None:
+            [self._score] = yield from scores([source], -math.inf)
+        least = (self._listed_score or 0.0) - _LISTED if self._score is None else self._score
+        rests = yield from scores(
+            [source[:a].rstrip() + source[b:] for a, b in spans], least - enough
+        )
+        if self._score is None and max(rests) > least - enough:
+            [self._score] = yield from scores([source], -math.inf)
+            if self._score < least:  # so they were given up too soon
+                return (yield from self._losses(spans, enough))
+        return [(least if self._score is None else self._score) - rest for rest in rests]
 
     def _is_rare(self, span: Span) -> bool:
         word = self._source[slice(*span)].lower()
@@ -142,6 +174,14 @@ class Examination:
             and not short
             and self._route.model.source_tokenizer.cost(word)[1] > _RARE
         )
+
+
+def _share(amounts: Sequence[float], letters: Sequence[int]) -> float:
+    return (
+        sum(map(mul, amounts, letters)) / total
+        if (total := sum(letters))
+        else fmean(amounts or [0])
+    )
 
 
 def _letters(text: str) -> int:

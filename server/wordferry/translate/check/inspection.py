@@ -9,7 +9,6 @@ from wordferry.translate.check.form import Form, Side
 from wordferry.translate.check.quantities import Quantities, Quantity
 from wordferry.translate.check.symptoms import Checker
 from wordferry.translate.decode.search import Candidate, SegmentDecoder
-from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 
 _WORDS = (Kind.TERM, Kind.WORD)
@@ -20,15 +19,15 @@ def codes(candidate: Candidate) -> set[WarningCode]:
 
 
 class Inspector:
-    def __init__(self, request: Request, segment: SourceSegment, mends: bool) -> None:
+    def __init__(self, request: Request, mends: bool) -> None:
         source, target = request.route.source_tag, request.route.target_tag
         self.checker = Checker(source, target)
         self._quantities = Quantities(source, target, request.last.route.target_tag)
         self._form = Form(Side(source, request.lexicon), Side(target, request.target_lexicon))
-        self._sentence, self._mends = segment.sentence, mends
+        self._mends = mends
 
     def inspected(self, decoder: SegmentDecoder, candidate: Candidate) -> Candidate:
-        source, sentence = decoder.n_best.input.text, self._sentence
+        source, sentence = decoder.n_best.input.text, decoder.prepared.sentence
         if self._mends:
             spans = [span for span, _ in candidate.places]
             first = next((k.start for k in sentence.kept if k.kind not in _WORDS), sentence.end)
@@ -40,12 +39,23 @@ class Inspector:
         candidate.problems.extend(problem for problem in found if problem[0] not in known)
         return candidate
 
+    def passes(self, source: str, target: str) -> bool:
+        """Whether a plain translation has nothing to mend, to warn of or to examine."""
+        if next(self.checker.problems(source, target), None):
+            return False
+        return not self._mends or (
+            self._quantities.with_separators(source, target, ()) == target
+            and self._form.mended(source, target, (), source) == target
+            and not self.checker.may_lack_a_clause(source, target)
+            and not self._quantities.changed(source, target, [])
+        )
+
     def soundness(self, source: str, allowed: Collection[WarningCode]) -> Callable[[str], bool]:
         """A test of whether a text has no problem but those."""
         return lambda text: all(code in allowed for code, _ in self.checker.problems(source, text))
 
     def changed_quantities(self, decoder: SegmentDecoder, candidate: Candidate) -> list[Quantity]:
-        source, sentence = decoder.prepared.casing.text, self._sentence
+        source, sentence = decoder.prepared.casing.text, decoder.prepared.sentence
         lacking = WarningCode.NUMBER_MISSING in codes(candidate)
         missing = self.checker.missing_numbers(source, candidate.text) if lacking else []
 

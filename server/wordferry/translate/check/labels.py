@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
@@ -21,9 +21,8 @@ _AS_LIKELY = 1.1  # nats
 _GUESS = math.log(0.2)  # of all of it
 
 
-def is_label(route: Route, n_best: NBest) -> bool:
-    source = n_best.input.text
-    short = len(n_best.job.source) <= len(route.framed(())) + _MOST_TOKENS
+def is_label(route: Route, source: str, job: Job) -> bool:
+    short = len(job.source) <= len(route.framed(())) + _MOST_TOKENS
     return short and (is_bare_label(source) or source[:-1].isalpha())  # as in "Mrs." and "Goodbye."
 
 
@@ -70,6 +69,6 @@ class _Rival(Retry):
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         words = route.model.source_tokenizer.encode(source)
         rival = route.model.target_tokenizer.encode(self.text[0].title() + self.text[1:])
-        decoded, [scored] = yield [replace(job, shortlist=False), route.forced_job(words, rival)]
+        decoded, [scored] = yield [job.but(shortlist=False), route.forced_job(words, rival)]
         close = sum(scored.log_probabilities) > sum(decoded[0].log_probabilities) - self.margin
         return [scored, *decoded] if close else decoded

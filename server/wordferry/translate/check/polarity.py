@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from wordferry.base.errors import CacheTooSmallError, quoted
 from wordferry.base.results import WarningCode
-from wordferry.engine.backend import Decoded
+from wordferry.engine.backend import Decoded, Job
+from wordferry.models.tokenizer import WORD_START
 from wordferry.text.negation import WORD, Negation, negation
+from wordferry.translate.decode.jobs import CLOSE, SHORT
 from wordferry.translate.decode.problems import Problem
 from wordferry.translate.decode.search import NBest
 from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
-_CLOSE = 2.3  # nats: the rival is at least a tenth as likely
-_UNSURE, _SHORT_TOKENS, _BEAM = -0.5, 14, 3  # the first is the log-probability of a token
+_UNSURE, _BEAM = -0.5, 3  # the first is the log-probability of a token
 _OTHER_WORDS = 2  # that may differ too, as an ending does
 
 
@@ -28,21 +29,37 @@ class _Contrast:
 
 def negation_problems(request: Request, n_best: NBest) -> Steps[list[Problem]]:
     """A greedy search has no rivals, so one that was unsure of a short sentence gets some."""
-    hypotheses, job, best = n_best.decoded, n_best.job, n_best.best
-    if not negation(request.route.target_tag).words:
-        return []
-    unsure = job.beam_size == 1 and min(best.log_probabilities, default=0) < _UNSURE
-    if unsure and len(job.source) <= _SHORT_TOKENS and not n_best.input.text[-1].isalnum():
+    hypotheses, job, best, source = n_best.decoded, n_best.job, n_best.best, n_best.input.text
+    if needs_rivals(request, source, job, best):
         with suppress(CacheTooSmallError):
-            [found] = yield [replace(job, beam_size=_BEAM, n_best=_BEAM, heads=())]
+            [found] = yield [job.but(beam_size=_BEAM, n_best=_BEAM, heads=())]
             hypotheses = [best, *(each for each in found if each.tokens != best.tokens)]
-    return _problems(request, n_best.input.text, hypotheses) if hypotheses[1:] else []
+    return contrast_problems(request, source, hypotheses)
 
 
-def _problems(request: Request, source: str, hypotheses: Sequence[Decoded]) -> list[Problem]:
+def needs_rivals(request: Request, source: str, job: Job, best: Decoded) -> bool:
+    """Not if neither side says "not", and no close choice of a token was about a prefix."""
+    if job.beam_size > 1 or len(job.source) > SHORT or source[-1].isalnum():
+        return False
+    route, signs = request.route, negation(request.route.target_tag)
+    if not signs.words or min(best.log_probabilities, default=0) >= _UNSURE:
+        return False
+    tokenizer = route.model.target_tokenizer
+    sides = ((negation(route.source_tag), source), (signs, tokenizer.decode(best.tokens)))
+    if best.rivals is None or any(own.is_in(text) for own, text in sides):
+        return True
+    pieces = (tokenizer.piece(token) or "" for token in best.rivals)
+    return any(signs.may_open(piece[1:].lower()) for piece in pieces if piece[:1] == WORD_START)
+
+
+def contrast_problems(
+    request: Request, source: str, hypotheses: Sequence[Decoded]
+) -> list[Problem]:
     """A translation that says "not" where its source does is no guess."""
+    if len(hypotheses) < 2 or not negation(request.route.target_tag).words:
+        return []
     route, (best, *rivals) = request.route, hypotheses
-    least, signs = sum(best.log_probabilities) - _CLOSE, negation(route.target_tag)
+    least, signs = sum(best.log_probabilities) - CLOSE, negation(route.target_tag)
     if not (rivals := [r for r in rivals if sum(r.log_probabilities) > least]):
         return []
     decode = route.model.target_tokenizer.decode

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
+from operator import eq
 
 import regex
 
@@ -27,18 +27,23 @@ from wordferry.text.punctuation import (
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.15, "ro": 1.1, "hi": 1.0}
 _KNOWN_SLACK, _UNKNOWN_SLACK = 0.25, 0.55  # in the logarithm of the ratio
 _NOISE = 1.2  # over the root of the length: short sentences vary more
+_SHORTFALL = 0.6  # of what earns a warning, from which a clause may be missing
 _SHORT_WORD = 9  # characters that any translation may save
 _DENSE = regex.compile(r"[\p{Han}]|([\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}])")
-_FIRST_DENSE = "\u1100"
+_MAY_BE_DENSE = re.compile("[^\0-\u10ff]")
 
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
 _WHOLE = regex.compile(r"\d{1,4}|\d{1,3}\D000")
+_DIGIT = re.compile(r"\d")
 _DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"(?<=\d)\s?p\.?m\b", regex.IGNORECASE)
 _LATE_HOURS = {str(hour + 12): str(hour) for hour in range(1, 12)}
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
+_LATIN_WORD = re.compile("[a-zA-ZªµºÀ-ÖØ-öø-\u02af]+")
+_PAST_LATIN = re.compile("[^\0-\u02af\u2010-\u205e]")
 _DOUBLED = regex.compile(r"(?<![\w-])(\w++),? \1(?![\w-])")
+_NO_LETTER = re.compile(r"[\d_]")  # and yet in a word
 _PAIRED = re.compile(f"[{re.escape(BRACKETS + QUOTES)}]")
 _SINGLE = re.compile(r"(?<!\w)['‘‚]|['’](?!\w)")  # a quote that may become a double one
 _SPACED_DASH = re.compile(r" [-–—|] ")
@@ -50,14 +55,16 @@ _REDUPLICATING = "az bn fa gu hi id kn ko ml mr ms ta te th tr ur vi".split()  #
 _REPEATED_WORDS = _COPIED_WORDS = 4
 
 
-@dataclass(frozen=True, slots=True)
 class Checker:
-    source_language: str
-    target_language: str
+    def __init__(self, source_language: str, target_language: str) -> None:
+        self._target_tag = target_language
+        self._languages = [tag.partition("-")[0] for tag in (source_language, target_language)]
+        usual = [*map(_LENGTHS.get, self._languages)]
+        self._slack = _KNOWN_SLACK if all(usual) else _UNKNOWN_SLACK
+        self._usual = [each or 1.05 for each in usual]
 
     def problems(self, source: str, target: str) -> Iterator[tuple[WarningCode, str]]:
-        source_words, target_words = _WORD.findall(source), _WORD.findall(target)
-        languages = [tag.partition("-")[0] for tag in (self.source_language, self.target_language)]
+        source_words, target_words, languages = _words(source), _words(target), self._languages
         if languages[0] != languages[1] and _echoes(source_words, target_words):
             yield WarningCode.UNTRANSLATED, "Much of the sentence came back untranslated."
         if missing := self.missing_numbers(source, target):
@@ -85,26 +92,27 @@ class Checker:
             number
             for number in _missing_numbers(source, target)
             if not _WHOLE.fullmatch(number)
-            or not numerals(self.target_language).mentions(target, int(_joined(_groups(number))))
+            or not numerals(self._target_tag).mentions(target, int(_joined(_groups(number))))
         ]
 
-    def shortfall(self, source: str, target: str) -> float:
-        """How much shorter than usual the translation is. Past 1, it gets a warning."""
+    def may_lack_a_clause(self, source: str, target: str) -> bool:
         length, written, slack = self._lengths(source, target)
-        return math.log(length / max(written, 1)) / slack
+        return math.log(length / max(written, 1)) > _SHORTFALL * slack
 
     def _lengths(self, source: str, target: str) -> tuple[float, float, float]:
         """Both as in English, and how far the logarithm of their ratio may stray."""
-        tags = self.source_language, self.target_language
-        source_usual, target_usual = (_LENGTHS.get(tag.partition("-")[0]) for tag in tags)
-        length = _length(source) / (source_usual or 1.05)
-        slack = _KNOWN_SLACK if source_usual and target_usual else _UNKNOWN_SLACK
-        return length, _length(target) / (target_usual or 1.05), slack + _NOISE / math.sqrt(length)
+        length = _length(source) / self._usual[0]
+        return length, _length(target) / self._usual[1], self._slack + _NOISE / math.sqrt(length)
+
+
+def _words(text: str) -> list[str]:
+    """`re` is the faster, but knows no marks."""
+    return (_WORD if _PAST_LATIN.search(text) else _LATIN_WORD).findall(text)
 
 
 def _length(text: str) -> int:
     """A Han character says about as much as three letters, and a syllable as two."""
-    if text.isascii() or max(text) < _FIRST_DENSE:
+    if text.isascii() or not _MAY_BE_DENSE.search(text):
         return len(text)
     return len(text) + sum(1 if syllable else 2 for syllable in _DENSE.findall(text))
 
@@ -130,7 +138,7 @@ def _copies_a_clause(source: list[str], target: list[str]) -> bool:
 
 def _repeats(source: list[str], target: list[str]) -> bool:
     """The target's words are in lower case."""
-    if len(set(target)) > len(target) - 2:
+    if len({*pairwise(target)}) >= len(target) - 1:
         return False
     source = [*map(str.lower, source)]
     if (copies := most_copies(target)) > 2 and copies > most_copies(source):
@@ -141,6 +149,9 @@ def _repeats(source: list[str], target: list[str]) -> bool:
 
 def _stutters(source: list[str], words: list[str], target: str, language: str) -> bool:
     """Most languages do double a short word, as in "die die", so that counts only in a label."""
+    may_double = any(map(eq, words, words[1:])) or _NO_LETTER.search(target)
+    if len(source) > _LABEL_WORDS and not may_double:
+        return False
     if any(a.lower() == b.lower() for a, b in pairwise(source)):
         return False
     if len(source) <= _LABEL_WORDS and "-" not in target:
@@ -185,9 +196,9 @@ def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
 
 def _missing_numbers(source: str, target: str) -> list[str]:
     """1,250.5 may come back as 1.250,5 or 1 250,5, in any script, and 5 p.m. as 17, or back."""
-    wanted = list(_NUMBER.finditer(source))
-    if not wanted:
+    if not _DIGIT.search(source):
         return []
+    wanted = list(_NUMBER.finditer(source))
     written = _NUMBER.findall(target)
     if written == [found[0] for found in wanted]:
         return []

@@ -7,7 +7,6 @@ So is a rare synonym, but there the model's own sentence has a form that the wor
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from wordferry.base.errors import CacheTooSmallError, quoted, summarize
 from wordferry.base.results import WarningCode
@@ -64,9 +63,9 @@ def term_problems(
 def _forms(route: Route, free: NBest, word: str) -> Steps[list[str]]:
     """The word's translations by itself, the likeliest first, each without its article."""
     decode, source = route.model.target_tokenizer.decode, route.model.source_tokenizer.encode(word)
-    job = replace(free.job, source=route.framed(source), prefix=(), heads=(), stream=False)
+    job = free.job.but(source=route.framed(source), prefix=(), heads=(), stream=False)
     with suppress(CacheTooSmallError):
-        [found] = yield [replace(job, beam_size=_FORMS, n_best=_FORMS)]
+        [found] = yield [job.but(beam_size=_FORMS, n_best=_FORMS)]
         return [decode(each.tokens).lower().strip(" .").rpartition(" ")[2] for each in found]
     return []
 

@@ -22,7 +22,6 @@ from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
-_SHORTFALL = 0.6  # of what earns a warning, from which a clause may be missing
 _AGREEING = 2  # retries that give the same translation, and so answer a mere suspicion
 _PINNINGS = 2  # since a repaired number may gain a wrong unit
 _LONG_WORDS = 16  # from which a retry costs much, and a wrapping changes little
@@ -53,7 +52,7 @@ class Verifier:
         date = labels.as_date(route, decoder.n_best, candidate.text)
         if date and (named := (yield from self._decoded(date, decoder))):
             return named
-        if labels.is_label(route, decoder.n_best):
+        if labels.is_label(route, decoder.n_best.input.text, decoder.n_best.job):
             decoder, candidate = yield from self._as_label(decoder, candidate)
         decoder, candidate = yield from self._grounded(decoder, candidate)
         if WarningCode.WITHHELD in codes(candidate):
@@ -97,7 +96,7 @@ class Verifier:
         return decoder, candidate
 
     def invented(self, n_best: NBest, rival: Decoded) -> Steps[bool]:
-        if not (self._request.route.model.heads and is_doubtful(rival)):
+        if not ((model := self._request.route.model).heads and is_doubtful(model, rival)):
             return False
         fault = yield from Examination(self._request.route, n_best, rival).fault()
         return bool(fault and fault.sure and fault.grave)
@@ -115,9 +114,9 @@ class Verifier:
         n_best, checker = decoder.n_best, self._inspector.checker
         if (
             always
-            or is_doubtful(n_best.best)
+            or is_doubtful(self._request.route.model, n_best.best)
             or codes(candidate) & _SIGNS
-            or checker.shortfall(n_best.input.text, candidate.text) > _SHORTFALL
+            or checker.may_lack_a_clause(n_best.input.text, candidate.text)
         ):
             return (yield from Examination(self._request.route, n_best, n_best.best).fault())
         return None

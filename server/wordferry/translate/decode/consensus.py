@@ -7,7 +7,7 @@ words differ from one way to the next, and the right words do not.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
@@ -30,9 +30,9 @@ class Consensus(Retry):
         encode, tokenizer = model.source_tokenizer.encode, model.target_tokenizer
         frames = [f for f in _FRAMES if all(map(model.source_tokenizer.has, f.format("")))]
         framed = (route.framed(encode(frame.format(source))) for frame in frames)
-        job = replace(job, heads=(), stream=False)
-        jobs = [replace(job, source=own, n_best=1) for own in framed]
-        *answers, searched = yield [*jobs, replace(job, beam_size=beam, n_best=beam)]
+        job = job.but(heads=(), stream=False)
+        jobs = [job.but(source=own, n_best=1) for own in framed]
+        *answers, searched = yield [*jobs, job.but(beam_size=beam, n_best=beam)]
         likeliest = max(sum(each.log_probabilities) for each in searched)
         odds = [math.exp(sum(each.log_probabilities) - likeliest) for each in searched]
         votes = [1.0] * len(answers) + [_BEAM_VOTES * each / sum(odds) for each in odds]

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
+from wordferry.base.repetition import most_copies
 from wordferry.base.results import FinishReason, Hypothesis, PhrasePair, WarningCode
 from wordferry.engine.backend import Decoded, Job
 from wordferry.translate.request import Request
 
+CLOSE = 2.3  # nats: a rival is at least a tenth as likely
+SHORT = 14  # tokens of a source, up to which a greedy search notes its rivals
+_LEAST_COPIES = 2  # of a run of tokens, whatever the source has
 _TOKEN_CHARACTERS = 32  # no text has more on average
 
 
@@ -55,12 +59,12 @@ def check_prefix(request: Request, text: str, sentences: int) -> None:
         )
 
 
-def make_job(request: Request, words: Sequence[int], prefix: Prefix, most_copies: int = 0) -> Job:
+def make_job(request: Request, words: Sequence[int], prefix: Prefix, copies: int = 0) -> Job:
     route, settings = request.route, request.settings
     source = route.framed(words)
     limit = route.model.manifest.limits.source_tokens
     route.check_length("text", len(source), limit, "Let the server split it.")
-    forced = route.control_tokens()
+    forced = route.control_tokens
     given = route.target.forced[len(forced) :] + prefix.tokens
     max_length = settings.max_length_for(len(source), len(given))
     if given and len(given) >= max_length:
@@ -77,11 +81,20 @@ def make_job(request: Request, words: Sequence[int], prefix: Prefix, most_copies
         beam_size=settings.beam_size,
         n_best=settings.n_best,
         length_penalty=settings.length_penalty,
-        most_copies=most_copies,
+        most_copies=copies,
         stream=request.stream,
         shortlist=settings.shortlist and not prefix.tokens,  # which may end inside a word
         hop=route.hop,
     )
+
+
+def search_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
+    """One that may not loop, and that keeps what the checks would else have to ask for."""
+    job = make_job(request, words, prefix, max(_LEAST_COPIES, most_copies(words) + 1))
+    if not (request.settings.verify and request.route.model.family.token_by_token):
+        return job
+    heads, rivalry = () if job.prefix else request.route.heads, CLOSE * (len(job.source) <= SHORT)
+    return job.but(n_best=job.beam_size, heads=heads, rivalry=rivalry)
 
 
 def hypothesis(text: str, decoded: Decoded, phrases: tuple[PhrasePair, ...]) -> Hypothesis:

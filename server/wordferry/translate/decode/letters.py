@@ -150,7 +150,7 @@ def _job(route: Route, source: str, target: str) -> Job:
     prefix = route.model.target_tokenizer.encode(target)[: route.model.longest_target]
     return Job(
         source=route.framed(route.model.source_tokenizer.encode(source)),
-        forced=route.control_tokens(),
+        forced=route.control_tokens,
         prefix=prefix,
         max_length=len(prefix),
         hop=route.hop,

@@ -5,7 +5,7 @@ quotes or after a dash it looks like speech instead.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import regex
 
@@ -53,7 +53,7 @@ class WiderSearch(Retry):
 
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         beam, penalty = max(job.beam_size, _WIDER_BEAM), job.length_penalty + 1
-        [decoded] = yield [replace(job, beam_size=beam, length_penalty=penalty, shortlist=False)]
+        [decoded] = yield [job.but(beam_size=beam, length_penalty=penalty, shortlist=False)]
         return decoded
 
 
@@ -65,7 +65,7 @@ class Rivals(Retry):
 
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         beam, spell = max(job.beam_size, _RIVALS), route.model.target_tokenizer.decode
-        [decoded] = yield [replace(job, beam_size=beam, n_best=beam, shortlist=False)]
+        [decoded] = yield [job.but(beam_size=beam, n_best=beam, shortlist=False)]
         return sorted(decoded, key=lambda each: not self.sound(spell(each.tokens, UNKNOWN)))
 
 
@@ -78,7 +78,7 @@ class SplitInTwo(Retry):
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         model, halves = route.model, (source[: self.cut], source[self.cut :].strip())
         sources = (route.framed(model.source_tokenizer.encode(half)) for half in halves)
-        [first], [second] = yield [replace(job, source=own, n_best=1, heads=()) for own in sources]
+        [first], [second] = yield [job.but(source=own, n_best=1, heads=()) for own in sources]
         start, end = (model.target_tokenizer.decode(h.tokens, "\ufffd") for h in (first, second))
         if not (start and end and first.complete and second.complete) or "\ufffd" in start + end:
             return [second]  # which fails its examination
@@ -87,7 +87,7 @@ class SplitInTwo(Retry):
             if Lexicon(model.target_tokenizer.cost).is_common(end.split()[0]):
                 end = end[0].lower() + end[1:]
         scores = (*first.log_probabilities[:-1], *second.log_probabilities)
-        return [rewritten(route, replace(second, log_probabilities=scores), f"{start} {end}")]
+        return [rewritten(route, Decoded(second.tokens, scores, 0.0, True), f"{start} {end}")]
 
 
 def rewritten(route: Route, decoded: Decoded, text: str) -> Decoded:

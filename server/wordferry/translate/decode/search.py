@@ -7,11 +7,10 @@ from operator import attrgetter
 
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.base.errors import CacheTooSmallError
-from wordferry.base.repetition import most_copies
 from wordferry.base.results import Span, WarningCode
 from wordferry.engine.backend import Decoded, Job
 from wordferry.text.flow import Kept
-from wordferry.translate.decode.jobs import Prefix, make_job
+from wordferry.translate.decode.jobs import Prefix, search_job
 from wordferry.translate.decode.letters import restore_letters
 from wordferry.translate.decode.placeholders import find_placeholders, misplaced, repaired, required
 from wordferry.translate.decode.problems import (
@@ -30,7 +29,8 @@ from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
 _CONSTRAINED_BEAM = 6  # at least: hypotheses with and without each phrase need rows
-_LEAST_COPIES = 2  # of a run of tokens, whatever the source has
+
+Searched = tuple[Job, Sequence[Decoded]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +63,7 @@ class SegmentDecoder:
 
     n_best: NBest  # the best, once `search` has run
     unforced: NBest  # the first, for which the model chose its own words
+    done: Searched | None = None  # a search that need not be run again
 
     def __init__(
         self,
@@ -157,19 +158,17 @@ class SegmentDecoder:
             words = model.source_tokenizer.encode(shown := self.retry.shown(source))
         start = "" if request.onward else with_stand_ins(self._prefix, prepared.placeholders)
         prefix = Prefix(request, start, self._whole and not request.onward)
-        job = make_job(request, words, prefix, max(_LEAST_COPIES, most_copies(words) + 1))
+        job = search_job(request, words, prefix)
         if job.stream and prepared.plain and not self._segment.clause_of:
             self.streamed = prefix
-        # Watching is cheaper than a second pass, unless a model is fast and seldom doubted.
-        verified = request.settings.verify and not model.manifest.shortlist
-        if job.beam_size == 1 and not job.prefix and (given.marks or given.loud or verified):
-            job = replace(job, heads=self._route.heads)
-        if request.settings.verify and model.family.token_by_token:
-            job = replace(job, n_best=job.beam_size)
+        if not job.prefix and (given.marks or given.loud):  # which is cheaper than a second pass
+            job = job.but(heads=self._route.heads)
         if constrained:
             phrases = required(self._route, prepared.placeholders, source)
-            job = replace(job, phrases=phrases, stream=False, shortlist=False)
+            job = job.but(phrases=phrases, stream=False, shortlist=False)
             [decoded] = yield from _wide_search(job)
+        elif self.done and self.done[0] == job:
+            decoded = self.done[1]
         else:
             decoded = yield from self.retry.decode(self._route, job, source)
         failed = []
@@ -191,5 +190,5 @@ class SegmentDecoder:
 def _wide_search(job: Job) -> Steps[Sequence[Sequence[Decoded]]]:
     """With the caller's own beam if the server has no room for a wider one."""
     with suppress(CacheTooSmallError):
-        return (yield [replace(job, beam_size=max(job.beam_size, _CONSTRAINED_BEAM))])
+        return (yield [job.but(beam_size=max(job.beam_size, _CONSTRAINED_BEAM))])
     return (yield [job])

@@ -50,7 +50,7 @@ _FOREIGN_GLUE = regex.compile(r"[ ,.:'’·・-]{0,2}")
 def find_unreadable(
     route: Route, lexicon: Lexicon, text: str, start: int, end: int
 ) -> Iterator[Kept]:
-    latin = script(route.source_tag) == "Latn" and route.source_tag != SERBO_CROATIAN
+    latin = _is_latin(route)
     if _transliterates(route):
         own = _CYRILLIC.sub("a", text[start:end])  # `as_read` transliterates it
         found = find_unreadable(replace(route, source_tag="hr"), lexicon, own, 0, len(own))
@@ -109,6 +109,14 @@ def as_read(route: Route, text: str) -> str:
     dropped = {ord(c): "" for c in _SPELLING if c in text and (c == "\xad" or not tokenizer.has(c))}
     small = {ord(c): c.lower() for c in text if c.isupper() and c > "\x7f" and not tokenizer.has(c)}
     return text.translate(plain | dropped | {c: own for c, own in small.items() if len(own) == 1})
+
+
+def is_read_as_it_is(route: Route, character: str) -> bool:
+    return not _lacks(route, character, _is_latin(route)) and as_read(route, character) == character
+
+
+def _is_latin(route: Route) -> bool:
+    return script(route.source_tag) == "Latn" and route.source_tag != SERBO_CROATIAN
 
 
 def _transliterates(route: Route) -> bool:

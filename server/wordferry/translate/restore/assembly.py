@@ -33,7 +33,7 @@ class Seam:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class PendingSegment:
     span: Span  # in the document
     steps: Steps[TranslatedSegment]
@@ -80,7 +80,8 @@ class Assembly:
                 (translated.pivot_text, translated.quality),
             )
             self._sentences.append(Sentence(span, place, tokens, hypotheses, *rest))
-        self.warnings += [replace(warning, target_span=place) for warning in translated.warnings]
+        for warning in translated.warnings:
+            self.warnings.append(replace(warning, target_span=place))
         return before + text
 
     def text(self) -> str:

@@ -56,7 +56,7 @@ def _translate(request: Request, source: str) -> Steps[str]:
     """The source itself, if the model makes more than a few words of it."""
     prefix = Prefix(request, "")
     job = make_job(request, request.route.model.source_tokenizer.encode(source), prefix)
-    [decoded] = yield [replace(job, n_best=1, stream=False, min_length=0, shortlist=False)]
+    [decoded] = yield [job.but(n_best=1, stream=False, min_length=0, shortlist=False)]
     words = prefix.spell(decoded[0].tokens).removesuffix(".")
     sound = decoded[0].complete and UNKNOWN not in words and 0 < len(words) < 2 * len(source) + 12
     if sound and request.onward:

@@ -67,12 +67,15 @@ class _Placer:
         self.emptied: list[Mark] = []
         self._source, self._target = source, target
         self._starts = [start for start, _ in source.spans]
-        self._wordy = np.array([any(map(str.isalnum, word)) for word in target.words()], bool)
-        alike = np.array(source.words(), object)[:, None] == np.array(target.words(), object)
+        theirs, numbers = target.words(), dict[str, int]()
+        self._wordy = np.array([w.isalnum() or any(map(str.isalnum, w)) for w in theirs], bool)
+        rows = np.array([numbers.setdefault(word, len(numbers)) for word in source.words()], int)
+        alike = rows[:, None] == np.array([numbers.get(word, -1) for word in theirs], int)
         self._twins = alike & (alike.sum(axis=0) == 1) & (alike.sum(axis=1, keepdims=True) == 1)
         links = links * (1 + alike) + _SAME_WORD * self._twins
         # [k, target word]: its links to the first k source words.
-        self._before = np.pad(links.astype(np.float64).cumsum(axis=0), [(1, 0), (0, 0)])
+        self._before = np.zeros((len(links) + 1, len(theirs)))
+        links.cumsum(axis=0, dtype=np.float64, out=self._before[1:])
 
     def put(self, mark: Mark, cut: int) -> None:
         """Puts a mark after the word before the cut, or before the next, as in the source."""

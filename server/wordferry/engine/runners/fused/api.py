@@ -5,8 +5,7 @@ linker. Its wheel also has the C library, which takes them as addresses.
 """
 
 import ctypes
-import platform
-import sys
+import logging
 import threading
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_void_p
@@ -14,14 +13,17 @@ from functools import cache
 from typing import Any
 
 from wordferry.base.errors import SetupError
-from wordferry.base.machine import available_cores
 from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, ApiFunction
-from wordferry.engine.kernels.cache import has_dot_products, machine_code
-from wordferry.engine.kernels.image import Library
+from wordferry.engine.kernels.cache import library
 from wordferry.engine.kernels.invocation import CONSTANT_CELLS, Operator
 from wordferry.engine.kernels.layout import DOMAIN
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.machine import has_dot_products
 from wordferry.engine.kernels.operators import OPERATORS
 from wordferry.engine.runtime import c_library
+from wordferry.engine.threads import PROCESS
+
+logger = logging.getLogger(__name__)
 
 # The rest would wait longer to get the GIL back.
 _SLOW = (ApiFunction.CreateSessionFromArray, ApiFunction.Run)
@@ -59,9 +61,11 @@ class _CustomOp(ctypes.Structure):
 class Runtime:
     """It must outlive its sessions."""
 
-    def __init__(self, library: Library, threads: int = 1) -> None:
+    def __init__(self, code: Library, threads: int = 1) -> None:
         """`threads` is the size of the pool that sessions may share."""
-        self._kept: list[object] = [library]
+        self.library = code
+        self._kept: list[object] = []
+        self._states: dict[int, object] = {}  # of the kernels, by address
         self._table = _api_table()
         addresses = ctypes.cast(self._table, ctypes.POINTER(c_void_p))
         self._functions = {
@@ -78,7 +82,7 @@ class Runtime:
         self.host_memory = self.make(ApiFunction.CreateCpuMemoryInfo, _ARENA, _DEFAULT_MEMORY)
         self.domain = self.make(ApiFunction.CreateCustomOpDomain, DOMAIN.encode())
         for operator in OPERATORS:
-            described = self._describe(operator, library.address(operator.name))
+            described = self._describe(operator, code.address(operator.name))
             self.call(ApiFunction.CustomOpDomain_Add, self.domain, byref(described))
 
     def call(self, entry: ApiFunction, *arguments: Any) -> None:
@@ -98,7 +102,7 @@ class Runtime:
         self._functions[entry](handle)
 
     def _state(self, operator: Operator, info: c_void_p) -> "ctypes.Array[c_int64]":
-        state = (c_int64 * operator.cells)(self._table)
+        state = (c_int64 * operator.cells)(self._table, ctypes.addressof(PROCESS.held_back))
         for name, kind in operator.attributes.items():
             self.call(_READERS[kind], info, name.encode(), byref(state, 8 * operator.cell(name)))
         for index, name in enumerate(operator.inputs):
@@ -115,8 +119,7 @@ class Runtime:
         return state
 
     def _describe(self, operator: Operator, kernel: int) -> _CustomOp:
-        libc, name = ctypes.CDLL(None), ctypes.create_string_buffer(operator.name.encode())
-        libc.malloc.restype = c_void_p
+        name = ctypes.create_string_buffer(operator.name.encode())
         inputs = [ELEMENT_TYPES[tensor.dtype] for tensor in operator.inputs.values()]
         outputs = [ELEMENT_TYPES[tensor.dtype] for tensor in operator.outputs.values()]
 
@@ -126,9 +129,12 @@ class Runtime:
             except GraphError as error:
                 message = str(error).encode()
                 return int(self._functions[ApiFunction.CreateStatus](INVALID_ARGUMENT, message))
-            kept = libc.malloc(c_size_t(ctypes.sizeof(state)))
-            c_void_p.from_address(result).value = ctypes.memmove(kept, state, ctypes.sizeof(state))
+            self._states[address := ctypes.addressof(state)] = state
+            c_void_p.from_address(result).value = address
             return None
+
+        def destroy(address: int) -> None:
+            del self._states[address]
 
         def pointer(answer: Callable[..., int | None], result: Any, *arguments: Any) -> c_void_p:
             self._kept.append(callback := CFUNCTYPE(result, c_void_p, *arguments)(answer))
@@ -148,7 +154,7 @@ class Runtime:
             GetInputMemoryType=zero,
             CreateKernelV2=pointer(create, c_void_p, c_void_p, c_void_p, c_void_p),
             KernelComputeV2=kernel,
-            KernelDestroy=ctypes.cast(libc.free, c_void_p),
+            KernelDestroy=pointer(destroy, None),
         )
         self._kept.append(described)
         return described
@@ -156,12 +162,17 @@ class Runtime:
 
 def suits() -> bool:
     """Whether our operators run on this machine, and faster than the runtime's own."""
-    return runs() and has_dot_products()
+    return has_dot_products() and runs()
 
 
+@cache
 def runs() -> bool:
-    known = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
-    return known and c_library() is not None
+    try:
+        runtime()
+    except SetupError as error:
+        logger.warning("The int8 operators cannot run here. %s", error)
+        return False
+    return True
 
 
 def _api_table() -> int:
@@ -183,4 +194,4 @@ def runtime() -> Runtime:
 
 @cache
 def _start() -> Runtime:
-    return Runtime(Library(machine_code()), available_cores())
+    return Runtime(library("operators"), PROCESS.most)

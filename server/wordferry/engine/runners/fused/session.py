@@ -13,24 +13,24 @@ from wordferry.engine.graph import Array
 from wordferry.engine.kernels.c_api import ELEMENT_TYPES, ApiFunction
 from wordferry.engine.runners.fused.api import Runtime
 
-_SMALL = 8  # arrays with no longer axis are kept, since binding one costs 1% of a lone step
+_KEPT_SHAPES = 256  # of each input or output, since making a view costs 1% of a lone step
 _TYPES = {np.dtype(name): number for name, number in ELEMENT_TYPES.items()}
 
 
 class _Bound:
-    """An array, and the runtime's view of it."""
+    """An array, and the runtime's view of its beginning."""
 
     __slots__ = ("_runtime", "array", "value")
 
-    def __init__(self, runtime: Runtime, array: Array) -> None:
+    def __init__(self, runtime: Runtime, array: Array, shape: tuple[int, ...]) -> None:
         self._runtime, self.array, self.value = runtime, array, c_void_p()
         self.value = runtime.make(
             ApiFunction.CreateTensorWithDataAsOrtValue,
             runtime.host_memory,
             c_void_p(array.ctypes.data),
             c_size_t(array.nbytes),
-            (c_int64 * array.ndim)(*array.shape),
-            c_size_t(array.ndim),
+            (c_int64 * len(shape))(*shape),
+            c_size_t(len(shape)),
             _TYPES[array.dtype],
         )
 
@@ -48,10 +48,8 @@ class Session:
         outputs: Sequence[str],
     ) -> None:
         """With no number of `threads`, it shares the runtime's pool."""
-        self.arrays: dict[str, Array] = {}
         self._runtime = runtime
-        self._bound: dict[str, _Bound] = {}
-        self._small: dict[tuple[str, tuple[int, ...]], _Bound] = {}
+        self._views: dict[str, tuple[Array, dict[tuple[int, ...], _Bound]]] = {}
         weights = {name: np.frombuffer(data, np.uint8) for name, data in graph.weights.items()}
         session = _open(runtime, graph.model, weights, threads)
         given, taken = (c_void_p * len(inputs))(), (c_void_p * len(outputs))()
@@ -64,25 +62,20 @@ class Session:
 
     def bind(self, name: str, array: Array) -> None:
         """Makes a contiguous array an input or an output of every later run."""
-        self._use(name, _Bound(self._runtime, array))
+        self.bind_start(name, array, array.shape)
 
-    def sized(self, name: str, dtype: Any, *shape: int) -> Array:
-        """Binds an array of this shape, whose contents are left from earlier."""
-        array = self.arrays.get(name)
-        if array is not None and array.shape == shape:
-            return array
-        bound = self._small.get((name, shape)) or _Bound(self._runtime, np.zeros(shape, dtype))
-        if max(shape) <= _SMALL:
-            self._small[name, shape] = bound
-        self._use(name, bound)
-        return bound.array
+    def bind_start(self, name: str, array: Array, shape: tuple[int, ...]) -> None:
+        """The same for as much of its beginning as fills a shape."""
+        known, views = self._views.get(name) or (None, {})
+        if known is not array or len(views) > _KEPT_SHAPES:
+            self._views[name] = (array, views := {})
+        if not (view := views.get(shape)):
+            view = views[shape] = _Bound(self._runtime, array, shape)
+        values, index = self._places[name]
+        values[index] = view.value
 
     def run(self) -> None:
         self._runtime.call(ApiFunction.Run, *self._run)
-
-    def _use(self, name: str, bound: _Bound) -> None:
-        values, index = self._places[name]
-        values[index], self._bound[name], self.arrays[name] = bound.value, bound, bound.array
 
 
 def _strings(names: Sequence[str]) -> Any:

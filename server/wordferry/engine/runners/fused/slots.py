@@ -1,83 +1,115 @@
-"""Hands out the cache one slot at a time, and keeps the path of slots that each row may see."""
+"""Which sentence has which slots of the cache. `kernels/slots.py` does the work of each step."""
 
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from struct import Struct
 
 import numpy as np
 
-from wordferry.engine.step import Arrival, Demand
+from wordferry.engine.kernels.layout import LANES, Field, padded
+from wordferry.engine.kernels.library import Library
+from wordferry.engine.kernels.records import Holder
+from wordferry.engine.kernels.slots import FITS, GROUP, TOO_LONG
+from wordferry.engine.rows import Rows
+from wordferry.engine.step import Arrival
+
+_HOLDER, _LINE = Struct(f"2q{8 * (Holder.PATHS - 2)}x"), 4 * len(Field)
+_MOST_IDLE = 48  # sources
 
 
 @dataclass(slots=True)
-class Allocation:
-    """A running sentence's part of the cache."""
-
-    demand: Demand
-    source_path: int
-    source_length: int
-    paths: list[int]  # of the rows of its last step
-    slots: list[int] = field(default_factory=list)  # of its targets, abandoned ones included
-    position: int = 0  # steps taken
+class _Source:
+    key: tuple[Hashable, Sequence[int]]
+    slots: "array[int]"
+    users: int = 0
 
 
 class Slots:
-    """What was freed last is taken first, so the rest of the memory is never touched."""
+    """The jobs of one call share an encoded source, which stays a little after the last of them.
 
-    def __init__(self, slots: int, rows: int, positions: int) -> None:
-        self.allocations: dict[int, Allocation] = {}
+    So a check or a retry of a sentence need not encode it again. No other call gains by that.
+    """
+
+    def __init__(self, code: Library, slots: int, rows: int, positions: int) -> None:
         self.reserved = 0
-        self.paths = np.zeros((2 * rows, positions), np.int32)  # a row's, and its source's
-        self._lines = [path.data for path in self.paths]  # faster than NumPy for a few numbers
-        self._free_slots = array("i", reversed(range(slots)))  # a tenth of a list's size
-        self._free_paths = [*reversed(range(len(self.paths)))]
-
-    def admit(self, arrival: Arrival) -> Allocation:
-        length = len(arrival.source)
-        if not 0 < length <= self.paths.shape[1]:
-            raise ValueError(f"A source of {length} tokens is outside the model's limit.")
-        allocation = Allocation(
-            arrival.demand, self._free_paths.pop(), length, [self._free_paths.pop()]
+        self.paths = np.zeros((2 * rows, positions), np.int32)  # the sources', and the rows'
+        self.table = np.zeros(max(rows, positions) * len(Field), np.int32)
+        self._capacity, self._positions = slots, positions
+        self._extend, self._release = code.routine("extend", 3), code.routine("release", 2)
+        self._take, self._give_back = code.routine("take_source", 5), code.routine("give_back", 3)
+        self._holders = np.zeros(rows * Holder.CELLS, np.int64)
+        free = np.arange(2 * rows - 1, rows - 1, -1, dtype=np.int32)
+        groups = padded(slots, GROUP) // GROUP
+        taken, users = np.zeros(groups + 2 * LANES, np.int16), np.zeros(groups * GROUP, np.int32)
+        self._arrays = (free, self.paths, taken, users, self._holders)
+        self._cache = array(
+            "q", [positions, groups, rows, *(each.ctypes.data for each in self._arrays)]
         )
-        self.paths[allocation.source_path, :length] = sorted(self._free_slots[-length:])
-        del self._free_slots[-length:]
-        self.allocations[arrival.key] = allocation
-        self.reserved += arrival.demand.slots
-        return allocation
+        self._address, self._table_address = self._cache.buffer_info()[0], self.table.ctypes.data
+        self._lines, self._holder_bytes = self.paths.ravel().data, self._holders.data.cast("B")
+        self._running: dict[int, tuple[_Source, int]] = {}  # by place, with what it has reserved
+        self._sources: dict[tuple[Hashable, Sequence[int]], _Source] = {}
+        self._idle: dict[tuple[Hashable, Sequence[int]], _Source] = {}  # the oldest first
+        self._idle_slots = 0
 
-    def release(self, key: int) -> None:
-        if allocation := self.allocations.pop(key, None):
-            source = self._lines[allocation.source_path][: allocation.source_length]
-            self._free_slots.fromlist((source.tolist() + allocation.slots)[::-1])
-            self._free_paths += (*allocation.paths, allocation.source_path)
-            self.reserved -= allocation.demand.slots
+    def admit(self, arrivals: Mapping[int, Arrival]) -> int:
+        """Writes the encoder's table, and returns the number of its rows."""
+        tokens = sum([len(arrival.source) for arrival in arrivals.values()])
+        if tokens * len(Field) > len(self.table):
+            self.table = np.zeros(2 * tokens * len(Field), np.int32)
+            self._table_address = self.table.ctypes.data
+        if not self._running:
+            calls = {arrival.call for arrival in arrivals.values()}
+            for key in [key for key in self._idle if key[0] not in calls]:
+                self._forget(key)
+        rows = 0
+        for place, arrival in arrivals.items():
+            rows += self._admit(place, arrival, self._table_address + rows * _LINE)
+        return rows
 
-    def make_room(self, key: int, rows: int) -> bool:
-        """Takes back the slots of abandoned beams, if the sentence needs them."""
-        allocation = self.allocations[key]
-        if len(allocation.slots) + rows <= allocation.demand.target_slots:
-            return True
-        live = set(self.paths[allocation.paths, : allocation.position].ravel().tolist())
-        self._free_slots.fromlist([slot for slot in allocation.slots if slot not in live])
-        allocation.slots = list(live)
-        return len(allocation.slots) + rows <= allocation.demand.target_slots
+    def extend(self, rows: Rows) -> int | None:
+        """Writes a step's table, or returns the place of a sentence that is out of slots."""
+        if (verdict := self._extend(self._address, rows.address, self._table_address)) == TOO_LONG:
+            raise ValueError("A hypothesis is longer than the model's limit.")
+        return None if verdict == FITS else verdict
 
-    def extend(self, allocation: Allocation, parents: Sequence[int]) -> list[int]:
-        """The paths of a step's rows: each is its parent's, and a new slot."""
-        old, position, lines = allocation.paths, allocation.position, self._lines
-        if len(old) > 1 or len(parents) > 1:
-            for row, path in enumerate(old):
-                if row not in parents:
-                    self._free_paths.append(path)
-            allocation.paths = new = []
-            for parent in parents:
-                path = old[parent]
-                if path in new:  # a sibling has it
-                    path = self._free_paths.pop()
-                    lines[path][:position] = lines[old[parent]][:position]
-                new.append(path)
-        for path in allocation.paths:
-            lines[path][position] = slot = self._free_slots.pop()
-            allocation.slots.append(slot)
-        allocation.position += 1
-        return allocation.paths
+    def release(self, place: int) -> None:
+        if held := self._running.pop(place, None):
+            source, reserved = held
+            self._release(self._address, place)
+            self.reserved -= reserved
+            source.users -= 1
+            if not source.users:
+                self._idle[source.key] = source
+                self._idle_slots += len(source.slots)
+
+    def _admit(self, place: int, arrival: Arrival, table: int) -> int:
+        _, tokens, (_, length, targets), _, _, call = arrival
+        if not 0 < length == len(tokens) <= self._positions:
+            raise ValueError(f"A source of {len(tokens)} tokens is outside the model's limit.")
+        if (room := self._capacity - self.reserved - length - targets) < 0:
+            raise ValueError("The cache is full.")
+        known = self._sources.get(key := (call, tokens))
+        if known and not known.users:
+            self._idle_slots -= len(self._idle.pop(key).slots)
+        while self._idle_slots > room or len(self._idle) > _MOST_IDLE:
+            self._forget(next(iter(self._idle)))
+        _HOLDER.pack_into(self._holder_bytes, 8 * Holder.CELLS * place, length, targets)
+        line = self._lines[place * self._positions : place * self._positions + length]
+        if source := known:
+            line[:] = source.slots
+        else:
+            numbers = array("i", tokens)
+            self._take(self._address, place, numbers.buffer_info()[0], length, table)
+            source = self._sources[key] = _Source(key, array("i", line.tobytes()))
+        source.users += 1
+        self._running[place] = (source, length + targets)
+        self.reserved += length + targets
+        return 0 if known else length
+
+    def _forget(self, key: tuple[Hashable, Sequence[int]]) -> None:
+        del self._sources[key]
+        address, count = (slots := self._idle.pop(key).slots).buffer_info()
+        self._give_back(self._address, address, count)
+        self._idle_slots -= len(slots)

@@ -7,7 +7,7 @@ from wordferry.align.aligner import AlignOptions, Side
 from wordferry.align.symmetrize import Symmetrization
 from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError, WordferryError
-from wordferry.serve.grpc.status import item_error
+from wordferry.serve.protocol.status import item_error
 from wordferry.v1 import alignment_pb2 as pb
 from wordferry.v1 import common_pb2
 

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from wordferry.base.errors import WordferryError
 from wordferry.base.results import Alignment, Translation
 from wordferry.base.threads import compute
 from wordferry.models.routing import Direction
-from wordferry.serve.grpc import alignment, convert
-from wordferry.serve.grpc.status import item_error
+from wordferry.serve.protocol import alignment, convert
+from wordferry.serve.protocol.status import item_error
 from wordferry.service.service import Service
 from wordferry.v1 import alignment_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
@@ -22,6 +23,8 @@ METHODS = [
     for service in file.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
+REQUESTS: dict[str, Any] = {each.name: GetMessageClass(each.input_type) for each in METHODS}
+RESPONSES: dict[str, Any] = {each.name: GetMessageClass(each.output_type) for each in METHODS}
 
 
 def takes_file(method: Any) -> bool:
@@ -30,17 +33,23 @@ def takes_file(method: Any) -> bool:
 
 async def translate(service: Service, request: pb.TranslateRequest, _: Write) -> object:
     [result] = await service.translate(convert.request(request, [request]))
-    return pb.TranslateResponse(translation=await _only(result))
+    await _fill(result, (response := pb.TranslateResponse()).translation)
+    return response
 
 
 async def batch_translate(service: Service, request: pb.BatchTranslateRequest, _: Write) -> object:
-    converted = (
-        pb.BatchResult(error=item_error(result))
-        if isinstance(result, WordferryError)
-        else pb.BatchResult(translation=convert.translation(result))
-        for result in await service.translate(convert.request(request, request.items))
-    )
-    return await compute(lambda: pb.BatchTranslateResponse(results=converted), request.ByteSize())
+    results = await service.translate(convert.request(request, request.items))
+
+    def converted() -> pb.BatchTranslateResponse:
+        response = pb.BatchTranslateResponse()
+        for result in results:
+            if isinstance(result, WordferryError):
+                response.results.add(error=item_error(result))
+            else:
+                convert.translation(result, response.results.add().translation)
+        return response
+
+    return await compute(converted, request.ByteSize())
 
 
 async def stream(service: Service, request: pb.StreamTranslateRequest, write: Write) -> None:
@@ -52,8 +61,10 @@ async def stream(service: Service, request: pb.StreamTranslateRequest, write: Wr
         sent += len(piece)
         await write(pb.StreamTranslateResponse(piece=piece))
 
-    whole = await _only(await service.stream(convert.request(request, [request]), write_piece))
-    await write(pb.StreamTranslateResponse(piece=whole.text[sent:], translation=whole))
+    result = await service.stream(convert.request(request, [request]), write_piece)
+    await _fill(result, (last := pb.StreamTranslateResponse()).translation)
+    last.piece = last.translation.text[sent:]
+    await write(last)
 
 
 async def translate_file(service: Service, request: pb.TranslateFileRequest, _: Write) -> object:
@@ -125,7 +136,7 @@ HANDLERS: dict[str, Callable[[Service, Any, Write], Awaitable[object]]] = {
 }
 
 
-async def _only(result: Translation | WordferryError) -> pb.Translation:
+async def _fill(result: Translation | WordferryError, message: pb.Translation) -> None:
     if isinstance(result, WordferryError):
         raise result
-    return await compute(lambda: convert.translation(result), len(result.text))
+    await compute(lambda: convert.translation(result, message), len(result.text))

@@ -7,8 +7,8 @@ from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError
 from wordferry.base.threads import checkpoint
 from wordferry.models.routing import Direction
-from wordferry.serve.grpc import alignment
-from wordferry.serve.grpc.alignment import span, warning
+from wordferry.serve.protocol import alignment
+from wordferry.serve.protocol.alignment import span, warning
 from wordferry.service.plan import FileRequest, TranslateRequest
 from wordferry.text.documents.source import Source
 from wordferry.text.glossary import check_glossary_size
@@ -27,6 +27,9 @@ _FORMATS = {
     pb.TEXT_FORMAT_TEXT: Format.TEXT,
     pb.TEXT_FORMAT_HTML: Format.HTML,
     pb.TEXT_FORMAT_XML: Format.XML,
+}
+_FINISH_REASONS = {
+    reason: pb.FinishReason.Value(f"FINISH_REASON_{reason.name}") for reason in results.FinishReason
 }
 
 
@@ -99,21 +102,22 @@ def _fill_provenance(
         message.source_confidence = given.confidence
 
 
-def translation(result: results.Translation) -> pb.Translation:
-    best = [sentence.hypotheses[0] for sentence in result.sentences]
-    cut = [h.finish_reason for h in best if h.finish_reason is not results.FinishReason.COMPLETE]
-    message = pb.Translation(
-        text=result.text,
-        sentences=map(_sentence, result.sentences),
-        finish_reason=_finish_reason(cut[0] if cut else results.FinishReason.COMPLETE),
-        warnings=map(warning, result.warnings),
-        source_token_count=sum(sentence.source_token_count for sentence in result.sentences),
-        target_token_count=sum(hypothesis.token_count for hypothesis in best),
-    )
+def translation(result: results.Translation, message: pb.Translation) -> None:
+    """Fills the message in its place, which spares copying it."""
+    checkpoint()
+    reason, read, written = results.FinishReason.COMPLETE, 0, 0
+    for sentence in result.sentences:
+        _sentence(sentence, message.sentences.add())
+        best = sentence.hypotheses[0]
+        read, written = read + sentence.source_token_count, written + best.token_count
+        reason = best.finish_reason if reason is results.FinishReason.COMPLETE else reason
+    message.text, message.finish_reason = result.text, _FINISH_REASONS[reason]
+    message.source_token_count, message.target_token_count = read, written
+    if result.warnings:
+        message.warnings.extend(map(warning, result.warnings))
     _fill_provenance(message, result.provenance)
     if result.alignment:
         alignment.fill(message.alignment, result.alignment)
-    return message
 
 
 def pair_score(result: results.PairScore) -> pb.PairScore:
@@ -152,25 +156,20 @@ def model(info: results.ModelInfo) -> model_pb2.Model:
     return model_pb2.Model(**fields)
 
 
-def _sentence(sentence: results.Sentence) -> pb.Sentence:
+def _sentence(sentence: results.Sentence, message: pb.Sentence) -> None:
     checkpoint()
-    return pb.Sentence(
-        source_span=span(sentence.source_span),
-        target_span=span(sentence.target_span),
-        pivot_text=sentence.pivot_text,
-        quality=sentence.quality,
-        hypotheses=(
-            pb.Hypothesis(
-                text=h.text,
-                score=h.score,
-                log_probability=h.log_probability,
-                token_count=h.token_count,
-                finish_reason=_finish_reason(h.finish_reason),
-                phrases=map(_phrase, h.phrases),
-            )
-            for h in sentence.hypotheses
-        ),
+    source, target = message.source_span, message.target_span
+    (source.start, source.end), (target.start, target.end) = (
+        sentence.source_span,
+        sentence.target_span,
     )
+    message.pivot_text, message.quality = sentence.pivot_text, sentence.quality
+    for each in sentence.hypotheses:
+        own = message.hypotheses.add()
+        own.text, own.score, own.log_probability = each.text, each.score, each.log_probability
+        own.token_count, own.finish_reason = each.token_count, _FINISH_REASONS[each.finish_reason]
+        if each.phrases:
+            own.phrases.extend(map(_phrase, each.phrases))
 
 
 def _phrase(pair: results.PhrasePair) -> pb.PhrasePair:
@@ -181,10 +180,6 @@ def _phrase(pair: results.PhrasePair) -> pb.PhrasePair:
         score=pair.score,
         features=pair.features,
     )
-
-
-def _finish_reason(reason: results.FinishReason) -> pb.FinishReason.ValueType:
-    return pb.FinishReason.Value(f"FINISH_REASON_{reason.name}")
 
 
 def _version(provenance: results.Provenance) -> common_pb2.ModelVersion:

@@ -1,0 +1,71 @@
+"""Cuts a batch into requests of their own, and picks a stream up where a dead worker left it.
+
+The responses to a batch's parts need no reading: their bytes in a row are the whole response.
+"""
+
+from bisect import bisect_left
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from wordferry.serve.pool.link import Take
+from wordferry.serve.protocol.handlers import Write
+from wordferry.v1 import translation_pb2 as pb
+
+BATCHES = {"BatchTranslate": "items", "Score": "pairs", "Align": "pairs", "Detect": "texts"}
+ITEM_COST = 30  # characters that an item is worth by itself
+_LEAST_PART = 400  # characters; a smaller part is done before a second worker has begun
+
+
+class Part(NamedTuple):
+    data: bytes
+    items: int
+    cost: int
+    helpers: int  # more than one, if an item is several workers' share
+
+
+def divided(request: Any, field: str, workers: int) -> list[Part]:
+    """In order, and of about equal size."""
+    items = [*getattr(request, field)]
+    sizes = (len(item) if isinstance(item, str) else item.ByteSize() for item in items)
+    before = [*accumulate((size + ITEM_COST for size in sizes), initial=0)]
+    if (count := min(workers, before[-1] // _LEAST_PART)) < 2:
+        return []
+    cuts = {bisect_left(before, before[-1] * part // count) for part in range(count + 1)}
+    (rest := type(request)()).CopyFrom(request)
+    rest.ClearField(field)
+    header, parts = rest.SerializeToString(), []
+    for start, end in pairwise(sorted(cuts)):
+        data = header + type(request)(**{field: items[start:end]}).SerializeToString()
+        cost = before[end] - before[start]
+        parts.append(Part(data, end - start, cost, max(1, round(workers * cost / before[-1]))))
+    return parts
+
+
+class _Resumed:
+    """Another worker writes the same text again, so what the caller has had is left out."""
+
+    def __init__(self, write: Write) -> None:
+        self._write, self._sent, self._progress = write, 0, 0.0
+        self._written = 0  # characters, by the present worker
+
+    async def piece(self, numbered: tuple[int, bytes]) -> None:
+        message, number = pb.StreamTranslateResponse.FromString(numbered[1]), numbered[0]
+        self._written = (self._written if number else 0) + len(message.piece)
+        fresh = max(self._written - self._sent, 0)
+        message.piece = message.piece[len(message.piece) - fresh :]
+        self._sent += fresh
+        if fresh or message.HasField("translation"):
+            await self._write(message)
+
+    async def progress(self, numbered: tuple[int, bytes]) -> None:
+        message = pb.StreamTranslateFileResponse.FromString(numbered[1])
+        if message.progress > self._progress or message.HasField("file"):
+            self._progress = message.progress
+            await self._write(message)
+
+
+def resumed(method: str, write: Write) -> Take | None:
+    """What takes a stream's messages, each after its number in its worker's stream."""
+    if method == "StreamTranslate":
+        return _Resumed(write).piece
+    return _Resumed(write).progress if method == "StreamTranslateFile" else None

@@ -1,0 +1,1 @@
+"""The protocol's messages in and out of the Service, for every front and for the workers."""

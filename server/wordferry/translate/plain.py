@@ -1,0 +1,122 @@
+"""The short way for a sentence that needs nothing prepared or restored, as most do.
+
+It asks the same checks as the four stages. If one has anything to say, the stages take over with
+the search that is already done. So the way that a sentence takes never changes its result.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from wordferry.base.boundaries import UNKNOWN
+from wordferry.engine.backend import Decoded, Job
+from wordferry.text.flow import SourceSentence
+from wordferry.text.protected import find_symbols
+from wordferry.translate.check.grounding import is_doubtful
+from wordferry.translate.check.inspection import Inspector
+from wordferry.translate.check.labels import is_label
+from wordferry.translate.check.polarity import contrast_problems, needs_rivals
+from wordferry.translate.check.quality import quality
+from wordferry.translate.decode.jobs import Prefix, hypothesis, search_job
+from wordferry.translate.prepare.casing import Casing, recased
+from wordferry.translate.prepare.segments import SourceSegment, segments
+from wordferry.translate.prepare.unreadable import is_read_as_it_is
+from wordferry.translate.request import Request
+from wordferry.translate.restore.assembly import PendingSegment, TranslatedSegment
+from wordferry.translate.sentence import translate_segment
+from wordferry.translate.steps import Steps
+
+_STOPS = ".?!。？！।؟"
+_LONGEST = 2000  # characters
+
+
+def long_way(
+    request: Request, sentence: SourceSentence
+) -> Iterator[tuple[SourceSegment, PendingSegment]]:
+    return ((each, translate_segment(request, each)) for each in segments(sentence, request))
+
+
+class ShortWay:
+    """For the sentences of one request."""
+
+    def __init__(self, request: Request) -> None:
+        route, settings = request.route, request.settings
+        self._request, self._route, self._verifies = request, route, settings.verify
+        special = request.onward or request.glossary or request.stream or settings.n_best > 1
+        self._open = route.model.family.token_by_token and not special
+        self._characters = route.model.plain_characters.setdefault(route.source_tag, set())
+        self._english = route.source_tag.partition("-")[0] == "en"
+        self._prefix, self._inspector = Prefix(request, ""), Inspector(request, settings.verify)
+
+    def segments(self, sentence: SourceSentence) -> Iterable[tuple[SourceSegment, PendingSegment]]:
+        return [plain] if (plain := self._pending(sentence)) else long_way(self._request, sentence)
+
+    def translated(self, segment: SourceSegment) -> PendingSegment:
+        """For one that the long way has cut."""
+        plain = not (segment.clause_of or segment.foreign) and self._pending(segment.sentence)
+        return plain[1] if plain else translate_segment(self._request, segment)
+
+    def _pending(self, sentence: SourceSentence) -> tuple[SourceSegment, PendingSegment] | None:
+        """None if the sentence is not plain."""
+        flow, start, end = sentence.flow, sentence.start, sentence.end
+        if not self._open or sentence.kept or sentence.in_message or end - start > _LONGEST:
+            return None
+        text = flow.text[start:end].lstrip(" ")
+        if flow.escapes or flow.keys or not self._is_plain(text):
+            return None
+        if (flow.marks and flow.inside(start, end)) or flow.text.startswith(("...", "…"), end):
+            return None
+        model = self._route.model
+        words = model.source_tokenizer.encode(text)
+        fits = len(self._route.framed(words)) <= model.manifest.limits.source_tokens
+        if not (fits and model.source_tokenizer.strangers.isdisjoint(words)):
+            return None
+        segment = SourceSegment(sentence.part(start := end - len(text), end))
+        return segment, PendingSegment(flow.span(start, end), self._steps(segment, text, words))
+
+    def _is_plain(self, text: str) -> bool:
+        """It has words, at most a stop around them, their usual case and no special character."""
+        closes = text[-1:].isalnum() or (text[-2:-1].isalnum() and text[-1] in _STOPS)
+        opens = text[:1].isalpha() and text[1:3].lstrip(" '’")[:1].isalpha()
+        if not (opens and closes) or "  " in text:
+            return False
+        if not self._characters.issuperset(text):
+            self._characters.update(filter(self._is_ordinary, set(text) - self._characters))
+            if not self._characters.issuperset(text):
+                return False
+        return recased(text, self._request.lexicon, True, self._english) == Casing(text)
+
+    def _is_ordinary(self, character: str) -> bool:
+        is_symbol = any(find_symbols(character, 0, 1))
+        return (
+            character.isprintable() and not is_symbol and is_read_as_it_is(self._route, character)
+        )
+
+    def _steps(
+        self, segment: SourceSegment, source: str, words: Sequence[int]
+    ) -> Steps[TranslatedSegment]:
+        job, model = search_job(self._request, words, self._prefix), self._route.model
+        [decoded] = yield [job]
+        if not (target := self._sound_text(source, job, decoded)):
+            return (yield from translate_segment(self._request, segment, done=(job, decoded)).steps)
+        best = hypothesis(segment.sentence.flow.escape(target), decoded[0], ())
+        return TranslatedSegment((best,), len(job.source), (), "", quality(model, decoded[0], 0))
+
+    def _sound_text(self, source: str, job: Job, decoded: Sequence[Decoded]) -> str:
+        """The best hypothesis's, unless the stages would look at it twice."""
+        request, route, best = self._request, self._route, decoded[0]
+        if not best.complete or (self._verifies and self._is_suspect(source, job, best)):
+            return ""
+        target = route.model.target_tokenizer.decode(best.tokens, UNKNOWN)
+        if not target or UNKNOWN in target or not self._inspector.passes(source, target):
+            return ""
+        contrast = (
+            self._verifies and len(decoded) > 1 and contrast_problems(request, source, decoded)
+        )
+        return "" if contrast else target
+
+    def _is_suspect(self, source: str, job: Job, best: Decoded) -> bool:
+        return (
+            is_doubtful(self._route.model, best)
+            or is_label(self._route, source, job)
+            or " " not in source  # which may be a date
+            or needs_rivals(self._request, source, job, best)
+        )
