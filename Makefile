@@ -16,7 +16,7 @@ BERGAMOT_PYTHON ?= python3.10
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
 BENCHMARKS := $(addprefix bench-,quality bleu growth limit alignment statistical text markup glossary memory \
-	overload scaling training hindi corpus sharing detection meaning http files patterns readers \
+	overload scaling costs training hindi corpus sharing detection meaning http files patterns readers \
 	projects sentences)
 COMPARISONS := bench-speed bench-serving bench-models
 BESIDE_BERGAMOT := bench-firefox bench-arrivals bench-footprint
@@ -108,7 +108,7 @@ $(VENV)/cuda-provider/.installed: $(VENV)/.runtime-$(RUNTIME)
 	$(INSTALL) --no-deps --target $(@D) onnxruntime-gpu nvidia-cuda-runtime nvidia-cuda-crt
 	@touch $@
 
-bench: $(COMPARISONS) $(if $(filter cpu,$(DEVICE)),$(BESIDE_BERGAMOT) bench-limit)
+bench: $(COMPARISONS) $(if $(filter cpu,$(DEVICE)),$(BESIDE_BERGAMOT) bench-scaling bench-costs)
 
 $(VENV)/bergamot/.installed:
 	$(BERGAMOT_PYTHON) -m venv $(@D)

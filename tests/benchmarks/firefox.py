@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from benchmarks import bergamot, contest, loading, markup, setting, subjects
+from benchmarks import bergamot, contest, loading, markup, projects, setting, subjects
 from benchmarks.bergamot import BATCH_WORDS
 from benchmarks.contest import Cell
 from benchmarks.subjects import FLORES
@@ -21,6 +21,7 @@ from wordferry_client import Client
 from wordferry_export.native.files import Files
 from wordferry_export.native.tensors import read_tensors
 
+LABELS = "projects/oscar.memory.tsv"
 MARIAN = """import json, sys, pymarian
 print(json.dumps(pymarian.Translator(sys.argv[1]).translate(json.load(sys.stdin))))"""
 
@@ -141,6 +142,11 @@ def pages(pairs):
     return [("".join(paragraphs[at : at + 20]), "") for at in range(0, len(pairs), 20)]
 
 
+def labels(data):
+    pairs = projects.read(str(data / LABELS))
+    return [(source, target) for source, target in pairs if len(source.split()) <= 4]
+
+
 def compare(args, bundle, cell, html):
     os.sched_setaffinity(0, loading.cores(cell.cores))
 
@@ -161,7 +167,7 @@ def compare(args, bundle, cell, html):
 
 
 def main():
-    parser = setting.parser(__doc__, [f"flores/{name}" for name in FLORES])
+    parser = setting.parser(__doc__, [*(f"flores/{name}" for name in FLORES), LABELS])
     bergamot.add_argument(parser)
     parser.add_argument("--marian", default=sys.executable, help="a Python that has pymarian")
     parser.add_argument("--only", choices=("quality", "speed"))
@@ -182,6 +188,7 @@ def main():
             (Cell("one at a time", [[pair] for pair in setting.spread(pairs, 100)], 1), False),
             (Cell("bulk", [pairs], 1), False),
             (Cell("HTML pages", [pages(pairs)], 1), True),
+            (Cell("short labels", [labels(args.data)], 1), False),
             (Cell("bulk on two cores", [pairs], 1, 2), False),
         ]
         header = [

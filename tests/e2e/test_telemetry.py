@@ -55,7 +55,9 @@ def observed(request, bundle_of, collector):
     }
     collector.exports.clear()
     flags = ["--metrics-port", 0, "--log-format", "json", "--workers", request.param]
-    with serve(bundle_of("t5").folder, *flags, env=env, command=patched(BUGGY + in_workers(BUGGY))) as server:
+    with serve(
+        bundle_of("t5").folder, *flags, env=env, command=patched(BUGGY + in_workers(BUGGY))
+    ) as server:
         yield server
 
 

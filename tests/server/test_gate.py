@@ -1,7 +1,6 @@
 """When a call is refused, on a clock that the test sets."""
 
 import asyncio
-import contextvars
 import math
 
 import pytest
@@ -12,6 +11,7 @@ from wordferry.base.caller import CALLER, Caller
 from wordferry.base.errors import EngineDownError, OverloadedError
 from wordferry.base.meter import Load, Meter, QueueLimits, Turn
 from wordferry.models.gate import Gate
+from wordferry.service.calls import Calls
 
 
 class Scene:
@@ -31,23 +31,26 @@ class Scene:
         self.present = Load(waiting + running, waiting, running, **more)
 
     def admits(self, sentences=1, timeout=math.inf):
-        def ask():
+        async def ask():
             CALLER.set(Caller(deadline=self.now + timeout))
-            with self.gate.admitting(sentences):
+            with Calls(None, ()).admitting("", {self.gate: sentences}):
                 return True
 
         try:
-            return contextvars.Context().run(ask)
+            return asyncio.run(ask())
         except OverloadedError:
             return False
 
     def miss_a_deadline(self):
-        def cancelled():
+        async def cancelled():
             CALLER.set(Caller(deadline=-1))
-            with pytest.raises(asyncio.CancelledError), self.gate.admitting(1):
+            with (
+                pytest.raises(asyncio.CancelledError),
+                Calls(None, ()).admitting("", {self.gate: 1}),
+            ):
                 raise asyncio.CancelledError
 
-        contextvars.Context().run(cancelled)
+        asyncio.run(cancelled())
 
 
 def test_a_burst_is_taken_whole_and_a_standing_queue_is_bounded():

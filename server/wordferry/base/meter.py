@@ -24,8 +24,7 @@ class Turn:
     target_tokens: int = 0  # of those that ended
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(NamedTuple):
     calls: int = 0  # with a sentence that waits or runs
     waiting: int = 0  # sentences
     running: int = 0

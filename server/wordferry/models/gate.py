@@ -1,14 +1,11 @@
 """Refuses a call, before any work is spent on it, if its model has too much to do."""
 
-import asyncio
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from wordferry.base.caller import current_caller
-from wordferry.base.errors import DeadlineError, EngineDownError, OverloadedError
-from wordferry.base.meter import Load, Metered, QueueLimits
+from wordferry.base.errors import EngineDownError, OverloadedError
+from wordferry.base.meter import Metered, QueueLimits
 
 _BURST_SECONDS = 2.0
 _WARY_SECONDS = 5.0
@@ -39,19 +36,12 @@ class Gate:
     def alive(self) -> bool:
         return self.queue.load().stalled < self._limits.stall_seconds
 
-    @contextmanager
-    def admitting(self, sentences: int) -> Iterator[None]:
-        """Raises at once, or runs the block. `sentences` is about how many the call has."""
-        caller = current_caller()
-        self._check(self.queue.load(), sentences, caller.deadline)
-        try:
-            yield
-        except (asyncio.CancelledError, DeadlineError):
-            if caller.out_of_time:
-                self._wary_until = self._clock() + _WARY_SECONDS
-            raise
+    def note_missed_deadline(self) -> None:
+        self._wary_until = self._clock() + _WARY_SECONDS
 
-    def _check(self, load: Load, sentences: int, deadline: float) -> None:
+    def admit(self, sentences: int, deadline: float) -> None:
+        """Raises if the call is refused. `sentences` is about how many it has."""
+        load = self.queue.load()
         if load.stalled >= self._limits.stall_seconds:
             raise EngineDownError()
         now = self._clock()

@@ -6,7 +6,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from wordferry.base.caller import CALLER, Caller, current_caller
@@ -129,10 +129,15 @@ class Calls:
         (caller := current_caller()).model = models
         if call := self._running.get(asyncio.current_task()):
             call.gates = [*demands]
-        with ExitStack() as stack:
-            for gate, sentences in () if caller.admitted else demands.items():
-                stack.enter_context(gate.admitting(sentences))
+        gates = () if caller.admitted else demands.keys()
+        for gate in gates:
+            gate.admit(demands[gate], caller.deadline)
+        try:
             yield
+        except (asyncio.CancelledError, DeadlineError):
+            for gate in gates if caller.out_of_time else ():
+                gate.note_missed_deadline()
+            raise
 
     async def watch(self) -> None:
         """Fails the calls that wait for an engine which has hung, so that they go elsewhere."""

@@ -28,8 +28,12 @@ class Target(NamedTuple):
         return self._replace(features=self.features.replace("+amx-", "-amx-"))
 
     def machine(self) -> Any:
-        binding.initialize_all_targets()
-        binding.initialize_all_asmprinters()
+        if self.triple == host().triple:  # the others would take memory
+            binding.initialize_native_target()
+            binding.initialize_native_asmprinter()
+        else:
+            binding.initialize_all_targets()
+            binding.initialize_all_asmprinters()
         # As Numba does: llvmlite's loader takes the large code model, and on x86 no other linking.
         reloc = "static" if self.triple.startswith("x86") else "default"
         target = binding.Target.from_triple(self.triple)

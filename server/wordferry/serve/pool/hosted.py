@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from wordferry.base.bundle import Bundle, copied
@@ -65,7 +65,7 @@ class Hosted:
             load = self._load = self._sum()
         if self._unreported and load.waiting:
             more = self._unreported
-            return replace(load, calls=load.calls + more, waiting=load.waiting + more)
+            return load._replace(calls=load.calls + more, waiting=load.waiting + more)
         return load
 
     def drain(self) -> None:

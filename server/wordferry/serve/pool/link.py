@@ -5,6 +5,7 @@ import itertools
 import logging
 import pickle
 import socket
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextvars import Context, ContextVar
 from struct import Struct
@@ -26,6 +27,17 @@ class GoneError(Exception):
     """The process at the other end has ended."""
 
 
+class _Inbox(deque[tuple[int, Any]]):
+    """Every call has one, and asyncio's Queue is slow to make."""
+
+    waiter: asyncio.Future[None] | None = None
+
+    def put(self, kind: int, value: object) -> None:
+        self.append((kind, value))
+        if self.waiter and not self.waiter.done():
+            self.waiter.set_result(None)
+
+
 class Link(asyncio.BufferedProtocol):
     """The other end names methods of `local`. Each question is a task that can be cancelled."""
 
@@ -33,7 +45,7 @@ class Link(asyncio.BufferedProtocol):
         self.gone = asyncio.Event()
         self._local, self._loop = local, asyncio.get_running_loop()
         self._numbers = itertools.count()
-        self._asked: dict[int, asyncio.Queue[tuple[int, Any]]] = {}
+        self._asked: dict[int, _Inbox] = {}
         self._answering: dict[int, asyncio.Task[None]] = {}
         self._fresh, self._unread = memoryview(bytearray(_READ_BYTES)), bytearray()
 
@@ -51,12 +63,15 @@ class Link(asyncio.BufferedProtocol):
         """Awaits a coroutine. What that sends with `send_part` meanwhile goes to `take`."""
         if self.gone.is_set():
             raise GoneError
-        inbox = self._asked[number := next(self._numbers)] = asyncio.Queue()
+        inbox = self._asked[number := next(self._numbers)] = _Inbox()
         kind = _PART
         try:
             self._send(_ASK, number, (method, arguments))
             while kind == _PART:
-                kind, value = await inbox.get()
+                if not inbox:
+                    inbox.waiter = self._loop.create_future()
+                    await inbox.waiter
+                kind, value = inbox.popleft()
                 if kind == _PART and take:
                     await take(value)
         finally:
@@ -86,7 +101,7 @@ class Link(asyncio.BufferedProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.gone.set()
         for inbox in self._asked.values():
-            inbox.put_nowait((_FAILURE, GoneError()))
+            inbox.put(_FAILURE, GoneError())
         for task in self._answering.values():
             task.cancel()
 
@@ -104,8 +119,8 @@ class Link(asyncio.BufferedProtocol):
         elif kind == _CANCEL:
             if asked := self._answering.pop(number, None):
                 asked.cancel()
-        elif inbox := self._asked.get(number):
-            inbox.put_nowait((kind, value))
+        elif number in self._asked:
+            self._asked[number].put(kind, value)
 
     async def _answer(self, number: int, method: str, arguments: tuple[Any, ...]) -> None:
         _QUESTION.set(number)

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -66,7 +66,8 @@ class Pool:
         if method in _TEXT_METHODS and not request.HasField("alignment"):
             direction = convert.direction(request)
         check_batch(items := len(getattr(request, batch)) if batch else 1)
-        with self._admitting(direction, items, len(data)) as admitted:
+        admitting, admitted = self._admitting(direction, items, len(data))
+        with admitting:
             count = self._workers.count
             parts = divided(request, batch, count) if batch and items > 1 else []
             if len(parts) < 2:
@@ -76,7 +77,8 @@ class Pool:
     async def translate(self, request: TranslateRequest) -> list[Translation | WordferryError]:
         size = sum([len(text) for text, _ in request.items])
         direction = None if request.alignment else request.direction
-        with self._admitting(direction, len(request.items), size) as admitted:
+        admitting, admitted = self._admitting(direction, len(request.items), size)
+        with admitting:
             asked = ("translate", (request,), size, admitted, self._workers.count)
             results: list[Translation | WordferryError] = await self._ask(*asked)
             return results
@@ -108,27 +110,21 @@ class Pool:
 
     def _admitting(
         self, direction: Direction | None, items: int, size: int
-    ) -> AbstractContextManager[_Admitted]:
+    ) -> tuple[AbstractContextManager[None], _Admitted]:
         """Where the request does not settle the models, the worker finds them and admits it."""
         catalog = self.calls.catalog
-        with suppress(InputError):  # which the worker raises in its turn
-            if direction and catalog.router.sources(direction, True) is None:
-                names = [hop.model for hop in catalog.router.hops(direction, True)]
-                return self._admitted(catalog, names, items, size)
-        return nullcontext()
-
-    @contextmanager
-    def _admitted(
-        self, catalog: Catalog, names: Sequence[str], items: int, size: int
-    ) -> Iterator[_Admitted]:
+        try:
+            if not direction or catalog.router.sources(direction, True) is not None:
+                return nullcontext(), None
+            names = [hop.model for hop in catalog.router.hops(direction, True)]
+        except InputError:  # which the worker raises in its turn
+            return nullcontext(), None
         entries, sentences = catalog.named(names), plan.estimate_sentences(items, size)
-        models = [self._models.hosted(entry) for entry in entries]
+        models = [*map(self._models.hosted, entries)]
+        if models:
+            check_room(items, models[0].load().waiting, self._queue_limit)
         demands = {model.gate: sentences for model in in_memory(entries)}
-        with self.calls.admitting(",".join(names), demands):
-            for model in models[:1]:
-                check_room(items, model.load().waiting, self._queue_limit)
-                model.admit()
-            yield models
+        return self.calls.admitting(",".join(names), demands), models
 
     async def _part(self, method: str, part: Part, admitted: _Admitted) -> bytes:
         try:
@@ -169,6 +165,8 @@ class Pool:
         is_part: bool = False,
     ) -> Any:
         work = self._work(method, request, admitted, helpers, take, is_part)
+        if admitted:
+            admitted[0].admit()
         # A worker that spreads its sentences keeps only its share of them.
         return _settled(await self._workers.run(work, ITEM_COST + cost // helpers, admitted or ()))
 

@@ -84,9 +84,7 @@ class Verifier:
         """One that has no stutter, aside or lone bracket."""
         source, others = decoder.n_best.input.text, codes(candidate) - _BREAKS
         rivals = retries.Rivals(sound=self._inspector.soundness(source, others))
-        wrappings = retries.wrappings(self._request.route)
-        if source.count(" ") >= _LONG_WORDS:
-            del wrappings[1:]
+        wrappings = self._wrappings(source, 1)
         for retry in [*retries.without_endings(source), rivals, *wrappings]:
             other = yield from self._decoded(retry)
             if not (other and codes(other[1]) <= others):
@@ -125,7 +123,8 @@ class Verifier:
         self, decoder: SegmentDecoder, candidate: Candidate, fault: Fault | None
     ) -> Steps[_Decoded]:
         """With no fault, it is a copy of the source that is being retried."""
-        source, ways = decoder.n_best.input.text, retries.wrappings(self._request.route)
+        source = decoder.n_best.input.text
+        ways = self._wrappings(source, 1 if not fault else None if fault.grave else _AGREEING)
         if fault and fault.clause:
             ways = [*retries.around(source, *fault.span), *ways[:1]]
         elif fault and fault.absent:
@@ -167,7 +166,10 @@ class Verifier:
             ]
             if not (other := (yield from self._decoded(decoder.retry))):
                 break
-            other = yield from self._grounded(*other)
+            if not _is_long(decoder.n_best.input.text):
+                other = yield from self._grounded(*other)
+            elif (yield from self._examined(*other, always=False)):
+                break
             if codes(other[1]) & _FLAWS - codes(candidate):
                 break
             if not (wrong := self._inspector.changed_quantities(*other)):
@@ -179,6 +181,9 @@ class Verifier:
             )
         return decoder, candidate
 
+    def _wrappings(self, source: str, most_if_long: int | None) -> list[retries.Retry]:
+        return retries.wrappings(self._request.route)[: most_if_long if _is_long(source) else None]
+
     def _decoded(
         self, retry: retries.Retry, like: SegmentDecoder | None = None
     ) -> Steps[_Decoded | None]:
@@ -187,6 +192,10 @@ class Verifier:
             decoder = SegmentDecoder(self._request, self._segment, retry=retry, pinned=self._pinned)
             return decoder, self._inspector.inspected(decoder, (yield from decoder.search(like)))
         return None
+
+
+def _is_long(source: str) -> bool:
+    return source.count(" ") >= _LONG_WORDS
 
 
 def _letters(text: str) -> str:
