@@ -17,10 +17,11 @@ from wordferry_client._replicas import Replicas
 QUICK = RetryPolicy(backoff=0.001)
 
 ALWAYS_FULL = """
-from wordferry.models.gate import Gate, OverloadedError, current_caller
+from wordferry.models.gate import Gate, OverloadedError
+from wordferry.base.caller import current_caller
 def check(*_):
     if current_caller().request_id: raise OverloadedError("it is a test")
-Gate._check = check
+Gate.admit = check
 """
 
 

@@ -89,6 +89,11 @@ def test_a_refused_part_fails_the_whole_batch_and_frees_the_others(pooled):
     eventually(lambda: metric(pooled, "running_rows") == metric(pooled, "calls_in_flight") == 0)
 
 
+def test_the_limit_on_an_answer_is_that_of_the_whole_call(pooled):
+    with Client(pooled.address) as client, pytest.raises(ServerError, match="Split"):
+        client.align_batch([("a " * 4000,) * 2] * 3, to="de", soft_matrix=True)
+
+
 def test_a_small_call_overtakes_a_large_one(pooled):
     with Client(pooled.address) as client, ThreadPoolExecutor() as pool:
         large = pool.submit(client.translate_batch, ["the dog"] * 1500, **SLOW)

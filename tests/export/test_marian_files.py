@@ -16,6 +16,8 @@ from support.processes import wordferry
 from wordferry.base.errors import CheckpointError
 from wordferry.base.sources import is_checkpoint
 from wordferry.engine.backend import Job
+from wordferry.engine.kernels.cache import library
+from wordferry.engine.shortlist import Lister
 from wordferry.engine.step import Budget
 from wordferry.models.families import open_bundle
 from wordferry_export.bundle import write_bundle
@@ -119,9 +121,9 @@ def test_a_shortlist_has_the_frequent_tokens_the_listed_ones_and_copies(tmp_path
     checkpoint = load(tmp_path)
     pieces = checkpoint.source_vocabulary.pieces
     lists = np.frombuffer(path.read_bytes()[-12 * (len(pieces) - 1) :], "<u4").reshape(-1, 3)
-    assert checkpoint.shortlist.of([9, 30]).tolist() == sorted(
-        {0, 1, 2, 3, 9, 30, *lists[[9, 30]].ravel()}
-    )
+    line = np.zeros(1 + len(pieces), np.int32)
+    Lister(library("operators"), checkpoint.shortlist).write([9, 30], line.ctypes.data)
+    assert line[1 : 1 + line[0]].tolist() == sorted({0, 1, 2, 3, 9, 30, *lists[[9, 30]].ravel()})
     path.unlink()
     text = f"{pieces[7]} {pieces[9]} 0.5\r\nNULL {pieces[9]} 0.1\r\n\r\n"
     (tmp_path / "lex.s2t.gz").write_bytes(gzip.compress(text.encode()))

@@ -156,7 +156,7 @@ def test_attention_follows_paths_through_scattered_slots(using, seed, lengths, s
     if causal:
         table[:, Field.LENGTH] = table[:, Field.POSITION] + 1
     projected = np.zeros((len(table), 3, width), np.float32)
-    projected[:, :, :used] = normal(seed, len(table), 3, used).astype(np.float16)
+    projected[:, :, :used] = normal(seed, len(table), 3, used)
     cache, bias = np.full((3 * longest, 2, width), np.nan, np.float16), normal(0, heads, 96)
     shared = {"using": using, "table": table, "paths": paths, "heads": heads, "head_size": size}
     rows = projected.reshape(len(table), -1)

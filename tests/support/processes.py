@@ -60,9 +60,7 @@ def starting(*arguments, env=None, command=COMMAND):
             [*command, "serve", "--port", "0", *map(str, arguments)],
             stdin=subprocess.DEVNULL,
             stderr=file,
-            env=environment(
-                {"WORDFERRY_WORKERS": os.environ.get("TW", 1)} | (env or {})
-            ),  # on any machine
+            env=environment({"WORDFERRY_WORKERS": 1} | (env or {})),  # on any machine
         )
         try:
             yield Server(process, "", Path(file.name))

@@ -7,6 +7,7 @@ import math
 
 from wordferry.engine.kernels.invocation import Invocation
 from wordferry.engine.kernels.language import (
+    F16,
     F32,
     I32,
     I64,
@@ -57,6 +58,7 @@ def attend_together(call: Invocation, row: Value) -> None:
     count = smaller(length - position, LANES)
     last, sentence = position + count - 1, call["projected"] + (row - position) * columns
     queries, weights = scratch(F32, size * LANES), scratch(F32, (length + LANES) * LANES)
+    keys = scratch(F32, 8 * size)
     shares, result = scratch(F32, LANES), call["result"] + (row + count - 1) * width
     for head in loop(0, call.value("heads")):
         own = sentence + head * size
@@ -65,7 +67,7 @@ def attend_together(call: Invocation, row: Value) -> None:
             for index, vector in enumerate(transposed(block)):
                 queries[(at + index) * LANES] = vector
         bias = call["bias"] + (head * call.value("distances") + call.value("positions") - last)
-        peak, mass = _score(call, queries, own + width, length, bias, weights), filled(0)
+        peak, mass = _score(call, queries, own + width, length, bias, weights, keys), filled(0)
         for at in loop(0, length * LANES, LANES):
             weights[at] = weight = exp(floats(weights, at) - peak)
             mass.set(mass + weight)
@@ -76,16 +78,31 @@ def attend_together(call: Invocation, row: Value) -> None:
             result[at - lane * width] = constant(F32, 0, LANES)
 
 
+def _as_stored(vector: Value) -> Value:
+    """The cache would give it so."""
+    return vector.to(F16).to(F32)
+
+
 def _score(
-    call: Invocation, queries: Pointer, keys: Pointer, length: Value, bias: Pointer, scores: Pointer
+    call: Invocation,
+    queries: Pointer,
+    keys: Pointer,
+    length: Value,
+    bias: Pointer,
+    scores: Pointer,
+    rounded: Pointer,
 ) -> Value:
     """Writes a vector for each key, and returns their maximum."""
     block, peak = min(call.cpu.accumulators, 8), filled(-math.inf)
+    size = call.value("head_size")
+    own = [rounded + index * size for index in range(block)]
     for first in loop(0, length, block):
         places = [smaller(first + index, length - 1) for index in range(block)]
-        own = [keys + place * call.value("COLUMNS") for place in places]
+        for at in loop(0, size, LANES):
+            for key, place in zip(own, places, strict=True):
+                key[at] = _as_stored(floats(keys, place * call.value("COLUMNS") + at))
         sums = [Variable(floats(bias, place)) for place in places]
-        for at in loop(0, call.value("head_size")):
+        for at in loop(0, size):
             query = floats(queries, at * LANES)
             for key, total in zip(own, sums, strict=True):
                 total.set(multiply_add(query, key[at], total))
@@ -109,7 +126,10 @@ def _mix(
         for first in loop(0, count, block):
             sums = [filled(0) for _ in range(block)]
             for key in loop(0, length):
-                value, own = floats(values, key * call.value("COLUMNS") + at), weights + first
+                value, own = (
+                    _as_stored(floats(values, key * call.value("COLUMNS") + at)),
+                    weights + first,
+                )
                 for lane, total in enumerate(sums):
                     total.set(multiply_add(value, own[key * LANES + lane], total))
             for lane, total in enumerate(sums):

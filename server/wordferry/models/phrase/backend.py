@@ -1,11 +1,11 @@
 """Runs the phrase decoder behind the same queue and messages as a neural engine."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
 import numpy as np
+from msgspec import structs
 
 from wordferry.base.meter import Turn
 from wordferry.base.results import PhrasePair, Span
@@ -71,7 +71,7 @@ class PhraseBackend(Worker[Job, tuple[Decoded, ...]]):
             found = search(banned)
         words = tuple(dict.fromkeys(word for _, word in self._omissions.find(source, first[0])))
         best, *others = (self._decoded(source, derivation) for derivation in first)
-        return replace(best, omitted=words), *others
+        return structs.replace(best, omitted=words), *others
 
     def _decoded(self, source: list[str], derivation: Derivation) -> Decoded:
         words = cased(derivation.words, source)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from wordferry.serve.pool.link import Take
 from wordferry.serve.protocol.handlers import Write
 from wordferry.v1 import translation_pb2 as pb
+from wordferry.v1.alignment_pb2 import AlignRequest
 
 BATCHES = {"BatchTranslate": "items", "Score": "pairs", "Align": "pairs", "Detect": "texts"}
 ITEM_COST = 30  # characters that an item is worth by itself
@@ -25,6 +26,13 @@ class Part(NamedTuple):
 
 def divided(request: Any, field: str, workers: int) -> list[Part]:
     """In order, and of about equal size."""
+    options = (
+        request.options
+        if isinstance(request, AlignRequest)
+        else getattr(request, "alignment", None)
+    )
+    if options and (options.soft_matrix or options.HasField("threshold")):
+        return []  # a limit is on the size of the whole answer
     items = [*getattr(request, field)]
     sizes = (len(item) if isinstance(item, str) else item.ByteSize() for item in items)
     before = [*accumulate((size + ITEM_COST for size in sizes), initial=0)]
