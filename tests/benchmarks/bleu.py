@@ -1,4 +1,4 @@
-"""What int8 costs in BLEU against fp32, in each of t5-small's languages."""
+"""What int8 costs in BLEU against fp32, for t5-small."""
 
 from benchmarks import setting
 from support.processes import serve
@@ -11,14 +11,16 @@ BEAMS = (1, 4)
 def main():
     parser = setting.parser(__doc__)
     parser.add_argument("--precision", nargs="+", default=["fp32", "int8"])
+    parser.add_argument("--languages", nargs="+", choices=LANGUAGES, default=["de"])
     args = parser.parse_args()
-    corpora = {language: setting.ntrex(args.data, code) for language, code in LANGUAGES.items()}
-    cells = [(language, beam) for language in LANGUAGES for beam in BEAMS]
+    corpora = {
+        language: setting.ntrex(args.data, LANGUAGES[language]) for language in args.languages
+    }
+    cells = [(language, beam) for language in corpora for beam in BEAMS]
     rows = []
     for precision in args.precision:
         bundle, scores = setting.export(args.work, precision), []
-        # ONNX Runtime's own operators gain more from a second process than from a second thread.
-        flags = ("--device", "cpu", "--workers", 2 if precision == "fp32" else 1)
+        flags = ("--device", "cpu", "--workers", 2)
         with serve(bundle, *flags) as server, Client(server.address) as client:
             for language, beam in cells:
                 sentences = [english for english, _ in corpora[language]]
