@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.probing import eventually, metric
-from support.processes import patched, serve
+from support.processes import in_workers, patched, serve
 from wordferry_client import AsyncClient, Client, ServerError
 
 LENGTH = {"to": "de", "beam": 1, "min_length": 19, "max_length": 20}
@@ -38,7 +38,8 @@ def flags(bundle_of):
     return [bundle_of("t5").folder, "--device", "cpu", "--threads", 1, "--metrics-port", 0]
 
 
-def test_a_drain_finishes_what_it_can_and_hands_back_the_rest_early(flags):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_drain_finishes_what_it_can_and_hands_back_the_rest_early(flags, workers):
     async def call(client):
         try:
             await client.translate_batch(["the dog"] * 10, raw=True, **LENGTH)
@@ -54,12 +55,12 @@ def test_a_drain_finishes_what_it_can_and_hands_back_the_rest_early(flags):
             server.process.terminate()
             return time.monotonic(), await asyncio.gather(*calls)
 
-    limits = ["--max-rows", 16, "--drain-timeout", 6, "--max-wait", 1000]
-    with serve(*flags, *limits, command=patched(STEADY)) as server:
+    limits = ["--workers", workers, "--max-rows", 16, "--drain-timeout", 6, "--max-wait", 1000]
+    with serve(*flags, *limits, command=patched(STEADY + in_workers(STEADY))) as server:
         stopped, endings = asyncio.run(scenario(server))
     assert {reason for reason, _ in endings} == {"OK", "SHUTTING_DOWN"}
-    assert sum(reason == "OK" for reason, _ in endings) >= 15  # of the 24 that fit
-    assert sum(reason != "OK" and at < stopped + 3 for reason, at in endings) >= 150
+    assert sum(reason == "OK" for reason, _ in endings) >= 15 * workers  # of 24 that fit each
+    assert sum(reason != "OK" and at < stopped + 3 for reason, at in endings) >= 200 - 50 * workers
 
 
 def test_calls_that_wait_for_a_hung_engine_are_sent_elsewhere(flags):

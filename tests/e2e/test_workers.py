@@ -94,6 +94,21 @@ def test_the_limit_on_an_answer_is_that_of_the_whole_call(pooled):
         client.align_batch([("a " * 4000,) * 2] * 3, to="de", soft_matrix=True)
 
 
+def test_the_front_refuses_what_the_workers_have_no_room_for(bundle_of):
+    flags = [*FLAGS, "--workers", 2, "--max-queue", 900]
+    with (
+        serve(bundle_of("t5").folder, *flags) as server,
+        Client(server.address, retries=0) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        large = pool.submit(client.translate_batch, ["the dog"] * 900, **SLOW)
+        eventually(lambda: metric(server, "queue_sentences") > 500)
+        with pytest.raises(ServerError) as failure:
+            client.translate_batch(["the dog"] * 800, **SLOW)
+        assert failure.value.reason == "OVERLOADED"
+        assert len(large.result()) == 900
+
+
 def test_a_small_call_overtakes_a_large_one(pooled):
     with Client(pooled.address) as client, ThreadPoolExecutor() as pool:
         large = pool.submit(client.translate_batch, ["the dog"] * 1500, **SLOW)

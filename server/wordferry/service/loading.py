@@ -26,8 +26,7 @@ from wordferry.base.results import Method, ModelInfo, ModelState
 from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox
 from wordferry.engine.device import Device, choose_device
 from wordferry.engine.intake import try_out
-from wordferry.engine.kernels.cache import machine_code
-from wordferry.engine.kernels.machine import host
+from wordferry.engine.kernels.cache import library
 from wordferry.models.families import (
     FAMILIES,
     describe,
@@ -114,9 +113,9 @@ class Loader:
     def compile(self) -> None:
         """Leaves the machine code on disk, so that the workers do not each compile it."""
         with suppress(SetupError):  # they will say so
-            machine_code("search", host())
+            library("search")
             if self._precision == "int8":
-                machine_code("operators", host())
+                library("operators")
 
     def needed_files(self, bundle: Bundle[Any]) -> list[str]:
         """With the device left open, a bundle that has no graphs for the GPU runs on the CPU."""

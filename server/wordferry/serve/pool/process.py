@@ -44,8 +44,9 @@ class WorkerProcess:
         await self.link.connect(calls)
 
     def send_files(self, descriptors: Sequence[int]) -> None:
-        with suppress(OSError):  # it has gone, as the link will find
-            socket.send_fds(self._files, [b"."], descriptors)
+        if sys.platform != "win32":
+            with suppress(OSError):  # it has gone, as the link will find
+                socket.send_fds(self._files, [b"."], descriptors)
 
     def hear(self, report: Report) -> None:
         self.last_report, self._silence = report, -2 * HEARTBEAT_SECONDS

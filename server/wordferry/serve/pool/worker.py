@@ -6,6 +6,7 @@ import logging
 import os
 import pickle
 import socket
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -190,7 +191,7 @@ class Worker:
     def _load(self, key: int, name: str, on_demand: bool) -> Any:
         with self._borrowing:
             bundle, source = self._ask_from_thread("borrow", key)
-            _, files, _, _ = socket.recv_fds(self._files, 1, len(bundle.copies))
+            files = _receive_files(self._files, len(bundle.copies))
         give_back = partial(self._loop.call_soon_threadsafe, self._link.tell, "give_back", key)
         try:
             own: Bundle[Any] = replace(bundle, copies=dict(zip(bundle.copies, files, strict=True)))
@@ -212,6 +213,12 @@ class Worker:
 
     def _ask_from_thread(self, method: str, key: int) -> Any:
         return asyncio.run_coroutine_threadsafe(self._link.ask(method, key), self._loop).result()
+
+
+def _receive_files(end: socket.socket, count: int) -> list[int]:
+    if sys.platform == "win32":
+        return []
+    return socket.recv_fds(end, 1, count)[1]
 
 
 class _Forwarder(logging.Handler):
