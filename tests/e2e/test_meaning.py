@@ -77,7 +77,7 @@ def test_a_clause_that_was_left_out_comes_back(client):
     ("text", "right"),
     [
         ("The tower is 300 feet high.", "300 Fuß"),
-        ("The plane flies at 30,000 feet.", "30.000 Fuß"),
+        ("The mountain is 14,000 feet high.", "14.000 Fuß"),
         ("The hall has eighty-four seats.", "84"),
         ("The book has three hundred and twelve pages.", "312"),
         ("The flight leaves at 12:15 a.m.", "00:15"),

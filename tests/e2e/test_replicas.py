@@ -141,7 +141,7 @@ def test_each_replica_is_tried_before_a_pause_and_pauses_grow(count, limit, reas
 )
 def test_a_status_counts_even_if_its_details_do_not_fit_it(flags, change, reason):
     script = f"""{ALWAYS_FULL}
-from wordferry.serve.grpc import status
+from wordferry.serve.protocol import status
 details = status._details
 status._refusal_details = lambda code, reason, message, field: {change}
 """

@@ -31,6 +31,7 @@ _READ, _GROUNDED = 0.5, 0.3  # attention that a source token gets, and that a ta
 _THIN, _BARE = 0.75, 0.6  # the share of a side's letters that have it
 _DEPENDENT = 1.5  # nats for each token, that a translation loses with its whole source
 _SKIPPED, _CLAUSE_WORDS, _LONG_CLAUSE = 0.4, 4, 0.3  # of _READ; in a row; of the sentence
+_UNSETTLED = 0.05  # nats for each token, that a translation loses with any part of its source
 _SHORT_WORDS, _MOST_PROBES = 9, 3
 _RARE = 6.5  # the logarithm of a word's rank, from which it carries a meaning of its own
 _LESS_LIKELY = 0.5  # nats, that a slight suspicion is not worth
@@ -121,9 +122,10 @@ class Examination:
         run = max(([span for span, _ in own] for left, own in runs if left), key=len, default=[])
         if len(run) < _CLAUSE_WORDS or not (rare := sum(map(self._is_rare, run))):
             return None
-        [lost] = yield from self._losses([span := (run[0][0], run[-1][1])], rare)
+        enough = rare + _UNSETTLED * len(self._target)
+        [lost] = yield from self._losses([span := (run[0][0], run[-1][1])], enough)
         grave = len(run) > max(_CLAUSE_WORDS + 1, _LONG_CLAUSE * len(self._words))
-        return Fault(span, True, grave, clause=True) if lost < rare else None
+        return Fault(span, True, grave, clause=True) if lost < enough else None
 
     def _replacement(self, read: list[float]) -> Steps[Fault | None]:
         """In a short sentence, a model may look at a word and still write what it likes."""
