@@ -12,6 +12,7 @@ class Stepper:
     """A StepModel that passes everything on to a real one, and waits before each step."""
 
     looks_ahead = watches_cheaply = False
+    compiled_step = None
 
     def __init__(self, runner):
         self._runner = runner

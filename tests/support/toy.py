@@ -23,7 +23,7 @@ def distribution(seed, history, size):
 class Toy:
     """Each place has a seed. Its one head's attention stands for the tokens that it was fed."""
 
-    watches_cheaply = True
+    watches_cheaply, compiled_step = True, None
 
     def __init__(self, seeds, size, rules, looks_ahead):
         self.rows, self.looks_ahead = Rows(ROWS, rules, 1, 1), looks_ahead

@@ -6,6 +6,7 @@ import logging
 import math
 import threading
 import time
+from array import array
 from dataclasses import dataclass
 
 from wordferry.base.errors import (
@@ -18,9 +19,10 @@ from wordferry.base.errors import (
 from wordferry.base.manifest import Decoding
 from wordferry.base.meter import Load, Meter, Turn
 from wordferry.engine.backend import Finished, Job, Numbered, Outcome, Progress, Recipient
+from wordferry.engine.kernels.records import Leash
 from wordferry.engine.rows import StepModel
 from wordferry.engine.scheduler import Scheduler
-from wordferry.engine.search.batch import Searches
+from wordferry.engine.search.batch import News, Searches
 from wordferry.engine.search.beam import likely_demand, worst_demand
 from wordferry.engine.search.constrained import Spell
 from wordferry.engine.step import Arrival, Budget, Total
@@ -31,6 +33,8 @@ _REST_AFTER_SECONDS = 3.0
 _LIKELY_GROWTH = 1.5  # few translations have more tokens than this for each of their source
 _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
 _TURN_SECONDS = 0.005  # steps follow each other for so long, unless something happens
+_SHORTEST_STEP = 0.00005  # seconds, where the clock is too coarse to tell
+_STEPS, _PULLED = int(Leash.STEPS), int(Leash.PULLED)
 
 
 @dataclass(slots=True)
@@ -75,7 +79,7 @@ class Engine:
         self._changed = threading.Condition()  # guards the five below
         self._scheduler = Scheduler(budget, model.fits, queue_limit)
         self._sentences: dict[int, _Sentence] = {}  # waiting or running, and still wanted
-        self._unsettled = False  # whether a sentence may be able to join, or has been cancelled
+        self._leash = array("q", [0] * len(Leash))  # pulled if a sentence may join, or is cancelled
         self._cancelled = False
         self._ended: type[WordferryError] | None = None
         self._thread = threading.Thread(target=self._run, name="wordferry-engine", daemon=True)
@@ -97,17 +101,17 @@ class Engine:
             if arrivals:
                 (self._scheduler.extend if accepted else self._scheduler.add)(call, arrivals)
                 self._sentences.update(sentences)
-                self._unsettled = True
+                self._leash[_PULLED] = True
                 self._changed.notify()
 
     def cancel(self, call: Recipient) -> None:
         with self._changed:
             for key in self._scheduler.cancel(call):
                 del self._sentences[key]
-                self._unsettled = self._cancelled = True
+                self._leash[_PULLED] = self._cancelled = True
 
     def drain(self) -> None:
-        self._scheduler.draining = self._unsettled = True
+        self._scheduler.draining = self._leash[_PULLED] = True
 
     def load(self) -> Load:
         now, queue = time.monotonic(), self._scheduler
@@ -141,13 +145,13 @@ class Engine:
             if not self._changed.wait_for(awake, _REST_AFTER_SECONDS):
                 self._model.rest()
                 self._changed.wait_for(awake)
-            self._unsettled = True
+            self._leash[_PULLED] = True
             return not self._ended
 
     def _take_turn(self) -> None:
         self._turn, self._turn_began = Turn(), time.monotonic()
         try:
-            if self._unsettled:
+            if self._leash[_PULLED]:
                 self._admit()
             self._take_steps()
         except Exception:
@@ -180,7 +184,7 @@ class Engine:
                 for place in [p for p, s in self._running.items() if s.key not in self._sentences]:
                     self._release(place)
             admitted = scheduler.admit()
-            self._unsettled, self._cancelled = scheduler.paused, False
+            self._leash[_PULLED], self._cancelled = scheduler.paused, False
             for arrival in admitted:
                 if self._in_time(sentence := self._sentences[arrival.key], now):
                     arrivals[place := heapq.heappop(self._free_places)] = arrival
@@ -211,19 +215,30 @@ class Engine:
         searches, model, turn = self._searches, self._model, self._turn
         end, used = self._turn_began + _TURN_SECONDS, model.used()
         while self._running:
+            began = time.monotonic()
             self._occupancy = (rows := searches.feed(), used)
             if (crowded := model.step()) is not None:
                 self._restart(self._release(crowded))
                 continue
             turn.rows.append(rows)
-            for place, news in searches.advance():
+            for place, news in searches.advance() or self._run_on(rows, began, end):
                 if not isinstance(news, list):
                     self._deliver(self._release(place), news)
                 elif len(news) > (sentence := self._running[place]).streamed:
                     sentence.streamed = len(news)
                     sentence.call.send(Progress(sentence.index, (*news,)))
-            if self._unsettled or time.monotonic() > end:
+            if self._leash[_PULLED] or time.monotonic() > end:
                 return
+
+    def _run_on(self, rows: int, began: float, end: float) -> list[tuple[int, News]]:
+        """Takes as many steps like the one that `began` then as fit before the turn's `end`."""
+        now = time.monotonic()
+        if (most := int((end - now) / max(now - began, _SHORTEST_STEP))) < 1:
+            return []
+        self._leash[_STEPS] = most
+        news = self._searches.run_on(self._leash)
+        self._turn.rows += [rows] * (most - self._leash[_STEPS])
+        return news
 
     def _restart(self, sentence: _Sentence) -> None:
         """Requeues a sentence whose beams stayed apart, with room for the worst case.
@@ -236,7 +251,7 @@ class Engine:
                 demand = worst_demand(job, self._budget)
                 arrival = Arrival(sentence.key, job.source, demand, 0, job.shortlist, call)
                 self._scheduler.restart(call, arrival)
-                self._unsettled = True
+                self._leash[_PULLED] = True
 
     def _deliver(self, sentence: _Sentence, outcome: Outcome) -> None:
         with self._changed:
@@ -244,7 +259,7 @@ class Engine:
                 return
             self._scheduler.finish(sentence.call, sentence.key)
             if self._scheduler.waiting:
-                self._unsettled = True
+                self._leash[_PULLED] = True
             sentence.call.send(Finished(sentence.index, outcome, sentence.started))
         if isinstance(outcome, tuple) and outcome:
             turn, tokens = self._turn, len(outcome[0].tokens)

@@ -10,11 +10,11 @@ import numpy as np
 from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import MAX_BEAM_SIZE
 from wordferry.engine.graph import Array
-from wordferry.engine.kernels.records import Line, Step
+from wordferry.engine.kernels.records import NO_ROWS, Line, Step
 from wordferry.engine.step import MOST_PROBES, Arrival, Total
 
 _SIZES = Struct(f"{Step.LINES}q")
-_NO_ROWS = _SIZES.pack(0, 1, 0, 0, 0, 0)
+_NO_ROWS = _SIZES.pack(*NO_ROWS)
 
 
 class Rows:
@@ -83,6 +83,9 @@ class StepModel(Protocol):
     rows: Rows
     looks_ahead: bool  # whether a step may have several positions of a hypothesis, to no other end
     watches_cheaply: bool  # whether a row's attention costs next to nothing
+    # Two addresses, if it has compiled code for a step with the last one's sizes: that of a
+    # function which returns whether it has taken the step, and that of its argument.
+    compiled_step: tuple[int, int] | None
 
     def fits(self, total: Total) -> bool:
         """Whether the cache can hold so much at once."""

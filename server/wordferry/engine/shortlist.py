@@ -27,6 +27,12 @@ class Shortlist:
         np.savez(file := io.BytesIO(), starts=self.starts, tokens=self.tokens, always=self.always)
         return file.getvalue()
 
+    def among(self, source: Sequence[int], target: Sequence[int]) -> list[set[int]]:
+        """For each source token, the target's that are listed for it and not for every source."""
+        starts, tokens, always = self.starts.data, self.tokens.data, self.always.data
+        rare = {token for token in target if not always[token]}
+        return [rare.intersection(tokens[starts[each] : starts[each + 1]]) for each in source]
+
 
 class Lister:
     """Writes out a source's list. That depends on the sentence alone."""

@@ -9,6 +9,7 @@ from typing import Any
 from wordferry.base.bundle import Bundle, explaining, read_bundle
 from wordferry.base.manifest import EmbeddingManifest, Manifest, PhraseManifest, StatisticalManifest
 from wordferry.base.results import Method, ModelInfo
+from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.spec import EngineSpec
 from wordferry.engine.variants import choose_variant
 from wordferry.models.gate import Gate
@@ -35,11 +36,24 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
         source = target = Tokenizer.load(bundle, manifest.source_vocabulary)
         if manifest.target_vocabulary != manifest.source_vocabulary:
             target = Tokenizer.load(bundle, manifest.target_vocabulary)
+        listed = Shortlist.load(bundle.read(manifest.shortlist)) if manifest.shortlist else None
     spec = EngineSpec(bundle, variant, device, given.budget, target.spellings())
     backend = spec.start(limits.queue)
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
-    return Model(name, family, bundle.digest, *running, manifest, source, target, backend, heads)
+    return Model(
+        name,
+        family,
+        bundle.digest,
+        *running,
+        manifest,
+        source,
+        target,
+        backend,
+        heads,
+        None,
+        listed,
+    )
 
 
 def describe(name: str, bundle: Bundle[Manifest], given: Resources) -> tuple[ModelInfo, Footprint]:

@@ -11,6 +11,7 @@ from wordferry.base.meter import QueueLimits
 from wordferry.base.results import Languages, Method, ModelInfo
 from wordferry.engine.backend import Backend
 from wordferry.engine.device import Device
+from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.step import Budget
 from wordferry.models.gate import Gate
 from wordferry.models.links.posteriors import WordAligner
@@ -83,6 +84,7 @@ class Model(_Loaded):
     backend: Backend
     heads: tuple[AlignmentHead, ...] = ()  # of attention, those that align
     aligner: AlignerModel | None = None  # for pairs that the model did not write
+    shortlist: Shortlist | None = None
     least_doubt: float = 0.0  # in nats, that it has of a token even where it is sure
 
     @cached_property

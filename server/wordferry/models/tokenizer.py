@@ -17,6 +17,7 @@ from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import BaseManifest, VocabularyFiles
 
 WORD_START = "▁"
+_BYTE = "<0x{:02X}>"
 # Normalisation would join these to the number before them: 10⁶ becomes 106, and 1½ becomes 11⁄2.
 _RAISED_DIGITS = re.compile(r"(?<=[0-9])[⁰¹²³⁴-⁹₀-₉¼-¾⅐-⅟]+")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[.,?!](?!\w))")  # but not in "a .45" or "the .com"
@@ -76,9 +77,11 @@ class Tokenizer:
         self.bytes = {
             self._ids[piece]: value
             for value in range(256)
-            if (piece := f"<0x{value:02X}>") in self._ids
+            if (piece := _BYTE.format(value)) in self._ids
         }
         self.strangers = frozenset({unknown, *self.bytes})
+        own = self._processor  # which gives its unknown piece for one that it lacks
+        self._strange_pieces = {own.unk_id(), *own.piece_to_id([*map(_BYTE.format, range(256))])}
         spelled = (piece for piece, token in self._ids.items() if token not in self.bytes)
         self._characters = set("".join(spelled)) - {WORD_START}
 
@@ -134,10 +137,9 @@ class Tokenizer:
 
         An unknown piece or a byte counts as three.
         """
-        processor = self._processor
-        pieces = processor.encode(word)
-        strangers = sum(processor.is_unknown(piece) or processor.is_byte(piece) for piece in pieces)
-        return len(pieces) + 2 * strangers, sum(math.log(piece + 1) for piece in pieces)
+        pieces = self._processor.encode(word)
+        strangers = sum(map(self._strange_pieces.__contains__, pieces))
+        return len(pieces) + 2 * strangers, sum(map(math.log1p, pieces))
 
     def small_letters(self) -> list[str]:
         return sorted(filter(str.islower, self._characters))

@@ -10,9 +10,9 @@ from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.text.flow import SourceSentence
 from wordferry.text.protected import find_symbols
-from wordferry.translate.check.grounding import is_doubtful
+from wordferry.translate.check import labels
+from wordferry.translate.check.grounding import Examination, is_doubtful
 from wordferry.translate.check.inspection import Inspector
-from wordferry.translate.check.labels import is_label
 from wordferry.translate.check.polarity import contrast_problems, needs_rivals
 from wordferry.translate.check.quality import quality
 from wordferry.translate.decode.jobs import Prefix, hypothesis, search_job
@@ -95,28 +95,33 @@ class ShortWay:
     ) -> Steps[TranslatedSegment]:
         job, model = search_job(self._request, words, self._prefix), self._route.model
         [decoded] = yield [job]
-        if not (target := self._sound_text(source, job, decoded)):
-            return (yield from translate_segment(self._request, segment, done=(job, decoded)).steps)
+        target, fault = self._sound_text(source, job, decoded), None
+        if target and self._verifies and is_doubtful(model, decoded[0]):
+            search = (job, decoded[0])
+            fault = yield from Examination(self._route, source, search, decoded[0]).fault()
+        if fault or not target:
+            stages = translate_segment(self._request, segment, done=(job, decoded), fault=fault)
+            return (yield from stages.steps)
         best = hypothesis(segment.sentence.flow.escape(target), decoded[0], ())
         return TranslatedSegment((best,), len(job.source), (), "", quality(model, decoded[0], 0))
 
     def _sound_text(self, source: str, job: Job, decoded: Sequence[Decoded]) -> str:
-        """The best hypothesis's, unless the stages would look at it twice."""
+        """The best hypothesis's, unless the stages would mend it, warn of it or try again."""
         request, route, best = self._request, self._route, decoded[0]
-        if not best.complete or (self._verifies and self._is_suspect(source, job, best)):
+        target = route.model.target_tokenizer.decode(best.tokens, UNKNOWN) if best.complete else ""
+        if not target or UNKNOWN in target:
             return ""
-        target = route.model.target_tokenizer.decode(best.tokens, UNKNOWN)
-        if not target or UNKNOWN in target or not self._inspector.passes(source, target):
-            return ""
-        contrast = (
-            self._verifies and len(decoded) > 1 and contrast_problems(request, source, decoded)
+        suspect = self._verifies and (
+            self._is_odd_label(source, job, best, target)
+            or needs_rivals(request, source, job, best)
+            or contrast_problems(request, source, decoded)
         )
-        return "" if contrast else target
+        return target if not suspect and self._inspector.passes(source, target) else ""
 
-    def _is_suspect(self, source: str, job: Job, best: Decoded) -> bool:
-        return (
-            is_doubtful(self._route.model, best)
-            or is_label(self._route, source, job)
-            or " " not in source  # which may be a date
-            or needs_rivals(self._request, source, job, best)
+    def _is_odd_label(self, source: str, job: Job, best: Decoded, target: str) -> bool:
+        route = self._route
+        if labels.as_date(route, source, best, target):
+            return True
+        return labels.is_label(route, source, job) and bool(
+            labels.has_grown(source, best, target) or labels.without_opening(route, source, target)
         )

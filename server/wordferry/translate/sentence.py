@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wordferry.base.results import Hypothesis, ResultWarning, WarningCode
+from wordferry.translate.check.grounding import Fault
 from wordferry.translate.check.inspection import Inspector
 from wordferry.translate.check.quality import quality
 from wordferry.translate.check.verification import Verifier
@@ -29,10 +30,14 @@ def translate_segment(
     prefix: str = "",
     whole: bool = False,
     done: Searched | None = None,
+    fault: Fault | None = None,
 ) -> PendingSegment:
-    """If `whole`, the prefix is all of the translation. A search that is `done` is not repeated."""
+    """If `whole`, the prefix is all of the translation.
+
+    A search that is `done` is not repeated, nor is the examination that found its `fault`.
+    """
     stages = _Stages(request, segment, prefix, whole)
-    return PendingSegment(stages.span, stages.run(done), stages.settled)
+    return PendingSegment(stages.span, stages.run(done, fault), stages.settled)
 
 
 class _Stages:
@@ -48,7 +53,7 @@ class _Stages:
         streamed = self._streaming_hop or (self._decoder and self._decoder.streamed)
         return self._segment.sentence.flow.escape(streamed.settled(tokens)) if streamed else ""
 
-    def run(self, done: Searched | None) -> Steps[TranslatedSegment]:
+    def run(self, done: Searched | None, fault: Fault | None) -> Steps[TranslatedSegment]:
         request, segment = self._request, self._segment
         if segment.foreign:
             return TranslatedSegment(
@@ -61,7 +66,7 @@ class _Stages:
         best = yield from decoder.search()
         # Check. That may decode again.
         self._inspector = Inspector(request, self._verifies)
-        verifier = Verifier(request, segment, self._inspector)
+        verifier = Verifier(request, segment, self._inspector, fault)
         best = self._inspector.inspected(decoder, best)
         if self._verifies:
             decoder, best = yield from verifier.verified(decoder, best)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from ctypes import PYFUNCTYPE, c_int64
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_int64
 from typing import Any
 
 from llvmlite import binding
@@ -36,3 +36,7 @@ class Library:
     def routine(self, name: str, arguments: int) -> Callable[..., int]:
         """It keeps the interpreter's lock, which would take longer to get back than it runs."""
         return PYFUNCTYPE(c_int64, *[c_int64] * arguments)(self.address(name))
+
+    def long_routine(self, name: str, arguments: int) -> Callable[..., int]:
+        """It lets other threads run."""
+        return CFUNCTYPE(c_int64, *[c_int64] * arguments)(self.address(name))

@@ -36,6 +36,16 @@ class Step(IntEnum):
     ATTENTION = auto()  # [observed, layer × head, longest]
 
 
+NO_ROWS = (0, 1, 0, 0, 0, 0)  # the sizes of an empty step
+
+
+class Leash(IntEnum):
+    """How long steps may follow each other with no Python between them."""
+
+    STEPS = 0  # that are left
+    PULLED = auto()  # another thread sets it, and the present step is then the last
+
+
 class Batch(IntEnum):
     """What all the searches of a model share."""
 
@@ -126,6 +136,20 @@ class Cache(IntEnum):
     TAKEN = auto()  # a bit for each slot
     USERS = auto()  # of each slot: the hypothesis that ends there, and the slots that follow it
     HOLDERS = auto()  # [place, Holder]
+
+
+class Call(IntEnum):
+    """What the fused runner needs for a step with no Python. All but the first are addresses."""
+
+    STATUS = 0  # of a run that has failed
+    CACHE = auto()
+    STEP = auto()
+    TABLE = auto()
+    RUN = auto()  # the runtime's function
+    ARGUMENTS = auto()  # [RUN_ARGUMENTS], of that
+
+
+RUN_ARGUMENTS = 8
 
 
 class Holder(IntEnum):

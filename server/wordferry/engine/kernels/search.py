@@ -22,6 +22,7 @@ from wordferry.engine.kernels.language import (
     Value,
     Variable,
     as_long_as,
+    call_at,
     constant,
     copy,
     intrinsic,
@@ -32,10 +33,12 @@ from wordferry.engine.kernels.language import (
     when,
 )
 from wordferry.engine.kernels.records import (
+    NO_ROWS,
     NODE,
     RIVALS,
     Batch,
     Ending,
+    Leash,
     Line,
     Reason,
     Sentence,
@@ -435,6 +438,30 @@ def _advance(address: Value, places: Value) -> Value:
     return count.now()
 
 
+def _run_on(address: Value, places: Value, take: Value, state: Value, leash: Value) -> Value:
+    """Takes steps by `take(state)`, as long as they have the last one's sizes and bring no news.
+
+    It returns as `_advance` does. The `leash` is a `Leash`.
+    """
+    batch, own, news = Cells.at(address), Cells.at(leash), Variable(constant(I64, 0))
+    step, going = batch.record(Batch.STEP), Variable(constant(BIT, 1))
+    sizes = [step[cell] for cell in range(Step.LINES)]
+    for _ in as_long_as(lambda: going & (own[Leash.STEPS] > 0) & own[Leash.PULLED].equals(0)):
+        for cell, size in enumerate(NO_ROWS):
+            step[cell] = size
+        _feed(address, places)
+        for cell, bound in enumerate(sizes):
+            going.set(going & step[cell].equals(bound))
+        with when(going):
+            going.set(call_at(Cells.at(take).address, state, result=I64).differs(0))
+        with when(going):
+            own[Leash.STEPS] = own[Leash.STEPS] - 1
+            news.set(_advance(address, places))
+            going.set(news.equals(0))
+    return news.now()
+
+
 def write(module: Any) -> None:
+    routine(module, "run_on", _run_on)
     routine(module, "feed", _feed)
     routine(module, "advance", _advance)

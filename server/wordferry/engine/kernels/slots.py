@@ -20,6 +20,7 @@ from wordferry.engine.kernels.language import (
     Value,
     Variable,
     as_long_as,
+    call_at,
     constant,
     copy,
     loop,
@@ -29,7 +30,7 @@ from wordferry.engine.kernels.language import (
     when,
 )
 from wordferry.engine.kernels.layout import LANES, PANEL, Field
-from wordferry.engine.kernels.records import Cache, Holder, Line, Step
+from wordferry.engine.kernels.records import RUN_ARGUMENTS, Cache, Call, Holder, Line, Step
 from wordferry.engine.kernels.vectors import count_true, first_true, smaller, true_lanes
 
 GROUP = 16  # slots
@@ -155,6 +156,17 @@ def _extend(address: Value, step_address: Value, table_address: Value) -> Value:
     return verdict.now()
 
 
+def _take_step(address: Value) -> Value:
+    """Runs the step graph on the arrays that are bound to it. Returns whether it has."""
+    call = Cells.at(address)
+    taken = Variable(_extend(call[Call.CACHE], call[Call.STEP], call[Call.TABLE]).equals(FITS))
+    with when(taken):
+        arguments = (call.record(Call.ARGUMENTS)[index] for index in range(RUN_ARGUMENTS))
+        call[Call.STATUS] = call_at(call.record(Call.RUN).address, *arguments, result=I64)
+        taken.set(call[Call.STATUS].equals(0))
+    return taken.to(I64) & 1
+
+
 def _release(address: Value, place: Value) -> None:
     """The slots of a sentence's hypotheses."""
     slots = _Slots(address)
@@ -196,5 +208,5 @@ def _list_tokens(shortlist: Value, source: Value, length: Value, result: Value) 
 
 
 def write(module: Any) -> None:
-    for body in (_extend, _release, _take_source, _give_back, _list_tokens):
+    for body in (_extend, _take_step, _release, _take_source, _give_back, _list_tokens):
         routine(module, body.__name__[1:], body)

@@ -25,6 +25,7 @@ class _Runner(ABC):
     """
 
     looks_ahead = watches_cheaply = False
+    compiled_step: tuple[int, int] | None = None
 
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget

@@ -26,6 +26,7 @@ class RnnRunner:
     """A StepModel. A hypothesis is one vector, so a step reads its parent's and writes its own."""
 
     looks_ahead = watches_cheaply = False
+    compiled_step: tuple[int, int] | None = None
 
     def __init__(
         self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget

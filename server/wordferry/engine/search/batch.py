@@ -1,6 +1,7 @@
 """The searches of the running sentences, which all take their steps together."""
 
 import logging
+from array import array
 from collections.abc import Iterator, Mapping
 
 from wordferry.base.errors import SetupError, WordferryError
@@ -28,6 +29,7 @@ class Searches:
 
     def __init__(self, model: StepModel, decoding: Decoding, places: int, spell: Spell) -> None:
         self._rows, self._decoding, self._spell = model.rows, decoding, spell
+        self._compiled_step = model.compiled_step
         self._objects: dict[int, tuple[Search, Job]] = {}
         self._feeds: dict[int, Feed] = {}
         self._compiled: CompiledSearches | None = None
@@ -62,6 +64,13 @@ class Searches:
         if (compiled := self._compiled) and (places := compiled.advance()):
             news += [(place, compiled.news(place)) for place in places]
         return news
+
+    def run_on(self, leash: "array[int]") -> list[tuple[int, News]]:
+        """After a step with no news, takes more like it if that needs no Python. See `Leash`."""
+        if self._objects or not ((compiled := self._compiled) and self._compiled_step):
+            return []
+        places = compiled.run_on(self._compiled_step, leash)
+        return [(place, compiled.news(place)) for place in places]
 
     def _advance_objects(self) -> Iterator[tuple[int, News]]:
         for place, scores in zip(self._feeds, read_scores(self._rows, self._feeds), strict=True):

@@ -29,6 +29,7 @@ class CompiledSearches:
 
     def __init__(self, code: Library, model: StepModel, decoding: Decoding, places: int) -> None:
         self._feed, self._advance = code.routine("feed", 2), code.routine("advance", 2)
+        self._run_on = code.long_routine("run_on", 5)
         self._model, self._start = model, decoding.start_token
         self._records = np.zeros(places * _RECORD, np.uint8)
         self._bytes = self._records.data
@@ -81,6 +82,11 @@ class CompiledSearches:
     def advance(self) -> "array[int]":
         """Returns the places that have news."""
         return self._news[: self._advance(self._address, self._places)]
+
+    def run_on(self, step: tuple[int, int], leash: "array[int]") -> "array[int]":
+        """Takes whole steps until there is news, and returns its places."""
+        count = self._run_on(self._address, self._places, *step, leash.buffer_info()[0])
+        return self._news[:count]
 
     def news(self, place: int) -> tuple[Decoded, ...] | list[int] | WordferryError:
         """The hypotheses of a search that is done, or else the tokens that have settled."""

@@ -5,22 +5,21 @@ true translation becomes far less likely without them, and an invention does not
 """
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import compress, groupby
 from operator import mul
 from statistics import fmean
 
 import numpy as np
 
 from wordferry.base.results import Span
-from wordferry.engine.backend import Decoded
+from wordferry.engine.backend import Decoded, Job
 from wordferry.engine.graph import Array
 from wordferry.models.model import Model
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
-from wordferry.translate.decode.search import NBest
+from wordferry.translate.check.lexical import rendered, token_ranges
 from wordferry.translate.links import link_source
 from wordferry.translate.steps import Steps
 
@@ -33,6 +32,7 @@ _DEPENDENT = 1.5  # nats for each token, that a translation loses with its whole
 _SKIPPED, _CLAUSE_WORDS, _LONG_CLAUSE = 0.4, 4, 0.3  # of _READ; in a row; of the sentence
 _UNSETTLED = 0.05  # nats for each token, that a translation loses with any part of its source
 _SHORT_WORDS, _MOST_PROBES = 9, 3
+_GROWTH = 2  # tokens for each of the source's, past which a translation may have additions
 _RARE = 6.5  # the logarithm of a word's rank, from which it carries a meaning of its own
 _LESS_LIKELY = 0.5  # nats, that a slight suspicion is not worth
 _WEAK, _IGNORED = 2.2, 0.75  # nats that a translation loses with one such word
@@ -64,22 +64,33 @@ def is_guess(other: Decoded, first: Decoded, fault: Fault) -> bool:
 
 
 class Examination:
-    def __init__(self, route: Route, n_best: NBest, decoded: Decoded) -> None:
-        self._route, self._n_best, self._source = route, n_best, n_best.shown
-        model, source = route.model, n_best.shown
+    def __init__(
+        self, route: Route, source: str, search: tuple[Job, Decoded], decoded: Decoded
+    ) -> None:
+        """`search` has the best hypothesis, and `decoded` is that or one of its rivals."""
+        self._route, self._source, self._search = route, source, search
+        model = route.model
         self._target = [t for t in decoded.tokens if t != model.manifest.decoding.end_token]
         del self._target[model.longest_target - 1 :]
         self._words = [(a, b) for a, b in word_spans(source) if source[a].isalnum()]
+        self._rare: list[Span] = []  # of a short sentence's words
+        self._rendered: set[Span] = set()
 
     def fault(self) -> Steps[Fault | None]:
         route, source, model = self._route, self._source, self._route.model
         if len(self._words) < 2 or not self._target:  # one word has too many translations
             return None
-        linking = link_source(route, (), (self._n_best.job, self._n_best.best))
-        short = len(self._words) <= _SHORT_WORDS  # a long one seldom needs its score
-        links = yield from linking.tokens(
-            model.source_tokenizer.encode(source), self._target, short
-        )
+        tokens = model.source_tokenizer.encode(source)
+        self._spans = model.source_tokenizer.spans(source)
+        self._ranges = token_ranges(self._spans, self._words)
+        if short := len(self._words) <= _SHORT_WORDS:  # a long one seldom needs its score
+            self._rare = [*filter(self._is_rare, self._words)]
+        if self._rare and model.shortlist:
+            seen = rendered(model.shortlist, tokens, self._target, self._ranges)
+            self._rendered = {*compress(self._words, seen)}
+            if self._rendered.issuperset(self._rare) and len(self._target) <= _GROWTH * len(tokens):
+                return None
+        links = yield from link_source(route, (), self._search).tokens(tokens, self._target, short)
         self._score = links.score if links else None
         self._listed_score = links.listed_score if links else None
         read, covered = self._coverage(links.weights) if links else ([1.0] * len(self._words), 0.0)
@@ -94,17 +105,12 @@ class Examination:
     def _coverage(self, attention: Array) -> tuple[list[float], float]:
         """How far each source word was read, and the share of the less covered side."""
         model, source = self._route.model, self._source
-        spans = model.source_tokenizer.spans(source)
-        rows = [_letters(source[a:b]) for a, b in spans]
+        rows = [_letters(source[a:b]) for a, b in self._spans]
         columns = [_letters(model.target_tokenizer.piece(token) or "?") for token in self._target]
         read = [min(each / _READ, 1) for each in attention.sum(axis=1).tolist()]
         strongest = attention[np.array(rows, bool)].max(axis=0, initial=0).tolist()
         grounded = [min(each / _GROUNDED, 1) for each in strongest]
-        starts, ends = [a for a, _ in spans], [*accumulate((b for _, b in spans), max)]
-        by_word = [
-            max(read[bisect_right(ends, a) : bisect_left(starts, b)], default=0)
-            for a, b in self._words
-        ]
+        by_word = [max(read[word], default=0) for word in self._ranges]
         return by_word, min(_share(read, rows), _share(grounded, columns))
 
     def _omission(self, read: list[float]) -> Steps[Fault | None]:
@@ -129,15 +135,13 @@ class Examination:
 
     def _replacement(self, read: list[float]) -> Steps[Fault | None]:
         """In a short sentence, a model may look at a word and still write what it likes."""
-        words = [word for _, word in sorted(zip(read, self._words, strict=True))]
-        if len(words) > _SHORT_WORDS:
-            return None
+        words = [w for _, w in sorted(zip(read, self._words, strict=True)) if w in self._rare]
         # The rest of a compound may say all that its half does.
-        whole = (w for w in words if "-" not in self._source[max(w[0] - 1, 0) : w[1] + 1])
-        if not (rare := [*filter(self._is_rare, whole)]):
+        rare = [w for w in words if "-" not in self._source[max(w[0] - 1, 0) : w[1] + 1]]
+        if not (probed := [word for word in rare[:_MOST_PROBES] if word not in self._rendered]):
             return None
-        losses = yield from self._losses(rare[:_MOST_PROBES], _WEAK)
-        lost, span = min(zip(losses, rare, strict=False))
+        losses = yield from self._losses(probed, _WEAK)
+        lost, span = min(zip(losses, probed, strict=True))
         ignored = sum(each < _IGNORED for each in losses)
         grave = ignored > (len(rare) > _MOST_PROBES)
         return Fault(span, False, grave, absent=lost < 0) if lost < _WEAK else None

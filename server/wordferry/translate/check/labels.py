@@ -11,7 +11,6 @@ from wordferry.text.calendars import translated_abbreviation
 from wordferry.text.negation import negation
 from wordferry.translate.check.form import is_bare_label
 from wordferry.translate.decode.retries import Retry
-from wordferry.translate.decode.search import NBest
 from wordferry.translate.steps import Steps
 
 _MOST_TOKENS = 10
@@ -26,23 +25,21 @@ def is_label(route: Route, source: str, job: Job) -> bool:
     return short and (is_bare_label(source) or source[:-1].isalpha())  # as in "Mrs." and "Goodbye."
 
 
-def has_grown(n_best: NBest, target: str) -> bool:
+def has_grown(source: str, best: Decoded, target: str) -> bool:
     """Whether one word has become several, of which the model is unsure."""
-    source = n_best.input.text
     is_sentence = not source[-1].isalnum() and len(source) > _SHORT + 1
     least_spaces = 2 if is_sentence else 1  # a sentence may need a pronoun
     several = " " not in source and target.count(" ") >= least_spaces
-    return several and sum(n_best.best.log_probabilities) < _SURE
+    return several and sum(best.log_probabilities) < _SURE
 
 
-def as_date(route: Route, n_best: NBest, target: str) -> Retry | None:
+def as_date(route: Route, source: str, best: Decoded, target: str) -> Retry | None:
     """For a label such as "Wed", if the model has only guessed at another meaning.
 
     A copy stays, since "Jan" may be a person.
     """
-    source = n_best.input.text
     may_be_one = " " not in source and source[0].isupper() and source != target
-    if not may_be_one or sum(n_best.best.log_probabilities) > _GUESS:
+    if not may_be_one or sum(best.log_probabilities) > _GUESS:
         return None
     name = translated_abbreviation(source.rstrip(":"), route.source_tag, route.target_tag)
     return _Rival(text=name, margin=math.inf) if name else None

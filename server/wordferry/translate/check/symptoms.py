@@ -35,6 +35,8 @@ _MAY_BE_DENSE = re.compile("[^\0-\u10ff]")
 _NUMBER = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|[ \xa0\u202f]\d{3}(?!\d))*")
 _MUDDLED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{3}\1)+\d\d?")  # as 1,250,50 is
 _WHOLE = regex.compile(r"\d{1,4}|\d{1,3}\D000")
+_ROMAN = re.compile(r"(?<=\s)[IVX]+(?=(?:e|er|ème)?\b)")  # as many languages write a century
+_ROMAN_UNITS, _ROMAN_LIMIT = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"), 40
 _DIGIT = re.compile(r"\d")
 _DIGITS = regex.compile(r"\d+")
 _AFTERNOON = regex.compile(r"(?<=\d)\s?p\.?m\b", regex.IGNORECASE)
@@ -87,13 +89,19 @@ class Checker:
             yield WarningCode.TOO_LONG, f"The translation is {ratio:.1f} times the usual length."
 
     def missing_numbers(self, source: str, target: str) -> list[str]:
-        """The source's figures that the translation has neither in digits nor in words."""
+        """The source's figures that the translation has in no form: digits, words or Roman."""
         return [
             number
             for number in _missing_numbers(source, target)
             if not _WHOLE.fullmatch(number)
-            or not numerals(self._target_tag).mentions(target, int(_joined(_groups(number))))
+            or not self._mentions(source, target, int(_joined(_groups(number))))
         ]
+
+    def _mentions(self, source: str, target: str, number: int) -> bool:
+        roman = "X" * (number // 10) + _ROMAN_UNITS[number % 10] if number < _ROMAN_LIMIT else ""
+        gained = _ROMAN.findall(target).count(roman) > _ROMAN.findall(source).count(roman)
+        is_pronoun = (roman, self._languages[1]) == ("I", "en")
+        return (gained and not is_pronoun) or numerals(self._target_tag).mentions(target, number)
 
     def may_lack_a_clause(self, source: str, target: str) -> bool:
         length, written, slack = self._lengths(source, target)

@@ -40,8 +40,12 @@ _Decoded = tuple[SegmentDecoder, Candidate]
 
 
 class Verifier:
-    def __init__(self, request: Request, segment: SourceSegment, inspector: Inspector) -> None:
+    def __init__(
+        self, request: Request, segment: SourceSegment, inspector: Inspector, known: Fault | None
+    ) -> None:
+        """A fault that is `known` of the first translation is not looked for again."""
         self._request, self._segment, self._inspector = request, segment, inspector
+        self._known = known
         self._pinned: list[Kept] = []
 
     def verified(self, decoder: SegmentDecoder, candidate: Candidate) -> Steps[_Decoded]:
@@ -49,7 +53,7 @@ class Verifier:
         request, route = self._request, self._request.route
         if not route.model.family.token_by_token:  # a phrase table invents nothing
             return (yield from self._with_quantities(decoder, candidate))
-        date = labels.as_date(route, decoder.n_best, candidate.text)
+        date = labels.as_date(route, decoder.n_best.input.text, decoder.n_best.best, candidate.text)
         if date and (named := (yield from self._decoded(date, decoder))):
             return named
         if labels.is_label(route, decoder.n_best.input.text, decoder.n_best.job):
@@ -70,7 +74,7 @@ class Verifier:
         """One with fewer words, or without a stutter or an aside."""
         source, known = decoder.n_best.input.text, codes(candidate)
         ways = [labels.without_opening(self._request.route, source, candidate.text)]
-        if known & _BREAKS or labels.has_grown(decoder.n_best, candidate.text):
+        if known & _BREAKS or labels.has_grown(source, decoder.n_best.best, candidate.text):
             ways.insert(0, Consensus(sound=self._inspector.soundness(source, known - _BREAKS)))
         for retry in filter(None, ways):
             if (other := (yield from self._decoded(retry, decoder))) and codes(other[1]) <= known:
@@ -96,12 +100,13 @@ class Verifier:
     def invented(self, n_best: NBest, rival: Decoded) -> Steps[bool]:
         if not ((model := self._request.route.model).heads and is_doubtful(model, rival)):
             return False
-        fault = yield from Examination(self._request.route, n_best, rival).fault()
+        fault = yield from self._fault(n_best, rival)
         return bool(fault and fault.sure and fault.grave)
 
     def _grounded(self, decoder: SegmentDecoder, candidate: Candidate) -> Steps[_Decoded]:
         if self._request.route.model.family.token_by_token:
-            fault = yield from self._examined(decoder, candidate, always=False)
+            fault, self._known = self._known, None
+            fault = fault or (yield from self._examined(decoder, candidate, always=False))
             if fault or WarningCode.UNTRANSLATED in codes(candidate):
                 return (yield from self._retried(decoder, candidate, fault))
         return decoder, candidate
@@ -116,8 +121,12 @@ class Verifier:
             or codes(candidate) & _SIGNS
             or checker.may_lack_a_clause(n_best.input.text, candidate.text)
         ):
-            return (yield from Examination(self._request.route, n_best, n_best.best).fault())
+            return (yield from self._fault(n_best, n_best.best))
         return None
+
+    def _fault(self, n_best: NBest, decoded: Decoded) -> Steps[Fault | None]:
+        search = (n_best.job, n_best.best)
+        return Examination(self._request.route, n_best.shown, search, decoded).fault()
 
     def _retried(
         self, decoder: SegmentDecoder, candidate: Candidate, fault: Fault | None

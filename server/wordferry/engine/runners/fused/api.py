@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 from wordferry.base.errors import SetupError
 from wordferry.engine.kernels.c_api import ELEMENT_TYPES, INVALID_ARGUMENT, VERSION, ApiFunction
@@ -88,11 +88,16 @@ class Runtime:
     def call(self, entry: ApiFunction, *arguments: Any) -> None:
         """A plain number is passed as an `int`, and others need their ctypes type."""
         if status := self._functions[entry](*arguments):
-            message = ctypes.string_at(
-                self._functions[ApiFunction.GetErrorMessage](c_void_p(status))
-            )
-            self.release(ApiFunction.ReleaseStatus, c_void_p(status))
-            raise GraphError(message.decode(errors="replace"))
+            self.fail(status)
+
+    def address(self, entry: ApiFunction) -> int:
+        return ctypes.cast(self._functions[entry], c_void_p).value or 0
+
+    def fail(self, status: int) -> NoReturn:
+        """Raises the error that a function has returned."""
+        message = ctypes.string_at(self._functions[ApiFunction.GetErrorMessage](c_void_p(status)))
+        self.release(ApiFunction.ReleaseStatus, c_void_p(status))
+        raise GraphError(message.decode(errors="replace"))
 
     def make(self, entry: ApiFunction, *arguments: Any) -> c_void_p:
         self.call(entry, *arguments, byref(made := c_void_p()))

@@ -1,7 +1,9 @@
 """Drives a Transformer's graphs of interface 2. docs/bundle-format.md lists their inputs."""
 
 import math
+from array import array
 from collections.abc import Mapping
+from ctypes import addressof
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import Manifest, Variant
 from wordferry.engine.device import Device
 from wordferry.engine.graph import Array
+from wordferry.engine.kernels.c_api import ApiFunction
 from wordferry.engine.kernels.layout import LANES, Field, attention_width, padded
-from wordferry.engine.kernels.records import Step
+from wordferry.engine.kernels.records import Call, Step
 from wordferry.engine.kernels.slots import GROUP
 from wordferry.engine.rows import Rows
 from wordferry.engine.runners.fused.api import Runtime
@@ -74,6 +77,11 @@ class FusedRunner:
         self._lister = Lister(self._code, Shortlist.load(bundle.read(listed))) if listed else None
         inputs = [*shared, *search_input_names(bool(listed))]
         self._step = Session(runtime, step, threads, inputs, SEARCH_OUTPUTS)
+        self._runtime, self._call = runtime, array("q", [0] * len(Call))
+        self._call[Call.RUN] = runtime.address(ApiFunction.Run)
+        self._call[Call.ARGUMENTS] = addressof(self._step.arguments)
+        self.compiled_step: tuple[int, int] | None
+        self.compiled_step = self._code.address("take_step"), self._call.buffer_info()[0]
         for name in stored:
             self._encoder.bind(name, np.zeros(0, np.float32))
         self.rest()
@@ -96,9 +104,9 @@ class FusedRunner:
         arrays = {"paths": self._slots.paths}
         for name in numbered("cache", self._shape.layers):
             arrays[name] = self._zeros(shape, np.float16)
-        for name, array in arrays.items():
-            self._encoder.bind(name, array)
-            self._step.bind(name, array)
+        for name, shared in arrays.items():
+            self._encoder.bind(name, shared)
+            self._step.bind(name, shared)
         if self._lister:
             lists = self._zeros((self._places, 1 + self._lister.vocabulary + LANES), np.int32)
             self._step.bind("shortlists", lists)
@@ -127,14 +135,18 @@ class FusedRunner:
             self._encoder.run()
 
     def step(self) -> int | None:
+        if status := self._call[Call.STATUS]:  # of a compiled step
+            self._call[Call.STATUS] = 0
+            self._runtime.fail(status)
         if (crowded := self._slots.extend(self.rows)) is not None:
             return crowded
         if (sizes := self.rows.sizes()) != self._sizes:
             self._sizes, shapes, memory = sizes, self.rows.shapes(), self.rows.memory
-            for name, array in _BOUND.items():
-                self._step.bind_start(name, memory[array], shapes[array])
+            for name, own in _BOUND.items():
+                self._step.bind_start(name, memory[own], shapes[own])
             self._step.bind_start("table", self._slots.table, (sizes[Step.ROWS], _FIELDS))
             self._step.bind_start("candidates", memory[Step.BEST_TOKENS], (sizes[Step.BEST],))
+            self._call[Call.CACHE : Call.RUN] = self._slots.addresses(self.rows)
         self._step.run()
         return None
 

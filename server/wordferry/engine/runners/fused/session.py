@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Mapping, Sequence
-from ctypes import c_char_p, c_int64, c_size_t, c_void_p
+from ctypes import c_char_p, c_int64, c_size_t, c_void_p, cast
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,10 @@ class Session:
         given, taken = (c_void_p * len(inputs))(), (c_void_p * len(outputs))()
         self._places = {name: (given, index) for index, name in enumerate(inputs)}
         self._places |= {name: (taken, index) for index, name in enumerate(outputs)}
-        self._run: tuple[Any, ...] = (session, None, _strings(inputs), given, c_size_t(len(inputs)))
-        self._run += (_strings(outputs), c_size_t(len(outputs)), taken)
+        self._run: tuple[Any, ...] = (session, c_void_p(), _strings(inputs), given)
+        self._run += (c_void_p(len(inputs)), _strings(outputs), c_void_p(len(outputs)), taken)
+        # The same, for compiled code.
+        self.arguments = (c_void_p * len(self._run))(*(cast(each, c_void_p) for each in self._run))
         # At exit, the engine's thread may still be inside the session.
         weakref.finalize(self, _close, runtime, session, weights).atexit = False
 

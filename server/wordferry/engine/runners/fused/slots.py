@@ -74,6 +74,10 @@ class Slots:
             raise ValueError("A hypothesis is longer than the model's limit.")
         return None if verdict == FITS else verdict
 
+    def addresses(self, rows: Rows) -> "array[int]":
+        """The arguments of `extend`, for compiled code."""
+        return array("q", (self._address, rows.address, self._table_address))
+
     def release(self, place: int) -> None:
         if held := self._running.pop(place, None):
             source, reserved = held
