@@ -234,3 +234,8 @@ def test_mozillas_serbo_croatian_model_serves_each_of_its_languages(firefox, tmp
         assert client.translate("Бом диа.", source_language="sr", to="en").text == "Good morning."
         with pytest.raises(ServerError, match="sl"):
             client.translate("Bom dia.", source_language="sl", to="en")
+
+
+def test_a_century_in_roman_numerals_keeps_its_value(client):
+    result = client.translate("The town was established in the 18th century.", to="pt")
+    assert ("século XVIII" in result.text, codes(result)) == (True, set())

@@ -1,12 +1,15 @@
 """Which translations are suspect, and when a search is in a loop."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from wordferry.base.repetition import loops, most_copies
 from wordferry.engine.backend import Decoded
+from wordferry.engine.shortlist import Shortlist
 from wordferry.translate.check.grounding import Fault, is_guess
+from wordferry.translate.check.lexical import rendered, token_ranges
 from wordferry.translate.check.symptoms import Checker
 
 SOURCE = "The council has approved a plan to build a bridge over the river."
@@ -95,3 +98,20 @@ def test_a_slight_suspicion_is_not_worth_a_less_likely_translation():
 )
 def test_a_label_is_faulted_only_for_a_copy_or_an_aside(to, source, target, codes):
     assert [code.name for code, _ in Checker("en", to).problems(source, target)] == codes
+
+
+@pytest.mark.parametrize(
+    ("target", "seen"),
+    [
+        ([4, 5], [True, True]),
+        ([5], [False, True]),  # by either of its tokens
+        ([6], [False, False]),  # which both words may have given
+        ([3], [False, False]),  # which any source may give
+        ([7], [False, True]),  # though both of its tokens list it
+    ],
+)
+def test_a_word_is_rendered_by_a_rare_token_that_only_it_lists(target, seen):
+    lists = [[3, 4, 6], [5, 7], [6, 7]]
+    arrays = np.array([0, 3, 5, 7]), np.concatenate(lists), np.arange(8) == 3
+    words = token_ranges([(0, 3), (3, 7), (7, 9)], [(0, 3), (4, 9)])
+    assert rendered(Shortlist(*arrays), [0, 1, 2], target, words) == seen

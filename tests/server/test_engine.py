@@ -5,9 +5,11 @@ import math
 import random
 import threading
 import time
+from array import array
 from collections import Counter
 from contextlib import closing
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -25,9 +27,12 @@ from wordferry.base.meter import Tally, Turn
 from wordferry.engine import intake, loop
 from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.device import Device
+from wordferry.engine.kernels.records import Leash
 from wordferry.engine.loop import Engine
+from wordferry.engine.runners.fused.api import GraphError
 from wordferry.engine.search import beam
-from wordferry.engine.step import Budget
+from wordferry.engine.search.batch import Searches
+from wordferry.engine.step import Arrival, Budget
 from wordferry.models.families import open_bundle
 
 TIGHT = Budget(rows=20, encoded_tokens=60, source_slots=512, target_slots=1400)
@@ -345,3 +350,48 @@ def test_a_sentence_whose_deadline_passes_in_the_queue_is_never_encoded(bundle_o
         [outcome] = asyncio.run(scenario(engine))
     assert isinstance(outcome, DeadlineError)
     assert stepper.admissions == 1
+
+
+def lone_search(bundle, job):
+    """A runner and its search, after the two steps that make the later ones alike."""
+    runner = runner_for(bundle, "int8")
+    searches = Searches(runner, bundle.manifest.decoding, Budget().rows, str)
+    searches.add(0, job)
+    runner.admit({0: Arrival(0, job.source, beam.worst_demand(job, Budget()))})
+    for _ in range(2):
+        searches.feed()
+        assert runner.step() is None
+        assert not searches.advance()
+    return runner, searches
+
+
+@pytest.mark.parametrize("beam_size", [1, 4])
+def test_steps_with_no_python_between_them_give_the_same_result(bundle_of, beam_size):
+    bundle, job = bundle_of("t5"), replace(ENDLESS, beam_size=beam_size)
+    runner, searches = lone_search(bundle, job)
+    leash, news, by_python = array("q", [1000, 0]), [], 0
+    while not (news := news or searches.run_on(leash)):
+        searches.feed()
+        runner.step()
+        news, by_python = searches.advance(), by_python + 1
+    assert 1000 - leash[Leash.STEPS] + by_python == job.max_length - 2
+    assert by_python <= 1  # where the end token is no longer banned
+    stepper = Stepper(runner_for(bundle, "int8"))
+    stepper.run_freely()
+    with closing(Engine(stepper, bundle.manifest.decoding, Budget(), 10)) as engine:
+        assert [*enumerate(decode(engine, [job]))] == news
+
+
+@pytest.mark.parametrize(("given", "left"), [((5, 0), 0), ((5, 1), 5)])
+def test_a_leash_ends_such_steps(bundle_of, given, left):
+    _, searches = lone_search(bundle_of("t5"), ENDLESS)
+    assert searches.run_on(leash := array("q", given)) == []
+    assert leash[Leash.STEPS] == left
+
+
+def test_the_failure_of_such_a_step_is_raised(bundle_of):
+    runner, searches = lone_search(bundle_of("t5"), ENDLESS)
+    runner._step.bind("cache.0", np.zeros((1, 1, 1), np.float16))
+    assert searches.run_on(array("q", [5, 0])) == []
+    with pytest.raises(GraphError, match="cache"):
+        runner.step()
