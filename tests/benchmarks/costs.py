@@ -9,22 +9,27 @@ from benchmarks import loading, setting, subjects
 from wordferry import Translator
 from wordferry.base.heap import collect_seldom
 from wordferry.engine.runners.fused.session import Session
+from wordferry.engine.search.compiled import CompiledSearches
 
 PLAIN = re.compile(r"[A-Z][A-Za-z ,]+\.")
 
 
 class Graphs:
-    """Adds up the processor time inside ONNX Runtime."""
+    """Adds up the processor time inside ONNX Runtime, and in the loop that calls it by itself."""
 
     def __init__(self):
-        self.seconds, run = 0.0, Session.run
+        self.seconds = 0.0
+        Session.run = self._timed(Session.run)
+        CompiledSearches.run_on = self._timed(CompiledSearches.run_on)
 
-        def timed(session):
+    def _timed(self, run):
+        def timed(*arguments):
             began = time.thread_time()
-            run(session)
+            result = run(*arguments)
             self.seconds += time.thread_time() - began
+            return result
 
-        Session.run = timed
+        return timed
 
 
 def measure(name, translator, texts, graphs, repeats, **options):

@@ -16,6 +16,7 @@ from support.processes import serve
 from wordferry_client import AsyncClient, Client
 
 CALLERS = 64
+NO_WORDS = ["12"] * 2000  # the model stays idle, so these come as fast as two cores allow
 # It answers every call with the same bytes, so its time is gRPC's own.
 BARE = """
 import asyncio, grpc, sys
@@ -112,19 +113,21 @@ def measure(subject, repeats):
             pin(others, cores[1:])
             calls = [
                 one_by_one(two, bare, *own, **options)
-                for own in ((texts, CALLERS), (texts[::4], 1))
+                for own in ((texts, CALLERS), (NO_WORDS, CALLERS))
             ]
             pin([two.process.pid, *others], cores)
             rounds.append([*bulk, *calls])
-    alone, bulk, busy, lone = ([*zip(*each, strict=True)] for each in zip(*rounds[1:], strict=True))
+    alone, bulk, busy, fast = ([*zip(*each, strict=True)] for each in zip(*rounds[1:], strict=True))
     middle = statistics.median
+    worker = middle(busy[1]) - middle(busy[0])
     return [
         subject.name,
         setting.ratios(alone[1], bulk[1]),
         setting.ratios(alone[2], bulk[2]),
         f"{middle(bulk[0]):.0f}",
-        *(f"{middle(own[0]) - middle(own[2]):.0f} + {middle(own[2]):.0f}" for own in (busy, lone)),
-        *(f"{(middle(own[1]) - middle(own[0])) / middle(own[0]):.0f}" for own in (bulk, busy)),
+        *(f"{middle(own[0]) - middle(own[2]):.0f} + {middle(own[2]):.0f}" for own in (busy, fast)),
+        f"{(middle(bulk[1]) - middle(bulk[0])) / middle(bulk[0]):.0f}",
+        " to ".join(f"{worker / middle(own[0]):.0f}" for own in (busy, fast)),
     ]
 
 
@@ -140,7 +143,7 @@ def main():
         *(
             "front µs a sentence in bulk",
             f"a call of {CALLERS} at once, ours + gRPC's",
-            "a lone call",
+            "at the highest rate",
         ),
         *("cores that it feeds: in bulk", "by calls"),
     ]
