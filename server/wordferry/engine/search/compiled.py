@@ -19,7 +19,7 @@ _RECORD = 8 * Sentence.CELLS
 _START = Struct(f"{Sentence.LENGTH_PENALTY}q3dq{8 * (Sentence.TOTALS - Sentence.LIVE)}x")
 _STATE, _STATE_AT = Struct("5q"), 8 * Sentence.LIVE
 _ENDING, _ENDINGS_AT = Struct("dq24xq"), 8 * Sentence.ENDINGS
-_MOST_WATCHED = 1 << 21  # weights of attention; a larger search leaves them to a second pass
+_MOST_WATCHED = 1 << 19  # weights of attention; a larger search leaves them to a second pass
 _COMPLETE, _LOOPED = int(Reason.COMPLETE), int(Reason.LOOPED)
 assert _ENDING.size == 8 * len(Ending)
 
