@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from support.checkpoints import edit_json
 from support.parallel import links_of, toy_corpus
+from support.probing import eventually, metric
 from support.processes import serve, wordferry
 from wordferry.base.unicode import normalized
 from wordferry.v1 import alignment_pb2, alignment_pb2_grpc
@@ -275,30 +276,34 @@ def test_models_say_how_they_align(client, address):
 
 @pytest.mark.parametrize("method", ["attention", "embedding"])
 def test_a_full_queue_refuses_until_its_deadline_and_translation_goes_on(t5_small, labse, method):
-    # Minutes of work. Longer pairs would be windowed, or would join the queue a few at a time.
-    slow = [(ENGLISH * 15, FRENCH * 15)] * 500
+    # Far more than the deadline allows. Longer pairs would join the queue a few at a time.
+    slow = [(f"{ENGLISH * 15} {n}", f"{FRENCH * 15} {n}") for n in range(1000)]
     options = {"method": method, **LANGUAGES[method]}
 
     async def reason(client):
         try:
-            await client.align_batch([("a", "b")] * 200, **options)
+            await client.align_batch([("a", "b")] * 800, **options)
         except ServerError as error:
             return error.reason
 
-    async def scenario(address):
-        async with AsyncClient(address) as client, asyncio.timeout(90):
+    async def scenario(server):
+        async def until(check):
+            await asyncio.to_thread(eventually, lambda: check(metric(server, "queue_sentences")))
+
+        async with AsyncClient(server.address) as client, asyncio.timeout(90):
             hog = asyncio.create_task(client.align_batch(slow, timeout=8, **options))
-            await asyncio.wait([hog], timeout=2.5)
+            await until(lambda waiting: waiting > 0)
             assert await reason(client) == "OVERLOADED"
             assert (await client.translate("Peter slept early.", to="de")).text.startswith("Peter")
             assert not hog.done()
             [outcome] = await asyncio.gather(hog, return_exceptions=True)
             assert outcome.code == StatusCode.DEADLINE_EXCEEDED
-            await asyncio.sleep(1)  # the server hears of the end a moment after the client does
+            await until(lambda waiting: waiting == 0)
             assert await reason(client) is None
 
-    with serve(t5_small, labse, "--max-queue", 510, "--device", "cpu") as server:
-        asyncio.run(scenario(server.address))
+    flags = ["--max-queue", 1010, "--threads", 1, "--device", "cpu", "--metrics-port", 0]
+    with serve(t5_small, labse, *flags) as server:
+        asyncio.run(scenario(server))
 
 
 def test_the_encoder_links_hindi_and_judges_translations(client):

@@ -227,10 +227,13 @@ class _Forwarder(logging.Handler):
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._link, self._loop = link, asyncio.get_running_loop()
+        self._thread = threading.get_ident()
 
     def emit(self, record: logging.LogRecord) -> None:
         said = (record.getMessage(), describe_exception(record), current_caller().request_id)
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(
-                self._link.tell, "log", record.name, record.levelno, *said
-            )
+        tell = partial(self._link.tell, "log", record.name, record.levelno, *said)
+        if threading.get_ident() == self._thread:
+            tell()  # so a failure's cause is in the log before its caller hears of it
+        else:
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(tell)
