@@ -32,6 +32,7 @@ PRECISIONS = {kind: ["int8", "fp32", "fp16"] for kind in ("t5", "marian", "bert"
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="a folder with marian-config/, for one more test")
     parser.addoption("--long", action="store_true", help="run the mesh tests at full length")
+    parser.addoption("--real-gpu", action="store_true", help="run tests/gpu on one, or fail")
     parser.addoption("--fuzz", type=int, default=150, help="damaged files for each reader")
 
 
@@ -131,6 +132,12 @@ def firefox(user_cache, once):
         assert done.returncode == 0, done.stderr
 
     return environment(once("firefox", pull))
+
+
+@pytest.fixture(scope="session")
+def gpu_user(firefox, once):
+    """The environment of one with the same mirror, whose cache is for fp16 bundles."""
+    return firefox | {"WORDFERRY_CACHE": once("gpu-cache", id), "WORDFERRY_DEVICE": "auto"}
 
 
 @pytest.fixture(scope="session")

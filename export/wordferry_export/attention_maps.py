@@ -1,10 +1,11 @@
 """Reads every head's attention out of a bundle's own graphs, for one sentence.
 
 The served graphs return only cross-attention, so this runs copies that also return the weights of
-each attention operator. It needs no PyTorch model, and shows what the served precision computes.
+each self-attention operator. It needs no PyTorch, and shows what the served precision computes.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,9 +16,9 @@ import onnx_ir as ir
 
 from wordferry.base.bundle import Bundle, GraphFile
 from wordferry.base.errors import InvalidFieldError, WordferryError
-from wordferry.base.manifest import PORTABLE_INTERFACE, CacheShape, Manifest, Precision
+from wordferry.base.manifest import PORTABLE_INTERFACE, Manifest, Precision
 from wordferry.base.results import ResultWarning
-from wordferry.engine.device import Device
+from wordferry.engine.device import Device, Session, Transfer
 from wordferry.engine.graph import Array
 from wordferry.engine.intake import decode_all
 from wordferry.engine.variants import choose_variant
@@ -53,19 +54,37 @@ class AttentionMaps:
     warnings: tuple[ResultWarning, ...]
 
 
+class _Recording(Session):
+    def __init__(self, opened: Any, added: list[str], runs: list[list[Array]]) -> None:
+        super().__init__(opened)
+        self.outputs = [each for each in self.outputs if each.name not in added]
+        self._added, self._runs = added, runs
+
+    def prepare(self, binding: Any, transfer: Transfer) -> Callable[[], None]:
+        def run() -> None:
+            for name in self._added:
+                binding.bind_output(name)
+            self.opened.run_with_iobinding(binding)
+            if self._added:
+                values = list(binding.get_outputs())[-len(self._added) :]  # in the order of binding
+                self._runs.append([value.numpy()[0].astype(np.float32) for value in values])
+
+        return run
+
+
 class _Recorder(Device):
-    """The CPU, which keeps the attention weights of each run of a portable graph."""
+    """The CPU, which keeps the self-attention weights of each run of a portable graph."""
 
     def __init__(self) -> None:
         super().__init__()
         self.runs: list[list[Array]] = []
-        self._added: dict[Any, list[str]] = {}
 
-    def open(self, graph: GraphFile) -> Any:
+    def open(self, graph: GraphFile, replayed: bool = False) -> Session:
         model = ir.from_proto(onnx.load_from_string(graph.model))
         names = []
         for node in model.graph:
-            if node.op_type == "GroupQueryAttention":
+            crosses = any(each and (each.name or "").startswith("source_") for each in node.inputs)
+            if node.op_type == "GroupQueryAttention" and not crosses:
                 node.attributes.add(ir.AttrInt64("qk_output", _AFTER_SOFTMAX))
                 node.resize_outputs(4)
                 for index, value in enumerate(node.outputs):
@@ -73,17 +92,7 @@ class _Recorder(Device):
                 model.graph.outputs.append(node.outputs[3])
                 names.append(f"{node.name}.3")
         session = super().open(replace(graph, model=ir.to_proto(model).SerializeToString()))
-        self._added[session] = names
-        return session
-
-    def run(self, session: Any, binding: Any) -> None:
-        names = self._added[session]
-        for name in names:
-            binding.bind_output(name)
-        super().run(session, binding)
-        if names:
-            values = list(binding.get_outputs())[-len(names) :]  # in the order of binding
-            self.runs.append([value.numpy()[0].astype(np.float32) for value in values])
+        return _Recording(session.opened, names, self.runs)
 
 
 def attention_maps(
@@ -108,7 +117,6 @@ def attention_maps(
             if isinstance(result, WordferryError):
                 raise result
             target, warnings = result.text, result.warnings
-            recorder.runs.clear()
         [score] = asyncio.run(service.score([(text, target)], direction))
         if isinstance(score, WordferryError):
             raise score
@@ -120,12 +128,17 @@ def attention_maps(
         if variant.interface != PORTABLE_INTERFACE:
             start = bundle.manifest.decoding.start_token
             kinds = all_attention(bundle, variant, job.source, (start, *fed))
-        elif cache := bundle.manifest.cache:
-            kinds = _recorded(recorder.runs, cache, len(job.source))
         else:
-            watched = job.but(heads=model.manifest.heads)
+            recorder.runs.clear()
+            given = (*job.forced, *job.prefix)
+            watched = job.but(forced=(), prefix=given, max_length=len(given))
+            watched = watched.but(heads=model.manifest.heads)
             [[decoded]] = asyncio.run(decode_all(model.backend, [watched]))
-            kinds = (np.empty(0), np.empty(0), np.stack(decoded.attention, axis=1)[None])
+            layers = cache.layers if (cache := bundle.manifest.cache) else 1
+            cross = np.stack(decoded.attention, axis=1).reshape(
+                layers, -1, len(given), len(job.source)
+            )
+            kinds = (*_recorded(recorder.runs, len(job.source)), cross)
     end = model.manifest.decoding.end_token
     (encoder, decoder, cross), first = kinds, len(route.target.prompt)
     source = [_label(model.source_tokenizer, token, end) for token in job.source[first:]]
@@ -149,15 +162,15 @@ def attention_maps(
     )
 
 
-def _recorded(runs: list[list[Array]], cache: CacheShape, size: int) -> tuple[Array, Array, Array]:
-    """A Transformer's three kinds, for a source of `size` tokens."""
-    encoder, *steps = runs
-    shape = (cache.layers, cache.heads, len(steps))
-    decoder, cross = np.zeros((*shape, len(steps))), np.zeros((*shape, size))
-    for position, weights in enumerate(steps):  # the two kinds alternate, layer by layer
-        decoder[:, :, position, : position + 1] = np.array(weights[::2])[:, :, 0, : position + 1]
-        cross[:, :, position] = np.array(weights[1::2])[:, :, 0, :size]
-    return np.array(encoder)[:, :, :size, :size], decoder, cross
+def _recorded(runs: list[list[Array]], size: int) -> tuple[Array, Array]:
+    """The encoder's self-attention and the decoder's, where they have any."""
+    encoder = np.array(runs[0])[:, :, :size, :size] if runs else np.empty(0)
+    if not (steps := [np.array(weights) for weights in runs[1:]]):
+        return encoder, np.empty(0)
+    decoder = np.zeros((*steps[0].shape[:2], len(steps), len(steps)))
+    for position, weights in enumerate(steps):
+        decoder[:, :, position, : position + 1] = weights[:, :, 0, : position + 1]
+    return encoder, decoder
 
 
 def _label(tokenizer: TextCodec, token: int, end: int) -> str:

@@ -24,6 +24,13 @@ class Builder:
         self._graph.inputs.append(value := ir.val(name, data_type(dtype), ir.Shape(shape)))
         return value
 
+    def optional_input(self, name: str, dtype: DTypeLike, shape: Sequence[str]) -> ir.Value:
+        """It is empty unless it is given."""
+        value = self.input(name, dtype, shape)
+        value.const_value = ir.tensor(np.zeros((0, *[1] * (len(shape) - 1)), dtype), name=name)
+        self._graph.register_initializer(value)
+        return value
+
     def __call__(self, kind: str, *operands: Operand, **attributes: Any) -> ir.Value:
         """Adds an operator with one output."""
         return self.node(kind, 1, operands, attributes)[0]

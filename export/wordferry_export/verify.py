@@ -78,7 +78,8 @@ def _jobs(checkpoint: AnyCheckpoint) -> list[Job]:
 async def _decode(
     bundle: Bundle[Manifest], variant: Variant, jobs: list[Job]
 ) -> list[tuple[Decoded, ...]]:
-    runner = EngineSpec(bundle, variant, Device(), _BUDGET).runner()
+    device = Device().padding() if variant.device == "cuda" else Device()
+    runner = EngineSpec(bundle, variant, device, _BUDGET).runner()
     rules = msgspec.structs.replace(bundle.manifest.decoding, end_at_limit=False)  # score them all
     with closing(Engine(runner, rules, _BUDGET, len(jobs))) as engine:
         try:

@@ -19,7 +19,7 @@ from wordferry.engine.mailbox import Mailbox
 from wordferry.serve.hosting import Host, answer, as_message, hosting
 from wordferry.serve.protocol.status import status_code
 from wordferry.service.calls import CallRecord
-from wordferry.service.config import DEFAULT_MODEL, Config, DeviceName, PrecisionName
+from wordferry.service.config import DEFAULT_MODEL, Config, PrecisionName
 from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Found, Loader
 from wordferry_client import ServerError
@@ -37,7 +37,7 @@ Source = str | os.PathLike[str]
 class Settings(TypedDict, total=False):
     """Each is the flag of `wordferry serve` with the same name."""
 
-    device: DeviceName
+    device: str
     precision: PrecisionName | None
     workers: int
     threads: int | None
@@ -213,6 +213,7 @@ class _Host:
         except BaseException as error:
             self.ready.set_exception(error)
         finally:
+            self._loader.close()
             atexit.unregister(self.close)
 
     async def _serve(self, found: Sequence[Found]) -> None:

@@ -11,7 +11,7 @@ P95 = 0.1  # seconds; about five of the peer's sentences, as with t5-small
 
 
 def main():
-    parser = serving.parser(__doc__, 8, files=[f"flores/{name}" for name in subjects.FLORES])
+    parser = serving.parser(__doc__, 8, files=[f"flores/{name}" for name in setting.FLORES])
     bergamot.add_argument(parser)
     args = parser.parse_args()
     subject, prefix = subjects.firefox(args), loading.keep_apart()

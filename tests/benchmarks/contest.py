@@ -62,7 +62,8 @@ class Ours:
 
 @contextmanager
 def start_ours(subject, device, *flags):
-    with serve(subject.bundle, "--device", device, *flags) as server:  # noqa: SIM117
+    env = setting.EVERY_CORE if device == "cuda" else None
+    with serve(subject.bundle, "--device", device, *flags, env=env) as server:  # noqa: SIM117
         with Client(server.address) as client:
             yield Ours(server, client, subject)
 

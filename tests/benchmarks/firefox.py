@@ -15,7 +15,7 @@ import yaml
 from benchmarks import bergamot, contest, loading, markup, projects, setting, subjects
 from benchmarks.bergamot import BATCH_WORDS
 from benchmarks.contest import Cell
-from benchmarks.subjects import FLORES
+from benchmarks.setting import FLORES
 from support.processes import serve
 from wordferry_client import Client
 from wordferry_export.native.files import Files

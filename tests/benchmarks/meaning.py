@@ -5,7 +5,7 @@ import os
 import time
 from bisect import bisect_left, bisect_right
 
-from benchmarks import gold, setting, subjects
+from benchmarks import gold, setting
 from benchmarks.alignment import LABSE
 from support.firefox import fetch_students
 from support.processes import serve
@@ -73,7 +73,7 @@ def judging(client, path):
 
 
 def main():
-    parser = setting.parser(__doc__, (*setting.FILES, *subjects.FLORES, *HALLUCINATIONS))
+    parser = setting.parser(__doc__, (*setting.FILES, *setting.FLORES, *HALLUCINATIONS))
     parser.add_argument("--only", choices=["t5", "firefox", "judge"])
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
@@ -82,7 +82,7 @@ def main():
         with serve(LABSE, "--device", "cpu") as server, Client(server.address) as client:
             judging(client, *gold.paths(args.data, HALLUCINATIONS))
     fetch_students(args.work)
-    flores = setting.parallel(args.data, "flores", subjects.FLORES)
+    flores = setting.parallel(args.data, "flores", setting.FLORES)
     rows, cores = [], os.sched_getaffinity(0)
     for name, model, to, tests in (
         ("t5", setting.MODEL, "de", {"NTREX": setting.ntrex(args.data)}),

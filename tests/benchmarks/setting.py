@@ -1,6 +1,7 @@
 """What every benchmark needs: the model, the sentences and a table to print."""
 
 import argparse
+import math
 import platform
 import re
 import statistics
@@ -11,15 +12,18 @@ from pathlib import Path
 
 import sacrebleu
 
+from support.firefox import fetch_students
 from support.processes import COMMAND
 from wordferry.base.errors import SetupError
-from wordferry.engine.device import choose_device
+from wordferry.engine.gpu.cards import start_cards
 from wordferry.engine.runtime import ort
 from wordferry.text.reading import read_lines
 
 MODEL = "google-t5/t5-small"
 PROMPT = "translate English to German: "
 FILES = ("newstest2019-src.eng.txt", "newstest2019-ref.deu.txt")
+FLORES = ("dev.en", "dev.pt")
+EVERY_CORE = {"WORDFERRY_WORKERS": ""}  # a test's server otherwise has one worker
 PRECISIONS = {"cpu": "int8", "cuda": "fp16"}
 SEARCHES = {1: "greedy", 4: "beam 4"}
 
@@ -36,7 +40,7 @@ def parser(description, files=FILES, devices=False):
 def _usable(device):
     if device == "cuda":
         try:
-            choose_device(device, None)
+            start_cards("0", math.inf)[0].close()
         except SetupError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
     return device
@@ -57,6 +61,14 @@ def parallel(data, folder, names):
 
 def ntrex(data, language="deu"):
     return parallel(data, "ntrex", (FILES[0], FILES[1].replace("deu", language)))
+
+
+def firefox_files(args):
+    """The folder of Firefox's English to Portuguese, and FLORES's pairs."""
+    args.work.mkdir(parents=True, exist_ok=True)
+    if not (files := args.work / "enpt").exists():
+        fetch_students(args.work)
+    return files, parallel(args.data, "flores", FLORES)
 
 
 def spread(items, count):

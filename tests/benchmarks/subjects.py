@@ -10,14 +10,12 @@ from ctranslate2.specs import common_spec, transformer_spec
 
 from benchmarks import setting, training
 from benchmarks.trained import train
-from support.firefox import fetch_students
 from wordferry.base.manifest import Origin
 from wordferry.base.sources import trained_weights
 from wordferry.text.reading import read_lines
 from wordferry_export import saved
 from wordferry_export.models.transformer import Transformer
 
-FLORES = ("dev.en", "dev.pt")
 MARIAN_BASE = {  # as most OPUS-MT models are
     **{"source_vocabulary": 58101, "target_vocabulary": 58101, "width": 512},
     **{"heads": 8, "head_size": 64, "encoder_layers": 6, "decoder_layers": 6},
@@ -39,10 +37,7 @@ class Subject:
 
 
 def firefox(args):
-    args.work.mkdir(parents=True, exist_ok=True)
-    if not (files := args.work / "enpt").exists():
-        fetch_students(args.work)
-    pairs = setting.parallel(args.data, "flores", FLORES)
+    files, pairs = setting.firefox_files(args)
     return Subject("firefox", setting.export(args.work, "int8", str(files)), files, pairs, to="pt")
 
 

@@ -19,8 +19,6 @@ from wordferry.engine.backend import Job
 from wordferry.engine.kernels.cache import library
 from wordferry.engine.shortlist import Lister
 from wordferry.engine.step import Budget
-from wordferry.models.families import open_bundle
-from wordferry_export.bundle import write_bundle
 from wordferry_export.importers.languages import LanguageChoice
 from wordferry_export.models.transformer import Transformer
 from wordferry_export.native.importer import import_marian
@@ -35,13 +33,6 @@ LAYOUTS = {
 
 def load(folder, **choice):
     return import_marian(folder, LanguageChoice(**choice))[0]
-
-
-def exported(folder, precisions):
-    checkpoint, origin = import_marian(folder, LanguageChoice())
-    (out := folder / "bundle").mkdir()
-    write_bundle(checkpoint, out, "model", origin, precisions)
-    return open_bundle(out)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -59,7 +50,7 @@ def test_every_kind_of_graph_and_pytorch_do_marians_arithmetic(layout, tmp_path)
         assert logits.log_softmax(-1)[range(21), target].tolist() == pytest.approx(
             expected, abs=1e-4
         )
-    bundle = exported(tmp_path, ["fp32", "fp16", "int8"])
+    bundle = marian_files.exported(tmp_path, ["fp32", "fp16", "int8"])
     for precision, tolerance in {"fp32": 1e-4, "fp16": 0.02, "int8": 0.5}.items():
         with engine_for(bundle, precision) as engine:
             [[scored]] = decode(engine, [Job(source=(*source,), prefix=(*target,), max_length=21)])
@@ -70,7 +61,7 @@ def test_every_kind_of_graph_and_pytorch_do_marians_arithmetic(layout, tmp_path)
 @pytest.fixture(scope="module")
 def student(tmp_path_factory):
     folder = tmp_path_factory.mktemp("student")
-    return *marian_files.student(folder), exported(folder, ["fp32", "int8"])
+    return *marian_files.student(folder), marian_files.exported(folder, ["fp32", "int8"])
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])

@@ -1,5 +1,7 @@
 """The int8 and fp16 arithmetic, on weights and inputs chosen to break them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,9 +10,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from onnx.reference import ReferenceEvaluator
 
+from support import checkpoints
+from support.engines import decode, engine_for
 from support.layers import built, run
+from support.rounding import RoundingDevice
+from wordferry.engine.backend import Job
 from wordferry_export.models.layers import affine, array
-from wordferry_export.models.network import Scaling
+from wordferry_export.models.network import Network, Scaling
 from wordferry_export.quantize import quantize_weight
 
 
@@ -86,3 +92,24 @@ def test_fp16_products_survive_activations_past_its_range(norm):
     model = built("fp16", 64, two_layers(module[1], module[3], norm))
     [actual] = ReferenceEvaluator(model).run(None, {"rows": rows.numpy()})
     assert np.abs(actual - expected).max() < 0.005 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("kind", ["t5", "t5-gated", "marian"])
+def test_a_transformer_in_fp16_survives_activations_past_its_range(checkpoint_of, tmp_path, kind):
+    checkpoint = checkpoints.load(folder := checkpoint_of(kind))
+    network = checkpoint.model.network()
+    arrays = {
+        name: weights * (3000 if name.endswith("feed_forward.output.weight") else 1)
+        for name, weights in network.arrays.items()
+    }
+    for name in [n for n in arrays if n.endswith("feed_forward.input.weight")]:
+        arrays[name] = arrays[name] * 100
+    config = replace(network.config, activation="silu" if "gated" in kind else "relu")
+    checkpoint = replace(checkpoint, model=Network(config, arrays))
+    bundle = checkpoints.export(folder, tmp_path / "large", ["fp16", "fp32"], checkpoint)
+    job = Job(source=tuple(range(5, 25)), prefix=tuple(range(30, 50)), max_length=20)
+    scores = []
+    for precision, device in (("fp32", None), ("fp16", RoundingDevice(1))):
+        with engine_for(bundle, precision, device=device) as engine:
+            scores.append(decode(engine, [job])[0][0].log_probabilities)
+    assert scores[1] == pytest.approx(scores[0], rel=0.02, abs=0.02)

@@ -6,19 +6,21 @@ No kernel runs, so this says nothing about results or speed on a GPU.
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import onnx
 import pytest
 
 from support import checkpoints
-from support.processes import environment, output, patched, wordferry
-from wordferry.engine.step import Budget
+from support.drive_cuda import BUDGET
+from support.processes import environment, wordferry
+from support.stand_in import build
+from wordferry.base.bundle import file_digests
 from wordferry.models.families import open_bundle
-
-HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -28,30 +30,11 @@ def provider():
 
 @pytest.fixture(scope="module")
 def stand_in(provider, tmp_path_factory):
-    """The environment in which the GPU build of the runtime finds the stand-in."""
-    folder = tmp_path_factory.mktemp("cuda")
-    library = provider / "onnxruntime" / "capi" / "libonnxruntime_providers_cuda.so"
-    symbols = re.findall(r" ((?:__)?cu\w+)", output("nm", "-D", "--undefined-only", library))
-    # cuDNN is opened at run time, so its functions appear only as strings.
-    symbols += re.findall(r"^cudnn[A-Z]\w+$", output("strings", library), re.MULTILINE)
-    (folder / "rest.c").write_text(
-        "".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in {*symbols})
-    )
-    headers = [f"-I{path}" for path in provider.glob("nvidia/*/include")]
-    sources = [HERE / "stand_in_cuda.c", folder / "rest.c"]
-    needed = re.findall(r"NEEDED.*\[(libcu.*)\]", output("readelf", "-d", library))
-    for name in (*needed, "libcudnn.so.9"):
-        linking = f"-Wl,-soname,{name},--default-symver"
-        output("cc", "-shared", "-fPIC", *headers, *sources, linking, "-o", folder / name)
-    return {
-        "PYTHONPATH": f"{provider}:{HERE.parent}",
-        "LD_LIBRARY_PATH": folder,
-        "LD_PRELOAD": next(folder.glob("libcudart.so.*")),
-    }
+    return build(provider, tmp_path_factory.mktemp("cuda"))
 
 
-def drive(stand_in, bundle, precision):
-    command = [sys.executable, HERE / "drive_cuda.py", bundle.folder, precision]
+def drive(stand_in, bundle, precision="fp16"):
+    command = [sys.executable, "-m", "support.drive_cuda", bundle.folder, precision]
     done = subprocess.run(command, env=environment(stand_in), capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)
@@ -72,38 +55,81 @@ def tensor_work_on_the_cpu(bundle, precision, report):
     return found
 
 
+def assert_fit_for_a_gpu(bundle, report):
+    assert {"encoder.onnx"} <= {*report["placed"]["CUDAExecutionProvider"]}
+    assert tensor_work_on_the_cpu(bundle, "fp16", report) == []
+    for name, counts in report["counts"].items():
+        faults = [
+            counts[kind] for kind in ("invalid_launches", "unrecordable", "wrong_gpu", "frees")
+        ]
+        assert faults == [0] * 4, name
+        if name.endswith("replayed"):
+            work = [
+                counts[kind] for kind in ("launches", "library_calls", "replays", "copies", "waits")
+            ]
+            assert work == [0, 0, 1, 2, 1], name
+        elif name.endswith(("first", "encoded")):
+            assert counts["launches"] > 10
+
+
 @pytest.mark.parametrize("kind", ["t5", "t5-gated", "marian", "m2m"])
-def test_every_node_has_a_cuda_kernel_and_the_cache_is_never_copied(
+def test_a_step_is_one_replay_two_copies_and_one_wait_and_the_cache_stays(
     stand_in, checkpoint_of, tmp_path, kind
 ):
     bundle = checkpoints.export(checkpoint_of(kind), tmp_path / "bundle", ["fp16"])
-    report = drive(stand_in, bundle, "fp16")
-    assert {"encoder.onnx", "step.onnx", "move.onnx"} <= {
-        *report["placed"]["CUDAExecutionProvider"]
-    }
-    assert tensor_work_on_the_cpu(bundle, "fp16", report) == []
-    assert report["launches"] > 500
-    assert report["invalid_launches"] == 0
-    cache = bundle.manifest.cache
-    assert 0 < report["largest_copy"] < Budget().source_slots * cache.heads * cache.head_size * 2
+    report = drive(stand_in | {"STAND_IN_GPUS": 2, "STAND_IN_USED": 1}, bundle)
+    assert_fit_for_a_gpu(bundle, report)
+    cache, counts = bundle.manifest.cache, report["counts"]
+    smallest_buffer = BUDGET.source_slots * cache.heads * cache.head_size * 2
+    assert (
+        0 < max(counts[name]["largest_copy"] for name in ("lone, first", "moved")) < smallest_buffer
+    )
+    assert counts["moved"]["launches"] > counts["lone, encoded"]["launches"]
 
 
 @pytest.mark.parametrize("family", ["rnn", "attention-rnn"])
-def test_every_node_of_an_rnn_has_a_cuda_kernel(stand_in, trained, family):
-    bundle = open_bundle(trained(family))
-    report = drive(stand_in, bundle, "fp16")
-    assert {"encoder.onnx", "step.onnx"} <= {*report["placed"]["CUDAExecutionProvider"]}
-    assert tensor_work_on_the_cpu(bundle, "fp16", report) == []
-    assert report["launches"] > 200
-    assert report["invalid_launches"] == 0
-    assert 0 < report["largest_copy"] < Budget().rows * bundle.manifest.state.hidden * 4
+def test_an_rnns_steps_are_replayed(stand_in, trained, family):
+    assert_fit_for_a_gpu(bundle := open_bundle(trained(family)), drive(stand_in, bundle))
+
+
+def test_a_very_deep_decoder_is_replayed(stand_in, tmp_path):
+    checkpoints.t5(tmp_path, decoder_layers=33)
+    bundle = checkpoints.export(tmp_path, tmp_path / "bundle", ["fp16"])
+    assert_fit_for_a_gpu(bundle, drive(stand_in, bundle))
+
+
+def test_a_released_graph_that_copies_from_the_host_is_not_replayed(stand_in, trained, tmp_path):
+    shutil.copytree(trained("attention-rnn"), folder := tmp_path / "rnn")
+    step = onnx.load(path := folder / "fp16" / "step.onnx", load_external_data=False)
+    del step.metadata_props[:]
+    path.write_bytes(step.SerializeToString())
+    checkpoints.edit_json(folder / "manifest.json", files=digests_of(folder))
+    counts = drive(stand_in, open_bundle(folder))["counts"].values()
+    assert not any(each["recordings"] or each["replays"] for each in counts)
+
+
+def digests_of(folder):
+    return {name: own for name, own in file_digests(folder).items() if name != "manifest.json"}
 
 
 def test_every_node_of_an_embedding_graph_has_a_cuda_kernel(stand_in, bundle_of):
-    report = drive(stand_in, bundle_of("bert"), "fp16")
-    assert tensor_work_on_the_cpu(bundle_of("bert"), "fp16", report) == []
-    assert report["launches"] > 50
-    assert report["invalid_launches"] == 0
+    assert_fit_for_a_gpu(bundle_of("bert"), drive(stand_in, bundle_of("bert")))
+
+
+def test_the_steps_of_a_released_bundle_are_replayed(stand_in, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "8095c1e.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert_fit_for_a_gpu(bundle := open_bundle(tmp_path / "t5"), drive(stand_in, bundle))
+
+
+@pytest.mark.parametrize(
+    ("name", "released"), [("google-t5/t5-small", 312), ("firefox:en-pt", 124)]
+)
+def test_a_step_launches_half_of_what_a_released_graph_does(stand_in, gpu_user, name, released):
+    done = wordferry("pull", name, "--precision", "fp16", env=gpu_user)
+    bundle = open_bundle(Path(done.stdout.split("\t")[-1].strip()))
+    assert_fit_for_a_gpu(bundle, report := drive(stand_in, bundle))
+    assert report["counts"]["lone, first"]["launches"] <= released / 2
 
 
 def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, portable):
@@ -111,12 +137,9 @@ def test_a_node_without_a_cuda_kernel_would_be_noticed(stand_in, portable):
     assert "MatMulIntegerToFloat" in tensor_work_on_the_cpu(portable, "int8", report)
 
 
-def translate(bundle, device, env, script=""):
+def translate(bundle, device, env):
     arguments = ["--model", bundle.folder, "--device", device, "--to", "de", "--from", "en", ""]
-    return wordferry("translate", *arguments, env=env, command=patched(script))
-
-
-TRUSTING = "from wordferry.engine.device import CudaDevice; CudaDevice.check = lambda self: None"
+    return wordferry("translate", *arguments, env=env)
 
 
 def test_a_gpu_whose_kernels_do_nothing_is_not_used(stand_in, bundle_of):
@@ -124,21 +147,20 @@ def test_a_gpu_whose_kernels_do_nothing_is_not_used(stand_in, bundle_of):
     assert "gave a wrong result" in translate(bundle_of("t5"), "cuda", stand_in).stderr
 
 
-def test_auto_takes_cuda_for_the_bundles_that_have_fp16_graphs(stand_in, bundle_of):
-    assert "fp16 on cuda" in translate(bundle_of("t5"), "auto", stand_in, TRUSTING).stderr
-    without = bundle_of("m2m")
-    assert "which has no fp16 graphs" in translate(without, "auto", stand_in, TRUSTING).stderr
-    assert "--precision fp16" in translate(without, "cuda", stand_in, TRUSTING).stderr
-
-
 def test_a_driver_without_a_device_is_named(stand_in, bundle_of):
-    done = translate(bundle_of("t5"), "cuda", stand_in | {"STAND_IN_NO_DEVICE": 1})
+    done = translate(bundle_of("t5"), "cuda", stand_in | {"STAND_IN_GPUS": 0})
     assert done.returncode == 1
     assert "CUDA is not usable: CUDA failure 100: no CUDA-capable device" in done.stderr
 
 
-def test_a_provider_that_cannot_load_is_an_error_and_not_a_cpu_run(provider, bundle_of, tmp_path):
-    (tmp_path / "libcuda.so.1").write_text("not a library")
-    done = translate(bundle_of("t5"), "cuda", {"PYTHONPATH": provider, "LD_LIBRARY_PATH": tmp_path})
+def test_a_provider_that_cannot_load_is_an_error_and_not_a_cpu_run(stand_in, bundle_of, tmp_path):
+    (tmp_path / "libcublas.so.13").write_text("not a library")
+    done = translate(bundle_of("t5"), "cuda", stand_in | {"LD_LIBRARY_PATH": tmp_path})
     assert done.returncode == 1
     assert re.fullmatch(r"wordferry: CUDA is not usable: .*libcu\w+\.so.*\n", done.stderr)
+
+
+def test_cudas_own_library_without_a_driver_is_named(provider, bundle_of):
+    done = translate(bundle_of("t5"), "cuda", {"PYTHONPATH": provider, "CUDA_VISIBLE_DEVICES": ""})
+    assert done.returncode == 1
+    assert re.search("CUDA is not usable: (no NVIDIA driver|.*no CUDA-capable)", done.stderr)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.gpus import simulated
 from support.processes import environment, patched, wordferry
 from wordferry.engine.runtime import ort
 
@@ -19,19 +20,17 @@ def python(*arguments, **env):
     return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
 
-def test_the_host_never_touches_the_cache(bundle_of):
-    done = python("-m", "support.guarded", bundle_of("t5").folder)
-    assert done.stdout == "same: True, graphs: 3\n", done.stderr
-
-
-def test_the_host_never_touches_an_rnns_states(trained):
-    done = python("-m", "support.guarded", trained("attention-rnn"))
-    assert done.stdout == "same: True, graphs: 2\n", done.stderr
-
-
-def test_touching_the_guarded_cache_would_be_noticed(bundle_of):
-    done = python("-m", "support.guarded", bundle_of("t5").folder, "peek")
-    assert done.returncode in (-signal.SIGSEGV, -signal.SIGBUS)
+def test_touching_a_simulated_gpus_memory_would_be_noticed():
+    script = """
+import ctypes, machine
+from wordferry.engine.gpu.device import CudaDevice
+machine.install()
+buffer = CudaDevice().allocate(100)
+print("allocated", flush=True)
+ctypes.string_at(buffer.address, 1)
+"""
+    done = python("-c", script, **simulated())
+    assert (done.stdout, done.returncode) == ("allocated\n", -signal.SIGSEGV)
 
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -58,21 +57,6 @@ def test_auto_speaks_of_cuda_only_on_a_machine_with_a_gpu(bundle_of):
         bundle_of("t5"), "from wordferry.base import machine; machine.has_gpu = lambda: True"
     )
     assert "Device auto chose the CPU. CUDA is not usable" in log
-    assert "int8 on cpu" in log
-
-
-def test_auto_leaves_a_gpu_on_which_the_model_cannot_take_a_step(bundle_of):
-    script = """
-from wordferry.engine import device
-class Broken(device.Device):
-    name, precisions = "cuda", ("fp16",)
-    def check(self): pass
-    def run(self, session, binding): raise RuntimeError("no kernel image")
-device.CudaDevice = Broken
-import logging; logging.getLogger("wordferry.engine.loop").disabled = True
-"""
-    log = translate(bundle_of("t5"), script)
-    assert "which fails on CUDA" in log
     assert "int8 on cpu" in log
 
 

@@ -120,7 +120,7 @@ def test_a_prefix_takes_fewer_steps_and_gives_the_same_result(bundle_of, rows):
     results, steps = [], (Tally(), Tally())
     for looks_ahead in (False, True):
         runner = runner_for(bundle, "int8", budget)
-        runner.looks_ahead = looks_ahead
+        runner.rows.look_ahead(rows if looks_ahead else 1)
         with closing(Engine(runner, bundle.manifest.decoding, budget, 10)) as engine:
             engine.meter.tally = steps[looks_ahead]
             [scored], searched = decode(engine, jobs)
@@ -258,11 +258,12 @@ def test_the_python_of_a_step_does_not_grow_with_its_rows(bundle_of, beam_size):
                     decode(engine, [job] * sentences)
             finally:
                 threading.settrace(None)
+            assert counts["_take_steps"]
             return counts.total()
 
         return (lines(110) - lines(10)) / 100
 
-    assert 0 < lines_a_step(24) < lines_a_step(1) + 100  # the end of a turn is about so many
+    assert lines_a_step(24) < lines_a_step(1) + 100  # the end of a turn is about so many
 
 
 def test_a_sentence_too_large_for_the_cache_fails_alone(bundle_of):

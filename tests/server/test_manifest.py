@@ -7,7 +7,8 @@ import pytest
 
 from support.checkpoints import edit_json
 from wordferry.base.errors import BundleError
-from wordferry.engine.device import CudaDevice, Device
+from wordferry.engine.device import Device
+from wordferry.engine.gpu.remote import Gpus
 from wordferry.engine.variants import choose_variant
 from wordferry.models.families import open_bundle
 
@@ -95,6 +96,6 @@ def test_newer_graphs_are_passed_over_or_refused(folder):
 
 
 def test_cuda_takes_only_fp16_graphs(bundle_of):
-    assert choose_variant(bundle_of("t5"), CudaDevice, None).precision == "fp16"
+    assert choose_variant(bundle_of("t5"), Gpus, None).precision == "fp16"
     with pytest.raises(BundleError, match="Export it with --precision fp16"):
-        choose_variant(bundle_of("m2m"), CudaDevice, None)
+        choose_variant(bundle_of("m2m"), Gpus, None)

@@ -13,10 +13,12 @@ from safetensors.torch import load_file
 from stored import project
 from stored.freeze import answers
 from stored.vectors import vectors
+from support.gpus import simulated
 from support.processes import wordferry
 from support.trainers import miniature, trainer_in
 from support.training import FAMILIES
 from wordferry import Translator
+from wordferry.engine import runtime
 from wordferry.service.glossaries import Glossaries
 
 HERE = Path(__file__).parent
@@ -48,6 +50,17 @@ def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key):
         expected = pytest.approx(then, rel=close, abs=close) if isinstance(then, list) else then
         assert found[field] == expected, field
     assert found["family"] in ("rnn", "embedding") or any(found["links"])
+
+
+@pytest.mark.parametrize(
+    ("commit", "key"), [(c, k) for c in RELEASES for k in RELEASES[c] if "fp16" in k]
+)
+def test_a_stored_bundle_answers_as_it_did_on_a_gpu(unpacked, monkeypatch, commit, key):
+    monkeypatch.setenv("PYTHONPATH", str(simulated()["PYTHONPATH"]))
+    monkeypatch.setattr(runtime, "has_cuda_provider", lambda: True)  # as that folder does
+    with Translator(unpacked(commit) / key.split("/")[0], device="cuda") as loaded:
+        found = answers(loaded)
+    assert found["scores"] == pytest.approx(RELEASES[commit][key]["scores"], rel=0.02, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def mbart(folder):
     return save(transformers.MBartForConditionalGeneration(config), tokenizer, folder)
 
 
-def t5(folder, gated=False):
+def t5(folder, gated=False, decoder_layers=2):
     """The original layout has spiece.model; the gated one has only tokenizer.json."""
     (folder / "spiece.model").write_bytes(spm(f"{ENGLISH} {GERMAN}", t5=True))
     tokenizer = transformers.T5Tokenizer.from_pretrained(folder, extra_ids=3)
@@ -127,7 +127,7 @@ def t5(folder, gated=False):
         d_kv=8,
         d_ff=64,
         num_layers=3,
-        num_decoder_layers=2,
+        num_decoder_layers=decoder_layers,
         num_heads=3,
         relative_attention_num_buckets=8,
         relative_attention_max_distance=20,

@@ -9,6 +9,10 @@ import sentencepiece
 import yaml
 
 from support.checkpoints import ENGLISH, GERMAN, pieces, sentences
+from wordferry.models.families import open_bundle
+from wordferry_export.bundle import write_bundle
+from wordferry_export.importers.languages import LanguageChoice
+from wordferry_export.native.importer import import_marian
 
 WIDTH, HEADS, HIDDEN, LAYERS = 32, 2, 48, 2
 
@@ -227,3 +231,10 @@ def log_probabilities(arrays, config, source, target):
         states @ arrays.get("decoder_ff_logit_out_Wt", written).T + arrays["decoder_ff_logit_out_b"]
     )
     return np.log(softmax(logits))[range(len(target)), target]
+
+
+def exported(folder, precisions):
+    checkpoint, origin = import_marian(folder, LanguageChoice())
+    (out := folder / "bundle").mkdir()
+    write_bundle(checkpoint, out, "model", origin, precisions)
+    return open_bundle(out)

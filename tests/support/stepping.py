@@ -11,7 +11,7 @@ from wordferry.engine.kernels.records import Line, Step
 class Stepper:
     """A StepModel that passes everything on to a real one, and waits before each step."""
 
-    looks_ahead = watches_cheaply = False
+    watches_cheaply, repeatable = False, True
     compiled_step = None
 
     def __init__(self, runner):
@@ -24,6 +24,7 @@ class Stepper:
         self.rows, self.fits, self.rest, self.used = (
             getattr(runner, name) for name in ("rows", "fits", "rest", "used")
         )
+        self.rows.look_ahead(1)
 
     def admit(self, arrivals):
         self.admissions += len(arrivals)

@@ -26,7 +26,8 @@ class Toy:
     watches_cheaply, compiled_step = True, None
 
     def __init__(self, seeds, size, rules, looks_ahead):
-        self.rows, self.looks_ahead = Rows(ROWS, rules, 1, 1), looks_ahead
+        self.rows = Rows(ROWS, rules, 1, 1)
+        self.rows.look_ahead(ROWS if looks_ahead else 1)
         self.fed = [0] * len(seeds)  # rows, by place
         self._seeds, self._size = seeds, size
         self._histories = {(place, -1, 0): () for place in range(len(seeds))}

@@ -26,7 +26,7 @@ from wordferry_export.fused.sparsity import sparse_blocks
 from wordferry_export.fused.weights import TokenTable, dense, pad, sparse
 from wordferry_export.models.definition import decode, encode
 from wordferry_export.models.network import Network, Scaling
-from wordferry_export.portable.transformer import activation
+from wordferry_export.portable.arithmetic import activation
 from wordferry_export.quantize import column_sizes
 
 _Affine = tuple[Array, Array]  # a weight [output, input] and its bias

@@ -8,10 +8,20 @@ import onnx_ir as ir
 from wordferry.base.manifest import Precision
 from wordferry.engine.graph import Array
 from wordferry_export.builder import Builder, input_of
+from wordferry_export.models.definition import Activation
 from wordferry_export.models.network import Affine, Scaling
 from wordferry_export.quantize import TINY, column_sizes, quantize_weight, round_rows
 
-_SAFE = 2.0**15  # half of fp16's range, which leaves room for rounding
+SAFE = 2.0**15  # half of fp16's range, which leaves room for rounding
+BLOCK = 128  # tokens, of which the best are found together
+
+
+def activation(new: Builder, name: Activation, rows: ir.Value) -> ir.Value:
+    if name == "silu":
+        return new("Mul", rows, new("Sigmoid", rows))
+    if name == "relu":
+        return new("Relu", rows)
+    return new("Gelu", rows, approximate="none" if name == "gelu" else "tanh")
 
 
 class Float:
@@ -23,7 +33,15 @@ class Float:
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:
         return self.new("Gather", table, tokens)
 
-    def norm(self, rows: ir.Value, norm: Scaling | None, sizes: Array | int = 1) -> ir.Value:
+    def embed(
+        self, table: Array, tokens: ir.Value, scale: float, places: Array | None, at: ir.Value
+    ) -> ir.Value:
+        rows = self.look_up(table, tokens)
+        if scale != 1:
+            rows = self.new("Mul", rows, np.float32(scale))
+        return rows if places is None else self.new("Add", rows, self.new("Gather", places, at))
+
+    def norm(self, rows: ir.Value, norm: Scaling | None, sizes: Array | float = 1) -> ir.Value:
         """Its result is multiplied by `sizes`, at no cost."""
         if not norm:
             return rows
@@ -38,6 +56,39 @@ class Float:
         """Right up to a constant for each row."""
         return self.linear(rows, layer)
 
+    def add(self, states: ir.Value, rows: ir.Value, layer: Affine) -> ir.Value:
+        return self.plus(states, self.linear(rows, layer))
+
+    def plus(self, states: ir.Value, rows: ir.Value) -> ir.Value:
+        return self.new("Add", states, rows)
+
+    def activate(self, projected: ir.Value, name: Activation, gated: bool) -> ir.Value:
+        if not gated:
+            return activation(self.new, name, projected)
+        gate, value = self.new.node("Split", 2, [projected], {"axis": 1, "num_outputs": 2})
+        return self.new("Mul", activation(self.new, name, gate), value)
+
+    def output(
+        self, states: ir.Value, norm: Scaling | None, scale: float, layer: Affine
+    ) -> tuple[ir.Value, int]:
+        """The logits in fp32, and their number."""
+        states = self.norm(states, norm)
+        if scale != 1:
+            states = self.new("Mul", states, np.float32(scale))
+        return self.logits(states, layer), len(layer.weight)
+
+    def mix_of(self, result: ir.Value, rows: ir.Value, part: slice, wide: bool = False) -> ir.Value:
+        """Notes that each column of `result` is no larger than that of this part of `rows`."""
+        return result
+
+    def narrow(self, rows: ir.Value) -> ir.Value:
+        """As attention takes them."""
+        return rows
+
+    def wide(self, rows: ir.Value) -> ir.Value:
+        """In fp32."""
+        return rows
+
     def _multiply(self, rows: ir.Value, weight: Array, layer: Affine) -> ir.Value:
         bias = [] if layer.bias is None else [layer.bias]
         return self.new("Gemm", rows, weight, *bias, transB=1)
@@ -47,13 +98,7 @@ class Float:
 
 
 class Half(Float):
-    """T5's feed-forward layers and residual stream pass fp16's largest value, 65,504.
-
-    So only matrix products, attention and the cache are fp16, and each product is scaled to fit
-    whatever its input. Norms, activations, the residual stream and the last softmax stay fp32.
-    """
-
-    dtype = np.float16
+    """For an RNN. Only matrix products are fp16, and each is scaled to fit whatever its input."""
 
     def look_up(self, table: Array, tokens: ir.Value) -> ir.Value:
         return self.new.cast(self.new("Gather", table.astype(np.float16), tokens), np.float32)
@@ -64,7 +109,7 @@ class Half(Float):
             row_scales = new("Add", new("ReduceMax", new("Abs", rows), [1]), np.float32(1e-20))
             rows = new("Div", rows, row_scales)
             bound = float(np.abs(weight).sum(axis=1).max())
-        shrink = 2.0 ** math.ceil(math.log2(max(bound / _SAFE, 1)))  # a power of two loses no digit
+        shrink = 2.0 ** math.ceil(math.log2(max(bound / SAFE, 1)))  # a power of two loses no digit
         operands = new.cast(rows, np.float16), (weight / shrink).astype(np.float16)
         result = new.cast(new("Gemm", *operands, transB=1), np.float32)
         if shrink > 1:

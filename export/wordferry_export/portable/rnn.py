@@ -9,6 +9,7 @@ from wordferry.engine.graph import Array
 from wordferry.engine.runners.rnn import buffer_widths
 from wordferry_export.models.layers import affine, array, scaling
 from wordferry_export.models.rnn import Rnn
+from wordferry_export.portable.arithmetic import ARITHMETIC
 from wordferry_export.portable.interface import SEARCH_INPUTS, Graph, Signature
 
 
@@ -67,7 +68,7 @@ def _step(model: Rnn, precision: Precision) -> ir.Model:
 
 class _Ops(Graph):
     def __init__(self, model: Rnn, precision: Precision, inputs: Signature) -> None:
-        super().__init__(precision)
+        super().__init__(ARITHMETIC[precision]())
         self._model = model
         self.takes({"tokens": (np.int64, ("rows",)), **inputs})
         for name, width in buffer_widths(state_shape(model)).items():
@@ -110,7 +111,8 @@ class _Ops(Graph):
         if attention:
             query = new("Unsqueeze", self.linear(state, attention.query), [1])
             hidden = self.tanh(new("Add", new("Gather", given["keys"], given["slots"]), query))
-            energies = new("MatMul", hidden, array(attention.score))
+            # With a vector in place of this column, CUDA would copy addresses from the host.
+            energies = new("Squeeze", new("MatMul", hidden, array(attention.score)[:, None]), [2])
             weights = new("Softmax", new("Where", present, energies, np.float32(-np.inf)))
             context = new("MatMul", new("Unsqueeze", weights, [1]), context)
         observed = new("Gather", weights, given["observed_rows"])

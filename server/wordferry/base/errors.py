@@ -199,6 +199,11 @@ class EngineDownError(WordferryError):
     template = "The model's engine has died or hung. Try another replica."
 
 
+class GpuFullError(WordferryError):
+    reason, code = "GPU_FULL", Code.RESOURCE_EXHAUSTED
+    template = "The GPU is out of memory. {}"
+
+
 class DeadlineError(WordferryError):
     reason, code = "DEADLINE_EXCEEDED", Code.DEADLINE_EXCEEDED
     template = "The deadline passed before the work was done, or was too near for it to start."

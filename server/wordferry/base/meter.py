@@ -32,7 +32,7 @@ class Load(NamedTuple):
     cache_used: float = 0.0  # the share that running sentences have reserved
     stalled: float = 0.0  # seconds that the present step has taken; infinite once it is dead
     waited: float = 0.0  # by the first call in line that has no place in the batch
-    workers: int = 1  # threads or processes that each run a batch
+    workers: float = 1  # threads or processes that each run a batch, or its share of them
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +116,13 @@ class Meter:
         if self.tally:
             with self._tallying:
                 self.tally.record(turn)
+
+    def hear(self, pace: Pace, tally: Tally | None) -> None:
+        """Of a model that runs in another process."""
+        self.pace = pace
+        if tally and self.tally:
+            with self._tallying:
+                self.tally.add(tally)
 
     def take_tally(self) -> Tally | None:
         """What has been counted since the last time, if anything has."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.base.meter import QueueLimits
-from wordferry.service.config import DEVICES, PRECISIONS, RANGES, Config, parse_bytes
+from wordferry.service.config import PRECISIONS, RANGES, Config, parse_bytes, parse_device
 
 AddParser = Callable[..., argparse.ArgumentParser]
 _Number = TypeVar("_Number", bound=float)
@@ -110,21 +110,22 @@ def _variable(flag: str) -> str:
 def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     group = parser.add_argument_group(title)
     add, config = partial(add_setting, group), Config(workers=None, max_queue=QueueLimits().queue)
-    add("--device", one_of(DEVICES), config.device, "|".join(DEVICES), "where models run")
+    about = "where models run: auto, cpu, cuda, one GPU as in cuda:1, or cuda:all"
+    add("--device", _parsed(parse_device), config.device, "DEVICE", about)
     about = "the graphs to use; by default the fastest"
     add("--precision", one_of(PRECISIONS), None, "|".join(PRECISIONS), about)
     for name, about in {
         "workers": "processes; by default 1, or for a server on 4 cores or more, one a core",
         "threads": "of each worker; by default, cores ÷ workers",
-        "max_rows": "hypotheses in one decoding step",
-        "cache_tokens": "each model's key-value cache",
+        "max_rows": "hypotheses in one decoding step; by default 128, or what suits the GPU",
+        "cache_tokens": "each model's key-value cache; by default 18432, or what suits the GPU",
         "max_queue": "sentences that may wait for each model",
     }.items():
         add(
             f"--{name.replace('_', '-')}", integer(*RANGES[name]), getattr(config, name), "N", about
         )
     about = "load models on demand, and unload idle ones to keep the process under this, as in 2GB"
-    add("--memory", _size, None, "SIZE", about)
+    add("--memory", _parsed(parse_bytes), None, "SIZE", about)
     add_mirror_setting(group)
     add("--glossaries", str, None, "DIR", "a folder of stored glossaries, which calls can name")
 
@@ -134,11 +135,14 @@ def add_mirror_setting(parser: argparse._ActionsContainer) -> None:
     add_setting(parser, "--mirror", str, None, "URL|DIR", about)
 
 
-def _size(text: str) -> int:
-    try:
-        return parse_bytes(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _parsed(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def explained(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return explained
 
 
 def engine_settings(args: argparse.Namespace) -> dict[str, Any]:

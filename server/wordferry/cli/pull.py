@@ -4,6 +4,7 @@ import argparse
 import logging
 
 from wordferry.base.errors import InputError, WordferryError
+from wordferry.base.machine import has_gpu
 from wordferry.base.sources import cache_folder, is_firefox
 from wordferry.cli import extras, flags
 from wordferry.service.config import PRECISIONS
@@ -20,7 +21,7 @@ def add_to(add_parser: flags.AddParser) -> None:
     )
     about = "firefox, a pair such as firefox:en-pt, or a Hugging Face name"
     parser.add_argument("names", nargs="+", metavar="NAME", help=about)
-    about = "int8 (the default) and fp32 run on the CPU, fp16 on CUDA; repeat it for several"
+    about = "repeat it for several (default: int8, and on a machine that runs CUDA fp16 too)"
     parser.add_argument("--precision", action="append", choices=PRECISIONS, help=about)
     flags.add_mirror_setting(parser)
     parser.set_defaults(run=run, extras=lambda args: extras.for_models(args.names))
@@ -28,6 +29,7 @@ def add_to(add_parser: flags.AddParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """One that fails does not stop the others."""
+    from wordferry.engine.runtime import has_cuda_provider
     from wordferry.service.bundles import Bundles
     from wordferry.service.firefox import Release
 
@@ -35,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
     sources: list[str | Release] = []
     for name in args.names:
         sources += bundles.registry.find(name, refresh=True) if is_firefox(name) else [name]
-    wanted = [(source, precision) for source in sources for precision in args.precision or ["int8"]]
+    usual = ["int8", "fp16"] if has_gpu() and has_cuda_provider() else ["int8"]
+    wanted = [(source, precision) for source in sources for precision in args.precision or usual]
     failures = []
     for number, (source, precision) in enumerate(wanted, 1):
         name = source if isinstance(source, str) else source.name

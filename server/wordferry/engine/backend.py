@@ -52,6 +52,12 @@ class Job(Struct, frozen=True, kw_only=True):
     def but(self, **changes: Any) -> "Job":
         return structs.replace(self, **changes)
 
+    def after(self, settled: tuple[int, ...]) -> "Job":
+        """To start again where a stream has had these tokens, and the search might differ."""
+        if len(settled) <= len(self.prefix):
+            return self
+        return self.but(prefix=settled, heads=self.heads if self.prefix else ())
+
     @property
     def size(self) -> int:
         """About the rows × steps that it will take."""

@@ -13,6 +13,7 @@ from wordferry.base.errors import (
     CacheTooSmallError,
     DeadlineError,
     EngineDownError,
+    GpuFullError,
     ShuttingDownError,
     WordferryError,
 )
@@ -45,7 +46,7 @@ class _Sentence:
     job: Job
     queued: float
     started: float = math.inf
-    streamed: int = 0
+    streamed: tuple[int, ...] = ()
 
 
 class Engine:
@@ -144,6 +145,7 @@ class Engine:
         with self._changed:
             if not self._changed.wait_for(awake, _REST_AFTER_SECONDS):
                 self._model.rest()
+                self._scheduler.most_running = math.inf
                 self._changed.wait_for(awake)
             self._leash[_PULLED] = True
             return not self._ended
@@ -154,6 +156,8 @@ class Engine:
             if self._leash[_PULLED]:
                 self._admit()
             self._take_steps()
+        except GpuFullError as error:
+            self._make_room(error.with_traceback(None))
         except Exception:
             logger.exception("A decoding step failed.")
             self._recover()
@@ -161,6 +165,17 @@ class Engine:
         if not self._running:
             self._occupancy = (0, 0.0)
         self.meter.record(self._turn)
+
+    def _make_room(self, error: GpuFullError) -> None:
+        """Starts the batch again with half as many sentences, until it has been idle."""
+        sentences = [self._release(place) for place in list(self._running)]
+        if len(sentences) == 1:
+            self._deliver(sentences[0], error)
+            return
+        self._scheduler.most_running = half = max(len(sentences) // 2, 1)
+        logger.warning("The GPU is out of memory, so a batch now has %d sentence(s).", half)
+        for sentence in sentences:
+            self._restart(sentence)
 
     def _recover(self) -> None:
         """Fails the batch. Raises if the model cannot run at all, as after a fault of the GPU."""
@@ -224,9 +239,9 @@ class Engine:
             for place, news in searches.advance() or self._run_on(rows, began, end):
                 if not isinstance(news, list):
                     self._deliver(self._release(place), news)
-                elif len(news) > (sentence := self._running[place]).streamed:
-                    sentence.streamed = len(news)
-                    sentence.call.send(Progress(sentence.index, (*news,)))
+                elif len(news) > len((sentence := self._running[place]).streamed):
+                    sentence.streamed = (*news,)
+                    sentence.call.send(Progress(sentence.index, sentence.streamed))
             if self._leash[_PULLED] or time.monotonic() > end:
                 return
 
@@ -241,10 +256,9 @@ class Engine:
         return news
 
     def _restart(self, sentence: _Sentence) -> None:
-        """Requeues a sentence whose beams stayed apart, with room for the worst case.
-
-        The search will take the same path again, so what a stream has sent stays true.
-        """
+        """Requeues a sentence with room for the worst case. What a stream has sent stays true."""
+        if not self._model.repeatable:
+            sentence.job = sentence.job.after(sentence.streamed)
         job, call = sentence.job, sentence.call
         with self._changed:
             if sentence.key in self._sentences:

@@ -40,6 +40,11 @@ class Rows:
         ):
             self._keep(name, np.zeros(most * width, dtype))
         self.rest()
+        self.look_ahead(1)
+
+    def look_ahead(self, positions: int) -> None:
+        """A step may have so many of a hypothesis whose tokens are known, if rows are to spare."""
+        self.cells[Step.WIDEST] = positions
 
     def clear(self) -> None:
         self._bytes[: len(_NO_ROWS)] = _NO_ROWS
@@ -81,7 +86,7 @@ class StepModel(Protocol):
     """
 
     rows: Rows
-    looks_ahead: bool  # whether a step may have several positions of a hypothesis, to no other end
+    repeatable: bool  # whether a sentence's result is the same in any batch
     watches_cheaply: bool  # whether a row's attention costs next to nothing
     # Two addresses, if it has compiled code for a step with the last one's sizes: that of a
     # function which returns whether it has taken the step, and that of its argument.

@@ -48,6 +48,7 @@ class Scheduler:
         self._running: dict[int, Demand] = {}
         self.waiting = 0
         self.draining = False
+        self.most_running = math.inf  # sentences, after the device has run out of memory
         self._full = 0  # sentences, when the batch last had no room for another
         self.paused = False  # whether the last `admit` stopped only to bound the encoder's work
 
@@ -89,7 +90,8 @@ class Scheduler:
                 break
             total = total.plus(sentence.demand)
             left_free = 1 + total.sentences // 8 if call.running and not self.draining else 0
-            if not self.fits(total.plus(sentence.demand, left_free)):
+            crowded = total.sentences > self.most_running
+            if crowded or not self.fits(total.plus(sentence.demand, left_free)):
                 self._full = len(self._running)
                 break
             admitted.append(heapq.heappop(call.waiting)[-1])

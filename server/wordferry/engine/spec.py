@@ -1,10 +1,12 @@
 """All that is needed to start a model's engine, and the memory that it will take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wordferry.base.bundle import Bundle, explaining
+from wordferry.base.bundle import Bundle, GraphFile, explaining
 from wordferry.base.manifest import PORTABLE_INTERFACE, Manifest, Variant
 from wordferry.engine.device import Device
+from wordferry.engine.graph import Graph
 from wordferry.engine.loop import Engine
 from wordferry.engine.rows import StepModel
 from wordferry.engine.runners.portable import AttendingRunner, RecurrentRunner
@@ -33,6 +35,10 @@ class EngineSpec:
         listed = filter(None, [self.bundle.manifest.shortlist])
         return [*graphs, *listed, *self.bundle.weights_of(self.variant.step)]
 
+    def graph_files(self) -> list[GraphFile]:
+        variant = self.variant
+        return self.bundle.graphs(*filter(None, (variant.encoder, variant.step, variant.move)))
+
     def footprint(self) -> tuple[int, int, int]:
         """About the bytes that it takes on the host at rest, that a full batch adds, and that
         processes can share.
@@ -40,10 +46,12 @@ class EngineSpec:
         manifest, budget = self.bundle.manifest, self.budget
         files = sum(self.bundle.stamps[name][1] for name in self.files())
         fused, weights = self.fused, self.bundle.weights_of(self.variant.step)
+        if self.device.name != "cpu":  # the files are kept, in case the GPU's process ends
+            return files, 0, files
         if not (shape := manifest.cache):
             return 2 * files, _ROW_BYTES * budget.rows, 0
         slot = shape.layers * shape.heads * shape.head_size * (4 if fused else 8)
-        cache = slot * (budget.source_slots + budget.target_slots) * (self.device.name == "cpu")
+        cache = slot * (budget.source_slots + budget.target_slots)
         if not fused:  # the runtime's own operators repack their weights, and keep every logit
             return 2 * files, cache + 3 * _ROW_BYTES * budget.rows, 0
         shared = sum(self.bundle.stamps[name][1] for name in weights)
@@ -55,12 +63,23 @@ class EngineSpec:
             from wordferry.engine.runners.fused.runner import FusedRunner
 
             return FusedRunner(self.bundle, self.variant, self.device, self.budget, runtime())
-        cache = self.bundle.manifest.cache
-        kind = (RecurrentRunner if cache.recurrent else AttendingRunner) if cache else RnnRunner
-        return kind(self.bundle, self.variant, self.device, self.budget)
+        graphs = open_graphs(self.device, self.graph_files())
+        return portable_runner(self.bundle.manifest, graphs, self.budget)
 
     def start(self, queue_limit: int) -> Engine:
         with explaining(self.bundle):
             runner = self.runner()
         decoding = self.bundle.manifest.decoding
         return Engine(runner, decoding, self.budget, queue_limit, self.spellings)
+
+
+def open_graphs(device: Device, files: Sequence[GraphFile]) -> list[Graph]:
+    """A portable variant's encoder, its step and any other."""
+    return [Graph(device, file, replayed=index == 1) for index, file in enumerate(files)]
+
+
+def portable_runner(manifest: Manifest, graphs: Sequence[Graph], budget: Budget) -> StepModel:
+    if not manifest.cache:
+        return RnnRunner(manifest, graphs, budget)
+    kind = RecurrentRunner if manifest.cache.recurrent else AttendingRunner
+    return kind(manifest, graphs, budget)

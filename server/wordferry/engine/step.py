@@ -16,6 +16,14 @@ class Budget:
     source_slots: int = 6144  # cache entries for source tokens
     target_slots: int = 12288  # cache entries for target tokens, one for each beam and step
 
+    @classmethod
+    def of(cls, rows: int, tokens: int, encoded_tokens: int) -> "Budget":
+        return cls(rows, encoded_tokens, tokens // 3, tokens - tokens // 3)
+
+    @property
+    def tokens(self) -> int:
+        return self.source_slots + self.target_slots
+
 
 class Demand(NamedTuple):
     """What is reserved for one sentence."""

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from wordferry.base.caller import current_caller
-from wordferry.base.errors import DeadlineError, ShuttingDownError, WordferryError
+from wordferry.base.errors import DeadlineError, GpuFullError, ShuttingDownError, WordferryError
 from wordferry.base.meter import Load, Meter, Turn
 from wordferry.engine.backend import Finished, Recipient
 from wordferry.engine.mailbox import Mailbox
@@ -145,6 +145,8 @@ class Worker(Generic[_Item, _Result]):
             turn = Turn(0.0, [len(batch)], waits, 0, [1] * len(batch))
             try:
                 outcomes = self._counted(turn, run_pass, [each.item for each in batch.values()])
+            except GpuFullError as error:
+                outcomes = [error.with_traceback(None)] * len(batch)
             except Exception:
                 logger.exception("A batch failed.")
                 failure = WordferryError("The model failed; the server's log has the cause.")

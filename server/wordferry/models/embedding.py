@@ -13,8 +13,10 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.manifest import EmbeddingManifest, EncoderVariant
 from wordferry.base.results import Segment
 from wordferry.engine.device import Device
+from wordferry.engine.gpu.channel import SAMPLE, Opening
+from wordferry.engine.gpu.remote import Gpus
 from wordferry.engine.graph import Array
-from wordferry.engine.runners.encoder import Windows, encoders
+from wordferry.engine.runners.encoder import Encoder, Windows, encoders
 from wordferry.engine.worker import Work, Worker
 from wordferry.models.links.path import favour_phrases, near_path
 from wordferry.models.links.posteriors import Pair, Posteriors
@@ -50,8 +52,14 @@ class EmbeddingAligner:
         self._manifest = bundle.manifest
         self._tokenizer = Tokenizer.from_file(str(bundle.path(bundle.manifest.tokenizer)))
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the text is text
-        batch_tokens = _BATCH_TOKENS if device.name == "cpu" else _GPU_BATCH_TOKENS
-        self.worker = Worker(encoders(bundle, variant, device), batch_tokens, queue_limit)
+        if isinstance(device, Gpus):
+            sample = (*self._tokenizer.encode(SAMPLE).ids[: self._manifest.window],)
+            opening = Opening(f"{name} {bundle.digest}", self._manifest, sample, False)
+            remote = device.encoders(opening, bundle.graphs(variant.encoder))
+            runs, tokens = [Encoder(run, self._manifest) for run in remote], _GPU_BATCH_TOKENS
+        else:
+            runs, tokens = encoders(bundle, variant, device), _BATCH_TOKENS
+        self.worker = Worker(runs, tokens, queue_limit)
 
     async def align(self, pairs: Sequence[Pair]) -> list[Posteriors | WordferryError]:
         return await align_in_parts(pairs, partial(self._task, _Linking), self.worker.run)

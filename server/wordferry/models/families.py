@@ -9,6 +9,9 @@ from typing import Any
 from wordferry.base.bundle import Bundle, explaining, read_bundle
 from wordferry.base.manifest import EmbeddingManifest, Manifest, PhraseManifest, StatisticalManifest
 from wordferry.base.results import Method, ModelInfo
+from wordferry.engine.backend import Backend
+from wordferry.engine.gpu.channel import SAMPLE, Opening
+from wordferry.engine.gpu.remote import Gpus
 from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.spec import EngineSpec
 from wordferry.engine.variants import choose_variant
@@ -38,7 +41,10 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
             target = Tokenizer.load(bundle, manifest.target_vocabulary)
         listed = Shortlist.load(bundle.read(manifest.shortlist)) if manifest.shortlist else None
     spec = EngineSpec(bundle, variant, device, given.budget, target.spellings())
-    backend = spec.start(limits.queue)
+    if isinstance(device, Gpus):
+        backend = _on_gpus(name, spec, source, target, device, limits.queue)
+    else:
+        backend = spec.start(limits.queue)
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
     return Model(
@@ -54,6 +60,20 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
         None,
         listed,
     )
+
+
+def _on_gpus(
+    name: str, spec: EngineSpec, source: Tokenizer, target: Tokenizer, gpus: Gpus, queue_limit: int
+) -> Backend:
+    manifest, key = spec.bundle.manifest, f"{name} {spec.bundle.digest}"
+    sample = (*source.encode(SAMPLE), manifest.decoding.end_token)[-manifest.limits.source_tokens :]
+    words = target.spellings()
+    opening = Opening(
+        key, manifest, sample, gpus.shares_threads, None, None, len(words.pieces), words
+    )
+    with explaining(spec.bundle):
+        files = spec.graph_files()
+    return gpus.engine(opening, files, queue_limit)
 
 
 def describe(name: str, bundle: Bundle[Manifest], given: Resources) -> tuple[ModelInfo, Footprint]:
@@ -86,9 +106,10 @@ def footprint(bundle: Bundle[Any], given: Resources) -> Footprint:
         return describe("", bundle, given)[1]
     sizes = {name: bundle.stamps[name][1] for name in needed_files(bundle, given)}
     weights = sum(size for name, size in sizes.items() if name.endswith(".bin"))
-    fused = weights and choose_variant(bundle, given.device, given.precision).interface > 1
+    variant = weights and choose_variant(bundle, given.device, given.precision)
+    mapped = variant and (variant.interface > 1 or given.device.name != "cpu")
     tables = _TABLE_GROWTH * (sum(sizes.values()) - weights)
-    return Footprint(tables + weights * (1 if fused else 2), 0, weights * bool(fused))
+    return Footprint(tables + weights * (1 if mapped else 2), 0, weights * bool(mapped))
 
 
 def _phrase(name: str, family: Family, bundle: Bundle[PhraseManifest], given: Resources) -> Model:

@@ -56,7 +56,7 @@ class Gate:
             burst = min(_BURST_SECONDS, self._limits.wait_seconds / 4, _SHORT_WAIT * left)
             if now - self._last_clear <= burst:
                 return
-        each = self.queue.meter.seconds_per_sentence / max(load.workers, 1)
+        each = self.queue.meter.seconds_per_sentence / (load.workers or 1)
         # The pace is that of earlier sentences, so the real wait corrects it if these are slower.
         wait = max(unstarted * each, load.waited) if unstarted else 0.0
         # Running counts twice, to leave time for a sentence of twice the usual length.

@@ -30,6 +30,7 @@ async def hosting(
     glossaries: Glossaries,
 ) -> AsyncIterator[Host]:
     """`load` makes the first catalog with the `loader`, of the models that were `found`."""
+    await asyncio.to_thread(lambda: loader.device)
     if config.workers is None:
         from wordferry.serve.pool.sizing import automatic_workers
 

@@ -42,6 +42,7 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
     keep_trimmed()
     collect_seldom()
     async with AsyncExitStack() as stack:
+        stack.callback(loader.close)
         if args.health_port is not None:
             port = Port(args.host, args.health_port, "--health-port")
             address = await stack.enter_async_context(serving_probes(health, port))

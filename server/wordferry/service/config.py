@@ -12,9 +12,8 @@ from wordferry.engine.step import Budget
 DEFAULT_MODEL = "google-t5/t5-small"
 DEFAULT_MEMORY = 2_000_000_000  # for models on demand
 
-DeviceName = Literal["auto", "cpu", "cuda"]
 PrecisionName = Literal["int8", "fp32", "fp16"]
-DEVICES, PRECISIONS = get_args(DeviceName), get_args(PrecisionName)
+PRECISIONS = get_args(PrecisionName)
 RANGES = {
     "workers": (1, 1024),
     "threads": (1, 1024),
@@ -28,12 +27,12 @@ RANGES = {
 class Config:
     """Each field is a flag of `wordferry serve`. By default no call is refused for overload."""
 
-    device: DeviceName = "auto"
+    device: str = "auto"
     precision: PrecisionName | None = None
     workers: int | None = 1  # None leaves it to the machine
     threads: int | None = None  # of each worker
-    max_rows: int = Budget().rows
-    cache_tokens: int = Budget().source_slots + Budget().target_slots
+    max_rows: int | None = None  # of each batch; None leaves it and the cache to the device
+    cache_tokens: int | None = None
     max_queue: int = RANGES["max_queue"][1]
     max_wait: float = math.inf
     stall_timeout: float = math.inf
@@ -42,12 +41,12 @@ class Config:
     glossaries: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
-        for name, allowed in (("device", DEVICES), ("precision", (*PRECISIONS, None))):
-            if (value := getattr(self, name)) not in allowed:
-                raise ValueError(f"{name} is {value!r}; it must be one of {allowed}.")
+        parse_device(self.device)
+        if self.precision not in (allowed := (*PRECISIONS, None)):
+            raise ValueError(f"precision is {self.precision!r}; it must be one of {allowed}.")
         for name, (low, high) in RANGES.items():
             value = getattr(self, name)
-            unset = name in ("threads", "workers") and value is None
+            unset = name != "max_queue" and value is None
             if not (unset or (isinstance(value, int) and low <= value <= high)):
                 raise ValueError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
         if self.memory is not None:
@@ -59,12 +58,20 @@ class Config:
 
     @property
     def budget(self) -> Budget:
-        sources = self.cache_tokens // 3
-        return Budget(self.max_rows, source_slots=sources, target_slots=self.cache_tokens - sources)
+        """On the CPU."""
+        usual = Budget()
+        rows, tokens = self.max_rows or usual.rows, self.cache_tokens or usual.tokens
+        return Budget.of(rows, tokens, usual.encoded_tokens)
 
     @property
     def limits(self) -> QueueLimits:
         return QueueLimits(self.max_queue, self.max_wait, self.stall_timeout)
+
+
+def parse_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:([0-9]{1,3}|all))?", str(name)):
+        raise ValueError(f"device is {name!r}, not auto, cpu, cuda, cuda:N or cuda:all")
+    return name
 
 
 def parse_bytes(size: int | str) -> int:

@@ -24,7 +24,9 @@ from wordferry.base.machine import has_gpu
 from wordferry.base.manifest import Manifest
 from wordferry.base.results import Method, ModelInfo, ModelState
 from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox
-from wordferry.engine.device import Device, choose_device
+from wordferry.engine.device import Device
+from wordferry.engine.gpu.cards import Card, start_cards
+from wordferry.engine.gpu.remote import Gpus
 from wordferry.engine.intake import try_out
 from wordferry.engine.kernels.cache import library
 from wordferry.models.families import (
@@ -41,7 +43,6 @@ from wordferry.service.catalog import Catalog, Offered
 from wordferry.service.config import DEFAULT_MEMORY, Config
 from wordferry.service.firefox import LICENSE, Release
 from wordferry.service.model_cache import ModelCache, OnDemand, Stored, resident_bytes
-from wordferry.service.service import Service
 from wordferry.translate.check.calibration import least_doubt
 
 logger = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ Found = tuple[str, Bundle[Any] | Release]  # with what the user named
 class Needs(NamedTuple):
     """What some models ask of worker processes."""
 
-    on_cpu: bool
+    gpus: int
     each: int  # bytes in every worker
     shared: int
     lends_threads: bool  # whether all of them can use more threads while others are idle
@@ -69,19 +70,29 @@ class Elsewhere(Protocol):
 
 
 class Loader:
-    """Another thread may set `abandoned` to stop it."""
+    """Another thread may set `abandoned` to stop it. A worker is given the front's `device`."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, device: Device | None = None) -> None:
         self.abandoned = threading.Event()
         self._config = config
         self._bundles = Bundles(config.mirror, self.abandoned)
         self._threads = config.threads
+        self._given, self._cards = device, list[Card]()
         self.elsewhere: Elsewhere | None = None
+
+    def close(self) -> None:
+        for card in self._cards:
+            card.close()
+
+    def resident_bytes(self) -> int:
+        """Of this process, and of those that it keeps for GPUs."""
+        return resident_bytes() + sum([card.resident_bytes() for card in self._cards])
 
     @cached_property
     def model_cache(self) -> ModelCache:
         """Without a limit, models on demand get a fixed allowance beside the ones loaded so far."""
-        return ModelCache(self._config.memory_bytes or resident_bytes() + DEFAULT_MEMORY)
+        limit = self._config.memory_bytes or self.resident_bytes() + DEFAULT_MEMORY
+        return ModelCache(limit, self.resident_bytes)
 
     def find(self, sources: Sequence[str]) -> list[Found]:
         """It may download and export them."""
@@ -90,15 +101,13 @@ class Loader:
             if is_firefox(source):
                 found += [(source, release) for release in self._bundles.registry.find(source)]
             else:
-                found.append((source, self._bundles.folder(source, self._precision)))
+                found.append((source, self._folder(source)))
         hashed = not self._config.memory
         return [(s, f if isinstance(f, Release) else open_bundle(f, hashed)) for s, f in found]
 
     def needs(self, found: Sequence[Found]) -> Needs:
         bundles = [bundle for _, bundle in found if isinstance(bundle, Bundle)]
-        if self._device.name != "cpu":
-            return Needs(False, 0, 0, False)
-        sizes = [footprint(bundle, self._resources(self._device)) for bundle in bundles]
+        sizes = [footprint(bundle, self._resources_of(bundle)) for bundle in bundles]
         each = [size.resident - size.shared + size.working for size in sizes]
         each += [_ON_DEMAND_BYTES] * (len(bundles) < len(found))
         together = max if self._config.memory else sum  # with a limit, they take turns
@@ -107,8 +116,9 @@ class Loader:
             for b, s in zip(bundles, sizes, strict=True)
             if isinstance(b.manifest, Manifest)
         )
-        lends = all(neural) and (len(bundles) == len(found) or self._precision == "int8")
-        return Needs(True, together(each or [0]), together([s.shared for s in sizes] or [0]), lends)
+        lends = all(neural) and (len(bundles) == len(found) or self._precision in ("int8", "fp16"))
+        shared = together([size.shared for size in sizes] or [0])
+        return Needs(len(self._cards), together(each or [0]), shared, lends)
 
     def compile(self) -> None:
         """Leaves the machine code on disk, so that the workers do not each compile it."""
@@ -118,12 +128,7 @@ class Loader:
                 library("operators")
 
     def needed_files(self, bundle: Bundle[Any]) -> list[str]:
-        """With the device left open, a bundle that has no graphs for the GPU runs on the CPU."""
-        variants = getattr(bundle.manifest, "variants", ())
-        usable = self._config.device != "auto" or any(
-            v.device == self._device.name for v in variants
-        )
-        return needed_files(bundle, self._resources(self._device if usable else Device()))
+        return needed_files(bundle, self._resources_of(bundle))
 
     def catalog(self, bundles: Sequence[Found]) -> Catalog:
         """Firefox's pairs load on demand. With a limit on memory, so does every neural model."""
@@ -148,6 +153,18 @@ class Loader:
         stored = self._stored(name, bundle, source)
         return self._offered(OnDemand(stored.info, lambda: stored, stored))
 
+    def _folder(self, source: str | Release) -> Path:
+        """Device auto exports for the CPU what does not come out right in fp16."""
+        try:
+            return self._bundles.folder(source, self._precision)
+        except WordferryError as error:
+            open_choice = self._config.device == "auto" and not self._config.precision
+            if type(error) is not WordferryError or not (
+                open_choice and self.device.name == "cuda"
+            ):
+                raise
+        return self._bundles.folder(source, Device.precisions[0])
+
     def _offered(self, entry: OnDemand) -> OnDemand:
         if self.elsewhere:
             self.elsewhere.offer(entry)
@@ -157,11 +174,11 @@ class Loader:
         """A pair that the operator named is fetched `now`, so that a fault shows at the start."""
 
         def store() -> Stored:
-            folder = self._bundles.folder(release, self._precision)
+            folder = self._folder(release)
             return self._stored(release.name, open_bundle(folder, hashed=False), release)
 
         pair = [([release.source], [release.target])]
-        where = (self._device.name, self._precision, release.name, LICENSE)
+        where = (self.device.name, self._precision, release.name, LICENSE)
         info = ModelInfo(release.name, "", "transformer", *where, Method.ATTENTION, pair, pair)
         offer = OnDemand(replace(info, default_beam_size=1, state=ModelState.REMOTE), store)
         if now:
@@ -181,7 +198,7 @@ class Loader:
         def load() -> Model:
             return cast(Model, self.load(name, *opened(), sharing=True))
 
-        return Stored(*describe(name, bundle, self._resources(self._device)), load, opened)
+        return Stored(*describe(name, bundle, self._resources_of(bundle)), load, opened)
 
     def load(
         self, name: str, bundle: Bundle[Any], source: str | Release = "", sharing: bool = False
@@ -189,42 +206,42 @@ class Loader:
         """`source` is what the user named, from which graphs for the CPU can be made instead."""
         if self.abandoned.is_set():
             raise ShuttingDownError()
-        unproven = self._config.device == "auto" and self._device.name == "cuda"
+        unproven = self._config.device == "auto" and self.device.name == "cuda"
         if self.elsewhere:
             model = self.elsewhere.load(name, bundle, source)
         elif unproven and FAMILIES[bundle.manifest.family].graphs:
-            model = self._load_where_it_runs(name, bundle, source)
+            model = self._load_where_it_runs(name, bundle, source, sharing)
         else:
-            model = self._load(name, bundle, self._device.sharing() if sharing else self._device)
+            model = self._load(name, bundle, self.device, sharing)
         log_loaded(model.info())
         return model
 
-    def _load_where_it_runs(self, name: str, bundle: Bundle[Any], source: str | Release) -> Loaded:
-        """On the GPU only if the model takes real steps there."""
+    def _load_where_it_runs(
+        self, name: str, bundle: Bundle[Any], source: str | Release, sharing: bool
+    ) -> Loaded:
+        """On the GPU only if the model passes its trial there."""
         cpu = Device(self._threads)
-        if not any(variant.device == "cuda" for variant in bundle.manifest.variants):
+        if self._resources_of(bundle).device is not self.device:
             logger.info(
                 "Device auto chose the CPU for %s, which has no fp16 graphs.", bundle.folder
             )
-            return self._load(name, bundle, cpu)
+            return self._load(name, bundle, cpu, sharing)
         try:
-            return self._load(name, bundle, self._device, warm=True)
+            return self._load(name, bundle, self.device, sharing)
         except WordferryError as error:
             logger.warning("Device auto chose the CPU for %s, which fails on CUDA. %s", name, error)
         if source:
             precision = self._config.precision or cpu.precisions[0]
             bundle = self._bundles.open(source, precision)
-        return self._load(name, bundle, cpu)
+        return self._load(name, bundle, cpu, sharing)
 
-    def _load(self, name: str, bundle: Bundle[Any], device: Device, warm: bool = False) -> Loaded:
-        model = load_model(name, bundle, self._resources(device))
+    def _load(self, name: str, bundle: Bundle[Any], device: Device, sharing: bool) -> Loaded:
+        model = load_model(name, bundle, self._resources(device.sharing() if sharing else device))
         try:
             if isinstance(model, Model) and model.manifest.heads and not model.heads:
                 model = replace(model, heads=asyncio.run(choose_heads(model)))  # format 1 has none
             if isinstance(model, Model) and model.family.token_by_token:
                 model = asyncio.run(_calibrated(model))
-            if warm:
-                asyncio.run(Service(Catalog([model])).warm_up())
         except BaseException:
             model.close()
             raise
@@ -234,22 +251,43 @@ class Loader:
         config = self._config
         return Resources(device, config.precision, config.budget, config.limits)
 
+    def _resources_of(self, bundle: Bundle[Any]) -> Resources:
+        """With the device left open, a bundle that has no graphs for the GPU runs on the CPU."""
+        variants, device = getattr(bundle.manifest, "variants", ()), self.device
+        if self._config.device == "auto" and not any(v.device == "cuda" for v in variants):
+            device = device if device.name == "cpu" else Device(self._threads)
+        return self._resources(device)
+
     @property
     def _precision(self) -> str:
-        return self._config.precision or self._device.precisions[0]
+        return self._config.precision or self.device.precisions[0]
 
     @cached_property
-    def _device(self) -> Device:
-        config = self._config
-        if config.precision in (None, "fp16") or config.device == "cpu":
-            return choose_device(config.device, self._threads)
-        if config.device == "cuda":
-            raise InputError(
-                f"--precision {config.precision} runs on the CPU only; CUDA runs fp16."
-            )
-        if has_gpu():
-            logger.info("Device auto chose the CPU, the only one that runs %s.", config.precision)
-        return Device(self._threads)
+    def device(self) -> Device:
+        """The first use starts a process for each GPU."""
+        config, (kind, _, choice) = self._config, self._config.device.partition(":")
+        if self._given or kind == "cpu":
+            return self._given or Device(self._threads)
+        if config.precision not in (None, "fp16"):
+            if kind == "cuda":
+                raise InputError(
+                    f"--precision {config.precision} runs on the CPU only; CUDA runs fp16."
+                )
+            if has_gpu():
+                logger.info(
+                    "Device auto chose the CPU, the only one that runs %s.", config.precision
+                )
+            return Device(self._threads)
+        try:
+            self._cards = start_cards(choice or "0", config.stall_timeout)
+        except WordferryError as error:
+            if kind == "cuda":
+                raise
+            if has_gpu():
+                logger.info("Device auto chose the CPU. %s", error)
+            return Device(self._threads)
+        addresses = [card.address for card in self._cards]
+        return Gpus(addresses, self._threads, config.max_rows, config.cache_tokens)
 
 
 def log_loaded(model: ModelInfo) -> None:

@@ -34,6 +34,7 @@ class Step(IntEnum):
     BEST_SCORES = auto()
     PROBE_SCORES = auto()
     ATTENTION = auto()  # [observed, layer × head, longest]
+    WIDEST = auto()  # no address: the most positions of one hypothesis
 
 
 NO_ROWS = (0, 1, 0, 0, 0, 0)  # the sizes of an empty step

@@ -47,7 +47,7 @@ from wordferry.engine.kernels.records import (
 )
 from wordferry.engine.kernels.vectors import larger, smaller
 
-_FEW_ROWS = 8
+_FEW_ROWS = 8  # or a sixteenth of the batch
 
 
 class _Search:
@@ -119,7 +119,8 @@ class _Feed(_Search):
         left = smaller(self.prefix, self.limit) - length
         # With a floor, later rows may be for nothing. They cost little only in a small batch.
         patient = (own.of(F64)[Sentence.FLOOR] > -math.inf) & crowded
-        known = larger(smaller(left, select(patient, 1, 1 + spare)), 0)
+        widest = select(patient, 1, smaller(1 + spare, self.step[Step.WIDEST]))
+        known = larger(smaller(left, widest), 0)
         own[Sentence.KNOWN_ROWS] = known
         spare.set(spare - larger(known - 1, 0))
         for ahead in loop(0, known):
@@ -415,7 +416,7 @@ def _feed(address: Value, places: Value) -> Value:
     spare = Variable(batch[Batch.MOST_ROWS] - step[Step.ROWS])
     for _, live in _running(batch, places):
         spare.set(larger(spare - live, 0))
-    crowded = batch[Batch.MOST_ROWS] - spare > _FEW_ROWS
+    crowded = batch[Batch.MOST_ROWS] - spare > larger(batch[Batch.MOST_ROWS] >> 4, _FEW_ROWS)
     for place, _ in _running(batch, places):
         _Feed(batch, place).add_rows(spare, crowded)
     return step[Step.ROWS]

@@ -10,7 +10,7 @@ import numpy as np
 from wordferry.base.bundle import Bundle
 from wordferry.base.manifest import PORTABLE_INTERFACE, EmbeddingManifest, EncoderVariant
 from wordferry.engine.device import Device
-from wordferry.engine.graph import Array, Graph
+from wordferry.engine.graph import Array, Binding, Graph
 from wordferry.engine.kernels.layout import Field, attention_width
 from wordferry.engine.runners.grid import pack
 
@@ -45,7 +45,7 @@ def encoders(
     manifest, [file] = bundle.manifest, bundle.graphs(variant.encoder)
     if variant.interface == PORTABLE_INTERFACE:
         graph = Graph(device.with_threads(1), file)
-        runs = [partial(_portable, graph.twin(), manifest) for _ in range(device.threads)]
+        runs = [partial(portable_vectors, Binding(graph)) for _ in range(device.threads)]
     else:
         from wordferry.engine.runners.fused import api, session
 
@@ -54,11 +54,9 @@ def encoders(
     return [Encoder(run, manifest) for run in runs]
 
 
-def _portable(graph: Graph, manifest: EmbeddingManifest, sentences: Windows) -> Array:
+def portable_vectors(graph: Binding, sentences: Windows) -> Array:
     inputs, present = pack(sentences)
-    vectors = np.empty((len(inputs["tokens"]), manifest.width), np.float32)
-    graph.run(inputs | {"present": present}, {"vectors": vectors})
-    return vectors
+    return graph.run(inputs | {"present": present}, total=present.shape[1])["vectors"].copy()
 
 
 def _fused(graph: "Session", manifest: EmbeddingManifest, sentences: Windows) -> Array:

@@ -1,16 +1,15 @@
 """Drives an RNN's encoder and step graphs. docs/bundle-format.md lists their inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from wordferry.base.bundle import Bundle
-from wordferry.base.manifest import Manifest, StateShape, Variant
-from wordferry.engine.device import Device
-from wordferry.engine.graph import Graph
+from wordferry.base.manifest import Manifest, StateShape
+from wordferry.engine.graph import Binding, Graph
 from wordferry.engine.rows import Rows
+from wordferry.engine.runners.buckets import slot_bucket
 from wordferry.engine.runners.states import States
-from wordferry.engine.runners.step_io import StepArrays
+from wordferry.engine.runners.step_io import StepIo, largest
 from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 _VECTOR = 16  # floats; padded to a multiple, a source is summed alike beside any neighbour
@@ -25,32 +24,31 @@ def buffer_widths(shape: StateShape) -> dict[str, int]:
 class RnnRunner:
     """A StepModel. A hypothesis is one vector, so a step reads its parent's and writes its own."""
 
-    looks_ahead = watches_cheaply = False
+    watches_cheaply = False
     compiled_step: tuple[int, int] | None = None
 
-    def __init__(
-        self, bundle: Bundle[Manifest], variant: Variant, device: Device, budget: Budget
-    ) -> None:
-        assert bundle.manifest.state
-        files = bundle.graphs(variant.encoder, variant.step)
-        self._encoder, self._step = (Graph(device, file) for file in files)
-        self._attends = bool(bundle.manifest.heads)
-        self._budget = budget
-        self.rows = Rows(budget.rows, bundle.manifest.decoding, 1, 1)
+    def __init__(self, manifest: Manifest, graphs: Sequence[Graph], budget: Budget) -> None:
+        assert manifest.state
+        device = graphs[0].device
+        self._attends, self._budget, self._pads = bool(manifest.heads), budget, device.pads
+        self.repeatable = not device.pads
+        self.rows = Rows(budget.rows, manifest.decoding, 1, 1)
+        self._io = StepIo(self.rows, budget.rows, device.pads)
         self._demands: dict[int, Demand] = {}
         self._states = States(budget.rows)
         # By place: an entry for each source token, or one for a fixed context, and then −1.
-        widest = _padded(bundle.manifest.limits.source_tokens) if self._attends else 1
+        widest = _padded(manifest.limits.source_tokens) if self._attends else 1
         self._slots = np.zeros((budget.rows, widest), np.int64)
         self._counts = np.zeros(budget.rows, np.int64)
         slots = budget.source_slots if self._attends else budget.rows
         self._free_slots = list(range(slots))
-        self._buffers = []
-        for name, width in buffer_widths(bundle.manifest.state).items():
-            entries = budget.rows if name == "states" else slots
-            self._buffers.append(device.allocate(entries * width * _FLOAT.itemsize))
-            for graph in (self._encoder, self._step):
-                graph.bind([(name, self._buffers[-1])], _FLOAT, (entries, width))
+        self._stored, buffers = {}, {}
+        for name, width in buffer_widths(manifest.state).items():
+            self._stored[f"stored_{name}"] = count = (
+                self._states.count if name == "states" else slots
+            )
+            buffers[name] = device.allocate(count * width * _FLOAT.itemsize)
+        self._encoder, self._step = (Binding(graph, buffers) for graph in graphs)
 
     def fits(self, total: Total) -> bool:
         return self._share(total) <= 1
@@ -77,22 +75,27 @@ class RnnRunner:
             inputs = {
                 "tokens": np.array(arrival.source, np.int64),
                 "slots": own[:count, None],
-                "children": self._states.entries[place : place + 1, :1],
+                "children": np.array([[self._states.first(place)]]),
             }
-            self._encoder.run(inputs, {})
+            self._encoder.run(inputs, **self._stored)
 
     def step(self) -> int | None:
-        arrays = StepArrays(self.rows)
-        rows = arrays.columns
-        if len(crowded := rows.place[self._states.lacks_room(rows)]):
-            return int(crowded[0])
-        width = _padded(int(self._counts[rows.place].max())) if self._attends else 1
-        inputs = arrays.inputs() | self._states.inputs(rows)
-        inputs["slots"] = self._slots[rows.place, :width]
-        weights = np.empty((len(arrays.attention), width), np.float32)
-        self._step.run(inputs, arrays.outputs | {"attention": weights})
-        arrays.answer()
-        arrays.attention[:, 0, 0] = weights[:, : arrays.attention.shape[-1]]
+        io = self._io
+        rows, sizes = io.read()
+        if (lacking := self._states.lacks_room(rows)).any():
+            return int(rows.place[lacking.argmax()])
+        width = _padded(largest(self._counts[rows.place])) if self._attends else 1
+        if self._pads:
+            width = slot_bucket(width, self._slots.shape[1])
+        arrays, run = self._step.frame(sizes | self._stored | {"width": width})
+        io.write(rows, arrays)
+        self._states.write(rows, arrays)
+        arrays["slots"][:] = self._slots[rows.place, :width]
+        run()
+        io.answer(arrays)
+        if len(io.watched):
+            count, *_, longest = (result := io.attention()).shape
+            result[:, 0, 0] = arrays["attention"][:count, :longest]
         return None
 
     def _share(self, total: Total) -> float:

@@ -41,7 +41,7 @@ class CompiledSearches:
         addresses = [each.buffer_info()[0] for each in (self._news, self._rules)]
         self._batch = array("q", [rows.address, self._records.ctypes.data, *addresses, len(listed)])
         self._batch.extend([decoding.end_token, decoding.end_at_limit, decoding.stop_early])
-        self._batch.extend([places * model.looks_ahead, rows.layers * rows.heads])
+        self._batch.extend([places, rows.layers * rows.heads])
         self._address = self._batch.buffer_info()[0]
         self._running: dict[int, tuple[Job, array[int], int, int, Array | None]] = {}
         self._places = 0  # none after these is in use

@@ -4,9 +4,11 @@ The responses to a batch's parts need no reading: their bytes in a row are the w
 """
 
 from bisect import bisect_left
+from io import StringIO
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from wordferry.base.errors import EngineDownError
 from wordferry.serve.pool.link import Take
 from wordferry.serve.protocol.handlers import Write
 from wordferry.v1 import translation_pb2 as pb
@@ -50,18 +52,24 @@ def divided(request: Any, field: str, workers: int) -> list[Part]:
 
 
 class _Resumed:
-    """Another worker writes the same text again, so what the caller has had is left out."""
+    """Another worker writes the same text again, so what the caller has had is left out.
+
+    On a GPU the text may differ with the batch. Then the stream fails rather than mix the two.
+    """
 
     def __init__(self, write: Write) -> None:
-        self._write, self._sent, self._progress = write, 0, 0.0
-        self._written = 0  # characters, by the present worker
+        self._write, self._sent, self._progress = write, StringIO(newline=""), 0.0
 
     async def piece(self, numbered: tuple[int, bytes]) -> None:
         message, number = pb.StreamTranslateResponse.FromString(numbered[1]), numbered[0]
-        self._written = (self._written if number else 0) + len(message.piece)
-        fresh = max(self._written - self._sent, 0)
-        message.piece = message.piece[len(message.piece) - fresh :]
-        self._sent += fresh
+        if not number:
+            self._sent.seek(0)
+        had = self._sent.read(len(message.piece))
+        ends_early = message.HasField("translation") and self._sent.read(1)
+        if ends_early or not message.piece.startswith(had):
+            raise EngineDownError()
+        self._sent.write(fresh := message.piece[len(had) :])
+        message.piece = fresh
         if fresh or message.HasField("translation"):
             await self._write(message)
 

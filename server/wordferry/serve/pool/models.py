@@ -25,14 +25,14 @@ from wordferry.serve.pool.workers import Workers
 from wordferry.service.catalog import Catalog, Offered
 from wordferry.service.config import Config
 from wordferry.service.loading import Loader, log_loaded
-from wordferry.service.model_cache import OnDemand, resident_bytes
+from wordferry.service.model_cache import OnDemand
 
 
 class Models:
     """A Loader's `Elsewhere`. That calls it from other threads than the event loop's."""
 
     def __init__(self, config: Config, loader: Loader) -> None:
-        self.workers = Workers(config, partial(_Asked, self))
+        self.workers = Workers(config, loader.device, partial(_Asked, self))
         self.workers.on_change = self._changed
         self._limits, self._loader, self._loop = config.limits, loader, asyncio.get_running_loop()
         self._hosted: dict[Offered, Hosted] = {}
@@ -89,7 +89,7 @@ class Models:
         while True:
             if self._on_demand:
                 copies = sum([model.size for model in self.workers.models.values()])
-                self.workers.tell("share_memory", resident_bytes() + copies)
+                self.workers.tell("share_memory", self._loader.resident_bytes() + copies)
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def store(self, key: int) -> tuple[ModelInfo, Footprint]:

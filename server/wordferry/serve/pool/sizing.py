@@ -14,12 +14,12 @@ _FIXED_THREADS = 4  # for each worker, if its models cannot borrow the others' i
 
 
 def automatic_workers(config: Config, find_needs: Callable[[], Needs]) -> int:
-    """One for each core, as far as the memory goes. A GPU is fed by one."""
+    """One for each core, as far as the memory goes. Each GPU's own process keeps a core."""
     cores = available_cores()
     if config.threads or cores < _LEAST_CORES or os.name == "nt":
         return 1
-    if not (needs := find_needs()).on_cpu:
-        return 1
+    needs = find_needs()
+    cores -= needs.gpus
     memory = config.memory_bytes or _OF_FREE_MEMORY * available_memory()
     fitting = (memory - _PROCESS_BYTES - needs.shared) // (_PROCESS_BYTES + needs.each)
     return max(1, min(cores if needs.lends_threads else cores // _FIXED_THREADS, int(fitting)))

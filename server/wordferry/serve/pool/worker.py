@@ -23,6 +23,7 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.meter import Tally
 from wordferry.base.results import ModelInfo
 from wordferry.engine import threads
+from wordferry.engine.device import Device
 from wordferry.models.model import Footprint, Loaded
 from wordferry.serve.logs import describe_exception
 from wordferry.serve.pool.link import Link
@@ -74,10 +75,10 @@ class Worker:
                 worker._report()
                 reported = time.monotonic()
 
-    async def start(self, config: Config, workers: int, spare_threads: int) -> None:
+    async def start(self, config: Config, device: Device, workers: int, spare_threads: int) -> None:
         """`config` is that of this worker alone, but for its memory, which all of them share."""
         self._config, self._workers = config, workers
-        self._loader, self._glossaries = Loader(config), Glossaries(config.glossaries)
+        self._loader, self._glossaries = Loader(config, device), Glossaries(config.glossaries)
         threads.PROCESS.limit(config.threads or 1, spare_threads)
 
     async def load(self, key: int, name: str) -> ModelInfo:

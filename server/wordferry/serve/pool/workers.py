@@ -13,6 +13,7 @@ from typing import Any
 from wordferry.base.errors import EngineDownError, SetupError, WordferryError
 from wordferry.base.machine import available_cores
 from wordferry.base.results import ModelInfo
+from wordferry.engine.device import Device
 from wordferry.serve.pool.hosted import Hosted
 from wordferry.serve.pool.link import GoneError
 from wordferry.serve.pool.process import WorkerProcess
@@ -36,7 +37,9 @@ class DeadlyError(WordferryError):
 class Workers:
     """Only the event loop's thread uses it. `local` gives the methods that a worker may call."""
 
-    def __init__(self, config: Config, local: Callable[[WorkerProcess], object]) -> None:
+    def __init__(
+        self, config: Config, device: Device, local: Callable[[WorkerProcess], object]
+    ) -> None:
         if os.name == "nt":
             raise SetupError("Windows cannot hand a model to worker processes. Use --workers 1.")
         self.count, self._cores = config.workers or 1, available_cores()
@@ -47,6 +50,7 @@ class Workers:
         self.on_change: Callable[[], None] = lambda: None  # of the workers that are ready
         threads = config.threads or max(1, self._cores // self.count)
         self._config, self._local = replace(config, workers=1, threads=threads), local
+        self._device = device.with_threads(threads)
         self._lent = min(self._cores, _MOST_LENT) if threads == 1 and not config.threads else 0
         self._busy: set[WorkerProcess] = set()
         self._starting = 0
@@ -189,7 +193,7 @@ class Workers:
         has: set[int] = set()
         try:
             async with asyncio.timeout(min(seconds, _FIRST_START_SECONDS + self._start_seconds)):
-                await worker.link.ask("start", self._config, self.count, self._lent)
+                await worker.link.ask("start", self._config, self._device, self.count, self._lent)
                 while missing := [m for m in self.models.values() if m.pinned and m.key not in has]:
                     await self._load(worker, missing[0])
                     has.add(missing[0].key)

@@ -47,8 +47,7 @@ def numbered(name: str, layers: int) -> list[str]:
 class FusedRunner:
     """A StepModel."""
 
-    looks_ahead = True  # all rows of a step store their keys before any of them attends
-    watches_cheaply = True
+    watches_cheaply = repeatable = True
 
     def __init__(
         self,
@@ -64,6 +63,7 @@ class FusedRunner:
         self._positions = max(limits.source_tokens, limits.target_tokens)
         self._device, self._code = device, runtime.library
         self.rows = Rows(budget.rows, bundle.manifest.decoding, shape.layers, shape.heads)
+        self.rows.look_ahead(budget.rows)  # all rows store their keys before any of them attends
         self._places = budget.rows
         self._capacity = budget.source_slots + budget.target_slots
         shared = ["table", "paths", *numbered("cache", shape.layers)]
