@@ -1,5 +1,7 @@
 """The steps that a GPU takes, on the CPU provider, against plain ones."""
 
+import asyncio
+import itertools
 import random
 from contextlib import closing
 
@@ -12,6 +14,7 @@ from wordferry.base.meter import Tally
 from wordferry.engine.backend import Job, Phrase
 from wordferry.engine.device import Device, Session
 from wordferry.engine.gpu.sizing import budgets
+from wordferry.engine.intake import updates
 from wordferry.engine.loop import Engine
 from wordferry.engine.step import Budget
 from wordferry.models.families import open_bundle
@@ -151,3 +154,29 @@ def test_batches_grow_with_free_memory_and_keep_to_the_flags(t5_small):
     assert sized(15, on_demand=True) == (1, 128, 49_152)
     assert sized(0.3) == (1, 16, Budget().tokens)  # which holds the longest sentence
     assert sized(80, rows=100, cache_tokens=9000) == (1, 100, 9000)
+
+
+def test_a_stream_that_starts_again_keeps_what_it_has_sent(bundle_of):
+    """Here the second try sees another source, as if its batch had changed the rounding."""
+    runner = runner_for(bundle := bundle_of("t5"), "fp32", ROOMY, PADDING)
+    admit, step, steps = runner.admit, runner.step, itertools.count()
+    other = (20, 21, 22, 1)
+
+    def disturbed_step():
+        if next(steps) != 5:
+            return step()
+        runner.admit = lambda new: admit(
+            {n: each._replace(source=other) for n, each in new.items()}
+        )
+        return 0
+
+    async def stream(engine, job):
+        return [update async for update in updates(engine, [job])]
+
+    job, runner.step = Job(source=(5, 6, 7, 1), min_length=11, max_length=12), disturbed_step
+    with closing(Engine(runner, bundle.manifest.decoding, ROOMY, 1)) as engine:
+        *sent, end = asyncio.run(stream(engine, job.but(stream=True)))
+        [[afresh]] = decode(engine, [job])
+    assert len(sent[4].tokens) == 5
+    assert afresh.tokens[:5] != sent[4].tokens
+    assert all(end.outcome[0].tokens[: len(each.tokens)] == each.tokens for each in sent)

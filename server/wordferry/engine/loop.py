@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _REST_AFTER_SECONDS = 3.0
 _LIKELY_GROWTH = 1.5  # few translations have more tokens than this for each of their source
+_CRAMPED_SECONDS = 60.0  # for which a batch stays small once the GPU has run out of memory
 _CLOSE_SECONDS = 10.0  # a thread that has hung is left behind
 _TURN_SECONDS = 0.005  # steps follow each other for so long, unless something happens
 _SHORTEST_STEP = 0.00005  # seconds, where the clock is too coarse to tell
@@ -76,6 +77,7 @@ class Engine:
         self._turn = Turn()
         self._turn_began = math.inf  # while it waits for work
         self._first_queued = math.inf  # of the first call in line
+        self._cramped_until = -math.inf
         self._occupancy = (0, 0.0)  # rows, and the share of the cache
         self._changed = threading.Condition()  # guards the five below
         self._scheduler = Scheduler(budget, model.fits, queue_limit)
@@ -145,7 +147,6 @@ class Engine:
         with self._changed:
             if not self._changed.wait_for(awake, _REST_AFTER_SECONDS):
                 self._model.rest()
-                self._scheduler.most_running = math.inf
                 self._changed.wait_for(awake)
             self._leash[_PULLED] = True
             return not self._ended
@@ -167,12 +168,13 @@ class Engine:
         self.meter.record(self._turn)
 
     def _make_room(self, error: GpuFullError) -> None:
-        """Starts the batch again with half as many sentences, until it has been idle."""
+        """Starts the batch again with half as many sentences."""
         sentences = [self._release(place) for place in list(self._running)]
         if len(sentences) == 1:
             self._deliver(sentences[0], error)
             return
         self._scheduler.most_running = half = max(len(sentences) // 2, 1)
+        self._cramped_until = time.monotonic() + _CRAMPED_SECONDS
         logger.warning("The GPU is out of memory, so a batch now has %d sentence(s).", half)
         for sentence in sentences:
             self._restart(sentence)
@@ -198,6 +200,8 @@ class Engine:
             if self._cancelled:
                 for place in [p for p, s in self._running.items() if s.key not in self._sentences]:
                     self._release(place)
+            if now > self._cramped_until:
+                scheduler.most_running = math.inf
             admitted = scheduler.admit()
             self._leash[_PULLED], self._cancelled = scheduler.paused, False
             for arrival in admitted:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Client, Connection
+from typing import Any, cast
 
 from wordferry.base.bundle import GraphFile
 from wordferry.base.errors import (
@@ -78,7 +79,8 @@ class _Model:
         end, connection = time.monotonic() + _PATIENCE_SECONDS, None
         while not connection:
             try:
-                connection = Client(self.address.name, authkey=self.address.key)
+                made: Any = Client(self.address.name, authkey=self.address.key)  # or a pipe
+                connection = cast(Connection, made)
             except LOST:
                 if abandoned() or time.monotonic() > end:
                     raise SetupError("The GPU's process does not answer.") from None

@@ -17,9 +17,6 @@ spec:
           effect: NoSchedule
       containers:
         - name: wordferry
-          env:
-            - name: WORDFERRY_WORKERS
-              value: "1"
           resources:
             requests:
               memory: 4Gi
