@@ -145,7 +145,7 @@ def test_flags_come_from_the_environment_unless_given(bundle_of):
     from_kubernetes = {"WORDFERRY_PORT": "tcp://127.0.0.1:50051"}
     done = wordferry("serve", env={"WORDFERRY_DEVICE": "tpu", **from_kubernetes})
     assert done.returncode == 2
-    assert "'tpu' is not one of auto, cpu, cuda (from WORDFERRY_DEVICE)" in done.stderr
+    assert "cuda, cuda:N or cuda:all (from WORDFERRY_DEVICE)" in done.stderr
 
 
 @pytest.mark.parametrize(

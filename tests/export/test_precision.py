@@ -1,7 +1,5 @@
 """The int8 and fp16 arithmetic, on weights and inputs chosen to break them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -16,7 +14,7 @@ from support.layers import built, run
 from support.rounding import RoundingDevice
 from wordferry.engine.backend import Job
 from wordferry_export.models.layers import affine, array
-from wordferry_export.models.network import Network, Scaling
+from wordferry_export.models.network import Scaling
 from wordferry_export.quantize import quantize_weight
 
 
@@ -97,15 +95,9 @@ def test_fp16_products_survive_activations_past_its_range(norm):
 @pytest.mark.parametrize("kind", ["t5", "t5-gated", "marian"])
 def test_a_transformer_in_fp16_survives_activations_past_its_range(checkpoint_of, tmp_path, kind):
     checkpoint = checkpoints.load(folder := checkpoint_of(kind))
-    network = checkpoint.model.network()
-    arrays = {
-        name: weights * (3000 if name.endswith("feed_forward.output.weight") else 1)
-        for name, weights in network.arrays.items()
-    }
-    for name in [n for n in arrays if n.endswith("feed_forward.input.weight")]:
-        arrays[name] = arrays[name] * 100
-    config = replace(network.config, activation="silu" if "gated" in kind else "relu")
-    checkpoint = replace(checkpoint, model=Network(config, arrays))
+    for name, weights in checkpoint.model.state_dict().items():
+        if "feed_forward" in name and name.endswith("put.weight"):
+            weights.mul_(3000 if "output" in name else 100 if "gated" in kind else 1000)
     bundle = checkpoints.export(folder, tmp_path / "large", ["fp16", "fp32"], checkpoint)
     job = Job(source=tuple(range(5, 25)), prefix=tuple(range(30, 50)), max_length=20)
     scores = []
