@@ -31,6 +31,23 @@ def test_a_small_call_joins_at_once_beside_a_big_batch():
     assert queue.admit() == [small]
 
 
+@pytest.mark.parametrize(("follow_ups", "ahead"), [(3, 3), (100, 8)])
+def test_a_few_checks_of_a_sentence_do_not_wait_in_line_again(follow_ups, ahead):
+    queue, order = scheduler(rows=1), []
+    owners = {}
+    for name in ["first", *range(20)]:
+        queue.add(name, [own := sentence()])
+        owners[own.key] = name
+    [first] = queue.admit()
+    queue.finish("first", first.key)
+    queue.extend("first", [sentence() for _ in range(follow_ups)])
+    for _ in range(ahead + 20):
+        [own] = queue.admit()
+        order.append(owners.get(own.key, "first"))
+        queue.finish(order[-1], own.key)
+    assert order == ["first"] * ahead + [*range(20)]
+
+
 def test_two_batches_come_to_share_the_rows_evenly():
     queue = scheduler()
     first, second = ([sentence() for _ in range(200)] for _ in range(2))

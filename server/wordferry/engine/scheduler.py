@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,12 +10,14 @@ from wordferry.base.errors import BatchTooLargeError, OverloadedError
 from wordferry.engine.step import Arrival, Budget, Demand, Total
 
 _REFILL = 0.9  # of a full batch
+_FOLLOW_UPS = 8  # the most jobs in a row with which a call that comes back is first in line
 
 
 @dataclass(slots=True)
 class _CallQueue:
     waiting: list[tuple[float, int, int, Arrival]] = field(default_factory=list)  # a heap
     running: dict[int, Demand] = field(default_factory=dict)
+    follow_ups: int = 0  # that are left
 
 
 def check_room(sentences: int, waiting: int, queue_limit: int) -> None:
@@ -34,6 +37,9 @@ class Scheduler:
     it, so neither a small call nor a large sentence starves. A call that already has a sentence
     running leaves some of the batch free, so that a newcomer need not wait for one to end.
 
+    A call whose jobs have all started may come back with more, such as checks. It has waited once,
+    so those go to the head of the line.
+
     While `draining`, no newcomer will come, and a call that is half done is worth nothing. So the
     next sentence comes from the call with the fewest waiting.
     """
@@ -44,7 +50,8 @@ class Scheduler:
         self._queue_limit = queue_limit
         self._calls: dict[Hashable, _CallQueue] = {}
         # Calls with a waiting sentence, next turn first.
-        self._turns: dict[Hashable, _CallQueue] = {}
+        self._turns: OrderedDict[Hashable, _CallQueue] = OrderedDict()
+        self._served: set[Hashable] = set()  # calls that have had their turn, until cancelled
         self._running: dict[int, Demand] = {}
         self.waiting = 0
         self.draining = False
@@ -70,8 +77,12 @@ class Scheduler:
 
     def extend(self, name: Hashable, sentences: Sequence[Arrival]) -> None:
         """Queues more for a call that was accepted, however full the queue is."""
+        returning = name not in self._turns and (name in self._served or name in self._calls)
         for sentence in sentences:
             self._queue(name, sentence, sentence.rank)
+        if returning and sentences:
+            self._calls[name].follow_ups = _FOLLOW_UPS
+            self._turns.move_to_end(name, last=False)
 
     def admit(self) -> list[Arrival]:
         """Moves sentences from the queue into the batch, and returns them."""
@@ -97,9 +108,11 @@ class Scheduler:
             admitted.append(heapq.heappop(call.waiting)[-1])
             self.waiting -= 1
             call.running[sentence.key] = self._running[sentence.key] = sentence.demand
-            del self._turns[name]
-            if call.waiting:
-                self._turns[name] = call
+            call.follow_ups -= 1
+            if not call.waiting:
+                del self._turns[name]
+            elif call.follow_ups <= 0:
+                self._turns.move_to_end(name)
         return admitted
 
     def first_in_line(self) -> int | None:
@@ -112,6 +125,7 @@ class Scheduler:
         del call.running[key], self._running[key]
         if not call.running and not call.waiting:
             del self._calls[name]
+            self._served.add(name)
 
     def restart(self, name: Hashable, sentence: Arrival) -> None:
         """Puts a running sentence back at the front of its call's queue."""
@@ -120,6 +134,7 @@ class Scheduler:
 
     def cancel(self, name: Hashable) -> list[int]:
         """Drops what is left of a call, and returns the keys that were running or waiting."""
+        self._served.discard(name)
         call = self._calls.pop(name, None)
         if call is None:
             return []
