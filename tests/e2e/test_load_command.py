@@ -79,6 +79,7 @@ def test_calls_that_a_stalled_generator_sends_late_count_from_when_they_were_due
         time.sleep(1)
         generator.send_signal(signal.SIGCONT)
         output, log = generator.communicate()
+    assert output, log
     run = json.loads(output)
     assert run["latency"]["p95"] > 0.5
     assert run["generator"]["bottleneck"]

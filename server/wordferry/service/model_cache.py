@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _FULL_BATCH_CHARACTERS = 8000  # about so much text fills a model's batch
 _LEAST_CHARACTERS = 200
-_SPARE_BYTES = 32_000_000  # for what calls hold themselves, and libraries that load late
+_SPARE_BYTES = 48_000_000  # for what calls hold themselves, and libraries that load late
 _PATIENCE_SECONDS = 3.0  # a call that has waited longer for memory is no longer overtaken
 _RETRY_SECONDS = 3.0  # until then, a model that has failed fails its calls at once
 
