@@ -20,8 +20,8 @@ from wordferry.serve.hosting import Host, answer, as_message, hosting
 from wordferry.serve.protocol.status import status_code
 from wordferry.service.calls import CallRecord
 from wordferry.service.config import DEFAULT_MODEL, Config, PrecisionName
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Found, Loader
+from wordferry.service.stores import Stores
 from wordferry_client import ServerError
 from wordferry_client._errors import explaining_cancellation
 from wordferry_client._keywords import check_keywords
@@ -47,6 +47,7 @@ class Settings(TypedDict, total=False):
     memory: int | str | None
     mirror: str | None
     glossaries: Source | None
+    tms: Source | None
 
 
 class _Hosted:
@@ -159,7 +160,7 @@ class _Host:
 
     def __init__(self, owner: object, sources: Sequence[str], config: Config) -> None:
         self._config, self._loader, self._process = config, Loader(config), os.getpid()
-        self._glossaries = Glossaries(config.glossaries)
+        self._stores = Stores(config)
         self.ready: Future[tuple[Host, asyncio.AbstractEventLoop]] = Future()
         self._stopped: Future[None] = Future()
         for future in (self.ready, self._stopped):
@@ -218,7 +219,7 @@ class _Host:
 
     async def _serve(self, found: Sequence[Found]) -> None:
         loading = (self._loader, found, partial(self._loader.catalog, found))
-        async with hosting(self._config, *loading, (), self._glossaries) as service:
+        async with hosting(self._config, *loading, (), self._stores) as service:
             try:
                 await service.warm_up()
                 self.ready.set_result((service, asyncio.get_running_loop()))

@@ -3,6 +3,7 @@
 from wordferry.v1.alignment_pb2 import Alignment, AlignmentMethod, Link, Segment
 from wordferry.v1.common_pb2 import Span, WarningCode
 from wordferry.v1.model_pb2 import Model, ModelState
+from wordferry.v1.tm_pb2 import Origin, Tm, TmFile, TmMatch, TmUse
 from wordferry.v1.translation_pb2 import (
     Detection,
     FinishReason,
@@ -19,6 +20,7 @@ from wordferry_client._messages import TranslateOptions, slice_text
 from wordferry_client._replicas import RetryPolicy
 from wordferry_client._sync import Client
 from wordferry_client._tls import Tls
+from wordferry_client._tms import read_tm
 
 __all__ = [
     "AlignOptions",
@@ -32,6 +34,7 @@ __all__ = [
     "Link",
     "Model",
     "ModelState",
+    "Origin",
     "PairScore",
     "RetryPolicy",
     "Segment",
@@ -39,9 +42,14 @@ __all__ = [
     "Span",
     "StreamTranslateResponse",
     "Tls",
+    "Tm",
+    "TmFile",
+    "TmMatch",
+    "TmUse",
     "TranslateOptions",
     "TranslatedFile",
     "Translation",
     "WarningCode",
+    "read_tm",
     "slice_text",
 ]

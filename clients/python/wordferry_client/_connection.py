@@ -5,7 +5,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from wordferry.v1 import alignment_pb2_grpc, model_pb2_grpc, translation_pb2_grpc
+from wordferry.v1 import alignment_pb2_grpc, model_pb2_grpc, tm_pb2_grpc, translation_pb2_grpc
 from wordferry_client._replicas import Replicas, RetryPolicy
 from wordferry_client._tls import Tls, credentials
 
@@ -38,6 +38,7 @@ class Connection:
             **vars(translation_pb2_grpc.TranslationServiceStub(channel)),
             **vars(alignment_pb2_grpc.AlignmentServiceStub(channel)),
             **vars(model_pb2_grpc.ModelServiceStub(channel)),
+            **vars(tm_pb2_grpc.TmServiceStub(channel)),
         }
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, cast
 
 from wordferry_client import _messages
 from wordferry_client._keywords import check_keywords
+from wordferry_client._tms import Memory
 
 File = str | os.PathLike[str] | bytes
 
@@ -28,10 +29,22 @@ class FileOptions(TypedDict, total=False):
     verify: bool | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None
     glossary_ids: Sequence[str] | None
+    tm: Memory | None
+    tm_ids: Sequence[str] | None
+    adapt: bool | None
+    tm_threshold: float | None
 
 
 _OWN = ("name", "format", "encoding", "previous", "record", "anchors")
-_SHARED = ("target_language", "source_language", "model", "options", "glossary", "glossary_ids")
+_SHARED = (
+    "target_language",
+    "source_language",
+    "model",
+    "options",
+    "glossary",
+    "glossary_ids",
+    "tm",
+)
 
 
 def fields(file: File, to: str, options: FileOptions) -> dict[str, Any]:

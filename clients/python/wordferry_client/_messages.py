@@ -6,11 +6,14 @@ from typing import Any, Literal, TypedDict
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import AlignmentOptions
 from wordferry.v1.common_pb2 import Span
+from wordferry.v1.tm_pb2 import TmOptions
 from wordferry_client._alignment import AlignOptions, alignment_options
 from wordferry_client._keywords import check_keywords
+from wordferry_client._tms import Memory, files_and_pairs
 
 TextFormat = Literal["text", "html", "xml"]
 _FORMATS = {"text": pb.TEXT_FORMAT_TEXT, "html": pb.TEXT_FORMAT_HTML, "xml": pb.TEXT_FORMAT_XML}
+_OF_MEMORIES = frozenset({"tm", "tm_ids", "adapt", "tm_threshold"})
 
 
 class TranslateOptions(TypedDict, total=False):
@@ -29,6 +32,10 @@ class TranslateOptions(TypedDict, total=False):
     format: TextFormat | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
     glossary_ids: Sequence[str] | None  # of glossaries that the server stores
+    tm: Memory | None  # a translation memory: files, or pairs of a source and its translation
+    tm_ids: Sequence[str] | None  # of memories that the server stores
+    adapt: bool | None  # False uses only their exact matches
+    tm_threshold: float | None  # the least similarity of a match, from 0 to 1
     split: bool | None  # False takes a text, or each block of its markup, as one sentence
     raw: bool | None  # True leaves the text to the model alone
 
@@ -39,18 +46,32 @@ def slice_text(text: str, span: Span) -> str:
 
 
 def batch_request(
-    texts: Iterable[str], to: str, prefixes: Iterable[str] | None, options: TranslateOptions
+    texts: Iterable[str],
+    to: str,
+    prefixes: Iterable[str] | None,
+    contexts: Iterable[str] | None,
+    options: TranslateOptions,
 ) -> pb.BatchTranslateRequest:
-    if isinstance(texts, str) or isinstance(prefixes, str):
+    if any(isinstance(each, str) for each in (texts, prefixes, contexts)):
         raise TypeError("translate_batch takes lists of strings; use translate for one text.")
     texts = list(texts)
-    prefixes = [""] * len(texts) if prefixes is None else list(prefixes)
-    if len(prefixes) != len(texts):
-        raise ValueError(f"There are {len(texts)} texts and {len(prefixes)} prefixes.")
+    items = zip(
+        texts,
+        _one_each("prefixes", prefixes, texts),
+        _one_each("contexts", contexts, texts),
+        strict=True,
+    )
     return pb.BatchTranslateRequest(
-        items=[pb.BatchItem(text=t, target_prefix=p) for t, p in zip(texts, prefixes, strict=True)],
+        items=[pb.BatchItem(text=t, target_prefix=p, context=c) for t, p, c in items],
         **fields(to, options),
     )
+
+
+def _one_each(name: str, given: Iterable[str] | None, texts: Sequence[str]) -> list[str]:
+    values = [""] * len(texts) if given is None else list(given)
+    if len(values) != len(texts):
+        raise ValueError(f"There are {len(texts)} texts and {len(values)} {name}.")
+    return values
 
 
 def score_request(
@@ -98,9 +119,21 @@ def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
         "format": _format(options.get("format")),
         "glossary": [pb.GlossaryEntry(source=source, target=target) for source, target in terms],
         "glossary_ids": [ids] if isinstance(ids := options.get("glossary_ids"), str) else ids,
+        "tm": None if _OF_MEMORIES.isdisjoint(options) else _memories(options),
         "no_split": options.get("split") is False,
         "raw": options.get("raw"),
     }
+
+
+def _memories(options: TranslateOptions) -> TmOptions:
+    files, pairs = files_and_pairs(options.get("tm"))
+    return TmOptions(
+        ids=[ids] if isinstance(ids := options.get("tm_ids"), str) else ids,
+        files=files,
+        pairs=pairs,
+        adapt=options.get("adapt"),
+        threshold=options.get("tm_threshold") or 0,
+    )
 
 
 def _alignment(options: TranslateOptions) -> AlignmentOptions | None:

@@ -4,17 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from uuid import uuid4
 
 from google.protobuf.message import Message
 
+from wordferry.v1 import tm_pb2
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import Alignment
 from wordferry.v1.model_pb2 import ListModelsRequest, Model
-from wordferry_client import _alignment, _files, _messages
+from wordferry_client import _alignment, _files, _messages, _tms
 from wordferry_client._alignment import AlignOptions, Side
 from wordferry_client._errors import ServerError, from_item
 from wordferry_client._files import File, FileOptions
 from wordferry_client._messages import TextFormat, TranslateOptions
+from wordferry_client._tms import Memory, Pair
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -38,12 +41,13 @@ class _Calls:
         *,
         to: str,
         prefix: str = "",
+        context: str = "",
         timeout: float | None = None,
         **options: Unpack[TranslateOptions],
     ) -> _Call[pb.Translation]:
-        """Translates one text. The translation starts with `prefix`."""
+        """Translates one text. The translation starts with `prefix`, and `context` is its key."""
         request = pb.TranslateRequest(
-            text=text, target_prefix=prefix, **_messages.fields(to, options)
+            text=text, target_prefix=prefix, context=context, **_messages.fields(to, options)
         )
         return "Translate", request, timeout, lambda response: response.translation
 
@@ -53,11 +57,12 @@ class _Calls:
         *,
         to: str,
         prefixes: Iterable[str] | None = None,
+        contexts: Iterable[str] | None = None,
         timeout: float | None = None,
         **options: Unpack[TranslateOptions],
     ) -> _Call[list[pb.Translation | ServerError]]:
         """Translates many texts, in order. One that fails has its error in its place."""
-        request = _messages.batch_request(texts, to, prefixes, options)
+        request = _messages.batch_request(texts, to, prefixes, contexts, options)
         return "BatchTranslate", request, timeout, _items("translation")
 
     def translate_stream(
@@ -66,6 +71,7 @@ class _Calls:
         *,
         to: str,
         prefix: str = "",
+        context: str = "",
         timeout: float | None = None,
         **options: Unpack[TranslateOptions],
     ) -> Any:
@@ -76,7 +82,7 @@ class _Calls:
         fields = _messages.fields(to, options)
         return self._stream(
             "StreamTranslate",
-            pb.StreamTranslateRequest(text=text, target_prefix=prefix, **fields),
+            pb.StreamTranslateRequest(text=text, target_prefix=prefix, context=context, **fields),
             timeout,
         )
 
@@ -183,6 +189,48 @@ class _Calls:
         """The models on offer, in the order in which routing tries them."""
         return "ListModels", ListModelsRequest(), timeout, lambda response: [*response.models]
 
+    def update_tm(
+        self,
+        name: str,
+        add: Memory | None = None,
+        *,
+        remove: Iterable[str | Pair] = (),
+        source_language: str | None = None,
+        to: str | None = None,
+        timeout: float | None = None,
+    ) -> _Call[tm_pb2.Tm]:
+        """Changes a stored memory, or makes it. `add` is as `tm`, and replaces older translations.
+
+        A source in `remove` loses all its translations, and a pair only that one.
+        """
+        if isinstance(remove, str):
+            raise TypeError("remove takes a list of sources or pairs.")
+        files, pairs = _tms.files_and_pairs(add)
+        request = tm_pb2.UpdateTmRequest(
+            id=name,
+            source_language=source_language or "",
+            target_language=to or "",
+            add=pairs,
+            files=files,
+            remove=map(_tms.pair, remove),
+            write_id=uuid4().hex,
+        )
+        return "UpdateTm", request, timeout, lambda response: response.tm
+
+    def list_tms(self, *, timeout: float | None = None) -> _Call[list[tm_pb2.Tm]]:
+        """The caller's stored memories, by name."""
+        return "ListTms", tm_pb2.ListTmsRequest(), timeout, lambda response: [*response.tms]
+
+    def export_tm(self, name: str, *, timeout: float | None = None) -> _Call[bytes]:
+        """All of a stored memory, as TMX."""
+        request = tm_pb2.ExportTmRequest(id=name)
+        return "ExportTm", request, timeout, lambda response: response.content
+
+    def delete_tm(self, name: str, *, timeout: float | None = None) -> _Call[None]:
+        """It is no error if there is none."""
+        request = tm_pb2.DeleteTmRequest(id=name, write_id=uuid4().hex)
+        return "DeleteTm", request, timeout, lambda response: None
+
 
 def _items(field: str) -> Callable[[Any], list[Any]]:
     return lambda response: [
@@ -242,6 +290,10 @@ class Methods(ABC):
     align = _blocking(_Calls.align)
     align_batch = _blocking(_Calls.align_batch)
     list_models = _blocking(_Calls.list_models)
+    update_tm = _blocking(_Calls.update_tm)
+    list_tms = _blocking(_Calls.list_tms)
+    export_tm = _blocking(_Calls.export_tm)
+    delete_tm = _blocking(_Calls.delete_tm)
 
     def __enter__(self) -> Self:
         return self
@@ -271,6 +323,10 @@ class AsyncMethods(ABC):
     align = _awaited(_Calls.align)
     align_batch = _awaited(_Calls.align_batch)
     list_models = _awaited(_Calls.list_models)
+    update_tm = _awaited(_Calls.update_tm)
+    list_tms = _awaited(_Calls.list_tms)
+    export_tm = _awaited(_Calls.export_tm)
+    delete_tm = _awaited(_Calls.delete_tm)
 
     async def __aenter__(self) -> Self:
         return self

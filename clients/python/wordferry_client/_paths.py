@@ -5,6 +5,6 @@ import re
 
 def route(method: str) -> tuple[str, str]:
     """The verb and the path."""
-    if method == "ListModels":
-        return "GET", "/v1/models"
+    if method.startswith("List"):
+        return "GET", "/v1/" + method.removeprefix("List").lower()
     return "POST", "/v1/" + re.sub(r"(?<=.)(?=[A-Z])", "-", method).lower()

@@ -32,6 +32,7 @@ class GraphFile:
     name: str
     model: bytes
     weights: Mapping[str, mmap.mmap]  # by the names that the graph knows them by
+    states: str = ""  # the output that has a decoder's last states, if it has been given one
 
 
 @dataclass(frozen=True, slots=True)

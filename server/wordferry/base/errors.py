@@ -134,6 +134,25 @@ class TooManyGlossariesError(InputError):
     template = "This caller has {:,} stored glossaries, and no room for more. Delete one first."
 
 
+class TmTooLargeError(InputError):
+    reason = "TM_TOO_LARGE"
+
+
+class UnknownTmError(InputError):
+    reason, code = "UNKNOWN_TM", Code.NOT_FOUND
+    template = "The server has no translation memory {}."
+
+
+class TooManyTmsError(InputError):
+    reason, code = "TOO_MANY_TMS", Code.RESOURCE_EXHAUSTED
+    template = "This caller has {:,} stored memories, and no room for more. Delete one first."
+
+
+class TmBusyError(WordferryError):
+    reason, code = "TM_BUSY", Code.UNAVAILABLE
+    template = "The translation memories are being written to. Try again."
+
+
 class UnknownDownloadError(InputError):
     reason, code = "UNKNOWN_DOWNLOAD", Code.NOT_FOUND
     template = (

@@ -146,7 +146,7 @@ class Manifest(TranslatingManifest, frozen=True, kw_only=True):
     """A neural model that translates."""
 
     family: str = "transformer"
-    config: dict[str, Any]  # the PyTorch definition's; the server does not read it
+    config: dict[str, Any]  # the PyTorch definition's; the server reads only its `width`
     source_vocabulary: VocabularyFiles
     target_vocabulary: VocabularyFiles
     cache: CacheShape | None = None  # a Transformer's
@@ -161,6 +161,11 @@ class Manifest(TranslatingManifest, frozen=True, kw_only=True):
         for head in self.alignment_heads:
             if (head.layer, head.head) not in self.heads:
                 raise ValueError(f"the model has no head {head.head} in layer {head.layer}")
+
+    @property
+    def width(self) -> int:
+        """Of a Transformer's states."""
+        return int(self.config["width"])
 
     @property
     def heads(self) -> tuple[tuple[int, int], ...]:

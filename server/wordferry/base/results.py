@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from wordferry.base.errors import quoted
 
@@ -36,6 +37,19 @@ class FinishReason(Enum):
     COMPLETE = auto()
     LENGTH_LIMIT = auto()
     REPETITION = auto()
+
+
+class Origin(Enum):
+    MODEL = auto()
+    ADAPTED = auto()
+    MEMORY = auto()
+    REPAIRED = auto()
+
+
+class MemoryUse(Enum):
+    NONE = auto()
+    EXACT_ONLY = auto()
+    ADAPTED = auto()
 
 
 class ModelState(Enum):
@@ -73,6 +87,7 @@ class Provenance:
     target_language: str
     pivot: "Provenance | None" = None  # the first of two hops; `model` is then the second's
     confidence: float | None = None  # in the source language, if it was detected
+    memory: MemoryUse = MemoryUse.NONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +142,16 @@ class Hypothesis:
         )
 
 
+class Match(NamedTuple):
+    """A sentence of a translation memory."""
+
+    source: str
+    target: str
+    similarity: float
+    memory: str
+    context: str
+
+
 @dataclass(frozen=True, slots=True)
 class Sentence:
     source_span: Span
@@ -135,6 +160,8 @@ class Sentence:
     hypotheses: tuple[Hypothesis, ...]  # best first
     pivot_text: str = ""
     quality: float = 0.0
+    origin: Origin = Origin.MODEL
+    match: Match | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,6 +218,14 @@ def place_in_file(line: int, key: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class FileSentence:
+    line: int
+    key: str
+    origin: Origin
+    match: Match | None
+
+
+@dataclass(frozen=True, slots=True)
 class TranslatedFile:
     content: bytes
     record: str
@@ -199,6 +234,7 @@ class TranslatedFile:
     provenance: Provenance
     translated: int  # texts
     kept: int
+    sentences: Sequence[FileSentence] = ()  # if it had a memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +251,18 @@ class PairScore:
     warnings: tuple[ResultWarning, ...]
     provenance: Provenance
     quality: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TmInfo:
+    name: str
+    directions: Sequence[tuple[str, str, int]]  # two languages, and the number of their pairs
+    created: float
+    updated: float
+
+    @property
+    def count(self) -> int:
+        return sum(count for _, _, count in self.directions)
 
 
 Languages = Sequence[tuple[Sequence[str], Sequence[str]]]  # each source goes with each target

@@ -128,6 +128,7 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     add("--memory", _parsed(parse_bytes), None, "SIZE", about)
     add_mirror_setting(group)
     add("--glossaries", str, None, "DIR", "a folder of stored glossaries, which calls can name")
+    add("--tms", str, None, "DIR", "a folder of stored translation memories, which calls can name")
 
 
 def add_mirror_setting(parser: argparse._ActionsContainer) -> None:
@@ -146,7 +147,7 @@ def _parsed(parse: Callable[[str], object]) -> Callable[[str], object]:
 
 
 def engine_settings(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("device", "precision", "memory", "mirror", "glossaries", *RANGES)
+    names = ("device", "precision", "memory", "mirror", "glossaries", "tms", *RANGES)
     return {name: getattr(args, name) for name in names}
 
 

@@ -16,9 +16,9 @@ from wordferry.cli.extras import advice
 from wordferry.cli.streams import check_files, fill_closed_streams
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
-_COMMANDS = (
-    "export pull serve translate detect align attention train evaluate lexicon tables load models"
-)
+_COMMANDS = """
+    export pull serve translate detect align attention train evaluate lexicon tables tm load models
+"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

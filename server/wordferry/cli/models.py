@@ -3,7 +3,7 @@
 import argparse
 
 from wordferry.cli.flags import DEFAULT_PORT, AddParser
-from wordferry.cli.remote import add_connection_flags, json_line, open_client
+from wordferry.cli.remote import add_connection_flags, json_line, open_client, print_columns
 from wordferry_client import Client, ModelState
 
 _TIMEOUT_SECONDS = 30
@@ -39,7 +39,5 @@ def run(args: argparse.Namespace) -> int:
         state = ModelState.Name(model.state).removeprefix("MODEL_STATE_").lower()
         cells = (model.precision, digest, state, model.license)
         rows.append((model.name, model.device, *(cell or "-" for cell in cells), pairs))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_columns(rows)
     return 0

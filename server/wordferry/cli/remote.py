@@ -95,7 +95,8 @@ def translate_options(args: argparse.Namespace, model: str | None) -> TranslateO
         "model": model if args.server else None,
         "split": not getattr(args, "no_split", False),
     }
-    return cast(TranslateOptions, given | {"glossary": None, "format": None})
+    read = {"glossary": None, "format": None, "tm": None}  # by the command, from their files
+    return cast(TranslateOptions, given | read)
 
 
 def unless_refused(
@@ -209,3 +210,9 @@ def json_line(message: Message, **extra: object) -> str:
         message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
     )
     return json.dumps(extra | fields, ensure_ascii=False)
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

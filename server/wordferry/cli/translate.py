@@ -16,6 +16,7 @@ from wordferry.cli.remote import (
     json_line,
     translate_options,
 )
+from wordferry.cli.tm import MemoryReport, add_memory_flags, memory_files
 from wordferry.cli.translate_files import Tasks
 from wordferry.cli.translate_plan import plan
 from wordferry.cli.translate_terms import Terms
@@ -59,12 +60,13 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--align", action="store_true", help="add word links to each result; needs --json")
     reading = parser.add_argument_group("text").add_argument
     reading("--format", choices=FORMATS, help="(default: by the file's ending, or text)")
-    about = "terms and their translations as TSV or CSV, or one column of terms to leave"
+    about = "terms and their translations as TSV, CSV or TBX, or one column of terms to leave"
     reading("--glossary", action=streams.Read, metavar="FILE", help=about)
     about = "a stored glossary's name; repeat it for several"
     reading("--glossary-id", dest="glossary_ids", action="append", metavar="NAME", help=about)
     reading("--document", action="store_true", help="take the whole input as one text")
     reading("--lines", action="store_true", help="take each line as a text, in a markup file too")
+    add_memory_flags(parser)
     decoding = add_decoding_flags(parser)
     decoding("--n-best", type=NUMBER, metavar="N", help="hypotheses in each result; needs --json")
     decoding("--min-length", type=NUMBER, metavar="N", help="in tokens")
@@ -81,29 +83,40 @@ def _extras(args: argparse.Namespace) -> list[str]:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     options = translate_options(args, args.model and args.model[0])
+    options["tm"] = memory_files(args.tm or (), args.encoding)
     targets = [*dict.fromkeys(filter(None, map(str.strip, args.to.split(","))))] or [args.to]
     glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
     tasks = Tasks(plan(args, targets), args) if args.text is None else None
     with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
         terms = Terms(glossary, client, args, options["model"])
+        report = MemoryReport(args)
         if tasks:
-            tasks.run(client, options, terms)
+            tasks.run(client, options, terms, report)
         warnings = (
             tasks.warnings
             if tasks
             else sum(
-                _text(client, args, to, options | terms.options(to, args.text)) for to in targets
+                _text(client, args, to, options | terms.options(to, args.text), report)
+                for to in targets
             )
         )
+    report.log()
     if warnings and args.strict:
         logger.error("wordferry: There were %d warning(s), and --strict was given.", warnings)
     return WARNED if warnings and args.strict else 0
 
 
-def _text(client: Methods, args: argparse.Namespace, target: str, options: TranslateOptions) -> int:
+def _text(
+    client: Methods,
+    args: argparse.Namespace,
+    target: str,
+    options: TranslateOptions,
+    report: MemoryReport,
+) -> int:
     """Returns the number of warnings."""
     options["format"] = args.format
     result = client.translate(args.text, to=target, prefix=args.prefix, **options)
+    report.add(result)
     print(json_line(result) if args.json else result.text, flush=True)
     for warning in () if args.json else result.warnings:
         logger.warning("warning: %s", warning.message)

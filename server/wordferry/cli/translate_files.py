@@ -16,18 +16,20 @@ from wordferry.base.outputs import Output
 from wordferry.base.results import place_in_file
 from wordferry.cli.progress import Progress
 from wordferry.cli.remote import is_callers_fault
+from wordferry.cli.tm import MemoryReport
 from wordferry.cli.translate_input import Input, InputTranslator
 from wordferry.cli.translate_plan import FileTask
 from wordferry.cli.translate_terms import Terms
 from wordferry.text.documents.fragments import linked_fragments
 from wordferry.text.documents.source import declaring_utf8, decode
 from wordferry.text.reading import STANDARD_INPUT, describe, is_stream
-from wordferry_client import ServerError, TranslatedFile, TranslateOptions
+from wordferry_client import FileOptions, ServerError, TranslatedFile, TranslateOptions
 from wordferry_client._methods import Methods
 
 logger = logging.getLogger(__name__)
 
 _TRIES = 3
+_FOR_FILES = FileOptions.__annotations__.keys() - {"format"}
 
 
 class Tasks:
@@ -52,8 +54,10 @@ class Tasks:
         )
         self._anchors = sorted({fragment for text in texts for fragment in linked_fragments(text)})
 
-    def run(self, client: Methods, options: TranslateOptions, terms: Terms) -> None:
-        self._client, self._options, self._terms = client, options, terms
+    def run(
+        self, client: Methods, options: TranslateOptions, terms: Terms, report: MemoryReport
+    ) -> None:
+        self._client, self._options, self._terms, self._report = client, options, terms, report
         sizes = [self._sizes[task.path] for task in self._tasks]
         total = None if None in sizes else sum(filter(None, sizes))
         failures = []
@@ -94,7 +98,7 @@ class Tasks:
         options = self._options | self._terms.options(task.target, source.sample)
         options["format"] = task.format  # type: ignore[typeddict-item]
         name = f"{self._label(task)}, " if len(self._tasks) > 1 else ""
-        translator = InputTranslator(self._client, self._args, options, task.target)
+        translator = InputTranslator(self._client, self._args, options, task.target, self._report)
         if task.output:
             if not ((output := Output(task.output)).replaceable or self._args.force):
                 raise OutputExistsError(describe(task.path))
@@ -126,10 +130,7 @@ class Tasks:
             if output.path.exists() and (record or not output.replaceable):
                 previous = _read(str(output.path))
         terms = self._terms.options(task.target, content[:4096].decode(errors="ignore"))
-        shared = {
-            name: self._options.get(name)
-            for name in ("source_language", "model", "beam", "shortlist", "verify", "glossary_ids")
-        }
+        shared = {name: value for name, value in self._options.items() if name in _FOR_FILES}
         messages = self._client.translate_file_stream(
             content,
             to=task.target,
@@ -155,6 +156,7 @@ class Tasks:
                 "%s: warning: %s", ", ".join(filter(None, (self._label(task), where))), each.message
             )
         self.warnings += len(result.warnings)
+        self._report.add(result)
         if not output:
             same = result.content == content  # otherwise it is Unicode
             encoding = (args.encoding or "") * same

@@ -21,6 +21,7 @@ from wordferry.cli.remote import (
     too_long,
     unless_refused,
 )
+from wordferry.cli.tm import MemoryReport
 from wordferry.text.documents.source import declaring_utf8
 from wordferry.text.reading import (
     STANDARD_INPUT,
@@ -74,9 +75,14 @@ class InputTranslator:
     """A line that fails is printed as it came."""
 
     def __init__(
-        self, client: Methods, args: argparse.Namespace, options: TranslateOptions, target: str
+        self,
+        client: Methods,
+        args: argparse.Namespace,
+        options: TranslateOptions,
+        target: str,
+        report: MemoryReport,
     ) -> None:
-        self.warnings = 0
+        self.warnings, self._report = 0, report
         self._client, self._args, self._options, self._target = client, args, options, target
         self._markup = options.get("format") != "text"
         self._failures, self._lines = Failures(), 0
@@ -119,6 +125,7 @@ class InputTranslator:
             self._failures.add(part.line, result, name)
         else:
             self.warnings += len(result.warnings)
+            self._report.add(result)
         if args.json:
             print(_json(part, result))
             return

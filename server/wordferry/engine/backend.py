@@ -25,6 +25,13 @@ class Phrase:
     ordered: bool = False  # such phrases come once each, in the job's order
 
 
+class Datastore(Struct, frozen=True):
+    """Known translations that a search leans on. See `kernels/neighbours.py`."""
+
+    sentences: tuple[bytes, ...]  # the `entries` of each
+    similarities: tuple[float, ...]  # of each one's source to the job's, from 0 to 1
+
+
 class Job(Struct, frozen=True, kw_only=True):
     """One sentence to decode. Lengths count the prefix and the end token, but not `forced`."""
 
@@ -48,6 +55,9 @@ class Job(Struct, frozen=True, kw_only=True):
     rank: int = 0  # a call's jobs start from the lowest
     shortlist: bool = False  # whether the model may keep to the source's likely translations
     hop: int = 0  # which of its call's backends runs it
+    # Only for a model that adapts: a datastore, or whether to make entries of the prefix.
+    datastore: Datastore | None = None
+    recorded: bool = False
 
     def but(self, **changes: Any) -> "Job":
         return structs.replace(self, **changes)
@@ -77,6 +87,8 @@ class Decoded(Struct, frozen=True):
     phrases: tuple[PhrasePair, ...] = ()  # what a phrase-based model made it of
     omitted: tuple[str, ...] = ()  # the source words that those leave out
     rivals: Sequence[int] | None = None  # if noted: the tokens that nearly won, and those that did
+    entries: bytes = b""  # of a job that is `recorded`, one for each token
+    overruled: int = 0  # bit n % 64: a datastore has changed a row's choice of the nth token
 
 
 Outcome = tuple[Decoded, ...] | WordferryError  # best first

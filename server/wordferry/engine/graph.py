@@ -63,6 +63,9 @@ class Graph:
             each.name: _Tensor.of(each, _OUTPUTS.get((each.name, len(each.shape)), ()))
             for each in self.session.outputs
         }
+        self.states = file.states
+        if own := self.outputs.get(file.states):
+            self.outputs[file.states] = _Tensor(own.dtype, ("rows", "features"))
 
 
 class Frame(NamedTuple):

@@ -74,6 +74,7 @@ class Engine:
         self._searches = Searches(model, decoding, budget.rows, spellings)
         self._running: dict[int, _Sentence] = {}  # by place
         self._free_places = list(range(budget.rows))  # a heap
+        self.adapts = self._searches.adapts  # whether it takes jobs with datastores
         self._turn = Turn()
         self._turn_began = math.inf  # while it waits for work
         self._first_queued = math.inf  # of the first call in line

@@ -23,8 +23,11 @@ class Rows:
     Scores are natural logarithms, and a row's best come first.
     """
 
-    def __init__(self, most: int, decoding: Decoding, layers: int, heads: int) -> None:
-        self.layers, self.heads = layers, heads
+    def __init__(
+        self, most: int, decoding: Decoding, layers: int, heads: int, features: int = 0
+    ) -> None:
+        """`features` is the size of a row's state, if the model tells those."""
+        self.layers, self.heads, self.features = layers, heads, features
         bans = 1 + len(decoding.suppressed) + len(decoding.suppressed_first)
         self.cells = np.zeros(len(Step), np.int64)
         self.address: int = self.cells.ctypes.data
@@ -37,6 +40,7 @@ class Rows:
             (Step.BEST_TOKENS, np.int32, 2 * MAX_BEAM_SIZE),
             (Step.BEST_SCORES, np.float32, 2 * MAX_BEAM_SIZE),
             (Step.PROBE_SCORES, np.float32, MOST_PROBES),
+            (Step.STATES, np.float32, features),
         ):
             self._keep(name, np.zeros(most * width, dtype))
         self.rest()
@@ -69,6 +73,7 @@ class Rows:
             Step.BEST_SCORES: (rows, best),
             Step.PROBE_SCORES: (probes,),
             Step.ATTENTION: attention,
+            Step.STATES: (rows, self.features),
         }
 
     def arrays(self) -> dict[Step, Array]:

@@ -11,6 +11,7 @@ from wordferry.engine.loop import Engine
 from wordferry.engine.rows import StepModel
 from wordferry.engine.runners.portable import AttendingRunner, RecurrentRunner
 from wordferry.engine.runners.rnn import RnnRunner
+from wordferry.engine.runners.tap import with_states
 from wordferry.engine.search.constrained import Spell
 from wordferry.engine.step import Budget
 
@@ -28,6 +29,12 @@ class EngineSpec:
     @property
     def fused(self) -> bool:
         return self.variant.interface != PORTABLE_INTERFACE
+
+    @property
+    def tells_states(self) -> bool:
+        """Whether its steps give the decoder's states, which a datastore needs."""
+        on_cpu = self.device.name == "cpu" and not self.device.pads
+        return bool(self.bundle.manifest.cache) and (self.fused or on_cpu)
 
     def files(self) -> list[str]:
         """Those of the bundle that `start` reads."""
@@ -63,8 +70,10 @@ class EngineSpec:
             from wordferry.engine.runners.fused.runner import FusedRunner
 
             return FusedRunner(self.bundle, self.variant, self.device, self.budget, runtime())
-        graphs = open_graphs(self.device, self.graph_files())
-        return portable_runner(self.bundle.manifest, graphs, self.budget)
+        files = self.graph_files()
+        if self.tells_states:
+            files[1] = with_states(files[1])
+        return portable_runner(self.bundle.manifest, open_graphs(self.device, files), self.budget)
 
     def start(self, queue_limit: int) -> Engine:
         with explaining(self.bundle):

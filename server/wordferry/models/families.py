@@ -42,9 +42,9 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
         listed = Shortlist.load(bundle.read(manifest.shortlist)) if manifest.shortlist else None
     spec = EngineSpec(bundle, variant, device, given.budget, target.spellings())
     if isinstance(device, Gpus):
-        backend = _on_gpus(name, spec, source, target, device, limits.queue)
+        backend, adapts = _on_gpus(name, spec, source, target, device, limits.queue), False
     else:
-        backend = spec.start(limits.queue)
+        backend, adapts = (engine := spec.start(limits.queue)), engine.adapts
     running = (device.name, variant.precision, Gate(backend, limits), backend.close)
     heads = manifest.alignment_heads
     return Model(
@@ -59,6 +59,7 @@ def _neural(name: str, family: Family, bundle: Bundle[Manifest], given: Resource
         heads,
         None,
         listed,
+        adapts,
     )
 
 

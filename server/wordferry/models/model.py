@@ -85,6 +85,7 @@ class Model(_Loaded):
     heads: tuple[AlignmentHead, ...] = ()  # of attention, those that align
     aligner: AlignerModel | None = None  # for pairs that the model did not write
     shortlist: Shortlist | None = None
+    adapts: bool = False  # whether its searches can lean on a datastore
     least_doubt: float = 0.0  # in nats, that it has of a token even where it is sure
 
     @cached_property

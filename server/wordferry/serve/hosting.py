@@ -10,9 +10,9 @@ from wordferry.serve.protocol.handlers import HANDLERS, RESPONSES, Write
 from wordferry.service.calls import Recorder
 from wordferry.service.catalog import Catalog
 from wordferry.service.config import Config
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Found, Loader
 from wordferry.service.service import Service
+from wordferry.service.stores import Stores
 
 if TYPE_CHECKING:
     from wordferry.serve.pool.pool import Pool
@@ -27,7 +27,7 @@ async def hosting(
     found: Sequence[Found],
     load: Callable[[], Catalog],
     recorders: Sequence[Recorder],
-    glossaries: Glossaries,
+    stores: Stores,
 ) -> AsyncIterator[Host]:
     """`load` makes the first catalog with the `loader`, of the models that were `found`."""
     await asyncio.to_thread(lambda: loader.device)
@@ -39,7 +39,7 @@ async def hosting(
     async with AsyncExitStack() as stack:
         host: Host
         if config.workers == 1:
-            host = Service(await asyncio.to_thread(load), recorders, glossaries)
+            host = Service(await asyncio.to_thread(load), recorders, stores)
         else:
             from wordferry.serve.pool.models import Models
             from wordferry.serve.pool.pool import Pool
@@ -48,7 +48,7 @@ async def hosting(
             stack.push_async_callback(models.workers.close)
             await asyncio.gather(models.workers.start(), asyncio.to_thread(loader.compile))
             stack.callback(asyncio.create_task(models.share_memory()).cancel)
-            host = Pool(await asyncio.to_thread(load), recorders, glossaries, models, config)
+            host = Pool(await asyncio.to_thread(load), recorders, stores, models, config)
         stack.callback(host.catalog.close)
         yield host
 

@@ -23,9 +23,9 @@ from wordferry.serve.ports import Port
 from wordferry.serve.watcher import Watcher
 from wordferry.service.calls import Recorder
 from wordferry.service.config import Config
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Loader
 from wordferry.service.service import Service
+from wordferry.service.stores import Stores
 
 if TYPE_CHECKING:
     from wordferry.serve.metrics import Metrics
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 async def run_server(args: argparse.Namespace, config: Config) -> int:
-    fronts, glossaries = Fronts(args), Glossaries(config.glossaries)
+    fronts, stores = Fronts(args), Stores(config)
     loader = Loader(config)
     watcher = Watcher(args.model_list, loader) if args.model_list else None
     health = Health()
@@ -55,7 +55,7 @@ async def run_server(args: argparse.Namespace, config: Config) -> int:
             )
             load = watcher.first_catalog if watcher else partial(loader.catalog, found)
             service = await stack.enter_async_context(
-                hosting(config, loader, found, load, recorders, glossaries)
+                hosting(config, loader, found, load, recorders, stores)
             )
         except WordferryError:
             if stop.is_set():

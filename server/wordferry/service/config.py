@@ -39,6 +39,7 @@ class Config:
     memory: int | str | None = None  # bytes, or as in "500MB"
     mirror: str | None = None
     glossaries: str | os.PathLike[str] | None = None
+    tms: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         parse_device(self.device)

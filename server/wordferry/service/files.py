@@ -10,7 +10,14 @@ from wordferry.base.errors import (
     WordferryError,
 )
 from wordferry.base.limits import MAX_FILE_BYTES
-from wordferry.base.results import FileWarning, Translation, WarningCode
+from wordferry.base.results import (
+    FileSentence,
+    FileWarning,
+    MemoryUse,
+    Origin,
+    Translation,
+    WarningCode,
+)
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.update import update
 from wordferry.text.documents.docx import text_bytes
@@ -59,6 +66,7 @@ class Job:
                 codes = tuple((code.role, code.name, code.splits) for code in text.codes)
                 key = (document.text, document.format, document.counts.get(""), codes)
                 self._same.setdefault(key, []).append(text)
+        self.sentences: list[FileSentence] = []
         self.stated = self.file.language if kind.catalogue else ""
         self.translated, self.share = self.file.settled, min(self.file.share, 1.0)
         self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
@@ -67,6 +75,16 @@ class Job:
         """All its words, to detect their language by."""
         flows = [flow for texts in self._same.values() for flow in texts[0].document.flows]
         return Document("", Format.TEXT, _flows=[*flows, *map(Flow.plain, self.file.recalled)])
+
+    def tell_keys_apart(self) -> None:
+        """A memory may translate one text differently under each key."""
+        same, self._same = self._same, {}
+        for key, texts in same.items() if self._kind.catalogue else ():
+            for text in texts:
+                text.document.context = text.key
+                self._same.setdefault((key, text.key, text.document.original), []).append(text)
+        self._same = self._same or same
+        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def batches(self, workers: int) -> Iterator[list[list[Text]]]:
         batch: list[list[Text]] = []
@@ -93,6 +111,8 @@ class Job:
             for text in texts:
                 if isinstance(result, Translation) and text.accept(result.text):
                     self._warn(text, result)
+                    if result.provenance.memory is not MemoryUse.NONE:
+                        self._note_origins(text, result)
                     self.translated += 1
                 else:
                     cause = (
@@ -109,11 +129,23 @@ class Job:
         warnings = sorted(dict.fromkeys(file.warnings), key=lambda warning: warning.line)
         return content, file.record, warnings
 
+    def _note_origins(self, text: Text, result: Translation) -> None:
+        text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)
+        starts = [each.source_span[0] for each in result.sentences]
+        for each, line in zip(result.sentences, self._lines(text, starts), strict=True):
+            self.sentences.append(FileSentence(line, text.key, each.origin, each.match))
+
     def _warn(self, text: Text, result: Translation) -> None:
         text.problems = [*dict.fromkeys((each.code, each.message) for each in result.warnings)]
+        warnings = sorted(result.warnings, key=lambda w: w.source_span or (0, 0))
+        starts = [warning.source_span[0] if warning.source_span else 0 for warning in warnings]
+        for warning, line in zip(warnings, self._lines(text, starts), strict=True):
+            self.file.warnings.append(FileWarning(warning.code, warning.message, line, text.key))
+
+    def _lines(self, text: Text, starts: Sequence[int]) -> Iterator[int]:
+        """Of offsets in the text, which are in order."""
         line, done = self.file.line(text.offset) if text.offset >= 0 else 0, 0
-        for warning in sorted(result.warnings, key=lambda w: w.source_span or (0, 0)):
-            start = warning.source_span[0] if warning.source_span else 0
+        for start in starts:
             if line and not self._kind.catalogue:
                 line, done = line + text.document.text.count("\n", done, start), start
-            self.file.warnings.append(FileWarning(warning.code, warning.message, line, text.key))
+            yield line

@@ -36,7 +36,7 @@ MAX_GLOSSARIES, MAX_DICTIONARIES = 1000, 256  # the second in each
 MAX_GLOSSARY_BYTES = 10 << 20
 _KEPT_BYTES = 32 << 20  # of the files whose compiled terms stay in memory
 _ID = regex.compile(r"\w[\w.-]{0,127}")
-_SUFFIXES = (".tsv", ".csv")
+_SUFFIXES = (".tsv", ".csv", ".tbx")
 
 
 @dataclass(slots=True)

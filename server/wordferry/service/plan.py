@@ -17,6 +17,7 @@ from wordferry.base.results import Detection
 from wordferry.base.threads import checkpoint
 from wordferry.models.gate import Gate
 from wordferry.models.routing import Direction, Hop, Route
+from wordferry.service import tms
 from wordferry.service.catalog import Catalog
 from wordferry.service.paragraphs import parts_by_language
 from wordferry.text.detection import detect
@@ -26,7 +27,7 @@ from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 from wordferry.translate.batch import characters
 from wordferry.translate.options import Options, Settings, resolve
-from wordferry.translate.request import TextOptions
+from wordferry.translate.request import NO_TM, TextOptions
 
 _SENTENCE_CHARACTERS = 200  # to guess a call's size before it is read
 # Text is seldom in the target language already, and that guess would leave it untranslated.
@@ -47,6 +48,7 @@ class TranslateRequest:
     reading: TextOptions = field(default_factory=TextOptions)
     alignment: AlignOptions | None = None
     kin: bool = False  # its items are of one language, unless one is plainly of another
+    contexts: Sequence[str] = ()  # of its items, if any has one
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,9 @@ class FileRequest:
     source: Source
     direction: Direction
     options: Options = field(default_factory=Options)
-    reading: TextOptions = field(default_factory=TextOptions)  # only its glossaries count
+    reading: TextOptions = field(
+        default_factory=TextOptions
+    )  # only its glossaries and memories count
 
 
 @dataclass(slots=True)
@@ -82,6 +86,10 @@ def check(request: TranslateRequest) -> None:
     reading = request.reading
     if reading.raw and (reading.glossary or reading.stored or reading.format is not Format.TEXT):
         raise InvalidFieldError("raw", "cannot be combined with markup or a glossary.")
+    if reading.tm is not NO_TM:
+        tms.check_options(reading.tm)
+        if reading.raw and reading.tm.given:
+            raise InvalidFieldError("raw", "cannot be combined with a translation memory.")
     if len(reading.stored) > _MOST_STORED:
         raise InvalidFieldError("glossary_ids", f"may name {_MOST_STORED} glossaries at most.")
 

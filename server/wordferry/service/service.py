@@ -1,6 +1,5 @@
 """Requests in, results out, as plain dataclasses. Every front calls this, and nothing below it."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -37,13 +36,14 @@ from wordferry.models.routing import AUTO, Direction, Hop
 from wordferry.service import plan
 from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
+from wordferry.service.config import Config
 from wordferry.service.file_queue import FileQueue
 from wordferry.service.files import Job, Tell, reading_cost
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.model_cache import NoRoomError
 from wordferry.service.paragraphs import rejoined
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
 from wordferry.service.spreading import LEAST_SENTENCES, Portion, Spreader, Translated
+from wordferry.service.stores import Stores, Wording
 from wordferry.text.detection import detect
 from wordferry.text.glossary import Glossary
 from wordferry.text.markup.registry import Format
@@ -52,7 +52,7 @@ from wordferry.translate.batch import DocumentBatch, characters
 from wordferry.translate.check.judging import checked
 from wordferry.translate.detected import as_detected, doubts, unchanged
 from wordferry.translate.options import Options
-from wordferry.translate.request import Request, make_request
+from wordferry.translate.request import Memories, Request, make_request
 from wordferry.translate.scoring import score_pair
 from wordferry.translate.steps import run_steps
 
@@ -71,9 +71,9 @@ class Service:
         self,
         catalog: Catalog,
         recorders: Sequence[Recorder] = (),
-        glossaries: Glossaries | None = None,
+        stores: Stores | None = None,
     ) -> None:
-        self.glossaries = glossaries or Glossaries()
+        self.stores = stores or Stores(Config())
         self.catalog = LiveCatalog(catalog)
         self.calls = Calls(self.catalog, recorders)
         self._files = FileQueue()
@@ -108,14 +108,16 @@ class Service:
         hops, found = await self._file_hops(job, direction)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
         provenance, done = Provenance("", "", direction.target_tag, direction.target_tag), 0
+        wording = Wording(terms)
         if hops:
-            terms = await self._with_stored(terms, reading.stored, hops, bool(found))
+            wording = await self.stores.wording(terms, reading, hops, direction, bool(found))
+            wording = await wording.with_catalogue(job)
             provenance = Provenance("", "", hops[0].source, hops[-1].target)
         for batch in job.batches(current_caller().helpers) if hops else ():
             if tell:
                 await tell(done / job.characters)
             items = [(texts[0].document, "") for texts in batch]
-            results = await self._run(shared, hops, items, terms, None)
+            results = await self._run(shared, hops, items, wording, None)
             await compute(partial(job.take, batch, results), characters(_texts(items)))
             done += sum(len(document.text) for document, _ in items)
             provenance = next(
@@ -125,7 +127,8 @@ class Service:
         if found:
             provenance = replace(provenance, confidence=found.confidence)
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
-        counts = job.translated, len(job.file.recalled)
+        sentences = sorted(job.sentences, key=lambda sentence: sentence.line)
+        counts = job.translated, len(job.file.recalled), sentences
         return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
 
     async def translate_portion(self, portion: Portion) -> Translated:
@@ -133,7 +136,8 @@ class Service:
         with suppress(NoRoomError):
             async with self.calls.catalog.holding(portion.hops, portion.cost, False) as routes:
                 with self.calls.admitting("", {route.model.gate: 0 for route in routes}):
-                    return await portion.translate(routes)
+                    adapter = self.stores.adapter(routes, portion.reading.tm)
+                    return await portion.translate(routes, Memories((), 0.0, adapter))
         return None
 
     async def drain(self, seconds: float) -> None:
@@ -248,16 +252,6 @@ class Service:
             raise error
         return next(iter(sorting.groups)), sorting.detected.get(0)
 
-    async def _with_stored(
-        self, terms: Glossary, names: Sequence[str], hops: Sequence[Hop], detected: bool
-    ) -> Glossary:
-        if not names:
-            return terms
-        asked = (current_caller().key, hops[0].source, hops[-1].target, detected)
-        return terms.over(
-            await asyncio.to_thread(lambda: [self.glossaries.compiled(n, *asked) for n in names])
-        )
-
     async def _attending(
         self, direction: Direction, text: str, names: Sequence[str]
     ) -> tuple[Direction, Sequence[Hop]]:
@@ -296,6 +290,8 @@ class Service:
             Document(text, reading.format, reading.tags, reading.breaks)
             for text, _ in request.items
         ]
+        for document, context in zip(documents, request.contexts, strict=False):
+            document.context = context
         whole = reading.raw or not reading.split
         divisible = {i for i, (_, prefix) in enumerate(request.items) if not (prefix or whole)}
         sorting = await self._sort(direction, documents, not reading.raw, request.kin, divisible)
@@ -312,7 +308,8 @@ class Service:
         ) -> Sequence[Translation | WordferryError]:
             items = [(documents[index], prefixes[index]) for index in indices]
             if hops:
-                own = await self._with_stored(terms, reading.stored, hops, bool(sorting.detected))
+                detected = bool(sorting.detected)
+                own = await self.stores.wording(terms, reading, hops, direction, detected)
                 return await self._run(request, hops, items, own, write)
             same = Provenance(
                 "", "", "" if direction.is_open else direction.target_tag, direction.target_tag
@@ -334,7 +331,7 @@ class Service:
         request: TranslateRequest,
         hops: Sequence[Hop],
         items: Sequence[tuple[Document, str]],
-        terms: Glossary,
+        wording: Wording,
         write: Write | None,
     ) -> list[Translation | WordferryError]:
         catalog, texts = self.calls.catalog, _texts(items)
@@ -342,7 +339,13 @@ class Service:
         async with catalog.holding(hops, size) as routes:
             planned = plan.plan_translation(catalog, routes, request, texts)
             with self.calls.admitting(",".join(hop.model for hop in hops), planned.demands):
-                shared = make_request(routes, planned.settings, request.reading, terms, bool(write))
+                reading, memories = (
+                    request.reading,
+                    self.stores.memories(routes, wording, request.reading.tm),
+                )
+                shared = make_request(
+                    routes, planned.settings, reading, wording.terms, bool(write), memories
+                )
                 call = await compute(partial(DocumentBatch, shared, items), size)
                 async with aclosing(call.run(_spreader(shared, hops, call))) as pieces:
                     async for piece in pieces:

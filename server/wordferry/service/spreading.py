@@ -15,7 +15,7 @@ from wordferry.text.glossary import Glossary
 from wordferry.translate.batch import run_segments
 from wordferry.translate.options import Settings
 from wordferry.translate.prepare.segments import SourceSegment
-from wordferry.translate.request import Request, TextOptions, make_request
+from wordferry.translate.request import Memories, Request, TextOptions, TmOptions, make_request
 from wordferry.translate.restore.assembly import TranslatedSegment
 
 LEAST_SENTENCES = 8  # that are worth spreading
@@ -33,14 +33,16 @@ class Portion:
     settings: Sequence[Settings]
     reading: TextOptions
     terms: Glossary
-    segments: Sequence[SourceSegment]
+    segments: Sequence[SourceSegment]  # with their matches
 
     @property
     def cost(self) -> int:
         return sum([each.sentence.end - each.sentence.start + _ITEM_COST for each in self.segments])
 
-    async def translate(self, routes: Sequence[Route]) -> list[TranslatedSegment | WordferryError]:
-        request = make_request(routes, self.settings, self.reading, self.terms, False)
+    async def translate(
+        self, routes: Sequence[Route], memories: Memories | None
+    ) -> list[TranslatedSegment | WordferryError]:
+        request = make_request(routes, self.settings, self.reading, self.terms, False, memories)
         async with aclosing(run_segments(request, self.segments)) as run:
             done = {
                 at: got async for news in run for at, got in news if not isinstance(got, Progress)
@@ -87,9 +89,9 @@ class Spreader:
         request = self.request
         hops = [request, *filter(None, [request.onward])]
         nested = any(kept.branches for each in segments for kept in each.sentence.kept)
-        reading, terms = (
-            replace(request.options, glossary=()),
-            request.glossary if nested else Glossary(),
-        )
+        adapts = bool(request.memories and request.memories.adapter)
+        reading = replace(request.options, glossary=(), tm=TmOptions(adapt=adapts))
+        terms = request.glossary if nested else Glossary()
         portion = Portion(self.hops, [hop.settings for hop in hops], reading, terms, segments)
-        return await self.ask(portion) or await portion.translate([hop.route for hop in hops])
+        routes = [hop.route for hop in hops]
+        return await self.ask(portion) or await portion.translate(routes, request.memories)

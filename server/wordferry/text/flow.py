@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from wordferry.base.errors import NestingTooDeepError
 from wordferry.base.results import Span
+from wordferry.text.pairs import Matches
 
 MAX_DEPTH = 512  # of elements, as in web browsers
 OBJECT = "\ufffc"  # in a flow's text: markup that reads as a word, such as <code>ls</code>
@@ -153,13 +154,25 @@ class SourceSentence:
     end: int
     kept: Sequence[Kept] = ()
     in_message: bool = False  # of ICU, where an apostrophe can quote what follows
+    matches: Matches | None = None  # of a translation memory
 
     def part(self, start: int, end: int) -> "SourceSentence":
         """The range must not cut a kept span."""
         if start == self.start and end == self.end:
             return self
         first, last = (bisect_left(self.kept, offset, key=_START) for offset in (start, end))
-        return SourceSentence(self.flow, start, end, self.kept[first:last], self.in_message)
+        kept = self.kept[first:last]
+        return SourceSentence(self.flow, start, end, kept, self.in_message, self.matches)
+
+
+def extent(sentence: SourceSentence) -> Span:
+    """Where a sentence is in the document, with the tags at its edges that move with its words."""
+    flow = sentence.flow
+    start, end = flow.span(sentence.start, sentence.end)
+    if marks := flow.movable(sentence.start, sentence.end):
+        last = flow.marks[marks[-1]]
+        return min(start, flow.marks[marks[0]].start), max(end, last.start + len(last.text))
+    return start, end
 
 
 def check_depth(depth: int, what: str, offset: int, limit: int = MAX_DEPTH) -> None:

@@ -20,7 +20,7 @@ STANDARD_INPUT = "-"
 
 _CHUNK = 1 << 16
 _FRAGMENT = 1 << 18  # characters of one line that are held at once
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")  # the codecs that a byte-order mark names
 _BINARY = {
     b"%PDF-": "a PDF",
@@ -84,25 +84,27 @@ def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
     """Yields the text as it arrives, with its line endings. Detects gzip and a byte-order mark."""
     name = describe(path)
     try:
+        # A reader of our own: the interpreter aborts if it exits while sys.stdin is being read.
+        piped = name != path
+        raw = io.FileIO(sys.stdin.fileno(), closefd=False) if piped else io.FileIO(Path(path))
+        yield from stream_text(io.BufferedReader(raw), name, encoding)
+    except OSError as error:
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+        raise InputError(f"Cannot read {name}: {cause}.") from None
+
+
+def stream_text(file: "io.BufferedReader[Any]", name: str, encoding: str | None) -> Iterator[str]:
+    """The same for one that is open. It is closed at the end."""
+    try:
         with ExitStack() as stack:
-            # A reader of our own: the interpreter aborts if it exits while sys.stdin is being read.
-            raw = (
-                io.FileIO(sys.stdin.fileno(), closefd=False)
-                if name != path
-                else io.FileIO(Path(path))
-            )
-            buffered = stack.enter_context(io.BufferedReader(raw))
-            stream: Any = buffered
-            if buffered.peek(2).startswith(_GZIP):
-                stream = stack.enter_context(gzip.GzipFile(fileobj=buffered))
+            stream: Any = stack.enter_context(file)
+            if file.peek(2).startswith(GZIP):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=file))
             check_is_text(name, stream.peek(5))
             marked = json.detect_encoding(stream.peek(4))
             yield from _decode(stream, marked if marked in _MARKED else encoding or "utf-8", name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged gzip file: {error}.") from None
-    except OSError as error:
-        cause = "it is closed" if error.errno == errno.EBADF else error.strerror
-        raise InputError(f"Cannot read {name}: {cause}.") from None
 
 
 def _decode(stream: BinaryIO, codec: str, name: str) -> Iterator[str]:

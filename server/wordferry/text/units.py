@@ -37,6 +37,8 @@ class Document:
     # The number to show the model for each of ICU's plural forms, and under "" for the text itself.
     counts: Mapping[str, str] = field(default_factory=dict)
     only: Sequence[Span] = ()  # the parts to translate, in order, if not all of it
+    context: str = ""  # its key, by which a memory chooses among translations
+    original: str = ""  # as its file has it, if it has been rewritten for the model
     _flows: list[Flow] | None = None
 
     @property

@@ -74,6 +74,8 @@ class SegmentedDocument:
 
     def _segments(self, way: Way) -> Iterator[tuple[SourceSegment, PendingSegment]]:
         request, sentences, prefixes = self._request, iter(self.sentences), self._prefixes
+        if request.lookup:
+            sentences = request.lookup.matched(self.source, self.sentences, not self._prefix)
         ahead: list[SourceSegment] = []
         while len(ahead) < len(prefixes) and (sentence := next(sentences, None)):
             ahead += segments(sentence, request, anchored=True)

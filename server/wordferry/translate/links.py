@@ -55,7 +55,7 @@ def link_source(
     """The best that a model has. `search` is the job that found the translation, and its answer."""
     if phrases:
         return _Phrases(phrases)
-    return _Attention(route, search) if route.model.heads else _Positions(route.model.name)
+    return _Attention(route, search) if route.model.heads else Positions(route.model.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,8 @@ class _Attention:
             listed = self.search[0].shortlist and self.route.model.manifest.shortlist
             total = sum(own.log_probabilities)
             return TokenLinks(looks(self.route, own), *((None, total) if listed else (total, None)))
-        [[forced]] = yield [job.but(scored=scored)]
+        datastore = self.search[0].datastore if self.search and scored else None
+        [[forced]] = yield [job.but(scored=scored, datastore=datastore)]
         return TokenLinks(
             looks(self.route, forced), sum(forced.log_probabilities) if scored else None
         )
@@ -109,7 +110,7 @@ class _Phrases(_OnlyWords):
 
 
 @dataclass(frozen=True)
-class _Positions(_OnlyWords):
+class Positions(_OnlyWords):
     guessing: str
 
     def words(self, pair: Pair) -> Steps[Links]:

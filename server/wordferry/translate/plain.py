@@ -11,10 +11,12 @@ from wordferry.engine.backend import Decoded, Job
 from wordferry.text.flow import SourceSentence
 from wordferry.text.protected import find_symbols
 from wordferry.translate.check import labels
+from wordferry.translate.check.adapted import AdaptationCheck
 from wordferry.translate.check.grounding import Examination, is_doubtful
 from wordferry.translate.check.inspection import Inspector
 from wordferry.translate.check.polarity import contrast_problems, needs_rivals
 from wordferry.translate.check.quality import quality
+from wordferry.translate.decode.adaptation import with_datastore
 from wordferry.translate.decode.jobs import Prefix, hypothesis, search_job
 from wordferry.translate.prepare.casing import Casing, recased
 from wordferry.translate.prepare.segments import SourceSegment, segments
@@ -59,6 +61,8 @@ class ShortWay:
         flow, start, end = sentence.flow, sentence.start, sentence.end
         if not self._open or sentence.kept or sentence.in_message or end - start > _LONGEST:
             return None
+        if sentence.matches and sentence.matches.recalled:
+            return None
         text = flow.text[start:end].lstrip(" ")
         if flow.escapes or flow.keys or not self._is_plain(text):
             return None
@@ -93,17 +97,25 @@ class ShortWay:
     def _steps(
         self, segment: SourceSegment, source: str, words: Sequence[int]
     ) -> Steps[TranslatedSegment]:
-        job, model = search_job(self._request, words, self._prefix), self._route.model
+        if segment.sentence.matches:
+            segment = yield from with_datastore(self._request, segment)
+        model = self._route.model
+        job = search_job(self._request, words, self._prefix, segment.datastore)
         [decoded] = yield [job]
         target, fault = self._sound_text(source, job, decoded), None
         if target and self._verifies and is_doubtful(model, decoded[0]):
             search = (job, decoded[0])
             fault = yield from Examination(self._route, source, search, decoded[0]).fault()
+        if target and self._verifies and segment.datastore and not fault:
+            check = AdaptationCheck(self._route)
+            if (yield from check.with_fewer_matches(segment, source, job, decoded[0])):
+                target = ""
         if fault or not target:
             stages = translate_segment(self._request, segment, done=(job, decoded), fault=fault)
             return (yield from stages.steps)
         best = hypothesis(segment.sentence.flow.escape(target), decoded[0], ())
-        return TranslatedSegment((best,), len(job.source), (), "", quality(model, decoded[0], 0))
+        score = quality(model, decoded[0], 0)
+        return TranslatedSegment((best,), len(job.source), (), "", score, *segment.origin)
 
     def _sound_text(self, source: str, job: Job, decoded: Sequence[Decoded]) -> str:
         """The best hypothesis's, unless the stages would mend it, warn of it or try again."""

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wordferry.base.results import Hypothesis, ResultWarning, WarningCode
+from wordferry.text.flow import extent
+from wordferry.translate.check.adapted import AdaptationCheck
 from wordferry.translate.check.grounding import Fault
-from wordferry.translate.check.inspection import Inspector
+from wordferry.translate.check.inspection import Inspector, codes
 from wordferry.translate.check.quality import quality
-from wordferry.translate.check.verification import Verifier
+from wordferry.translate.check.verification import FLAWS, Verifier
+from wordferry.translate.decode.adaptation import leaning_on, with_datastore
 from wordferry.translate.decode.jobs import hypothesis
 from wordferry.translate.decode.search import Candidate, Searched, SegmentDecoder
 from wordferry.translate.decode.terms import with_inflected_terms
 from wordferry.translate.pivot import SecondHop
 from wordferry.translate.prepare.placeholders import Placeholder, without_stand_ins
 from wordferry.translate.prepare.segments import SourceSegment, segments
-from wordferry.translate.prepare.source import extent
 from wordferry.translate.request import Request
 from wordferry.translate.restore.assembly import Assembly, PendingSegment, TranslatedSegment
 from wordferry.translate.restore.finish import restored
+from wordferry.translate.restore.recalled import recalled
 from wordferry.translate.steps import Steps
 
 _Ranked = list[tuple[Candidate, Hypothesis]]  # best first, each with its scores
@@ -36,6 +39,8 @@ def translate_segment(
 
     A search that is `done` is not repeated, nor is the examination that found its `fault`.
     """
+    if (matches := segment.sentence.matches) and matches.recalled:
+        return PendingSegment(matches.recalled.span, recalled(request, segment, matches))
     stages = _Stages(request, segment, prefix, whole)
     return PendingSegment(stages.span, stages.run(done, fault), stages.settled)
 
@@ -59,17 +64,21 @@ class _Stages:
             return TranslatedSegment(
                 (), 0, (ResultWarning(WarningCode.UNTRANSLATED, _FOREIGN, self.span),)
             )
-        # Prepare, and decode.
+        # Prepare, decode and check.
         segment = yield from with_inflected_terms(request, segment)
-        self._decoder = decoder = SegmentDecoder(request, segment, self._prefix, self._whole)
-        decoder.done = done
-        best = yield from decoder.search()
-        # Check. That may decode again.
+        segment = yield from with_datastore(request, segment)
         self._inspector = Inspector(request, self._verifies)
-        verifier = Verifier(request, segment, self._inspector, fault)
-        best = self._inspector.inspected(decoder, best)
-        if self._verifies:
-            decoder, best = yield from verifier.verified(decoder, best)
+        decoder, best, verifier = yield from self._checked(segment, done, fault)
+        check = AdaptationCheck(request.route)
+        while self._verifies and segment.datastore:
+            searched = (decoder.n_best.shown, decoder.n_best.job, decoder.n_best.best)
+            if not (fewer := (yield from check.with_fewer_matches(segment, *searched))):
+                break
+            decoder, best, verifier = yield from self._checked(segment := fewer)
+        if self._verifies and segment.datastore and codes(best) & FLAWS:
+            alone = yield from self._checked(plain := leaning_on(segment, ()))
+            if codes(alone[1]) < codes(best):
+                segment, (decoder, best, verifier) = plain, alone
         tokens = len(decoder.n_best.job.source)
         if withheld := self._withheld(best, tokens):
             return withheld
@@ -85,12 +94,26 @@ class _Stages:
             score, middle = min(score, hop.quality), hop.plain
         # Restore.
         messages, warnings = yield from self._messages(decoder.prepared.placeholders)
-        hypotheses = []
+        hypotheses, source = [], (decoder.prepared, decoder.n_best.input)
         for candidate, scored in ranked:
-            text = yield from restored(request, decoder, candidate, messages)
+            text = yield from restored(request, *source, candidate, messages)
             hypotheses.append(scored if text == scored.text else replace(scored, text=text))
         warnings += [ResultWarning(*problem, self.span) for problem in ranked[0][0].problems]
-        return TranslatedSegment((*hypotheses,), tokens, (*warnings,), middle, score)
+        return TranslatedSegment(
+            (*hypotheses,), tokens, (*warnings,), middle, score, *segment.origin
+        )
+
+    def _checked(
+        self, segment: SourceSegment, done: Searched | None = None, fault: Fault | None = None
+    ) -> Steps[tuple[SegmentDecoder, Candidate, Verifier]]:
+        """Decodes, and checks. That may decode again."""
+        self._decoder = decoder = SegmentDecoder(self._request, segment, self._prefix, self._whole)
+        decoder.done = done
+        best = self._inspector.inspected(decoder, (yield from decoder.search()))
+        verifier = Verifier(self._request, segment, self._inspector, fault)
+        if self._verifies:
+            decoder, best = yield from verifier.verified(decoder, best)
+        return decoder, best, verifier
 
     def _ranked(
         self, decoder: SegmentDecoder, best: Candidate, verifier: Verifier

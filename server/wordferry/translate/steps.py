@@ -43,6 +43,7 @@ async def run_steps(
     rounds = _Rounds(works, window)
     await compute(rounds.fill, characters)
     with closing(Submission(backends)) as submission:
+        submission.add(rounds.take_jobs(rounds.active))  # a call is admitted by its sentences
         while rounds.news or rounds.active:
             submission.add(rounds.take_jobs())
             if news := rounds.take_news():
@@ -64,13 +65,17 @@ class _Rounds(Generic[_Key, _T]):
         self._window = window
         self._jobs: list[Job] = []
         self._numbered = 0
+        # The works that wait for another's recorded job too, by that job and by its number.
+        self._shared: dict[Job, list[tuple[_Work[_Key, _T], int]]] = {}
+        self._recorded: dict[int, Job] = {}
 
     @property
     def has_room(self) -> bool:
         return self._works is not None and self.active <= self._window // 2
 
-    def take_jobs(self) -> list[Job]:
-        jobs, self._jobs = self._jobs, []
+    def take_jobs(self, most: int | None = None) -> list[Job]:
+        jobs = self._jobs[:most]
+        del self._jobs[:most]
         return jobs
 
     def take_news(self) -> list[tuple[_Key, _T | WordferryError | Progress]]:
@@ -93,10 +98,13 @@ class _Rounds(Generic[_Key, _T]):
             if isinstance(update, Progress):
                 self.news.append((self.owners[update.index][0].key, update))
                 continue
-            work, place = self.owners.pop(update.index)
-            work.outcomes[place] = update.outcome
-            if None not in work.outcomes:
-                self._advance(work, _FOLLOW_UP)
+            waiting = [self.owners.pop(update.index)]
+            if self._recorded and (job := self._recorded.pop(update.index, None)):
+                waiting += self._shared.pop(job)
+            for work, place in waiting:
+                work.outcomes[place] = update.outcome
+                if None not in work.outcomes:
+                    self._advance(work, _FOLLOW_UP)
 
     def _advance(self, work: _Work[_Key, _T], rank: int) -> None:
         try:
@@ -115,6 +123,11 @@ class _Rounds(Generic[_Key, _T]):
         else:
             work.outcomes = [None] * len(jobs)
             for place, job in enumerate(jobs):
+                if job.recorded and job in self._shared:
+                    self._shared[job].append((work, place))
+                    continue
+                if job.recorded:
+                    self._shared[job], self._recorded[self._numbered] = [], job
                 self.owners[self._numbered] = (work, place)
                 own = self._numbered if job.stream else rank
                 self._jobs.append(job if own == job.rank else job.but(rank=own))

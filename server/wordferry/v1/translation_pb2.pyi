@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from wordferry.v1 import alignment_pb2 as _alignment_pb2
 from wordferry.v1 import common_pb2 as _common_pb2
+from wordferry.v1 import tm_pb2 as _tm_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -216,6 +217,8 @@ class TranslateRequest(_message.Message):
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
+    TM_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -242,8 +245,10 @@ class TranslateRequest(_message.Message):
     raw: _builtins.bool
     """Gives the text to the model as it is, and returns what the model writes:
     nothing is split, carried over, restored or stopped. For comparisons with
-    other decoders. It cannot be combined with markup or a glossary.
+    other decoders. It cannot be combined with markup, a glossary or a memory.
     """
+    context: _builtins.str
+    """The text's key. A memory's pair with this context wins over the others."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
@@ -262,6 +267,10 @@ class TranslateRequest(_message.Message):
         or in an earlier one wins.
         """
 
+    @_builtins.property
+    def tm(self) -> _tm_pb2.TmOptions:
+        """Translation memories to reuse and to lean on."""
+
     def __init__(
         self,
         *,
@@ -277,10 +286,12 @@ class TranslateRequest(_message.Message):
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
+        tm: _tm_pb2.TmOptions | None = ...,
+        context: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "context", b"context", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -327,6 +338,7 @@ class BatchTranslateRequest(_message.Message):
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
+    TM_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
     text. If it is empty and several lead to the target, it is detected too.
@@ -346,7 +358,7 @@ class BatchTranslateRequest(_message.Message):
     raw: _builtins.bool
     """Gives the text to the model as it is, and returns what the model writes:
     nothing is split, carried over, restored or stopped. For comparisons with
-    other decoders. It cannot be combined with markup or a glossary.
+    other decoders. It cannot be combined with markup, a glossary or a memory.
     """
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchItem]:
@@ -370,6 +382,10 @@ class BatchTranslateRequest(_message.Message):
         or in an earlier one wins.
         """
 
+    @_builtins.property
+    def tm(self) -> _tm_pb2.TmOptions:
+        """Translation memories to reuse and to lean on."""
+
     def __init__(
         self,
         *,
@@ -384,10 +400,11 @@ class BatchTranslateRequest(_message.Message):
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
+        tm: _tm_pb2.TmOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -401,6 +418,7 @@ class BatchItem(_message.Message):
 
     TEXT_FIELD_NUMBER: _builtins.int
     TARGET_PREFIX_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     target_prefix: _builtins.str
@@ -408,15 +426,18 @@ class BatchItem(_message.Message):
     part of the result, less the white space around its sentences. The model
     may continue its last word.
     """
+    context: _builtins.str
+    """The text's key. A memory's pair with this context wins over the others."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         target_prefix: _builtins.str = ...,
+        context: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -496,6 +517,8 @@ class StreamTranslateRequest(_message.Message):
     NO_SPLIT_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
+    TM_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -522,8 +545,10 @@ class StreamTranslateRequest(_message.Message):
     raw: _builtins.bool
     """Gives the text to the model as it is, and returns what the model writes:
     nothing is split, carried over, restored or stopped. For comparisons with
-    other decoders. It cannot be combined with markup or a glossary.
+    other decoders. It cannot be combined with markup, a glossary or a memory.
     """
+    context: _builtins.str
+    """The text's key. A memory's pair with this context wins over the others."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
@@ -542,6 +567,10 @@ class StreamTranslateRequest(_message.Message):
         or in an earlier one wins.
         """
 
+    @_builtins.property
+    def tm(self) -> _tm_pb2.TmOptions:
+        """Translation memories to reuse and to lean on."""
+
     def __init__(
         self,
         *,
@@ -557,10 +586,12 @@ class StreamTranslateRequest(_message.Message):
         no_split: _builtins.bool = ...,
         raw: _builtins.bool = ...,
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
+        tm: _tm_pb2.TmOptions | None = ...,
+        context: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "context", b"context", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -612,6 +643,7 @@ class Translation(_message.Message):
     ALIGNMENT_FIELD_NUMBER: _builtins.int
     SOURCE_CONFIDENCE_FIELD_NUMBER: _builtins.int
     PIVOT_FIELD_NUMBER: _builtins.int
+    TM_USE_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The translated text."""
     finish_reason: Global___FinishReason.ValueType
@@ -628,6 +660,8 @@ class Translation(_message.Message):
     """The model's target language that the request was routed to."""
     source_confidence: _builtins.float
     """Set if source_language was detected: how sure that is, from 0 to 1."""
+    tm_use: _tm_pb2.TmUse.ValueType
+    """How far the call's translation memories were used."""
     @_builtins.property
     def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sentence]:
         """The parts that the model translated, in order. The text around them is
@@ -671,10 +705,11 @@ class Translation(_message.Message):
         alignment: _alignment_pb2.Alignment | None = ...,
         source_confidence: _builtins.float | None = ...,
         pivot: Global___Pivot | None = ...,
+        tm_use: _tm_pb2.TmUse.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "alignment", b"alignment", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "alignment", b"alignment", "finish_reason", b"finish_reason", "model", b"model", "pivot", b"pivot", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "alignment", b"alignment", "finish_reason", b"finish_reason", "model", b"model", "pivot", b"pivot", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "source_token_count", b"source_token_count", "target_language", b"target_language", "target_token_count", b"target_token_count", "text", b"text", "tm_use", b"tm_use", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
     _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
@@ -712,7 +747,7 @@ Global___Pivot: _TypeAlias = Pivot  # noqa: Y015
 
 @_typing.final
 class Sentence(_message.Message):
-    """A part of a document that the model translated in one piece."""
+    """A part of a document that was translated in one piece."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -721,6 +756,8 @@ class Sentence(_message.Message):
     HYPOTHESES_FIELD_NUMBER: _builtins.int
     PIVOT_TEXT_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
     pivot_text: _builtins.str
     """With a pivot, the sentence in that language, without markup. The scores of
     the hypotheses are those of the second hop.
@@ -729,6 +766,8 @@ class Sentence(_message.Message):
     """From 0 to 1: how good the best hypothesis is likely to be. It ranks one
     model's sentences, and is no probability. A withheld sentence has 0.
     """
+    origin: _tm_pb2.Origin.ValueType
+    """Who wrote it. One from a memory has one hypothesis, no tokens and quality 1."""
     @_builtins.property
     def source_span(self) -> _common_pb2.Span:
         """Where it is in the request's text."""
@@ -743,6 +782,10 @@ class Sentence(_message.Message):
         with different tokens.
         """
 
+    @_builtins.property
+    def match(self) -> _tm_pb2.TmMatch:
+        """The nearest part of the call's memories, if any shares a word with it."""
+
     def __init__(
         self,
         *,
@@ -751,10 +794,12 @@ class Sentence(_message.Message):
         hypotheses: _abc.Iterable[Global___Hypothesis] | None = ...,
         pivot_text: _builtins.str = ...,
         quality: _builtins.float = ...,
+        origin: _tm_pb2.Origin.ValueType = ...,
+        match: _tm_pb2.TmMatch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "pivot_text", b"pivot_text", "quality", b"quality", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "match", b"match", "origin", b"origin", "pivot_text", b"pivot_text", "quality", b"quality", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1266,6 +1311,7 @@ class TranslateFileRequest(_message.Message):
     PREVIOUS_FIELD_NUMBER: _builtins.int
     RECORD_FIELD_NUMBER: _builtins.int
     ANCHORS_FIELD_NUMBER: _builtins.int
+    TM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1312,6 +1358,12 @@ class TranslateFileRequest(_message.Message):
     def anchors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fragments by which other files link to this Markdown file's headings."""
 
+    @_builtins.property
+    def tm(self) -> _tm_pb2.TmOptions:
+        """Translation memories to reuse and to lean on. What people have translated in
+        a catalogue is always one of them.
+        """
+
     def __init__(
         self,
         *,
@@ -1328,10 +1380,11 @@ class TranslateFileRequest(_message.Message):
         previous: _builtins.bytes = ...,
         record: _builtins.str = ...,
         anchors: _abc.Iterable[_builtins.str] | None = ...,
+        tm: _tm_pb2.TmOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1380,6 +1433,7 @@ class StreamTranslateFileRequest(_message.Message):
     PREVIOUS_FIELD_NUMBER: _builtins.int
     RECORD_FIELD_NUMBER: _builtins.int
     ANCHORS_FIELD_NUMBER: _builtins.int
+    TM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1426,6 +1480,12 @@ class StreamTranslateFileRequest(_message.Message):
     def anchors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fragments by which other files link to this Markdown file's headings."""
 
+    @_builtins.property
+    def tm(self) -> _tm_pb2.TmOptions:
+        """Translation memories to reuse and to lean on. What people have translated in
+        a catalogue is always one of them.
+        """
+
     def __init__(
         self,
         *,
@@ -1442,10 +1502,11 @@ class StreamTranslateFileRequest(_message.Message):
         previous: _builtins.bytes = ...,
         record: _builtins.str = ...,
         anchors: _abc.Iterable[_builtins.str] | None = ...,
+        tm: _tm_pb2.TmOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1496,6 +1557,8 @@ class TranslatedFile(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     SOURCE_CONFIDENCE_FIELD_NUMBER: _builtins.int
     PIVOT_FIELD_NUMBER: _builtins.int
+    TM_USE_FIELD_NUMBER: _builtins.int
+    SENTENCES_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
     """The new file. One that was in a legacy encoding is now UTF-8."""
     format: _builtins.str
@@ -1514,6 +1577,8 @@ class TranslatedFile(_message.Message):
     """The model's target language that the request was routed to."""
     source_confidence: _builtins.float
     """Set if source_language was detected: how sure that is, from 0 to 1."""
+    tm_use: _tm_pb2.TmUse.ValueType
+    """How far the call's translation memories were used."""
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
         """Reasons to check it, in the order of the source."""
@@ -1525,6 +1590,10 @@ class TranslatedFile(_message.Message):
     @_builtins.property
     def pivot(self) -> Global___Pivot:
         """Set if no model has the pair, so that two translated it in turn."""
+
+    @_builtins.property
+    def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileSentence]:
+        """If it had any: where each sentence that was translated came from."""
 
     def __init__(
         self,
@@ -1540,16 +1609,54 @@ class TranslatedFile(_message.Message):
         model: _common_pb2.ModelVersion | None = ...,
         source_confidence: _builtins.float | None = ...,
         pivot: Global___Pivot | None = ...,
+        tm_use: _tm_pb2.TmUse.ValueType = ...,
+        sentences: _abc.Iterable[Global___FileSentence] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "tm_use", b"tm_use", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
     _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__source_confidence) -> _WhichOneofReturnType__source_confidence | None: ...
 
 Global___TranslatedFile: _TypeAlias = TranslatedFile  # noqa: Y015
+
+@_typing.final
+class FileSentence(_message.Message):
+    """Where the translation of one of a file's sentences came from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINE_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    line: _builtins.int
+    """The line of the source file, from 1. It is 0 if there is none."""
+    key: _builtins.str
+    """The entry's key, or in a DOCX the part and the paragraph."""
+    origin: _tm_pb2.Origin.ValueType
+    """Who wrote it."""
+    @_builtins.property
+    def match(self) -> _tm_pb2.TmMatch:
+        """The nearest part of the call's memories, if any shares a word with it."""
+
+    def __init__(
+        self,
+        *,
+        line: _builtins.int = ...,
+        key: _builtins.str = ...,
+        origin: _tm_pb2.Origin.ValueType = ...,
+        match: _tm_pb2.TmMatch | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "line", b"line", "match", b"match", "origin", b"origin"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileSentence: _TypeAlias = FileSentence  # noqa: Y015
 
 @_typing.final
 class FileWarning(_message.Message):

@@ -34,6 +34,7 @@ class Step(IntEnum):
     BEST_SCORES = auto()
     PROBE_SCORES = auto()
     ATTENTION = auto()  # [observed, layer × head, longest]
+    STATES = auto()  # [row, feature]: what the output layer has read, if the model tells
     WIDEST = auto()  # no address: the most positions of one hypothesis
 
 
@@ -60,6 +61,7 @@ class Batch(IntEnum):
     STOP_EARLY = auto()
     MOST_ROWS = auto()  # up to which a step takes later tokens of prefixes
     MAPS = auto()  # layers × heads
+    NEIGHBOURS = auto()  # an address
 
 
 class Ending(IntEnum):
@@ -124,6 +126,61 @@ def memory(given: int, max_length: int, beam_size: int, n_best: int) -> tuple[in
     """
     answers = given + max_length * beam_size * NODE
     return given, answers, answers + (n_best + 1) * 2 * max_length
+
+
+class Neighbours(IntEnum):
+    """What the datastores of a model's sentences share."""
+
+    STEP = 0  # an address, as is the next
+    STORES = auto()  # [place, Store]
+    FEATURES = auto()  # of a state; a multiple of KEY
+    END_TOKEN = auto()
+    ACTIVE = auto()  # how many sentences have a store
+    WEIGHTS = auto()  # a float for each Weight
+
+
+class Store(IntEnum):
+    """One sentence's datastore, or zeros."""
+
+    ENTRIES = 0  # an address: [entry, Entry]
+    COUNT = auto()
+    SIMILARITIES = auto()  # an address: a float for each sentence that the entries are of
+    SOURCE = auto()  # an address: the sentence's own tokens
+    SOURCE_LENGTH = auto()
+    OPENING = auto()  # the position at which the model writes the first token
+    RECORDS = auto()  # whether its steps write the entries; otherwise they consult them
+    OVERRULED = auto()  # as in `Decoded`
+
+
+KEY = 64  # bytes
+
+
+class Entry(IntEnum):
+    """One token of a known translation, in numbers of 32 bits after its key."""
+
+    TOKEN = KEY // 4
+    PREVIOUS = auto()
+    SOURCE = auto()  # a token that a source must have for it to vote; −1 for none, −2 for never
+    INNER = auto()  # a float: 1 if the token goes on with a word, and else 0
+    EXPECTED = auto()  # a float: the logarithm of the token's probability
+    BEST = auto()  # the model's own two best tokens
+    ROOTS = cast(int, BEST) + 2  # floats: those of their probabilities
+    CELLS = ROOTS + 2
+
+
+class Weight(IntEnum):
+    """What an entry's vote depends on."""
+
+    BIAS = 0
+    COSINE = auto()  # of its key and the row's
+    OVERLAP = auto()  # of what the model expected there and expects here
+    SIMILARITY = auto()  # of the two sources
+    EXPECTED_THEN = auto()  # a token that the model knew there teaches it nothing
+    SAME_PREVIOUS = auto()
+    INNER = auto()
+    GOES_ON = auto()  # both of those
+    EXPECTED_NOW = auto()  # the logarithm of the token's probability here
+    SURENESS = auto()  # the probability of the model's own best token
 
 
 class Cache(IntEnum):

@@ -10,6 +10,7 @@ from typing import Any
 
 from wordferry.base.repetition import LEAST_LOOP, LONGEST_RUN
 from wordferry.engine.backend import MAX_BEAM_SIZE
+from wordferry.engine.kernels import neighbours
 from wordferry.engine.kernels.language import (
     BIT,
     F32,
@@ -419,12 +420,14 @@ def _feed(address: Value, places: Value) -> Value:
     crowded = batch[Batch.MOST_ROWS] - spare > larger(batch[Batch.MOST_ROWS] >> 4, _FEW_ROWS)
     for place, _ in _running(batch, places):
         _Feed(batch, place).add_rows(spare, crowded)
+    neighbours.widen(batch.record(Batch.NEIGHBOURS))
     return step[Step.ROWS]
 
 
 def _advance(address: Value, places: Value) -> Value:
     """Takes the step's scores, and returns the number of places with news."""
     batch, count = Cells.at(address), Variable(constant(I64, 0))
+    neighbours.consult(batch.record(Batch.NEIGHBOURS))
     for place, _ in _running(batch, places):
         (search := _Advance(batch, place)).take_scores()
         live = search.own[Sentence.LIVE]

@@ -8,6 +8,8 @@ import numpy as np
 from wordferry.base.manifest import Manifest
 from wordferry.engine.device import Buffer
 from wordferry.engine.graph import Array, Binding, Graph, Sizes
+from wordferry.engine.kernels.layout import padded
+from wordferry.engine.kernels.records import Step
 from wordferry.engine.rows import Rows
 from wordferry.engine.runners.buckets import WIDTHS, row_bucket, slot_bucket, width_bucket
 from wordferry.engine.runners.cache import LATEST, Cache
@@ -37,7 +39,10 @@ class _Runner(ABC):
         self._longest_source = manifest.limits.source_tokens
         self._device, self._pads = graphs[0].device, graphs[0].device.pads
         self.repeatable = not self._pads
-        self.rows = Rows(budget.rows, manifest.decoding, self._shape.layers, self._shape.heads)
+        self._tapped, self._features = graphs[1].states, manifest.width
+        sizes = (self._shape.layers, self._shape.heads, padded(self._features) * bool(self._tapped))
+        self.rows = Rows(budget.rows, manifest.decoding, *sizes)
+        self._told = self.rows.memory[Step.STATES].reshape(budget.rows, -1)[:, : self._features]
         self._io = StepIo(self.rows, budget.rows, self._pads)
         self._firsts = np.zeros(budget.rows, np.int64)  # each sentence's first row, by place
         self._slots = np.arange(budget.source_slots, dtype=np.int32)
@@ -100,6 +105,8 @@ class _Runner(ABC):
 
         run()
         io.answer(arrays)
+        if self._tapped:
+            self._told[: io.count] = arrays[self._tapped]
         if watching:
             count = len(result := io.attention())
             _softmax(arrays["attention"][:count], lengths[io.watched[:count]], result)
@@ -129,7 +136,7 @@ class _Runner(ABC):
                 # The last few slots of a ragged length would be rounded differently from the rest.
                 total = min(-(-total // 16) * 16, source.capacity)
         sizes.update(sentences=entries, width=width, source_slots=total, source_total=total)
-        sizes.update(source_capacity=source.capacity)
+        sizes.update(source_capacity=source.capacity, features=self._features)
         return entries, width, total
 
     def _looks_ahead(self) -> bool:

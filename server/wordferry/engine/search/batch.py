@@ -4,6 +4,8 @@ import logging
 from array import array
 from collections.abc import Iterator, Mapping
 
+from msgspec import structs
+
 from wordferry.base.errors import SetupError, WordferryError
 from wordferry.base.manifest import Decoding
 from wordferry.engine.backend import Decoded, Job
@@ -37,8 +39,11 @@ class Searches:
             self._compiled = CompiledSearches(library("search"), model, decoding, places)
         except SetupError as error:
             logger.warning("The search will be slower. %s", error)
+        self.adapts = bool(self._compiled and model.rows.features)
 
     def add(self, place: int, job: Job) -> None:
+        if (job.datastore or job.recorded) and self._compiled and self.adapts:
+            self._compiled.datastores.add(place, job)
         if job.phrases:
             self._objects[place] = ConstrainedSearch(job, self._decoding, self._spell), job
         elif self._compiled:
@@ -47,6 +52,8 @@ class Searches:
             self._objects[place] = Search(job, self._decoding), job
 
     def remove(self, place: int) -> None:
+        if self._compiled and self._compiled.datastores.held:
+            self._compiled.datastores.remove(place)
         if not self._objects.pop(place, None) and self._compiled:
             self._compiled.remove(place)
 
@@ -60,10 +67,10 @@ class Searches:
 
     def advance(self) -> list[tuple[int, News]]:
         """Takes the model's answers, and returns what is new by place."""
-        news = [*self._advance_objects()] if self._objects else []
+        news: list[tuple[int, News]] = []
         if (compiled := self._compiled) and (places := compiled.advance()):
-            news += [(place, compiled.news(place)) for place in places]
-        return news
+            news = [(place, compiled.news(place)) for place in places]
+        return [*self._advance_objects(), *news] if self._objects else news
 
     def run_on(self, leash: "array[int]") -> list[tuple[int, News]]:
         """After a step with no news, takes more like it if that needs no Python. See `Leash`."""
@@ -80,7 +87,10 @@ class Searches:
             except WordferryError as error:
                 yield place, error
                 continue
-            if search.done or job.stream:
+            if search.done and job.datastore and self._compiled and self.adapts:
+                _, bits = self._compiled.datastores.outcome(place, job)
+                yield place, (*(structs.replace(each, overruled=bits) for each in search.best()),)
+            elif search.done or job.stream:
                 yield place, search.best() if search.done else [*search.settled()]
 
 

@@ -14,6 +14,7 @@ from wordferry.engine.kernels.library import Library
 from wordferry.engine.kernels.records import RIVALS, Ending, Reason, Sentence, memory
 from wordferry.engine.rows import StepModel
 from wordferry.engine.search.beam import NOT_FINITE
+from wordferry.engine.search.datastores import Datastores
 
 _RECORD = 8 * Sentence.CELLS
 _START = Struct(f"{Sentence.LENGTH_PENALTY}q3dq{8 * (Sentence.TOTALS - Sentence.LIVE)}x")
@@ -41,7 +42,8 @@ class CompiledSearches:
         addresses = [each.buffer_info()[0] for each in (self._news, self._rules)]
         self._batch = array("q", [rows.address, self._records.ctypes.data, *addresses, len(listed)])
         self._batch.extend([decoding.end_token, decoding.end_at_limit, decoding.stop_early])
-        self._batch.extend([places, rows.layers * rows.heads])
+        self.datastores = Datastores(rows, decoding, places)
+        self._batch.extend([places, rows.layers * rows.heads, self.datastores.address])
         self._address = self._batch.buffer_info()[0]
         self._running: dict[int, tuple[Job, array[int], int, int, Array | None]] = {}
         self._places = 0  # none after these is in use
@@ -80,7 +82,7 @@ class CompiledSearches:
         return self._feed(self._address, self._places)
 
     def advance(self) -> "array[int]":
-        """Returns the places that have news."""
+        """Lets the datastores vote in all of the step's rows. Returns the places that have news."""
         return self._news[: self._advance(self._address, self._places)]
 
     def run_on(self, step: tuple[int, int], leash: "array[int]") -> "array[int]":
@@ -98,6 +100,7 @@ class CompiledSearches:
             return numbers[at : at + settled].tolist() if live > 0 else WordferryError(NOT_FINITE)
         found, limit, ending = list[Decoded](), job.max_length, place * _RECORD + _ENDINGS_AT
         rivals = (*numbers[noted : noted + count],) if job.rivalry and job.beam_size == 1 else None
+        stored = self.datastores.outcome(place, job) if place in self.datastores.held else (b"", 0)
         for _ in range(min(ended, job.n_best)):
             score, length, reason = _ENDING.unpack_from(self._bytes, ending)
             length += reason != _LOOPED
@@ -105,7 +108,7 @@ class CompiledSearches:
             watched = seen is not None and (job.prefix or not found)
             attention = seen[:length, 0].copy() if watched and seen is not None else ()
             tokens, complete = (*numbers[at : at + length],), reason == _COMPLETE
-            rest = (attention, reason == _LOOPED, (), (), rivals)
+            rest = (attention, reason == _LOOPED, (), (), rivals, *stored)
             found.append(Decoded(tokens, (*scores,), score, complete, *rest))
             at, ending = at + 2 * limit, ending + _ENDING.size
         return (*found,)

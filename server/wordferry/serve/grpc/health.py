@@ -16,7 +16,7 @@ from wordferry.service.catalog import LiveCatalog
 
 logger = logging.getLogger(__name__)
 
-SERVICES = [f"wordferry.v1.{name}Service" for name in ("Translation", "Alignment", "Model")]
+SERVICES = [f"wordferry.v1.{name}Service" for name in ("Translation", "Alignment", "Model", "Tm")]
 
 _WATCH_SECONDS = 0.1
 _LAST_PROBE_SECONDS = 1.0

@@ -33,6 +33,7 @@ def add_services(server: Any, service: Host, keys: Keys) -> None:
 def _handler(service: Host, keys: Keys, pushback: Pushback, group: str, method: Any) -> Any:
     most = MAX_FILE_REQUEST_BYTES if takes_file(method) else MAX_REQUEST_BYTES
     name, parse = method.name, REQUESTS[method.name].FromString
+    may_have_memory = "tm" in method.input_type.fields_by_name
 
     async def handle(data: bytes, context: Context) -> object:
         """Nothing is sent before the first response, since a mesh retries only until then."""
@@ -43,10 +44,13 @@ def _handler(service: Host, keys: Keys, pushback: Pushback, group: str, method: 
         try:
             with service.calls.open(record, grace=1.0):  # gRPC cancels it on time by itself
                 keys.check(record)
-                if len(data) > most:
+                if len(data) > most and not may_have_memory:
                     raise BodyTooLargeError(most)
                 try:
-                    response = await answer(service, name, parse(data), context.write)
+                    request = parse(data)
+                    if len(data) > most and len(data) - _memory_bytes(request) > most:
+                        raise BodyTooLargeError(most)
+                    response = await answer(service, name, request, context.write)
                 except DecodeError:  # gRPC would answer UNKNOWN, and log a traceback
                     raise MalformedRequestError() from None
                 except grpc.aio.InternalError:  # a write found nobody there
@@ -62,6 +66,10 @@ def _handler(service: Host, keys: Keys, pushback: Pushback, group: str, method: 
     if method.server_streaming:
         return grpc.unary_stream_rpc_method_handler(handle, None, _serialize)
     return grpc.unary_unary_rpc_method_handler(handle, None, _serialize)
+
+
+def _memory_bytes(request: Any) -> int:
+    return sum([len(file.content) for file in request.tm.files])
 
 
 def _serialize(response: Any) -> bytes:

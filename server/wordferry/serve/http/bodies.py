@@ -71,6 +71,12 @@ class Body:
         parts = (part.strip() for each in self.texts(name) for part in each.split(","))
         return [part for part in parts if part]
 
+    def number(self, name: str, default: int, least: int, most: int) -> int:
+        text = self.text(name) or str(default)
+        if not (text.isascii() and text.isdigit() and least <= int(text[:12]) <= most):
+            raise InvalidFieldError(name, f"is {quoted(text)}; it must be from {least} to {most}.")
+        return int(text)
+
     def flag(self, name: str, default: bool) -> bool:
         return _TRUTH.get(self.text(name, [*_TRUTH]), default)
 

@@ -7,7 +7,7 @@ from wordferry.base.errors import InvalidFieldError
 from wordferry.base.results import Translation
 from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import Body
-from wordferry.serve.http.borrowed import all_of, warnings_of
+from wordferry.serve.http.borrowed import all_of, memories, origins_of, warnings_of
 from wordferry.serve.http.deepl_languages import base
 from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response
 from wordferry.service.plan import TranslateRequest
@@ -20,7 +20,7 @@ from wordferry.translate.request import TextOptions
 _NO_LIMIT = 10**12  # as DeepL reports it for an account that has none
 _BEAMS = {"quality_optimized": 4, "prefer_quality_optimized": 4, "latency_optimized": 1}
 _BREAKS = {"1": LineBreaks.END, "nonewlines": LineBreaks.WRAP}
-_LACKING = ("style_id", "translation_memory_id", "custom_instructions")
+_LACKING = ("style_id", "custom_instructions")
 
 PROTOCOL = Protocol(
     "deepl",
@@ -51,6 +51,7 @@ async def _translate(call: HttpCall) -> web.Response:
         stored=glossaries(body),
         tags=TagRules(ignored, splitting, inline, body.flag("outline_detection", True)),
         breaks=_BREAKS.get(split),
+        tm=memories(body),
     )
     items = [(text, "") for text in texts]
     request = TranslateRequest(items, wanted, Options(_BEAMS.get(model_type)), reading, kin=True)
@@ -63,6 +64,7 @@ async def _translate(call: HttpCall) -> web.Response:
             "billed_characters": len(text),
             **used,
             **({"warnings": warnings_of(result)} if result.warnings else {}),
+            **({"sentences": origins_of(result)} if reading.tm.given else {}),
         }
 
     results = all_of(await call.front.service.translate(request))

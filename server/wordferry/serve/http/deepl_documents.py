@@ -16,6 +16,7 @@ from wordferry.base.errors import (
 )
 from wordferry.serve.http import deepl
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
+from wordferry.serve.http.borrowed import memories
 from wordferry.serve.http.downloads import Download, attachment
 from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 from wordferry.service.calls import CallRecord
@@ -36,7 +37,8 @@ async def _upload(call: HttpCall) -> web.Response:
         PurePath(source.name).suffix.lower()[1:],
     ):
         raise InvalidFieldError("output_format", "must be the file's own; nothing is converted.")
-    request = FileRequest(source, direction, reading=TextOptions(stored=deepl.glossaries(body)))
+    reading = TextOptions(stored=deepl.glossaries(body), tm=memories(body))
+    request = FileRequest(source, direction, reading=reading)
     record = CallRecord.begin("deepl", "TranslateFile", call.record.headers, None, "http")
     record.caller.key = call.record.caller.key
     reservation = ExitStack()

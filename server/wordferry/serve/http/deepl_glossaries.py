@@ -31,12 +31,14 @@ async def _create(info: _Info, call: HttpCall) -> web.Response:
     if not given:
         raise InvalidFieldError("dictionaries", "is required.")
     made = StoredGlossary(name, "", call.record.caller.key, await _read(call, given))
-    found = await asyncio.to_thread(front.service.glossaries.create, made, front.keys.shared)
+    found = await asyncio.to_thread(front.service.stores.glossaries.create, made, front.keys.shared)
     return json_response(info(found, made.description), 201)
 
 
 async def _list(info: _Info, call: HttpCall) -> web.Response:
-    found = await asyncio.to_thread(call.front.service.glossaries.all, call.record.caller.key)
+    found = await asyncio.to_thread(
+        call.front.service.stores.glossaries.all, call.record.caller.key
+    )
     fitting = (
         each for each in found.items() if info is _any_pairs or len(each[1].dictionaries) == 1
     )
@@ -44,17 +46,17 @@ async def _list(info: _Info, call: HttpCall) -> web.Response:
 
 
 async def _get(info: _Info, call: HttpCall) -> web.Response:
-    about = await asyncio.to_thread(call.front.service.glossaries.describe, *_named(call))
+    about = await asyncio.to_thread(call.front.service.stores.glossaries.describe, *_named(call))
     return json_response(info(_named(call)[0], about))
 
 
 async def _delete(call: HttpCall) -> web.Response:
-    await asyncio.to_thread(call.front.service.glossaries.delete, *_named(call))
+    await asyncio.to_thread(call.front.service.stores.glossaries.delete, *_named(call))
     return web.Response(status=204)
 
 
 async def _only_entries(call: HttpCall) -> web.Response:
-    glossaries = call.front.service.glossaries
+    glossaries = call.front.service.stores.glossaries
     about = await asyncio.to_thread(glossaries.describe, *_named(call))
     only = _only(about)
     terms = await asyncio.to_thread(glossaries.terms, *_named(call), only.source, only.target)
@@ -63,7 +65,9 @@ async def _only_entries(call: HttpCall) -> web.Response:
 
 async def _entries(call: HttpCall) -> web.Response:
     pair = _pair(call.body)
-    terms = await asyncio.to_thread(call.front.service.glossaries.terms, *_named(call), *pair)
+    terms = await asyncio.to_thread(
+        call.front.service.stores.glossaries.terms, *_named(call), *pair
+    )
     found = _dictionary(Dictionary(*pair, len(terms)))
     return json_response(
         {"dictionaries": [found | {"entries": _tsv(terms), "entries_format": "tsv"}]}
@@ -101,7 +105,7 @@ async def _delete_dictionary(call: HttpCall) -> web.Response:
 
 
 async def _edit(call: HttpCall, change: Callable[[StoredGlossary], None]) -> Description:
-    return await asyncio.to_thread(call.front.service.glossaries.edit, *_named(call), change)
+    return await asyncio.to_thread(call.front.service.stores.glossaries.edit, *_named(call), change)
 
 
 def _named(call: HttpCall) -> tuple[str, str]:

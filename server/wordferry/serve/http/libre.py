@@ -6,13 +6,13 @@ from urllib.parse import quote
 from aiohttp import web
 
 from wordferry.base import errors
-from wordferry.base.errors import InvalidFieldError, quoted
+from wordferry.base.errors import InvalidFieldError
 from wordferry.base.results import Translation
 from wordferry.base.threads import compute
 from wordferry.engine.backend import MAX_BEAM_SIZE
 from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
-from wordferry.serve.http.borrowed import all_of, english_name, warnings_of
+from wordferry.serve.http.borrowed import all_of, english_name, memories, origins_of, warnings_of
 from wordferry.serve.http.downloads import attachment
 from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response
 from wordferry.service.plan import FileRequest, TranslateRequest
@@ -40,14 +40,10 @@ PROTOCOL = Protocol(
 
 async def _translate(call: HttpCall) -> web.Response:
     body, direction = call.body, _direction(call)
-    texts, wanted = _texts(call), body.text("alternatives") or "0"
-    if not (wanted.isascii() and wanted.isdigit() and int(wanted[:9]) < MAX_BEAM_SIZE):
-        raise InvalidFieldError(
-            "alternatives", f"is {quoted(wanted)}; it must be from 0 to {MAX_BEAM_SIZE - 1}."
-        )
+    texts, wanted = _texts(call), body.number("alternatives", 0, 0, MAX_BEAM_SIZE - 1)
     kind = Format(body.text("format", ("text", "html")) or "text")
-    options = Options(n_best=int(wanted) + 1)
-    reading = TextOptions(kind, stored=body.names("glossary_id"))
+    options = Options(n_best=wanted + 1)
+    reading = TextOptions(kind, stored=body.names("glossary_id"), tm=memories(body))
     items = [(text, "") for text in texts]
     request = TranslateRequest(items, direction, options, reading, kin=True)
     results = all_of(await call.front.service.translate(request))
@@ -55,11 +51,13 @@ async def _translate(call: HttpCall) -> web.Response:
     if direction.detects:
         found = ((r.provenance.source_language, r.provenance.confidence) for r in results)
         answer["detectedLanguage"] = [_detected(*each) for each in found]
-    if int(wanted):
-        size = sum(len(result.text) for result in results) * int(wanted)
+    if wanted:
+        size = sum(len(result.text) for result in results) * wanted
         answer["alternatives"] = await compute(lambda: [*map(_alternatives, results)], size)
     if any(result.warnings for result in results):
         answer["warnings"] = [*map(warnings_of, results)]
+    if reading.tm.given:
+        answer["sentences"] = [*map(origins_of, results)]
     listed = isinstance(body.fields["q"], list)
     return json_response(answer if listed else {name: only for name, [only] in answer.items()})
 
@@ -108,7 +106,7 @@ async def _settings(call: HttpCall) -> web.Response:
 
 async def _translate_file(call: HttpCall) -> web.Response:
     request, (name, content) = call.request, call.body.file("file")
-    reading = TextOptions(stored=call.body.names("glossary_id"))
+    reading = TextOptions(stored=call.body.names("glossary_id"), tm=memories(call.body))
     wanted = FileRequest(Source(name, content), _direction(call), reading=reading)
     downloads = call.front.downloads
     with downloads.reserving(name, len(content), call.record.caller.key, True) as download:

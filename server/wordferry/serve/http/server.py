@@ -16,6 +16,7 @@ from wordferry.serve.http import (
     deepl_documents,
     deepl_glossaries,
     deepl_languages,
+    deepl_tms,
     libre,
     own,
 )
@@ -46,7 +47,7 @@ class HttpServer:
         app.on_response_prepare.extend([guard.on_response, self._on_response])
         front.add(app, own.PROTOCOL, own.endpoints())
         front.add(app, libre.PROTOCOL, libre.ENDPOINTS)
-        for part in (deepl, deepl_languages, deepl_glossaries, deepl_documents):
+        for part in (deepl, deepl_languages, deepl_glossaries, deepl_tms, deepl_documents):
             front.add(app, deepl.PROTOCOL, part.ENDPOINTS)
         app.router.add_get("/health", self._health)
         for path in _PAGE.iterdir():

@@ -28,8 +28,8 @@ from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog, in_memory
 from wordferry.service.config import Config
 from wordferry.service.files import reading_cost
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.plan import FileRequest, TranslateRequest
+from wordferry.service.stores import Stores
 from wordferry.text.documents.source import Source
 
 _LARGE_FILE = 1 << 20  # in the characters of `reading_cost`
@@ -44,11 +44,11 @@ class Pool:
         self,
         catalog: Catalog,
         recorders: Sequence[Recorder],
-        glossaries: Glossaries,
+        stores: Stores,
         models: Models,
         config: Config,
     ) -> None:
-        self.glossaries = glossaries
+        self.stores = stores
         self.catalog = LiveCatalog(catalog)
         self.calls = Calls(self.catalog, recorders)
         self._models, self._workers, self._queue_limit = models, models.workers, config.max_queue
@@ -62,16 +62,20 @@ class Pool:
         if method in _FILE_METHODS:
             source = Source("", request.content, previous=request.previous)
             return await self._file(source, method, data, take)
-        direction, batch = None, BATCHES.get(method)
+        direction, batch, size = None, BATCHES.get(method), len(data)
+        if has_memory := method in _TEXT_METHODS and request.HasField("tm"):
+            size -= request.tm.ByteSize()
         if method in _TEXT_METHODS and not request.HasField("alignment"):
             direction = convert.direction(request)
         check_batch(items := len(getattr(request, batch)) if batch else 1)
-        admitting, admitted = self._admitting(direction, items, len(data))
+        admitting, admitted = self._admitting(direction, items, size)
         with admitting:
             count = self._workers.count
-            parts = divided(request, batch, count) if batch and items > 1 else []
+            # One worker reads a memory that the call brings, and spreads the sentences.
+            whole = has_memory and (request.tm.files or request.tm.pairs)
+            parts = divided(request, batch, count) if batch and items > 1 and not whole else []
             if len(parts) < 2:
-                return await self._ask(method, data, len(data), admitted, count, take)
+                return await self._ask(method, data, size, admitted, count, take)
             return b"".join(await _all([self._part(method, part, admitted) for part in parts]))
 
     async def translate(self, request: TranslateRequest) -> list[Translation | WordferryError]:

@@ -38,11 +38,11 @@ from wordferry.serve.protocol.handlers import HANDLERS, REQUESTS
 from wordferry.service.calls import CallRecord
 from wordferry.service.catalog import Catalog, Offered
 from wordferry.service.config import DEFAULT_MEMORY, Config
-from wordferry.service.glossaries import Glossaries
 from wordferry.service.loading import Loader
 from wordferry.service.model_cache import ModelCache, OnDemand, Stored
 from wordferry.service.service import Service
 from wordferry.service.spreading import Portion, Translated
+from wordferry.service.stores import Stores
 
 _LEAST_ALLOWANCE = 300_000_000  # bytes for each worker's models on demand, unless there is a limit
 
@@ -78,7 +78,7 @@ class Worker:
     async def start(self, config: Config, device: Device, workers: int, spare_threads: int) -> None:
         """`config` is that of this worker alone, but for its memory, which all of them share."""
         self._config, self._workers = config, workers
-        self._loader, self._glossaries = Loader(config, device), Glossaries(config.glossaries)
+        self._loader, self._stores = Loader(config, device), Stores(config)
         threads.PROCESS.limit(config.threads or 1, spare_threads)
 
     async def load(self, key: int, name: str) -> ModelInfo:
@@ -104,7 +104,7 @@ class Worker:
             if key not in self._entries:
                 self._entries[key] = OnDemand(info, partial(self._store, key))
         catalog = Catalog([self._entries[key] for key, _ in entries], self._cache())
-        self._services[number] = Service(catalog, (), self._glossaries)
+        self._services[number] = Service(catalog, (), self._stores)
 
     def lend_threads(self, lent: bool) -> None:
         threads.PROCESS.lend(lent)

@@ -1,20 +1,20 @@
 """Converts between the protocol's messages and the Service's own types."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError
 from wordferry.base.threads import checkpoint
 from wordferry.models.routing import Direction
-from wordferry.serve.protocol import alignment
+from wordferry.serve.protocol import alignment, tms
 from wordferry.serve.protocol.alignment import span, warning
 from wordferry.service.plan import FileRequest, TranslateRequest
 from wordferry.text.documents.source import Source
 from wordferry.text.glossary import check_glossary_size
 from wordferry.text.markup.registry import Format
 from wordferry.translate.options import Options
-from wordferry.translate.request import TextOptions
+from wordferry.translate.request import NO_TM, TextOptions, TmOptions
 from wordferry.v1 import common_pb2, model_pb2
 from wordferry.v1 import translation_pb2 as pb
 
@@ -43,13 +43,14 @@ def text_format(given: pb.TextFormat.ValueType) -> Format:
     return _FORMATS[given]
 
 
-def request(given: Request, items: Iterable[_Item]) -> TranslateRequest:
+def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
     reading = TextOptions(
         text_format(given.format),
         _terms(given),
         not given.no_split,
         given.raw,
         [*given.glossary_ids],
+        tm=_memories(given),
     )
     return TranslateRequest(
         [(item.text, item.target_prefix) for item in items],
@@ -57,14 +58,19 @@ def request(given: Request, items: Iterable[_Item]) -> TranslateRequest:
         _options(given.options),
         reading,
         alignment.options(given.alignment, "alignment") if given.HasField("alignment") else None,
+        contexts=() if reading.tm is NO_TM else [item.context for item in items],
     )
 
 
 def file_request(given: _FileRequest) -> FileRequest:
     named = (given.name[-1024:], given.content, given.format, given.encoding)
     source = Source(*named, given.previous, given.record, [*given.anchors])
-    reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids])
+    reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
     return FileRequest(source, direction(given), _options(given.options), reading)
+
+
+def _memories(given: Request | _FileRequest) -> TmOptions:
+    return tms.options(given.tm) if given.HasField("tm") else NO_TM
 
 
 def _terms(given: Request | _FileRequest) -> list[tuple[str, str]]:
@@ -87,6 +93,10 @@ def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
     for each in result.warnings:
         code = common_pb2.WarningCode.Value(f"WARNING_CODE_{each.code.name}")
         message.warnings.add(code=code, message=each.message, line=each.line, key=each.key)
+    for told in result.sentences:
+        own = message.sentences.add(line=told.line, key=told.key, origin=tms.ORIGINS[told.origin])
+        if told.match:
+            tms.fill_match(own.match, told.match)
     _fill_provenance(message, result.provenance)
     return message
 
@@ -100,6 +110,8 @@ def _fill_provenance(
         message.pivot.CopyFrom(pb.Pivot(language=first.target_language, model=_version(first)))
     if given.confidence is not None:
         message.source_confidence = given.confidence
+    if given.memory is not results.MemoryUse.NONE:
+        message.tm_use = tms.USES[given.memory]
 
 
 def translation(result: results.Translation, message: pb.Translation) -> None:
@@ -164,6 +176,9 @@ def _sentence(sentence: results.Sentence, message: pb.Sentence) -> None:
         sentence.target_span,
     )
     message.pivot_text, message.quality = sentence.pivot_text, sentence.quality
+    message.origin = tms.ORIGINS[sentence.origin]
+    if sentence.match:
+        tms.fill_match(message.match, sentence.match)
     for each in sentence.hypotheses:
         own = message.hypotheses.add()
         own.text, own.score, own.log_probability = each.text, each.score, each.log_probability

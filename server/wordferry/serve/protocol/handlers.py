@@ -10,16 +10,16 @@ from wordferry.base.errors import WordferryError
 from wordferry.base.results import Alignment, Translation
 from wordferry.base.threads import compute
 from wordferry.models.routing import Direction
-from wordferry.serve.protocol import alignment, convert
+from wordferry.serve.protocol import alignment, convert, tms
 from wordferry.serve.protocol.status import item_error
 from wordferry.service.service import Service
-from wordferry.v1 import alignment_pb2, model_pb2
+from wordferry.v1 import alignment_pb2, model_pb2, tm_pb2
 from wordferry.v1 import translation_pb2 as pb
 
 Write = Callable[[Message], Awaitable[None]]
 METHODS = [
     method
-    for file in (pb, alignment_pb2, model_pb2)
+    for file in (pb, alignment_pb2, model_pb2, tm_pb2)
     for service in file.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
@@ -28,7 +28,7 @@ RESPONSES: dict[str, Any] = {each.name: GetMessageClass(each.output_type) for ea
 
 
 def takes_file(method: Any) -> bool:
-    return "content" in method.input_type.fields_by_name
+    return not {"content", "files"}.isdisjoint(method.input_type.fields_by_name)
 
 
 async def translate(service: Service, request: pb.TranslateRequest, _: Write) -> object:
@@ -133,6 +133,10 @@ HANDLERS: dict[str, Callable[[Service, Any, Write], Awaitable[object]]] = {
     "Detect": detect,
     "Align": align,
     "ListModels": list_models,
+    "UpdateTm": tms.update,
+    "ListTms": tms.list_all,
+    "ExportTm": tms.export,
+    "DeleteTm": tms.delete,
 }
 
 

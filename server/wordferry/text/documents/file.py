@@ -21,6 +21,7 @@ from wordferry.text.documents.registry import FileFormat
 from wordferry.text.documents.source import Decoded, Source, decode
 from wordferry.text.documents.texts import Piece, Render, Text
 from wordferry.text.markup.registry import Format
+from wordferry.text.pairs import Pair
 from wordferry.text.units import Document
 
 Edit = tuple[int, int, str | Render]
@@ -41,6 +42,7 @@ class File:
         self.language = ""  # the source language, if the file states it
         self.texts: list[Text] = []
         self.recalled: list[str] = []  # the sources of the entries whose translations were kept
+        self.pairs: list[Pair] = []  # what people have translated in it
         self.settled = 0  # entries that were translated with no model
         self.warnings: list[FileWarning] = []
         self.record = ""  # of a catalogue, once it is written
@@ -170,10 +172,9 @@ class File:
                 whole = messages.in_whole_sentences(plain)
         except NestingTooDeepError as error:
             raise self.broken(offset, str(error)) from None
-        added = self.add(
-            Document(whole, kind, counts=plurals.samples(self.target, count)), offset, key
-        )
-        return lambda: messages.printf_safe(whole, added.result) if added.changed else plain
+        counts, original = plurals.samples(self.target, count), text * (whole != text)
+        added = self.add(Document(whole, kind, counts=counts, original=original), offset, key)
+        return lambda: added.safe(whole, added.result) if added.changed else plain
 
     def replace(self, start: int, end: int, render: str | Render) -> None:
         self._edits.append((start, end, render))

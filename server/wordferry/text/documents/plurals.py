@@ -19,13 +19,22 @@ _PLACEHOLDER = re.compile(
 @lru_cache(maxsize=256)
 def categories(tag: str, ordinal: bool = False) -> dict[str, list[int]]:
     """Each one's numbers. Some have none that is small and whole."""
+    rule = _locale(tag).ordinal_form if ordinal else _locale(tag).plural_form
+    names = [name for name in CATEGORIES if name in rule.tags or name == "other"]
+    return {name: [n for n in NUMBERS if rule(n) == name] for name in names}
+
+
+def form_of(tag: str, number: int) -> str:
+    return _locale(tag).plural_form(number)
+
+
+@lru_cache(maxsize=256)
+def _locale(tag: str) -> Locale:
     locale = Locale("en")
     for name in (tag.partition("-")[0], tag):
         with suppress(UnknownLocaleError, ValueError):
             locale = Locale.parse(name, sep="-")
-    rule = locale.ordinal_form if ordinal else locale.plural_form
-    names = [name for name in CATEGORIES if name in rule.tags or name == "other"]
-    return {name: [n for n in NUMBERS if rule(n) == name] for name in names}
+    return locale
 
 
 def sample(numbers: Sequence[int]) -> str:

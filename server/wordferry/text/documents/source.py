@@ -56,19 +56,28 @@ def decode(name: str, content: bytes, encoding: str, declares: bool, named: bool
     """`declares` says whether the format can name its own encoding, and `named` if the user can."""
     check_is_text(name, content)
     marked = next((codec for codec, mark in _MARKS.items() if content.startswith(mark)), "")
-    stated = _DECLARED.search(content[:_HEAD].decode("latin-1")) if declares else None
-    codec, mark = marked or encoding or (stated[3] if stated else "utf-8"), _MARKS.get(marked, b"")
+    stated = declared_encoding(content) if declares else ""
+    codec, mark = marked or encoding or stated or "utf-8", _MARKS.get(marked, b"")
+    check_encoding(name, codec)
     try:
-        if codecs.lookup(codec).name in _NOT_FOR_FILES:
-            raise LookupError
         return Decoded(content[len(mark) :].decode(codec), codec, mark)
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         advice = "Name its encoding, as in --encoding cp1252" if named else "Save it as UTF-8"
         raise BadFileError(f"{name}, line {line:,}: it is not valid {codec}. {advice}.") from None
-    except (LookupError, ValueError):
-        problem = f"{quoted(codec)} is not a text encoding that Python knows"
-        raise BadFileError(f"{name}: {problem}.") from None
+
+
+def declared_encoding(content: bytes) -> str:
+    """Empty for UTF-8, and where a file declares none."""
+    stated = _DECLARED.search(content[:_HEAD].decode("latin-1"))
+    return stated[3] if stated else ""
+
+
+def check_encoding(name: str, codec: str) -> None:
+    with suppress(LookupError, ValueError):
+        if codecs.lookup(codec).name not in _NOT_FOR_FILES and "a".encode(codec):
+            return
+    raise BadFileError(f"{name}: {quoted(codec)} is not a text encoding that Python knows.")
 
 
 def declaring_utf8(document: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from wordferry.base.results import WarningCode
 from wordferry.base.threads import checkpoint
+from wordferry.text.documents.messages import printf_safe
 from wordferry.text.flow import Role
 from wordferry.text.markup.builder import FlowBuilder
 from wordferry.text.markup.registry import Format
@@ -43,6 +44,7 @@ class Text:
     codes: Sequence[Code] = ()
     result: str = ""
     problems: Sequence[tuple[WarningCode, str]] = ()  # of that result
+    recalled: bool = False  # whether a person wrote all of it
 
     def __post_init__(self) -> None:
         self.result = self.document.text
@@ -74,6 +76,10 @@ class Text:
     @property
     def changed(self) -> bool:
         return self.result != self.document.text
+
+    def safe(self, source: str, written: str) -> str:
+        """A person may number the arguments of a format string, and a model may not."""
+        return written if self.recalled else printf_safe(source, written)
 
     def accept(self, result: str) -> bool:
         """Takes a translation, if it has each code once."""

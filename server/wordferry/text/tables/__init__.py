@@ -1,1 +1,1 @@
-"""Reads corpora and glossaries: files whose rows pair one language with another."""
+"""Reads corpora, glossaries and termbases: files whose rows pair one language with another."""

@@ -1,26 +1,29 @@
-"""Reads term pairs from a TSV or CSV file, as people and spreadsheets save them."""
+"""Reads term pairs from a table or a termbase."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.text.reading import describe, is_stream, read_lines
-from wordferry.text.tables.glossary_columns import Columns, Row
+from wordferry.text.tables.columns import Columns
+from wordferry.text.tables.sheet import Row, read_sheet
+from wordferry.text.tables.tbx import Termbase
 
-_DELIMITERS = "\t;,"  # the first that fits wins, since terms have commas more often than tabs
 _HEADING = re.compile(r"(?i)terms?|source|keep|do not translate|dnt")
 _PAIRED = re.compile(r"=|\||->|→|: | - ")  # as a pair would be, with another separator
-_DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
+_SPACE = re.compile(r"[ \t\r\n]+")
+_XML = re.compile(r"<(?:\?xml|!DOCTYPE|martif|tbx)\b")
 
 
 class GlossaryFile:
     def __init__(self, path: str, encoding: str | None, name: str = "") -> None:
         self._name = name or describe(path)
-        self._rows, self._delimiter = _table(_lines(path, encoding), self._name)
-        if not self._rows:
+        lines = _lines(path, encoding)
+        is_xml = _XML.match(next(filter(None, map(str.strip, lines)), ""))
+        self._termbase = Termbase(lines, self._name) if is_xml else None
+        rows, self._delimiter = read_sheet([] if is_xml else lines, self._name)
+        self._rows = [Row(row.line, [_SPACE.sub(" ", cell) for cell in row.cells]) for row in rows]
+        if not (self._rows or is_xml):
             raise InputError(f"{self._name} has no terms.")
 
     def terms(self, source: str, target: str) -> dict[str, str]:
@@ -28,6 +31,8 @@ class GlossaryFile:
 
         A file of one column lists terms to leave as they are.
         """
+        if self._termbase:
+            return self._termbase.terms(source, target)
         if (
             all(len(row.filled) == 1 for row in self._rows)
             and len({r.filled[0] for r in self._rows}) == 1
@@ -75,50 +80,3 @@ def _lines(path: str, encoding: str | None) -> list[str]:
         with suppress(InputError):
             return list(read_lines(path))
     return list(read_lines(path, encoding))
-
-
-def _table(lines: list[str], name: str) -> tuple[list[Row], str]:
-    """Takes the delimiter that gives the most rows the same number of columns."""
-    delimiters = _DELIMITERS
-    if lines and (declared := _DECLARED.fullmatch(lines[0])):
-        delimiters, lines[0] = declared[1], ""
-    tables, problem = [], ""
-    for delimiter in delimiters:
-        try:
-            tables.append((_rows(lines, delimiter, csv.QUOTE_MINIMAL), delimiter))
-        except InputError as error:
-            if delimiter == "\t":  # only spreadsheets quote the cells of a TSV file
-                tables.append((_rows(lines, delimiter, csv.QUOTE_NONE), delimiter))
-            elif any(delimiter in line for line in lines):
-                problem = problem or f"{name} is not valid CSV: {error}"
-
-    def fit(table: tuple[list[Row], str]) -> int:
-        widths = Counter(len(row.cells) for row in table[0] if len(row.filled) > 1)
-        return widths.total() if table[1] == "\t" else max(widths.values(), default=0)
-
-    if problem and not any(map(fit, tables)):
-        raise InputError(problem)
-    return max(tables, key=fit, default=([], ""))
-
-
-def _rows(lines: Sequence[str], delimiter: str, quoting: int) -> list[Row]:
-    """Without blank rows and comments."""
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(
-        ended,
-        delimiter=delimiter,
-        quoting=quoting,  # type: ignore[arg-type]
-        skipinitialspace=True,
-        strict=True,
-    )
-    rows: list[Row] = []
-    line = 1
-    try:
-        for cells in reader:
-            row = Row(line, [" ".join(re.split(r"[ \t\r\n]+", cell.strip())) for cell in cells])
-            if len(row.filled) > 1 or (row.filled and not row.cells[0].startswith("#")):
-                rows.append(row)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{error} in the row that starts on line {line:,}.") from None
-    return rows

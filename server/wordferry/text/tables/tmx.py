@@ -1,13 +1,23 @@
 """Reads sentence pairs from a translation memory in TMX, a unit at a time."""
 
-from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element
 
 from wordferry.base.errors import InputError, summarize
 from wordferry.text.tables.language_names import Tag, parse_tag
+from wordferry.text.tables.xml_units import language_of, read_units
 
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}
+
+
+def units(texts: Iterable[str], name: str) -> Iterator[tuple[Element, Element, int]]:
+    """Each <tu> after the file's header, and then its last line."""
+    header = Element("header")
+    for unit, _, line in read_units(texts, name, "TMX", ("tmx",), ("header", "tu")):
+        if unit.tag == "header":
+            header = unit
+        else:
+            yield header, unit, line
 
 
 def read_tmx(
@@ -15,7 +25,10 @@ def read_tmx(
 ) -> Iterator[tuple[str, str]]:
     """With no languages given, a memory must have two. A unit that lacks one is an empty pair."""
     asked, seen, found = [source, target], dict[str, None](), False
-    for stated, sides in _units(texts, name):
+    for header, unit, _ in units(texts, name):
+        stated = header.get("srclang", "")
+        segments = ((language_of(side), side.find("seg")) for side in unit.iter("tuv"))
+        sides = {t: " ".join("".join(_words(s)).split()) for t, s in segments if s is not None}
         seen |= dict.fromkeys(sides)
         asked[0] = asked[0] or (
             stated
@@ -47,38 +60,6 @@ def _pick(sides: dict[str, str], wanted: str | None) -> str:
         key=lambda each: each[0],
         default=(0, ""),
     )[1]
-
-
-def _units(texts: Iterator[str], name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each with the language that the header calls the source."""
-    parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
-    stated, body = "", Element("")
-    try:
-        for text in texts:
-            parser.feed(text)
-            for kind, element in parser.read_events():  # type: ignore[misc]
-                assert isinstance(element, Element)
-                if element.tag == "header":
-                    stated = element.get("srclang", "")
-                elif element.tag == "body":
-                    body = element
-                elif element.tag == "tu" and kind == "end":
-                    sides = (
-                        (v.get(_LANGUAGE) or v.get("lang", ""), v.find("seg"))
-                        for v in element.iter("tuv")
-                    )
-                    yield (
-                        stated,
-                        {
-                            tag: " ".join("".join(_words(seg)).split())
-                            for tag, seg in sides
-                            if seg is not None
-                        },
-                    )
-                    body.clear()
-        parser.close()
-    except (ParseError, RecursionError) as error:
-        raise InputError(f"{name} is not well-formed TMX: {error}.") from None
 
 
 def _words(element: Element) -> Iterator[str]:

@@ -151,13 +151,13 @@ class Examination:
 
         A loss is followed only until it is `enough`.
         """
-        route, source = self._route, self._source
+        route, source, datastore = self._route, self._source, self._search[0].datastore
         encode = route.model.source_tokenizer.encode
         most = route.model.manifest.limits.source_tokens - len(route.framed(()))
 
         def scores(texts: Sequence[str], floor: float) -> Steps[list[float]]:
             jobs = [route.forced_job(encode(text)[:most], self._target) for text in texts]
-            answers = yield [job.but(floor=floor) for job in jobs]
+            answers = yield [job.but(floor=floor, datastore=datastore) for job in jobs]
             return [sum(answer[0].log_probabilities) for answer in answers]
 
         if self._score is None and self._listed_score is None:

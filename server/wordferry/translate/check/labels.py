@@ -66,6 +66,7 @@ class _Rival(Retry):
     def decode(self, route: Route, job: Job, source: str) -> Steps[Sequence[Decoded]]:
         words = route.model.source_tokenizer.encode(source)
         rival = route.model.target_tokenizer.encode(self.text[0].title() + self.text[1:])
-        decoded, [scored] = yield [job.but(shortlist=False), route.forced_job(words, rival)]
+        forced = route.forced_job(words, rival).but(datastore=job.datastore)
+        decoded, [scored] = yield [job.but(shortlist=False), forced]
         close = sum(scored.log_probabilities) > sum(decoded[0].log_probabilities) - self.margin
         return [scored, *decoded] if close else decoded

@@ -33,8 +33,8 @@ _SIGNS = {
     WarningCode.LENGTH_LIMIT,
 }
 _BREAKS = {WarningCode.REPETITION, WarningCode.WORDS_ADDED, WarningCode.PUNCTUATION_CHANGED}
-_FLAWS = _SIGNS | _BREAKS
-_FLAWS |= {WarningCode.PLACEMENT_GUESSED, WarningCode.NUMBER_MISSING, WarningCode.WITHHELD}
+FLAWS = _SIGNS | _BREAKS
+FLAWS |= {WarningCode.PLACEMENT_GUESSED, WarningCode.NUMBER_MISSING, WarningCode.WITHHELD}
 
 _Decoded = tuple[SegmentDecoder, Candidate]
 
@@ -150,7 +150,7 @@ class Verifier:
                 guessed = True
                 if not grave:
                     break
-            elif not (flaws := codes(other[1]) & _FLAWS) & _SIGNS:
+            elif not (flaws := codes(other[1]) & FLAWS) & _SIGNS:
                 left = yield from self._examined(*other, always=True)
                 if not left and flaws <= codes(candidate):
                     return other
@@ -179,7 +179,7 @@ class Verifier:
                 other = yield from self._grounded(*other)
             elif (yield from self._examined(*other, always=False)):
                 break
-            if codes(other[1]) & _FLAWS - codes(candidate):
+            if codes(other[1]) & FLAWS - codes(candidate):
                 break
             if not (wrong := self._inspector.changed_quantities(*other)):
                 return other

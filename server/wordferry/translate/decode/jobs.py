@@ -6,7 +6,7 @@ from wordferry.base.boundaries import UNKNOWN
 from wordferry.base.errors import InputTooLongError, InvalidFieldError, quoted
 from wordferry.base.repetition import most_copies
 from wordferry.base.results import FinishReason, Hypothesis, PhrasePair, WarningCode
-from wordferry.engine.backend import Decoded, Job
+from wordferry.engine.backend import Datastore, Decoded, Job
 from wordferry.translate.request import Request
 
 CLOSE = 2.3  # nats: a rival is at least a tenth as likely
@@ -88,9 +88,13 @@ def make_job(request: Request, words: Sequence[int], prefix: Prefix, copies: int
     )
 
 
-def search_job(request: Request, words: Sequence[int], prefix: Prefix) -> Job:
+def search_job(
+    request: Request, words: Sequence[int], prefix: Prefix, datastore: Datastore | None
+) -> Job:
     """One that may not loop, and that keeps what the checks would else have to ask for."""
     job = make_job(request, words, prefix, max(_LEAST_COPIES, most_copies(words) + 1))
+    if datastore:
+        job = job.but(datastore=datastore)
     if not (request.settings.verify and request.route.model.family.token_by_token):
         return job
     heads, rivalry = () if job.prefix else request.route.heads, CLOSE * (len(job.source) <= SHORT)

@@ -158,7 +158,7 @@ class SegmentDecoder:
             words = model.source_tokenizer.encode(shown := self.retry.shown(source))
         start = "" if request.onward else with_stand_ins(self._prefix, prepared.placeholders)
         prefix = Prefix(request, start, self._whole and not request.onward)
-        job = search_job(request, words, prefix)
+        job = search_job(request, words, prefix, self._segment.datastore)
         if job.stream and prepared.plain and not self._segment.clause_of:
             self.streamed = prefix
         if not job.prefix and (given.marks or given.loud):  # which is cheaper than a second pass

@@ -1,7 +1,7 @@
 """Turns a sentence into what a model translates in one piece: all of it, clauses or nothing."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
@@ -9,7 +9,9 @@ from operator import attrgetter
 
 import regex
 
+from wordferry.base.results import Match, Origin
 from wordferry.base.threads import checkpoint
+from wordferry.engine.backend import Datastore
 from wordferry.text.clauses import clause_ends
 from wordferry.text.flow import Kept, Kind, SourceSentence
 from wordferry.text.protected import between, blanked, find_symbols
@@ -37,6 +39,16 @@ class SourceSegment:
     sentence: SourceSentence  # with all that is kept in it, and nothing needless around it
     clause_of: SourceSentence | None = None
     foreign: bool = False  # whether it has no word that the model can read
+    # Once its matches have been read: their entries, and those of them that have any.
+    datastore: Datastore | None = None
+    examples: Sequence[Match] = ()
+
+    @property
+    def origin(self) -> tuple[Origin, Match | None]:
+        """Of a translation that the model writes."""
+        if not (matches := self.sentence.matches):
+            return Origin.MODEL, None
+        return Origin.ADAPTED if self.datastore else Origin.MODEL, matches.near[0]
 
 
 def segments(
@@ -44,6 +56,9 @@ def segments(
 ) -> Iterator[SourceSegment]:
     """In order. An `anchored` sentence continues a prefix, so its start is left as it is."""
     checkpoint()
+    if sentence.matches and sentence.matches.recalled:
+        yield SourceSegment(sentence)
+        return
     if (kept := _all_kept(sentence, request)) or sentence.kept:
         sentence = replace(sentence, kept=kept)
     core = _trimmed(sentence, anchored)

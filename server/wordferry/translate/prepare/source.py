@@ -10,7 +10,7 @@ import regex
 from wordferry.base.boundaries import WORD_CHARACTER
 from wordferry.base.errors import InputTooLongError
 from wordferry.base.results import Span
-from wordferry.text.flow import Kind, Mark, Role, SourceSentence
+from wordferry.text.flow import Kind, Mark, Role
 from wordferry.text.protected import between, blanked
 from wordferry.translate.prepare.casing import Casing, recased
 from wordferry.translate.prepare.placeholders import make_placeholders
@@ -199,13 +199,3 @@ def _escapes(written: Mapping[str, str]) -> dict[int, str]:
     if "’" in written:
         table.setdefault(ord("'"), written["’"])
     return table
-
-
-def extent(sentence: SourceSentence) -> Span:
-    """Where a sentence is in the document, with the tags at its edges that move with its words."""
-    flow = sentence.flow
-    start, end = flow.span(sentence.start, sentence.end)
-    if marks := flow.movable(sentence.start, sentence.end):
-        last = flow.marks[marks[-1]]
-        return min(start, flow.marks[marks[0]].start), max(end, last.start + len(last.text))
-    return start, end

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from wordferry.base.results import (
     Hypothesis,
+    Match,
+    Origin,
     Provenance,
     ResultWarning,
     Sentence,
@@ -23,6 +25,8 @@ class TranslatedSegment:
     warnings: tuple[ResultWarning, ...]
     pivot_text: str = ""
     quality: float = 0.0
+    origin: Origin = Origin.MODEL
+    match: Match | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +79,8 @@ class Assembly:
         self._done, self._length = span[1], start + len(text)
         place = (start, self._length)
         if hypotheses:
-            tokens, rest = (
-                translated.source_token_count,
-                (translated.pivot_text, translated.quality),
-            )
+            tokens = translated.source_token_count
+            rest = (translated.pivot_text, translated.quality, translated.origin, translated.match)
             self._sentences.append(Sentence(span, place, tokens, hypotheses, *rest))
         for warning in translated.warnings:
             self.warnings.append(replace(warning, target_span=place))

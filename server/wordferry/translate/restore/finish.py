@@ -6,9 +6,10 @@ from wordferry.base.errors import quoted
 from wordferry.base.results import WarningCode
 from wordferry.text.flow import Mark, Role
 from wordferry.translate.check.form import Side
-from wordferry.translate.decode.search import Candidate, SegmentDecoder
+from wordferry.translate.decode.search import Candidate
 from wordferry.translate.links import word_pair
 from wordferry.translate.prepare.placeholders import Placeholder
+from wordferry.translate.prepare.source import ModelInput, PreparedSource
 from wordferry.translate.request import Request
 from wordferry.translate.restore import capitals, tags
 from wordferry.translate.restore.empty_links import filled
@@ -18,12 +19,13 @@ from wordferry.translate.steps import Steps
 
 def restored(
     request: Request,
-    decoder: SegmentDecoder,
+    prepared: PreparedSource,
+    shown: ModelInput,
     candidate: Candidate,
     messages: Mapping[Placeholder, str],
 ) -> Steps[str]:
     """In the document's format, with its capitals and tags. Adds to the candidate's problems."""
-    prepared, shown, target = decoder.prepared, decoder.n_best.input, candidate.text
+    target = candidate.text
     if prepared.sentence.flow.text.startswith(("...", "…"), prepared.sentence.end):
         end = max((span[1] for span, _ in candidate.places), default=0)
         target = target[:end] + target[end:].rstrip(".…")  # the source's own dots follow

@@ -20,6 +20,7 @@ from wordferry.engine.rows import Rows
 from wordferry.engine.runners.fused.api import Runtime
 from wordferry.engine.runners.fused.session import Session
 from wordferry.engine.runners.fused.slots import Slots
+from wordferry.engine.runners.tap import with_states
 from wordferry.engine.shortlist import Lister, Shortlist
 from wordferry.engine.step import Arrival, Budget, Total
 from wordferry.engine.threads import PROCESS
@@ -62,7 +63,8 @@ class FusedRunner:
         limits = bundle.manifest.limits
         self._positions = max(limits.source_tokens, limits.target_tokens)
         self._device, self._code = device, runtime.library
-        self.rows = Rows(budget.rows, bundle.manifest.decoding, shape.layers, shape.heads)
+        sizes = (shape.layers, shape.heads, padded(bundle.manifest.width))
+        self.rows = Rows(budget.rows, bundle.manifest.decoding, *sizes)
         self.rows.look_ahead(budget.rows)  # all rows store their keys before any of them attends
         self._places = budget.rows
         self._capacity = budget.source_slots + budget.target_slots
@@ -76,7 +78,8 @@ class FusedRunner:
         listed = bundle.manifest.shortlist
         self._lister = Lister(self._code, Shortlist.load(bundle.read(listed))) if listed else None
         inputs = [*shared, *search_input_names(bool(listed))]
-        self._step = Session(runtime, step, threads, inputs, SEARCH_OUTPUTS)
+        self._bound = _BOUND | {(step := with_states(step)).states: Step.STATES}
+        self._step = Session(runtime, step, threads, inputs, [*SEARCH_OUTPUTS, step.states])
         self._runtime, self._call = runtime, array("q", [0] * len(Call))
         self._call[Call.RUN] = runtime.address(ApiFunction.Run)
         self._call[Call.ARGUMENTS] = addressof(self._step.arguments)
@@ -142,7 +145,7 @@ class FusedRunner:
             return crowded
         if (sizes := self.rows.sizes()) != self._sizes:
             self._sizes, shapes, memory = sizes, self.rows.shapes(), self.rows.memory
-            for name, own in _BOUND.items():
+            for name, own in self._bound.items():
                 self._step.bind_start(name, memory[own], shapes[own])
             self._step.bind_start("table", self._slots.table, (sizes[Step.ROWS], _FIELDS))
             self._step.bind_start("candidates", memory[Step.BEST_TOKENS], (sizes[Step.BEST],))

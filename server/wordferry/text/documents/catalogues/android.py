@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wordferry.text.documents import plurals
-from wordferry.text.documents.catalogues.android_strings import translate_string
+from wordferry.text.documents.catalogues.android_strings import plain_string, translate_string
 from wordferry.text.documents.catalogues.elements import Elements
 from wordferry.text.documents.catalogues.entries import Draft, Entry, Kind, hide_repeats
 from wordferry.text.documents.file import Edit
@@ -45,6 +45,9 @@ class Android(Elements):
 
     def translate(self, entry: Entry, key: str) -> Render:
         return translate_string(self.source.file, entry.text, entry.start, key, entry.count)
+
+    def as_read(self, text: str) -> str:
+        return plain_string(text)
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if draft.entry.kind is Kind.SETTING or entry.kind is Kind.SETTING:

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
       | (?P<entity> &\#?\w++; ) | \\(?P<escaped>['"@?]) | \\.""",
     re.VERBOSE | re.DOTALL,
 )
+_WRAPPER = re.compile(r"</?\w++:g\b[^<>]*+>|\A<!--.*", re.DOTALL)
 _BARE = re.compile(r"""\\.|(['"]|\\)""", re.DOTALL)
 
 
@@ -29,7 +30,14 @@ def translate_string(file: File, written: str, offset: int, key: str, count: str
         return lambda: written
     text = file.add_pieces(list(_pieces(written)), offset, key, wraps=True)
     text.document.counts = {} if count is None else {"": count}
-    return lambda: messages.printf_safe(written, _written(text)) if text.changed else written
+    return lambda: text.safe(written, _written(text)) if text.changed else written
+
+
+def plain_string(written: str) -> str:
+    """With its tags and placeholders, as a program would get it."""
+    pieces = (p for p in _pieces(written) if isinstance(p, str) or p.name or not p.splits)
+    words = (p if isinstance(p, str) else html.unescape(_WRAPPER.sub("", str(p))) for p in pieces)
+    return "".join(words).strip()
 
 
 def _pieces(written: str) -> Iterator[Piece]:

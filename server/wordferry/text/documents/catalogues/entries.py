@@ -8,8 +8,10 @@ from enum import Enum, auto
 from typing import Any, ClassVar
 
 from wordferry.base.results import Span
+from wordferry.text.documents import plurals
 from wordferry.text.documents.file import Edit, File
 from wordferry.text.documents.texts import Render
+from wordferry.text.pairs import Pair
 
 MAX_NESTING = 64
 
@@ -101,6 +103,16 @@ class Catalogue(ABC):
         """One of the source's."""
         file: File = self.source.file
         return file.message(entry.text, entry.value[0], key, entry.count)
+
+    def pairs(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
+        """A person's translation of one of the source's entries, as a memory has it."""
+        if entry.count and not plurals.category(key):
+            key += "_" + plurals.form_of(self.file.target, int(entry.count))
+        yield Pair(self.as_read(entry.text), self.as_read(translated.translation), key)
+
+    def as_read(self, text: str) -> str:
+        """Without the format's own escapes."""
+        return text.strip()
 
     def wanted(self, parent: Entry) -> Sequence[Entry]:
         """The children of one of the source's entries, with the target's plural forms."""

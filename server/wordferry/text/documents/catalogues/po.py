@@ -15,6 +15,7 @@ from wordferry.text.documents.catalogues.po_reading import (
 )
 from wordferry.text.documents.file import Edit, File, edited
 from wordferry.text.documents.texts import Render
+from wordferry.text.pairs import Pair
 
 _ESCAPED = r"([0-7]{1,3}|x[0-9a-fA-F]++|[a?'])"
 _NUMBERED_ESCAPE, _DOUBLED = re.compile(rf"\\(?:\\|{_ESCAPED})"), re.compile(rf"\\\\{_ESCAPED}?")
@@ -50,6 +51,12 @@ class Po(Catalogue):
         forms = (plurals.form_for({"one": singular, "other": plural}, n) for n in self._numbers)
         renders = [file.message(text, at, key, count) for text, count in forms]
         return lambda: _FORMS.join(render() for render in renders)
+
+    def pairs(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
+        message = translated.node
+        if not (message.fuzzy or message.obsolete) and entry.text == translated.text:
+            numbers = self._header.numbers(self._forms) if _FORMS in entry.text else []
+            yield from message_pairs(message, self.file.target, numbers)
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if entry.node.obsolete or entry.text != draft.entry.text:
@@ -169,6 +176,24 @@ class Po(Catalogue):
             later = [c.start("comment") for c in message.comments if c["comment"].startswith("#|")]
             at, mark = min([*later, message.span([*message.fields])[0]]), "#, fuzzy" + newline
         yield at, at, lambda: mark * (not draft.approved)
+
+
+def message_pairs(message: Message, language: str, numbers: list[list[int]]) -> Iterator[Pair]:
+    """Each answer that is no copy of its source. `numbers` are those of each plural form."""
+    context, singular = message["msgctxt"], message["msgid"].strip()
+    pairs = [Pair(singular, message["msgstr"].strip(), context)]
+    if "msgid_plural" in message.fields:
+        counts = zip(message.answers, map(plurals.sample, numbers), strict=False)
+        pairs = [
+            Pair(
+                singular if count == "1" else message["msgid_plural"].strip(),
+                message[answer].strip(),
+                f"{context}_{plurals.form_of(language, int(count))}".removeprefix("_"),
+            )
+            for answer, count in counts
+            if count
+        ]
+    return (pair for pair in pairs if pair.source != pair.target and singular not in _CREDITS)
 
 
 def _is_remark(comment: re.Match[str]) -> bool:

@@ -20,6 +20,7 @@ _SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
 class Header:
     def __init__(self, file: File, message: Message | None) -> None:
         self._file, self._message = file, message
+        self._numbers: dict[str, list[list[int]]] = {}
         lines = (line.partition(":") for line in (message["msgstr"] if message else "").split("\n"))
         self.fields = {name: value.strip() for name, _, value in lines if name}
 
@@ -39,12 +40,15 @@ class Header:
         """Those of each msgstr, by a value of Plural-Forms."""
         rule = _RULE.search(forms)
         assert rule
+        if forms in self._numbers:
+            return self._numbers[forms]
         try:
             chosen = list(map(gettext.c2py(rule[2]), plurals.NUMBERS))
         except (ValueError, ArithmeticError) as error:
             at = self._file.text.find("Plural-Forms")
             raise self._file.broken(at, f"its Plural-Forms is wrong: {error}") from None
-        return [[n for n, form in enumerate(chosen) if form == i] for i in range(int(rule[1]))]
+        found = [[n for n, form in enumerate(chosen) if form == i] for i in range(int(rule[1]))]
+        return self._numbers.setdefault(forms, found)
 
     def setting(self, fields: Mapping[str, str]) -> Iterator[Edit]:
         """Changes those fields where they stand, and adds the missing ones."""

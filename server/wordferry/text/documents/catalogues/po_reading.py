@@ -1,7 +1,7 @@
 """Reads gettext's PO into messages that know where their fields are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polib
@@ -47,15 +47,15 @@ class Message:
         return self.fields[names[0]].start("name"), self.fields[names[-1]].end()
 
 
-def read_messages(file: File) -> list[Message]:
+def read_messages(file: File) -> Iterator[Message]:
     """An obsolete one is read like any other, with spaces in place of each #~."""
-    text, messages, at = OBSOLETE.sub("  ", file.text), [Message()], 0
+    text, message, at = OBSOLETE.sub("  ", file.text), Message(), 0
     while item := _ITEM.match(text, at):
         checkpoint()
         at, name = item.end(), item["name"] or ""
-        if not name.startswith("msgstr") and _is_answered(messages[-1]):
-            messages.append(Message())
-        message = messages[-1]
+        if not name.startswith("msgstr") and _is_answered(message):
+            yield _checked(file, message)
+            message = Message()
         if name in message.fields:
             raise file.broken(item.start("name"), f"the entry before this {name} has no msgstr")
         if name:
@@ -65,13 +65,16 @@ def read_messages(file: File) -> list[Message]:
             message.comments.append(item)
     if rest := text[at:].strip():
         raise file.broken(text.index(rest[0], at), "a string is not closed, or this is no entry")
-    for message in (messages := [each for each in messages if each.fields]):
-        if not _ORDER.fullmatch("".join(f"{name} " for name in message.fields)):
-            problem = "this entry needs a msgid and then its msgstr, and has " + ", ".join(
-                [*message.fields][:8]
-            )
-            raise file.broken(message.span([*message.fields])[0], problem[:200])
-    return messages
+    if message.fields:
+        yield _checked(file, message)
+
+
+def _checked(file: File, message: Message) -> Message:
+    if not _ORDER.fullmatch("".join(f"{name} " for name in message.fields)):
+        names = ", ".join([*message.fields][:8])
+        problem = f"this entry needs a msgid and then its msgstr, and has {names}"
+        raise file.broken(message.span([*message.fields])[0], problem[:200])
+    return message
 
 
 def written_field(name: str, value: str, newline: str) -> str:

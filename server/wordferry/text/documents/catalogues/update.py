@@ -246,6 +246,8 @@ class _Update:
         elif was not in ("", now) and not (old.stale and old.translation != note.translation):
             note.source, note.stale = was, True
             warn(WarningCode.STALE_TRANSLATION, _STALE)
+        elif found.kind is Kind.TEXT:
+            self._learn(target, item, found, key)
         return None if evident and not ours else note
 
     def _gives_way(
@@ -351,6 +353,7 @@ class _Update:
             spare = self._spare.get((note.source, plurals.category(item.name)))
             if self._target.bilingual and item.translation:
                 text, note.ours, draft.approved = item.translation, False, item.approved
+                self._learn(self._target.source, item, item, due.key)
             elif name in retired:
                 text, note.ours, draft.approved = retired.pop(name)[1], False, True
             elif spare:
@@ -368,6 +371,13 @@ class _Update:
                 continue
             draft.render = partial(str, text)
             file.recalled.append(item.text)
+
+    def _learn(self, holder: Catalogue, item: Entry, found: Entry, key: str) -> None:
+        """A person's translation guides the new entries, unless it only repeats its source."""
+        pairs = holder.pairs(item, found, key)
+        self._file.pairs += [
+            pair for pair in pairs if pair.source and pair.target not in ("", pair.source)
+        ]
 
     def _warn_again(self, note: Note, item: Entry, key: str) -> None:
         for name, message in note.warnings:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from wordferry.text.documents.file import Edit, edited
 from wordferry.text.documents.texts import Render
 from wordferry.text.documents.tree import Node, attribute_span, closing, setting, with_attribute
 from wordferry.text.markup.registry import Format
+from wordferry.text.pairs import Pair
 
 _MACHINE = {
     False: {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
@@ -22,6 +23,7 @@ _MACHINE = {
 }
 _UNSTARTED = ("new", "needs-translation", "initial")
 _PASSED = ("translated", "reviewed", "final", "signed-off")
+_DOUBTFUL = re.compile(r"(?i)\bmt\b|machine|fuzzy|rejected")
 _REMARKS = ("note", "notes", "alt-trans")
 _STRUCTURE = ("file", "body", "group", "trans-unit", "unit")
 _INCIDENTAL = re.compile(r"""\s(?:equiv-text|disp(?:Start|End)?)=(?:"[^"<]*+"|'[^'<]*+')""")
@@ -81,6 +83,12 @@ class Xliff(Elements):
             return written
 
         return without_marks
+
+    def pairs(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
+        segment = translated.node
+        passed = is_persons(segment.state, segment.node.attributes.get("approved", ""))
+        if passed and self.same_source(translated.text, entry.text):
+            yield from super().pairs(entry, translated, key)
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if draft.entry.kind is Kind.SETTING or entry.kind is Kind.SETTING:
@@ -249,6 +257,15 @@ class Xliff(Elements):
     @cached_property
     def _machine(self) -> dict[str, str]:
         return _MACHINE[self._modern]
+
+
+def is_persons(state: Mapping[str, str], approved: str) -> bool:
+    """Whether a person has written or passed a target. `state` has the attributes that say so."""
+    stage = state.get("state", "translated")
+    if approved == "yes" or stage in _PASSED[1:]:
+        return True
+    marks = " ".join(state.get(name, "") for name in ("state-qualifier", "subState", "origin"))
+    return stage == _PASSED[0] and approved != "no" and not _DOUBTFUL.search(marks)
 
 
 def _brief(name: str) -> str:

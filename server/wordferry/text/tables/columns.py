@@ -1,4 +1,4 @@
-"""Finds the columns of a glossary that hold a language pair, or says why it cannot be sure."""
+"""Finds the columns of a table that hold a language pair, or says why it cannot be sure."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ from functools import cached_property
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.text.tables.language_names import LanguageNames, Tag, parse_tag
+from wordferry.text.tables.sheet import Row
 
-_TITLE_ROWS = 8  # that may stand above a header
+TITLE_ROWS = 8  # that may stand above a header
 _SOURCE, _TARGET = "source", "target"
 _ROLES = {
     word: role
@@ -24,19 +25,6 @@ _FILLERS = {"text", "term", "terms", "language", "lang", "word", "phrase"}  # as
 _NUMBER = re.compile(r"#?\d[\d.,:/ -]*")
 _IDENTIFIER = re.compile(r"(?i)[a-z]{0,8}[_.#-]?\d+|[\da-f-]{16,}")
 _REMARK = re.compile(r"(?i)(?:n|v|noun|verb|adj\w*|adv\w*|name|phrase|true|false|yes|no)\.?")
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    line: int
-    cells: Sequence[str]
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    @property
-    def filled(self) -> list[int]:
-        return [column for column, cell in enumerate(self.cells) if cell]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +45,15 @@ class _Label:
 class Columns:
     """`name` is the file's, and the languages are tags as the user gave them."""
 
-    def __init__(self, rows: Sequence[Row], name: str, source: str, target: str) -> None:
-        self._rows, self._name = rows, name
+    def __init__(
+        self, rows: Sequence[Row], name: str, source: str, target: str, what: str = "terms"
+    ) -> None:
+        self._rows, self._name, self._what = rows, name, what
         self._asked = {_SOURCE: source, _TARGET: target}
         self._tags = {role: parse_tag(tag) or Tag(tag.lower()) for role, tag in self._asked.items()}
 
     def layout(self) -> Layout:
-        for index, row in enumerate(self._rows[: _TITLE_ROWS + 1]):
+        for index, row in enumerate(self._rows[: TITLE_ROWS + 1]):
             if len(row.filled) >= 4 and len(self._code_columns(self._rows, {*row.filled})) == 2:
                 break  # every row names its languages, and the first only looks like a header
             if columns := self._header(row):
@@ -165,7 +155,7 @@ class Columns:
         if rows and not own:
             stated = "→".join(rows[0][column] for column in codes)
             raise InputError(
-                f"{self._name} has no terms for {'→'.join(self._asked.values())}: line "
+                f"{self._name} has no {self._what} for {'→'.join(self._asked.values())}: line "
                 f"{rows[0].line:,} is marked {quoted(stated)}."
             )
         if codes:  # of de-AT and de-DE, the closer
@@ -182,7 +172,8 @@ class Columns:
     def _unsure(self, problem: str) -> InputError:
         return InputError(
             f"{self._name} has no header, and {problem}. Add a first line that names the columns, "
-            f"with {' and '.join(self._asked.values())} above the terms and their translations."
+            f"with {' and '.join(self._asked.values())} above the {self._what} and their "
+            "translations."
         )
 
 

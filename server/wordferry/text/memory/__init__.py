@@ -1,0 +1,1 @@
+"""Translation memories: their files, their index, and their matches for a sentence."""

@@ -1,0 +1,180 @@
+"""Notices where a translation says what a near match does, and not what its own source does.
+
+Where the two sources differ in a word or two, the match's words are put into the sentence. A true
+translation becomes less likely by that, as the model's own does. One that has leaked does not.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from operator import sub
+
+from wordferry.base.errors import CacheTooSmallError
+from wordferry.engine.backend import Decoded, Job
+from wordferry.models.routing import Route
+from wordferry.text.memory.index import gist
+from wordferry.text.negation import negation
+from wordferry.translate.check.differences import Difference, differences, word_places, words_in
+from wordferry.translate.prepare.segments import SourceSegment
+from wordferry.translate.steps import Steps
+
+_MOST = 2  # differences that are tried
+_VERY_NEAR = 0.8
+# In nats, that a translation loses by a difference:
+_MATTERS = 1.5  # the model's own, or else the two sources say the same
+_TAUGHT, _UNTAUGHT = 0.5, 2.0  # the least, by whether another match gave its words there
+_STEM = 4  # letters
+
+
+class LeakCheck:
+    """For a search that has leaned on a segment's matches. `source` is what the model read."""
+
+    def __init__(
+        self, route: Route, segment: SourceSegment, source: str, job: Job, best: Decoded
+    ) -> None:
+        self._route, self._source, self._matches = route, source, segment.examples
+        self._sentence, self._job, self._best = segment.sentence, job, best
+
+    def leaks(self, earlier: Sequence[Difference]) -> Steps[list[Difference]]:
+        """Those of an `earlier` search are tried again, since another match may have them too."""
+        written = self._sentence.flow.text[self._sentence.start : self._sentence.end]
+        near = filter(self._is_doubtful, differences(self._source, written, self._matches)[:_MOST])
+        doubtful = [*dict.fromkeys([*earlier, *near, *self._lost_negations()])]
+        try:
+            return (yield from self._leaked(doubtful)) if doubtful else []
+        except CacheTooSmallError:
+            return doubtful
+
+    def _lost_negations(self) -> Iterator[Difference]:
+        """A match that is not near can take one away too."""
+        source, (own, other) = self._source, map(negation, self._languages)
+        if other.words and own.is_in(source) and not any(map(other.is_word, self._written)):
+            for start, end in word_places(source):
+                if (word := source[start:end].lower()) in own.words:
+                    yield Difference((start, end), (word,), ("can",) * (word == "cannot"))
+                    return
+
+    @property
+    def _languages(self) -> tuple[str, str]:
+        return self._route.source_tag, self._route.target_tag
+
+    @cached_property
+    def _written(self) -> Counter[str]:
+        return Counter(self._spelled(self._best))
+
+    def _is_doubtful(self, difference: Difference) -> bool:
+        """This is free, and decides which sentences are scored again."""
+        signs = negation(self._route.source_tag)
+        return (
+            difference.matches[0].similarity >= _VERY_NEAR
+            or any(map(signs.is_word, difference.own + difference.other))
+            or not self._is_taught(difference)
+            or self._is_unchanged(difference)
+        )
+
+    def _is_taught(self, difference: Difference) -> bool:
+        """Whether the translation has a word of another match that has the sentence's words.
+
+        That may be one which the model finds unlikely with any source.
+        """
+        theirs = (word for match in difference.matches for word in words_in(gist(match.target)))
+        new = _stems(self._written) - _stems(theirs)
+        return all(
+            any(
+                word in source
+                and word in words_in(source)
+                and new & _stems(words_in(gist(m.target)))
+                for m, source in zip(self._matches, self._gists, strict=True)
+            )
+            for word in difference.own
+        )
+
+    @cached_property
+    def _gists(self) -> list[str]:
+        return [gist(match.source) for match in self._matches]
+
+    def _is_unchanged(self, difference: Difference) -> bool:
+        """Whether the translation adds nothing to a match's, or drops nothing, though it should."""
+        written = self._written
+        for theirs in (Counter(words_in(gist(match.target))) for match in difference.matches):
+            if (difference.own and written <= theirs) or (difference.other and theirs <= written):
+                return True
+        return False
+
+    def _leaked(self, doubtful: Sequence[Difference]) -> Steps[list[Difference]]:
+        jobs, replaced = self._scorings(self._best, doubtful), [d for d in doubtful if d.other]
+        answers = yield [*jobs, *(self._alone(each.other) for each in replaced)]
+        # The match's own words in the translation, as they are or as the model translates them.
+        stale = {
+            each: _stems([*each.other, *self._spelled(answer[0])]) & _stems(self._written)
+            for each, answer in zip(replaced, answers[len(jobs) :], strict=True)
+        }
+        losses = zip(doubtful, map(sum, _losses(answers[: len(jobs)])), strict=True)
+        weak = {
+            each: lost
+            for each, lost in losses
+            if lost < _TAUGHT
+            or stale.get(each)
+            or self._is_unchanged(each)
+            or not self._is_taught(each)
+        }
+        if not weak:
+            return []
+        plain = self._job.but(datastore=None, n_best=1, heads=(), rivalry=0.0, stream=False)
+        [[alone, *_]] = yield [plain]
+        if alone.tokens == self._best.tokens:
+            return []
+        usual, own = _losses((yield self._scorings(alone, [*weak]))), _stems(self._spelled(alone))
+        return [
+            each
+            for (each, lost), due in zip(weak.items(), usual, strict=True)
+            if sum(due) > _MATTERS
+            and (stale.get(each, set()) - own or self._falls_short(each, lost, alone, due))
+        ]
+
+    def _falls_short(
+        self, difference: Difference, lost: float, alone: Decoded, due: list[float]
+    ) -> bool:
+        """`due` is what each token of the model's own translation loses."""
+        if self._is_unchanged(difference) or lost < _TAUGHT:
+            return True
+        if self._is_taught(difference):
+            return False
+        if not difference.matches:  # a prefix may say "not"
+            return lost < sum(due) / 2
+        decode = self._route.model.target_tokenizer.decode
+        telling = decode(alone.tokens[due.index(max(due)) :][:1]).lower()[:_STEM]
+        same_word = any(decode([token]).lower()[:_STEM] == telling for token in self._best.tokens)
+        return not same_word or lost < min(_UNTAUGHT, sum(due) / 2)
+
+    def _scorings(self, decoded: Decoded, tried: Sequence[Difference]) -> list[Job]:
+        """For the model alone: a translation of the sentence, and of it with each difference."""
+        model = self._route.model
+        end = model.manifest.decoding.end_token
+        target = [token for token in decoded.tokens if token != end][: model.longest_target - 1]
+        texts = [self._source, *(each.applied(self._source) for each in tried)]
+        return [self._route.forced_job(self._encoded(text), target) for text in texts]
+
+    def _alone(self, words: Sequence[str]) -> Job:
+        route, source = self._route, self._encoded(" ".join(words))
+        most = min(2 * len(source) + 1, route.model.longest_target)
+        opening = route.control_tokens
+        return Job(source=route.framed(source), forced=opening, max_length=most, shortlist=True)
+
+    def _encoded(self, text: str) -> Sequence[int]:
+        route = self._route
+        most = route.model.manifest.limits.source_tokens - len(route.framed(()))
+        return route.model.source_tokenizer.encode(text)[:most]
+
+    def _spelled(self, decoded: Decoded) -> list[str]:
+        return words_in(self._route.model.target_tokenizer.decode(decoded.tokens))
+
+
+def _losses(answers: Sequence[Sequence[Decoded]]) -> list[list[float]]:
+    """What each token's log-probability loses by each difference."""
+    own, *others = (answer[0].log_probabilities for answer in answers)
+    return [[*map(sub, own, other)] for other in others]
+
+
+def _stems(words: Iterable[str]) -> set[str]:
+    return {word[:_STEM] for word in words if len(word) >= _STEM or not word.isascii()}
