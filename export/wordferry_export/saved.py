@@ -1,7 +1,7 @@
 """A trained model in one versioned safetensors file. docs/bundle-format.md describes the format."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from wordferry.base.errors import CheckpointError
 from wordferry.base.manifest import Decoding, LanguageGroup, Origin
+from wordferry.engine.shortlist import Shortlist
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
 from wordferry_export.models.definition import TransformerConfig
 from wordferry_export.models.rnn import Rnn, RnnConfig
@@ -20,7 +21,7 @@ from wordferry_export.models.transformer import Transformer
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "wordferry_format"
-_MODEL = "model."
+_MODEL, _SHORTLIST = "model.", "shortlist."
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,9 @@ def save(path: Path, saved: Saved) -> None:
     metadata = {_VERSION_KEY: str(FORMAT_VERSION), "model": msgspec.json.encode(header).decode()}
     if saved.training:
         metadata["training"] = saved.training
-    weights = {_MODEL + name: weight for name, weight in checkpoint.model.named_parameters()}
+    weights: dict[str, Tensor] = dict(checkpoint.model.named_parameters(_MODEL[:-1]))
+    for name, array in asdict(checkpoint.shortlist).items() if checkpoint.shortlist else ():
+        weights[_SHORTLIST + name] = torch.from_numpy(array)
     tensors = {k: v.detach().cpu().contiguous() for k, v in (weights | saved.tensors).items()}
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -83,10 +86,13 @@ def load(path: Path) -> Saved:
         header = msgspec.json.decode(metadata["model"], type=_Header)
         model = _build(header)
         _fill(model, tensors)
+        shortlist = _shortlist(tensors)
     except (OSError, SafetensorError, msgspec.MsgspecError, KeyError, ValueError) as error:
         raise CheckpointError(f"{path} is damaged or cannot be read: {error}.") from None
     source, target = header.source_vocabulary, header.target_vocabulary
-    checkpoint = Checkpoint(model, source, target or source, header.languages, header.decoding)
+    checkpoint = Checkpoint(
+        model, source, target or source, header.languages, header.decoding, shortlist=shortlist
+    )
     return Saved(checkpoint, header.origin, metadata.get("training", ""), tensors)
 
 
@@ -102,6 +108,12 @@ def _check_version(path: Path, metadata: dict[str, str]) -> None:
             f"{metadata[_VERSION_KEY]}, and this release reads up to {FORMAT_VERSION}. Upgrade "
             "Wordferry."
         )
+
+
+def _shortlist(tensors: dict[str, Tensor]) -> Shortlist | None:
+    """Takes it out of `tensors`."""
+    names = [_SHORTLIST + each.name for each in fields(Shortlist)]
+    return Shortlist(*(tensors.pop(n).numpy() for n in names)) if names[0] in tensors else None
 
 
 def _build(header: _Header) -> Transformer | Rnn:

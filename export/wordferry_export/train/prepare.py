@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 from wordferry.base.errors import InputError
 from wordferry.text.tables.corpus import TextPair
@@ -9,6 +10,7 @@ from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.train.data import encode
 from wordferry_export.train.progress import Progress
 from wordferry_export.train.settings import FIXED, Settings, flag
+from wordferry_export.train.shortlist import extended
 from wordferry_export.train.spool import Spool, filled
 from wordferry_export.train.start import given_model, new_model
 from wordferry_export.train.store import Store
@@ -29,6 +31,9 @@ def prepare(
         if progress and progress.corpus != corpus.digest:
             raise _mismatch(store, "other training or development text")
         model = model or new_model(settings, corpus)
+        if not progress and (shortlist := model.checkpoint.shortlist):
+            shortlist = extended(shortlist, model.checkpoint, corpus.whole())
+            model = replace(model, checkpoint=replace(model.checkpoint, shortlist=shortlist))
         _encode(store, corpus, model.checkpoint, settings)
     finally:
         store.text.unlink()

@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     average: int = 5
     save_every: float = 60.0
     mixed_precision: Literal["auto", "bf16", "fp16", "off"] = "auto"
+    mirror: str | None = None
 
 
 # These decide the model, the data or the optimiser's state.

@@ -16,17 +16,26 @@ from wordferry.base.manifest import (
     SourceLanguage,
     TargetLanguage,
 )
-from wordferry.base.sources import MANIFEST, is_checkpoint, marian_models, trained_weights
+from wordferry.base.sources import (
+    MANIFEST,
+    is_checkpoint,
+    is_firefox,
+    marian_models,
+    trained_weights,
+)
 from wordferry.models.families import open_bundle
+from wordferry.service.bundles import Bundles
 from wordferry_export import saved
 from wordferry_export.checkpoint import Checkpoint
 from wordferry_export.importers.folder import Folder
 from wordferry_export.importers.languages import LanguageChoice
 from wordferry_export.importers.registry import import_checkpoint
 from wordferry_export.models.definition import TransformerConfig
+from wordferry_export.models.network import Network
 from wordferry_export.models.rnn import Rnn, RnnConfig
 from wordferry_export.models.transformer import Transformer
 from wordferry_export.native.importer import import_marian
+from wordferry_export.recovery import recovered
 from wordferry_export.saved import Saved
 from wordferry_export.train.settings import RNN_SIZES, TRANSFORMER_SIZES, Settings
 from wordferry_export.train.spool import Spool
@@ -91,8 +100,11 @@ def given_model(settings: Settings) -> Saved:
         check_head_size(checkpoint.model.config, origin)
     # A model that has one pair may be taught another, under the tokens that it already knows.
     group = checkpoint.languages[0]
-    source = closest(settings.source_language, group.sources) or next(iter(group.sources))
-    target = closest(settings.target_language, group.targets) or next(iter(group.targets))
+    source = closest(settings.source_language, group.sources)
+    target = closest(settings.target_language, group.targets)
+    if not (source and target):
+        checkpoint = replace(checkpoint, shortlist=None)
+    source, target = source or next(iter(group.sources)), target or next(iter(group.targets))
     only = _group(settings, group.sources[source], group.targets[target])
     name = origin.source.removesuffix(_FINE_TUNED) + _FINE_TUNED
     return Saved(
@@ -102,18 +114,23 @@ def given_model(settings: Settings) -> Saved:
 
 def _read(settings: Settings) -> tuple[Checkpoint, Origin]:
     source, revision = settings.init, None
+    if is_firefox(source):
+        bundles = Bundles(settings.mirror)
+        source = str(bundles.registry.fetch(bundles.release(source)))
     if path := trained_weights(source):
         if settings.prompt is not None:
             raise CheckpointError(f"--prompt is for Hugging Face checkpoints, unlike {source}.")
         model = saved.load(path)
         return model.checkpoint, model.origin
     if Path(source, MANIFEST).is_file():
-        manifest = open_bundle(Path(source)).manifest
+        manifest = (bundle := open_bundle(Path(source))).manifest
         if not isinstance(manifest, Manifest):
             raise CheckpointError(
                 f"{source} is of the family {manifest.family}, which cannot be fine-tuned."
             )
         if not manifest.origin.revision:
+            if read := recovered(bundle):
+                return _trainable(read), manifest.origin
             raise CheckpointError(
                 f"The bundle {source} holds graphs, and no weights to train. Give --init the "
                 f"folder {manifest.origin.source}, which it was exported from."
@@ -124,10 +141,16 @@ def _read(settings: Settings) -> tuple[Checkpoint, Origin]:
     )
     if is_checkpoint(Path(source)) and marian_models(Path(source)):
         read, origin = import_marian(Path(source), choice)
-        sides = (read.source_vocabulary, read.target_vocabulary)
-        return Checkpoint(Transformer.of(read.model), *sides, read.languages, read.decoding), origin
+        return _trainable(read), origin
     folder = Folder(source, revision)
     return import_checkpoint(folder, choice), folder.origin()
+
+
+def _trainable(read: Checkpoint[Network]) -> Checkpoint:
+    """Training moves the heads that align, so they are chosen again."""
+    sides = (read.source_vocabulary, read.target_vocabulary)
+    model = Transformer.of(read.model)
+    return Checkpoint(model, *sides, read.languages, read.decoding, shortlist=read.shortlist)
 
 
 def _group(settings: Settings, source: SourceLanguage, target: TargetLanguage) -> LanguageGroup:

@@ -74,6 +74,16 @@ def corpus_paths(args: argparse.Namespace) -> list[str]:
     return [args.source, args.target] if args.source else [args.input or STANDARD_INPUT]
 
 
+def read_training(args: argparse.Namespace) -> Iterator[TextPair]:
+    """A corpus, or the sentences of a translation memory's file."""
+    if args.input and not args.columns and args.source_language and args.target_language:
+        from wordferry.text.memory.training import memory_pairs
+
+        if pairs := memory_pairs(args.input, args.encoding, language_pair(args)):
+            return pairs
+    return read_corpus(args)
+
+
 def read_corpus(args: argparse.Namespace) -> Iterator[TextPair]:
     paths = corpus_paths(args)
     if args.columns:

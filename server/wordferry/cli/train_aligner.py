@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING
 
 from wordferry.base.errors import InputError
 from wordferry.cli import flags
-from wordferry.cli.pairs import add_training_flags, check_training_flags, language_pair, read_corpus
+from wordferry.cli.pairs import (
+    add_training_flags,
+    check_training_flags,
+    language_pair,
+    read_training,
+)
 from wordferry.text.tables.corpus import MAX_WORDS, TextPair, read_parallel, split_words
 
 if TYPE_CHECKING:
@@ -66,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     fold = not args.exact_words
     with staged(args.out, replace=args.force) as staging:
         held_out = _held_out(args)
-        corpus = load_corpus(read_corpus(args), fold, args.raw)
+        corpus = load_corpus(read_training(args), fold, args.raw)
         if not len(corpus.source.tokens):
             raise InputError("The corpus has no pair with words on both sides to train on.")
         parameters = train(corpus, schedule, args.threads, deadline)

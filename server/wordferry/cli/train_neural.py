@@ -8,8 +8,8 @@ from wordferry.cli.pairs import (
     add_training_flags,
     check_training_flags,
     language_pair,
-    read_corpus,
     read_dev,
+    read_training,
 )
 from wordferry.service.config import PRECISIONS
 
@@ -39,12 +39,15 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--preset", choices=("tiny", "small", "base", "big"), help="the size (default: tiny)")
     add("--vocabulary", type=flags.integer(300, 10**6), metavar="N", help="pieces, at most")
-    add("--init", metavar="SOURCE", help="fine-tune this bundle, checkpoint or Hugging Face model")
+    about = "fine-tune this bundle, checkpoint or Hugging Face model, or one like firefox:en-pt"
+    add("--init", metavar="SOURCE", help=about)
     add("--prompt", metavar="TEXT", help="what a T5's inputs start with, if it does not say")
     about = "skip pairs with more tokens on a side (default: 256)"
     add("--max-length", type=flags.integer(2, 4096), metavar="N", help=about)
     about = "of the graphs; repeat it for several (default: int8, and on CUDA fp16 too)"
     add("--precision", action="append", choices=PRECISIONS, help=about)
+
+    flags.add_mirror_setting(parser)
 
     add = parser.add_argument_group("when to stop: at the first of these").add_argument
     add("--minutes", type=real(0.001, 1e6), metavar="M", help="of training, over all resumptions")
@@ -86,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
         usual: list[Precision] = ["int8", "fp16"] if cluster.device.type == "cuda" else ["int8"]
         precisions = list(dict.fromkeys(args.precision or usual))
         output = Output(args.out, args.name, precisions, args.force)
-        train(with_defaults(given), read_corpus(args), read_dev(args), output, cluster)
+        train(with_defaults(given), read_training(args), read_dev(args), output, cluster)
     return 0
 
 

@@ -12,8 +12,8 @@ from wordferry.cli.pairs import (
     add_training_flags,
     check_training_flags,
     language_pair,
-    read_corpus,
     read_dev,
+    read_training,
 )
 from wordferry.text.reading import describe, read_lines
 from wordferry.text.tables.corpus import MAX_WORDS
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         extra = [line for path in args.lm_text or () for line in _text(path, args.encoding)]
         model = read_arpa(args.lm, args.encoding) if args.lm else None
         trainer = Trainer(settings, extra, model, args.threads, deadline)
-        trainer.run(read_corpus(args), read_dev(args), staging, args.name)
+        trainer.run(read_training(args), read_dev(args), staging, args.name)
     logger.info("Wrote the bundle %s. Try: wordferry serve %s", args.out, args.out)
     return 0
 

@@ -36,6 +36,12 @@ class Bundles:
     def registry(self) -> Registry:
         return Registry(self._mirror, self._abandoned)
 
+    def release(self, name: str) -> Release:
+        release, *others = self.registry.find(name)
+        if others:
+            raise InputError(f"Name one of Firefox's pairs here, such as {release.name}.")
+        return release
+
     def open(self, source: str | Release, precision: str) -> Bundle[Any]:
         return open_bundle(self.folder(source, precision))
 
@@ -46,10 +52,7 @@ class Bundles:
                 self._export(str(files), precision, folder, ["--name", source.name])
             return folder
         if is_firefox(source):
-            release, *others = self.registry.find(source)
-            if others:
-                raise InputError(f"Name one of Firefox's pairs here, such as {release.name}.")
-            return self.folder(release, precision)
+            return self.folder(self.release(source), precision)
         path, name = Path(source), quote(source, safe="").replace("%2F", "--")
         if local := is_local(source):
             if (path / MANIFEST).exists() or not is_checkpoint(path):

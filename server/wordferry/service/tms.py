@@ -27,7 +27,7 @@ from wordferry.models.routing import language_tag
 from wordferry.service.entry_cache import EntryCache
 from wordferry.service.tm_store import Change, Seen, TmStore
 from wordferry.text.memory import tmx
-from wordferry.text.memory.directions import Direction, Wanted, described, fitting
+from wordferry.text.memory.directions import Direction, Wanted, fitting, lacking
 from wordferry.text.memory.files import SUFFIXES, MemoryFile, check_size
 from wordferry.text.memory.index import Index
 from wordferry.text.pairs import Pair
@@ -94,7 +94,7 @@ class Tms:
             for file in asked.files:
                 found = file.read(wanted := Wanted(source, target))
                 if not (found or any(wanted.seen.values())):
-                    raise _lacking(file.name, wanted.source, wanted.target, [*wanted.seen])
+                    raise lacking(file.name, wanted.source, wanted.target, [*wanted.seen])
                 for direction, pairs in found.items():
                     added.setdefault(direction, []).extend(pairs)
                 check_size("The request", sum(map(len, added.values())), 0)
@@ -131,7 +131,7 @@ class Tms:
             into = [(wanted[0], target) for _, target in stated] if detected else stated
             if not fitting(into, wanted, "The memory"):
                 name = found[0].index.name if len(found) == 1 else "The translation memory"
-                raise _lacking(name, *wanted, stated)
+                raise lacking(name, *wanted, stated)
         if asked.pairs:
             key_ = (owner, (*asked.pairs,))
             own = self._loaded.get(key_) or Loaded(Index("", [*map(_stripped, asked.pairs)]), ())
@@ -221,8 +221,3 @@ def _check_sent(inside: str, files: Sequence[MemoryFile], lists: dict[str, Seque
 
 def _stripped(pair: Pair) -> Pair:
     return Pair(pair.source.strip(), pair.target.strip(), *pair[2:])
-
-
-def _lacking(name: str, source: str, target: str, stated: Sequence[Direction]) -> InputError:
-    asked = f" for {source or 'any language'}→{target or 'any language'}" * bool(source or target)
-    return InputError(f"{name} has no pairs{asked}. It has {described(stated)}.")

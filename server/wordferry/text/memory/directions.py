@@ -60,5 +60,7 @@ def fitting(stated: Collection[Direction], wanted: Direction, name: str) -> list
     return close if len(others) > 1 or (close and "-" in wanted[1]) else [*ranks]
 
 
-def described(directions: Collection[Direction]) -> str:
-    return summarize([f"{source[:40]}→{target[:40]}" for source, target in directions]) or "none"
+def lacking(name: str, source: str, target: str, stated: Collection[Direction]) -> InputError:
+    asked = f" for {source or 'any language'}→{target or 'any language'}" * bool(source or target)
+    there = summarize([f"{first[:40]}→{second[:40]}" for first, second in stated]) or "none"
+    return InputError(f"{name} has no pairs{asked}. It has {there}.")

@@ -94,7 +94,7 @@ class MemoryFile:
         return next(self._chunks(), b"")[: 1 << 14]
 
     def _format(self, head: bytes) -> _Format:
-        suffix = PurePath(self.name.lower().removesuffix(".gz")).suffix
+        suffix = suffix_of(self.name)
         text = head.replace(b"\0", b"").decode("latin-1")
         known = (kind for kind in _FORMATS if re.search(kind.opening, text, re.MULTILINE))
         if kind := SUFFIXES.get(suffix) or next(known, None if suffix else _FORMATS[-1]):
@@ -114,6 +114,10 @@ class MemoryFile:
                     f"{self.name} has more than {MAX_TM_BYTES:,} bytes, which is the limit."
                 )
         check_size(self.name, entries // (1 + (kind.entry == b"source>")) - 2, 0)
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
 def check_size(name: str, pairs: int, characters: int) -> None:

@@ -33,8 +33,8 @@ _EDGE, _MIXER = 1, 0x9E3779B1  # the word before and after a sentence; for the h
 _WRITTEN, _WORDS, _INNER_WORDS = 1, 2, 3  # the seeds of the terms for a whole text
 _POSTINGS = 3000  # that one search reads, from its rarest terms on
 _COMMONEST = 30_000  # postings of a term that is read only if the sentence has no rarer one
-_CANDIDATES = 48
-_COVERED = 0.6  # what is left of a term's weight for each chosen sentence that has it
+_CHOICE = 3  # candidates for each sentence that is wanted
+_COVERED = 0.5  # what is left of a term's weight for each chosen sentence that has it
 _PAIR_BYTES = 240
 
 
@@ -122,12 +122,12 @@ class Index:
         lengths = self._lengths[found]
         shares = (np.maximum(lengths, length) ** 5 * lengths) ** -0.1
         scores = np.bincount(columns, weights[terms]) * shares
-        best = np.argsort(-scores, kind="stable")[:_CANDIDATES]
+        best = np.argsort(-scores, kind="stable")[: _CHOICE * most]
         if len(best) <= most:
             return [*found[best].tolist()]
-        rows = np.full(len(found), _CANDIDATES)
+        rows = np.full(len(found), len(best))
         rows[best] = np.arange(len(best))
-        has = np.zeros((_CANDIDATES + 1, len(lists)))
+        has = np.zeros((len(best) + 1, len(lists)))
         has[rows[columns], terms] = 1
         gains, left = has[: len(best)] * shares[best, None], 1 - (1 - _COVERED) * has
         chosen = []

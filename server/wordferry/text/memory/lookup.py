@@ -12,11 +12,11 @@ from wordferry.text.flow import SourceSentence
 from wordferry.text.markup.registry import Format
 from wordferry.text.memory.exact import NEARLY, ExactFinder, joined
 from wordferry.text.memory.index import Found, gist
+from wordferry.text.memory.names import with_names
 from wordferry.text.pairs import Matches
 from wordferry.text.units import Document
 
-EXAMPLES = 12  # that one sentence leans on
-
+_LEAST, _MOST, _CHARACTERS = 12, 32, 5  # matches that a sentence leans on; one more for so many
 _LONGEST = 4000  # characters of a sentence that may have near matches
 _LONGEST_RUN = 64  # sentences that one pair may stand for
 _MAY_BE_SAME = 0.5  # a similarity: placeholders can be long
@@ -74,21 +74,24 @@ class Lookup:
             for span in sentence.kept
         ]
         matches = [match for match, _ in near if match.similarity >= self._threshold]
-        own = Matches((*matches[: None if self._adapts else 1],)) if matches else None
-        return SourceSentence(
+        if not matches:
+            return replace(sentence, kept=kept)
+        own = Matches((*matches[: None if self._adapts else 1],))
+        sentence = SourceSentence(
             sentence.flow, sentence.start, sentence.end, kept, sentence.in_message, own
         )
+        return with_names(sentence, matches, self._exact.lexicon) if self._adapts else sentence
 
     def _near(self, text: str) -> list[tuple[Match, Found]]:
         """The nearest first. Of pairs with one source and one context, only the newest."""
         if len(text) > _LONGEST or not (own := gist(text)):
             return []
-        indexes = self._exact.indexes[::-1]
-        lists = ([(index.name, found) for found in index.near(own, EXAMPLES)] for index in indexes)
+        indexes, most = self._exact.indexes[::-1], min(_LEAST + len(own) // _CHARACTERS, _MOST)
+        lists = ([(index.name, found) for found in index.near(own, most)] for index in indexes)
         newest: dict[tuple[str, str], tuple[str, Found]] = {}
         for name, found in filter(None, chain.from_iterable(zip_longest(*lists))):
             known = newest.get(key := (found.source, found.pair.context))
-            if (known[1].pair.changed < found.pair.changed) if known else len(newest) < EXAMPLES:
+            if (known[1].pair.changed < found.pair.changed) if known else len(newest) < most:
                 newest[key] = name, found
         near = []
         for name, found in newest.values():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.text.tables.language_names import LanguageNames, Tag, parse_tag
@@ -65,6 +66,10 @@ class Columns:
             if len(row.filled) > 1:
                 break
         return self._without_header()
+
+    def has_header(self) -> bool:
+        rows = (row for row in self._rows[: TITLE_ROWS + 1] if len(row.filled) > 1)
+        return any(map(self._header, islice(rows, 1)))
 
     @cached_property
     def _names(self) -> LanguageNames:

@@ -14,6 +14,7 @@ from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
 from wordferry.text.memory.index import gist
 from wordferry.text.negation import negation
+from wordferry.text.stems import stem
 from wordferry.translate.check.differences import Difference, differences, word_places, words_in
 from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.steps import Steps
@@ -64,8 +65,11 @@ class LeakCheck:
 
     def _is_doubtful(self, difference: Difference) -> bool:
         """This is free, and decides which sentences are scored again."""
-        signs = negation(self._route.source_tag)
-        return (
+        language, signs = self._route.source_tag, negation(self._route.source_tag)
+        own, other = (
+            [stem(w, language) for w in side] for side in (difference.own, difference.other)
+        )
+        return own != other and (
             difference.matches[0].similarity >= _VERY_NEAR
             or any(map(signs.is_word, difference.own + difference.other))
             or not self._is_taught(difference)

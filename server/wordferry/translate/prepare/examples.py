@@ -13,6 +13,7 @@ from wordferry.models.tokenizer import WORD_START
 from wordferry.text.flow import SourceSentence
 from wordferry.text.glossary import Glossary
 from wordferry.text.markup.registry import Format
+from wordferry.text.memory.names import with_copied_names
 from wordferry.text.units import Document, read_sentences
 from wordferry.translate.options import Options, resolve
 from wordferry.translate.prepare.placeholders import with_stand_ins
@@ -65,7 +66,7 @@ class Examples:
         )
         if not (sentence and written):
             return None
-        found = [*segments(sentence, request)]
+        found = [*segments(with_copied_names(sentence, target), request)]
         if len(found) != 1 or found[0].foreign or sentence.in_message:
             return None
         prepared, core, text = (

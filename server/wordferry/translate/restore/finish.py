@@ -41,7 +41,7 @@ def restored(
         pair = word_pair(shown.text, target, shown.marks, spans)
         links = yield from candidate.links.words(pair)
         loud += capitals.linked_words(shown.loud, pair, links) if shown.loud else []
-        placed = tags.place(shown.marks, *pair, links)
+        placed = tags.place(shown.marks, *pair, links, spans)
         marks = yield from filled(request, prepared, shown, target, placed)
         doubts = [f"The translation had no word left for {quoted(m.text)}." for m in placed.emptied]
         del doubts[1:]

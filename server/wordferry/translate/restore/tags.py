@@ -32,13 +32,13 @@ class _Node:
     children: list["_Node"] = field(default_factory=list)
 
 
-def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links) -> Placed:
+def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links, kept: Sequence[Span] = ()) -> Placed:
     """A mark's `at` is an offset in the source, and its `partner` an index in `marks`.
 
     Pairs keep their nesting and may change places. A tag without a partner keeps its order
-    with every other tag. Gaps keep their order among themselves.
+    with every other tag. Gaps keep their order among themselves. `kept` are the target's stand-ins.
     """
-    placer = _Placer(source, target, links)
+    placer = _Placer(source, target, links, kept)
     tags = [(index, mark) for index, mark in enumerate(marks) if mark.role is not Role.GAP]
     low, stack = 0, [_Node(Mark(0, Role.OPEN, ""))]
     for index, mark in tags:
@@ -62,10 +62,10 @@ def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links)
 class _Placer:
     """A cut is a number of target words; a range of words runs from one cut to another."""
 
-    def __init__(self, source: Segment, target: Segment, links: Links) -> None:
+    def __init__(self, source: Segment, target: Segment, links: Links, kept: Sequence[Span]) -> None:
         self.placed: list[tuple[int, Mark]] = []
         self.emptied: list[Mark] = []
-        self._source, self._target = source, target
+        self._source, self._target, self._kept = source, target, {*kept}
         self._starts = [start for start, _ in source.spans]
         theirs, numbers = target.words(), dict[str, int]()
         self._wordy = np.array([w.isalnum() or any(map(str.isalnum, w)) for w in theirs], bool)
@@ -173,6 +173,9 @@ class _Placer:
     def _best_range(self, first: int, last: int, free: NDArray[np.bool_]) -> Span | None:
         if last - first == 1:  # 1<sup>st</sup> must not become <sup>1</sup>.
             free = free & (self._twins[first] | ~self._twins.any(axis=0))
+            for twin in np.flatnonzero(free & self._twins[first]).tolist():
+                if self._target.spans[twin] in self._kept:  # it takes no article in with it
+                    return twin, twin + 1
         if not free.any():
             return None
         own = self._before[last] - self._before[first]
