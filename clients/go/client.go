@@ -28,6 +28,7 @@ type Client struct {
 	translation pb.TranslationServiceClient
 	alignment   pb.AlignmentServiceClient
 	models      pb.ModelServiceClient
+	tms         pb.TmServiceClient
 }
 
 // Dial returns a client for an address such as "localhost:50051", without
@@ -52,6 +53,7 @@ func Dial(address string, config *tls.Config, options ...grpc.DialOption) (*Clie
 		translation: pb.NewTranslationServiceClient(conn),
 		alignment:   pb.NewAlignmentServiceClient(conn),
 		models:      pb.NewModelServiceClient(conn),
+		tms:         pb.NewTmServiceClient(conn),
 	}, nil
 }
 

@@ -210,7 +210,7 @@ def test_a_call_has_a_limit_on_sentences(client):
 
 
 def test_health_and_reflection_cover_the_services(address):
-    services = ["wordferry.v1.TranslationService", "wordferry.v1.ModelService"]
+    services = [f"wordferry.v1.{name}Service" for name in ("Translation", "Model", "Tm")]
     with grpc.insecure_channel(address) as channel:
         for service in ("", *services):
             reply = health_pb2_grpc.HealthStub(channel).Check(

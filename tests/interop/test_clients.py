@@ -55,6 +55,8 @@ STORY = german(
     "The house is wonderful. We won the game 🎉.", options={"beamSize": 1, "verify": False}
 )
 SLOW = german("The house is wonderful.", options={"beamSize": 8, "minLength": 400}, raw=True)
+SHOP = {"id": "shop"}
+BASKET = [{"source": "Your basket is empty.", "target": "Dein Körbchen ist leer."}]
 FAMILY = "👩\u200d👩\u200d👧"  # 5 code points, 8 UTF-16 units, 18 bytes
 MIXED = f"🎉 {FAMILY} नमस्ते e\u0301nd"
 SLICES = [
@@ -170,6 +172,12 @@ SCENARIOS = {
     "endless-left": call("StreamTranslate", german("wait"), "witness", stopAfter=1),
     "was-cancelled": call("Translate", german("cancelled?"), "witness"),
     "header": call("Translate", german("header?"), "witness", metadata={"x-request-id": "r-17"}),
+    "tm-add": call("UpdateTm", SHOP | {"sourceLanguage": "en", "targetLanguage": "de", "add": BASKET}),
+    "tm-list": call("ListTms"),
+    "tm-use": call("Translate", german("Your basket is empty.", tm={"ids": ["shop"]})),
+    "tm-export": call("ExportTm", SHOP),
+    "tm-delete": call("DeleteTm", SHOP),
+    "tm-gone": call("ExportTm", SHOP),
     "slice": call("slice", text=MIXED, spans=[span for span, _ in SLICES]),
 }
 
@@ -213,12 +221,13 @@ def witness():
 @pytest.fixture(scope="module")
 def connections(t5_small, firefox, tmp_path_factory):
     files = make_certificates(tmp_path_factory.mktemp("certificates"))
+    tms = tmp_path_factory.mktemp("tms")
     flags = ["--tls-cert", files.server_cert, "--tls-key", files.server_key]
     with ExitStack() as stack:
         plain, tls, mutual = (
             stack.enter_context(serve(t5_small, *extra)).address
             for extra in (
-                [*firefox["WORDFERRY_CACHE"].glob("firefox/pt-en.*int8*")],
+                [*firefox["WORDFERRY_CACHE"].glob("firefox/pt-en.*int8*"), "--tms", tms],
                 flags,
                 [*flags, "--tls-client-ca", files.ca],
             )
@@ -454,6 +463,17 @@ def test_leaving_a_stream_cancels_its_call(outcomes):
     assert outcomes["stream-left"] == {"pieces": outcomes["stream"]["pieces"][:1]}
     assert outcomes["endless-left"] == {"pieces": ["first"]}
     assert outcomes["was-cancelled"]["translation"]["text"] == "yes"
+
+
+def test_a_memory_is_stored_used_exported_and_deleted(outcomes):
+    [listed] = outcomes["tm-list"]["tms"]
+    assert listed == outcomes["tm-add"]["tm"]
+    assert (listed["id"], listed["pairCount"]) == ("shop", 1)
+    [sentence] = ParseDict(outcomes["tm-use"]["translation"], pb.Translation()).sentences
+    assert (sentence.hypotheses[0].text, sentence.match.tm) == (BASKET[0]["target"], "shop")
+    assert f"<seg>{BASKET[0]['target']}</seg>" in outcomes["tm-export"]["tmx"]
+    assert outcomes["tm-delete"] == {}
+    assert outcomes["tm-gone"]["error"]["reason"] == "UNKNOWN_TM"
 
 
 def test_metadata_reaches_the_server(outcomes):

@@ -31,7 +31,7 @@ larger maior / smaller menor
 more \\bmais|maior / fewer meno[rs]
 above acima|superior|sobre / below abaixo|inferior
 next próxim|seguin|avanç / previous anteri|prévi
-new \\bnov[oa] / old antig|velh
+new \\bnov[oa]s?\\b / old antig|velh
 import import[ae] / export export
 input entrada / output sa[íi]da
 public públic / private privad|particular

@@ -8,6 +8,17 @@ import {
   type Model,
 } from "./generated/wordferry/v1/model.js";
 import {
+  DeleteTmRequest,
+  DeleteTmResponse,
+  ExportTmRequest,
+  ExportTmResponse,
+  ListTmsRequest,
+  ListTmsResponse,
+  type Tm,
+  UpdateTmRequest,
+  UpdateTmResponse,
+} from "./generated/wordferry/v1/tm.js";
+import {
   BatchTranslateRequest,
   BatchTranslateResponse,
   type Detection,
@@ -165,6 +176,28 @@ export class Client {
     return (await this.#unary(LIST_MODELS, {}, options)).models;
   }
 
+  /** Changes a stored translation memory, or makes it, and gives it as it is now. */
+  async updateTm(request: Init<UpdateTmRequest>, options?: CallOptions): Promise<Tm> {
+    const { tm } = await this.#unary(UPDATE_TM, request, options);
+    if (tm === undefined) throw itemError(undefined);
+    return tm;
+  }
+
+  /** The caller's stored translation memories, by name. */
+  async listTms(options?: CallOptions): Promise<Tm[]> {
+    return (await this.#unary(LIST_TMS, {}, options)).tms;
+  }
+
+  /** All of a stored translation memory, as TMX. */
+  async exportTm(request: Init<ExportTmRequest>, options?: CallOptions): Promise<Uint8Array> {
+    return (await this.#unary(EXPORT_TM, request, options)).content;
+  }
+
+  /** Deletes a stored translation memory. It is no error if there is none. */
+  async deleteTm(request: Init<DeleteTmRequest>, options?: CallOptions): Promise<void> {
+    await this.#unary(DELETE_TM, request, options);
+  }
+
   #unary<In, Out>(rpc: Rpc<In, Out>, request: Init<In>, options: CallOptions = {}): Promise<Out> {
     return new Promise((resolve, reject) => {
       const call = this.#client.makeUnaryRequest(
@@ -234,6 +267,10 @@ const SCORE = rpc("TranslationService/Score", ScoreRequest, ScoreResponse);
 const DETECT = rpc("TranslationService/Detect", DetectRequest, DetectResponse);
 const ALIGN = rpc("AlignmentService/Align", AlignRequest, AlignResponse);
 const LIST_MODELS = rpc("ModelService/ListModels", ListModelsRequest, ListModelsResponse);
+const UPDATE_TM = rpc("TmService/UpdateTm", UpdateTmRequest, UpdateTmResponse);
+const LIST_TMS = rpc("TmService/ListTms", ListTmsRequest, ListTmsResponse);
+const EXPORT_TM = rpc("TmService/ExportTm", ExportTmRequest, ExportTmResponse);
+const DELETE_TM = rpc("TmService/DeleteTm", DeleteTmRequest, DeleteTmResponse);
 
 /** The arguments with which gRPC starts a call. */
 function start<In, Out>(rpc: Rpc<In, Out>, request: Init<In>, options: CallOptions) {

@@ -22,12 +22,15 @@ import wordferry.client.Spans;
 import wordferry.client.WordferryClient;
 import wordferry.v1.AlignRequest;
 import wordferry.v1.BatchTranslateRequest;
+import wordferry.v1.DeleteTmRequest;
 import wordferry.v1.DetectRequest;
+import wordferry.v1.ExportTmRequest;
 import wordferry.v1.ScoreRequest;
 import wordferry.v1.Span;
 import wordferry.v1.StreamTranslateRequest;
 import wordferry.v1.TranslateFileRequest;
 import wordferry.v1.TranslateRequest;
+import wordferry.v1.UpdateTmRequest;
 
 /** Runs the scenarios of test_clients.py with the Java client. */
 public final class Driver {
@@ -111,6 +114,16 @@ public final class Driver {
           "alignment", client.align(parse(json, AlignRequest.newBuilder()).build()));
       case "ListModels" -> Map.of(
           "models", client.listModels().stream().map(Driver::encode).toList());
+      case "UpdateTm" -> Map.of(
+          "tm", encode(client.updateTm(parse(json, UpdateTmRequest.newBuilder()).build())));
+      case "ListTms" -> Map.of("tms", client.listTms().stream().map(Driver::encode).toList());
+      case "ExportTm" -> Map.of(
+          "tmx",
+          new String(client.exportTm(parse(json, ExportTmRequest.newBuilder()).build()), UTF_8));
+      case "DeleteTm" -> {
+        client.deleteTm(parse(json, DeleteTmRequest.newBuilder()).build());
+        yield Map.of();
+      }
       case "StreamTranslate" -> stream(client, scenario);
       case "slice" -> slices(scenario);
       default -> throw new IllegalArgumentException("Unknown call " + scenario.call);

@@ -100,11 +100,18 @@ func run(client *wordferry.Client, s scenario) (object, error) {
 		return items("alignment", results), err
 	case "ListModels":
 		models, err := client.ListModels(ctx)
-		encoded := []json.RawMessage{}
-		for _, model := range models {
-			encoded = append(encoded, encode(model))
-		}
-		return object{"models": encoded}, err
+		return object{"models": encodeAll(models)}, err
+	case "UpdateTm":
+		tm, err := client.UpdateTm(ctx, parse(s, &pb.UpdateTmRequest{}))
+		return object{"tm": encode(tm)}, err
+	case "ListTms":
+		tms, err := client.ListTms(ctx)
+		return object{"tms": encodeAll(tms)}, err
+	case "ExportTm":
+		content, err := client.ExportTm(ctx, parse(s, &pb.ExportTmRequest{}))
+		return object{"tmx": string(content)}, err
+	case "DeleteTm":
+		return object{}, client.DeleteTm(ctx, parse(s, &pb.DeleteTmRequest{}))
 	case "StreamTranslate":
 		pieces := []string{}
 		request := parse(s, &pb.StreamTranslateRequest{})
@@ -157,6 +164,14 @@ func parse[T proto.Message](s scenario, request T) T {
 func encode(message proto.Message) json.RawMessage {
 	encoded, err := protojson.Marshal(message)
 	check(err)
+	return encoded
+}
+
+func encodeAll[T proto.Message](messages []T) []json.RawMessage {
+	encoded := []json.RawMessage{}
+	for _, message := range messages {
+		encoded = append(encoded, encode(message))
+	}
 	return encoded
 }
 

@@ -44,6 +44,8 @@ def keywords(request):
         found["format"] = [None, "text", "html", "xml"][request["format"]]
     if "glossary" in request:
         found["glossary"] = {term["source"]: term["target"] for term in request["glossary"]}
+    if "tm" in request:
+        found["tm_ids"] = request["tm"]["ids"]
     if "alignment" in request:
         found["align"] = keywords(request["alignment"])
     if "noSplit" in request:
@@ -104,6 +106,16 @@ def run(client, scenario):
             return items("alignment", client.align_batch(pairs, **options))
         case "ListModels":
             return {"models": [MessageToDict(model) for model in client.list_models(**options)]}
+        case "UpdateTm":
+            pairs = [(pair["source"], pair["target"]) for pair in request["add"]]
+            return {"tm": MessageToDict(client.update_tm(request["id"], pairs, **options))}
+        case "ListTms":
+            return {"tms": [MessageToDict(tm) for tm in client.list_tms()]}
+        case "ExportTm":
+            return {"tmx": client.export_tm(request["id"]).decode()}
+        case "DeleteTm":
+            client.delete_tm(request["id"])
+            return {}
         case "StreamTranslate":
             messages = client.translate_stream(request["text"], **options)
             return stream(messages, scenario.get("stopAfter"))

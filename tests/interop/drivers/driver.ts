@@ -60,6 +60,15 @@ async function run(client: Client, scenario: Scenario): Promise<object> {
       return items("alignment", await client.align(request, options));
     case "ListModels":
       return { models: await client.listModels(options) };
+    case "UpdateTm":
+      return { tm: await client.updateTm(request, options) };
+    case "ListTms":
+      return { tms: await client.listTms(options) };
+    case "ExportTm":
+      return { tmx: Buffer.from(await client.exportTm(request, options)).toString() };
+    case "DeleteTm":
+      await client.deleteTm(request, options);
+      return {};
     case "StreamTranslate": {
       const pieces = [];
       let translation;

@@ -38,7 +38,7 @@ class Health(health_pb2_grpc.HealthServicer):
         self._down = down
         ready = bool(self.catalog) and not down and not self.draining
         translates = bool(self.catalog and self.catalog.current.router.languages)
-        services = dict(zip(SERVICES, (ready and translates, ready, ready), strict=True))
+        services = dict.fromkeys(SERVICES, ready) | {SERVICES[0]: ready and translates}
         return {"": ready, "readiness": ready, "liveness": not down, **services}
 
     async def Check(self, request: health_pb2.HealthCheckRequest, context: Context) -> _Answer:

@@ -66,4 +66,5 @@ class _Side:
             return native if readable and native in known.values() else known.get((name, form), "")
         opener = known.get((name, "<{}>"), "") if form == "</{}>" else ""
         number = opener[1:-1] if opener[1:-1].isdecimal() else len(known) + 1
-        return known.setdefault((name, form), native if readable else form.format(number))
+        first = known.setdefault((name, form), native if readable else form.format(number))
+        return known.setdefault((native, ""), native) if readable else first

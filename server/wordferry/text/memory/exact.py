@@ -16,7 +16,7 @@ from wordferry.text.glossary import Glossary
 from wordferry.text.lexicon import Lexicon
 from wordferry.text.markup.registry import Format
 from wordferry.text.memory.index import Index, gist
-from wordferry.text.memory.templates import Part, Slot, Sort, Template, refilled
+from wordferry.text.memory.templates import TAG, Part, Slot, Sort, Template, refilled
 from wordferry.text.pairs import Matches, Pair, Recalled
 from wordferry.text.stems import stem
 from wordferry.text.units import Document, read_sentences
@@ -122,6 +122,8 @@ class ExactFinder:
         may_spell_out = plurals.category(pair.context) in ("zero", "one", "two")
         if not (given == wanted or (may_spell_out and given < wanted) or _ICU.search(text)):
             return False
+        if given == wanted and _in_turn(source) != _in_turn(target) and not _POSITION.search(pair.target):
+            return False
         terms = self.glossary.find(text, 0, len(text), self.languages[0])
         written = self._stems(target) if terms else ""
         return all(self._stems(term.reading) in written for term in terms)
@@ -168,9 +170,12 @@ class ExactFinder:
                 yield from ((_template([a]), _template([b])) for a, b in sides)
 
     def _sentences(self, text: str, kind: Format, language: str) -> list[SourceSentence]:
+        """None if reading it in that format would leave out more than tags."""
         with suppress(InputError):
             if len((document := Document(text, kind)).flows) == 1:
-                return [*read_sentences(document, document.flows, language, True, self.lexicon)]
+                found = [*read_sentences(document, document.flows, language, True, self.lexicon)]
+                start, end = extent(joined(found)) if found else (0, 0)
+                return [] if TAG.sub("", text[:start] + text[end:]).strip() else found
         return []
 
 
@@ -186,6 +191,11 @@ def _arguments(text: str) -> Counter[tuple[str, ...]]:
     """One with a name may come any number of times."""
     found = [each for each in _ARGUMENT.findall(text) if any(each)]
     return Counter([*(each for each in found if not each[0] and each[1]), *dict.fromkeys(found)])
+
+
+def _in_turn(text: str) -> list[str]:
+    """The types of the arguments that are taken in their order."""
+    return [kind for name, kind, *_ in _ARGUMENT.findall(text) if kind and not name]
 
 
 def _lined(target: str, source: str) -> str:

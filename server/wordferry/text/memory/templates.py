@@ -13,8 +13,10 @@ from wordferry.text.documents import plurals
 from wordferry.text.flow import OBJECT, Flow, Role, Setting, SourceSentence
 
 _NUMBER = re.compile(r"(\d+(?:[.,:]\d+)*)")
+_WORD = re.compile(r"\s*([^\W\d_]+)")
+_PARTICLE = 3  # letters
 _DIGITS = re.compile(r"\d+")
-_TAG = re.compile(r"</?\w[^<>]*>")
+TAG = re.compile(r"</?\w[^<>]*>")
 _BREAK, _SPACE = re.compile(r"\s*\n\s*"), re.compile(r"[^\S\n]+")
 
 
@@ -64,7 +66,7 @@ class Template:
         return Template(self.flow, [part for part in self.parts if part not in gone])
 
     def without_marks(self, lone_tags: bool = False) -> "Template":
-        tags = (s for s in self.slots if lone_tags and _TAG.fullmatch(s.written))
+        tags = (s for s in self.slots if lone_tags and TAG.fullmatch(s.written))
         return self.without([*tags, *(s for s in self.slots if s.sort is Sort.MARK)])
 
     def shape(self, lines: bool) -> str:
@@ -141,9 +143,9 @@ def refilled(
         else:
             numbers = olds[part.name].written, news[part.name][0].written
             following = target.parts[at + 1] if at + 1 < len(target.parts) else ""
-            counts = isinstance(following, str) and following.lstrip()[:1].isalpha()
+            counted = _WORD.match(following) if isinstance(following, str) else None
             number = _number(*numbers, part.written)
-            if not number or (counts and _changes_form(*numbers, languages)):
+            if not number or (counted and _changes_form(*numbers, counted[1], languages)):
                 return None
             parts.append(number)
     return parts if _keeps_order(asked, parts) else None
@@ -155,7 +157,7 @@ def _added(slot: Slot, asked: Template) -> str | None:
         return slot.written
     if slot.sort is Sort.MARK:
         return " " * (slot.written.lower().rstrip("/> ") == "<br")
-    return None if slot.is_markup or _TAG.search(slot.written) else html.unescape(slot.written)
+    return None if slot.is_markup or TAG.search(slot.written) else html.unescape(slot.written)
 
 
 def _number(old: str, new: str, written: str) -> str:
@@ -168,11 +170,11 @@ def _number(old: str, new: str, written: str) -> str:
     return new if new.isdecimal() or is_version else ""
 
 
-def _changes_form(old: str, new: str, languages: tuple[str, str]) -> bool:
-    """Whether the target may need another plural form, and the source would not have shown it."""
+def _changes_form(old: str, new: str, word: str, languages: tuple[str, str]) -> bool:
+    """Whether the word after the number may need another form, as an English adjective does not."""
     numbers = [_DIGITS.findall(number)[-1][-9:] for number in (old, new)]
     source, target = ({plurals.form_of(tag, int(n)) for n in numbers} for tag in languages)
-    return len(target) > len(source)
+    return len(target) > (1 if len(word) > _PARTICLE else len(source))
 
 
 def _keeps_order(asked: Template, parts: Sequence[Part]) -> bool:

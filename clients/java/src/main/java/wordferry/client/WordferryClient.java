@@ -27,20 +27,26 @@ import wordferry.v1.AlignRequest;
 import wordferry.v1.Alignment;
 import wordferry.v1.AlignmentServiceGrpc;
 import wordferry.v1.BatchTranslateRequest;
+import wordferry.v1.DeleteTmRequest;
 import wordferry.v1.DetectRequest;
 import wordferry.v1.Detection;
+import wordferry.v1.ExportTmRequest;
 import wordferry.v1.ListModelsRequest;
+import wordferry.v1.ListTmsRequest;
 import wordferry.v1.Model;
 import wordferry.v1.ModelServiceGrpc;
 import wordferry.v1.PairScore;
 import wordferry.v1.ScoreRequest;
 import wordferry.v1.StreamTranslateRequest;
 import wordferry.v1.StreamTranslateResponse;
+import wordferry.v1.Tm;
+import wordferry.v1.TmServiceGrpc;
 import wordferry.v1.TranslateFileRequest;
 import wordferry.v1.TranslateRequest;
 import wordferry.v1.TranslatedFile;
 import wordferry.v1.Translation;
 import wordferry.v1.TranslationServiceGrpc;
+import wordferry.v1.UpdateTmRequest;
 
 /**
  * A connection to a Wordferry server, safe to share between threads.
@@ -167,6 +173,26 @@ public final class WordferryClient implements AutoCloseable {
     return call(() -> stub.listModels(ListModelsRequest.getDefaultInstance())).getModelsList();
   }
 
+  /** Changes a stored translation memory, or makes it, and returns it as it is now. */
+  public Tm updateTm(UpdateTmRequest request) {
+    return call(() -> tms().updateTm(request)).getTm();
+  }
+
+  /** Returns the caller's stored translation memories, by name. */
+  public List<Tm> listTms() {
+    return call(() -> tms().listTms(ListTmsRequest.getDefaultInstance())).getTmsList();
+  }
+
+  /** Returns all of a stored translation memory as TMX. */
+  public byte[] exportTm(ExportTmRequest request) {
+    return call(() -> tms().exportTm(request)).getContent().toByteArray();
+  }
+
+  /** Deletes a stored translation memory. It is no error if there is none. */
+  public void deleteTm(DeleteTmRequest request) {
+    call(() -> tms().deleteTm(request));
+  }
+
   /** Ends the calls in flight and closes the connection, for every client that shares it. */
   @Override
   public void close() {
@@ -175,6 +201,10 @@ public final class WordferryClient implements AutoCloseable {
 
   private TranslationServiceGrpc.TranslationServiceBlockingStub translation() {
     return timed(TranslationServiceGrpc.newBlockingStub(channel));
+  }
+
+  private TmServiceGrpc.TmServiceBlockingStub tms() {
+    return timed(TmServiceGrpc.newBlockingStub(channel));
   }
 
   private <S extends AbstractStub<S>> S timed(S stub) {
