@@ -75,9 +75,11 @@ class _Stages:
             if not (fewer := (yield from check.with_fewer_matches(segment, *searched))):
                 break
             decoder, best, verifier = yield from self._checked(segment := fewer)
-        if self._verifies and segment.datastore and codes(best) & FLAWS:
+        # A match may have caused a flaw, or a retry that then owes nothing to the memory.
+        needless = decoder is not self._decoder and not decoder.n_best.best.overruled
+        if self._verifies and segment.datastore and (needless or codes(best) & FLAWS):
             alone = yield from self._checked(plain := leaning_on(segment, ()))
-            if codes(alone[1]) < codes(best):
+            if codes(alone[1]) < codes(best) or (needless and codes(alone[1]) == codes(best)):
                 segment, (decoder, best, verifier) = plain, alone
         tokens = len(decoder.n_best.job.source)
         if withheld := self._withheld(best, tokens):

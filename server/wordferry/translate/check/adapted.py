@@ -18,6 +18,7 @@ from wordferry.translate.decode.adaptation import leaning_on
 from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.steps import Steps
 
+_GUESS = -2.5  # the log-probability of a word
 _TRIES = 3  # with a memory, before the model is left to itself
 
 
@@ -48,14 +49,14 @@ class AdaptationCheck:
 
 
 def _garbling(route: Route, examples: dict[Match, bytes], best: Decoded) -> set[Match]:
-    """A match may give a piece of a word, of which the model makes one that does not exist."""
+    """A match may give a piece of a word, or cut one short, and so make one that does not exist."""
     found: set[Match] = set()
-    known = " ".join([gist(match.target) for match in examples])
-    for word, token in _overruled_words(route, best):
-        if f" {word} " in f" {known} ":
+    known, language = " ".join([gist(match.target) for match in examples]), route.target_tag
+    for word, token, is_cut in _touched_words(route, best):
+        if f" {word} " in f" {known} " or (is_cut and f" {word}" not in f" {known}"):
             continue
         alike = (each for each in words_in(known) if each[0] == word[0])
-        if stem(word, route.target_tag) not in {stem(each, route.target_tag) for each in alike}:
+        if stem(word, language) not in {stem(each, language) for each in alike}:
             tokens = (
                 (m, array("i", own)[Entry.TOKEN :: Entry.CELLS]) for m, own in examples.items()
             )
@@ -63,14 +64,21 @@ def _garbling(route: Route, examples: dict[Match, bytes], best: Decoded) -> set[
     return found
 
 
-def _overruled_words(route: Route, best: Decoded) -> Iterator[tuple[str, int]]:
-    """Each in lower case, with the token of it that the model would not have chosen."""
-    tokenizer = route.model.target_tokenizer
-    pieces = [WORD_START, *(tokenizer.piece(token) or WORD_START for token in best.tokens)]
-    joins = (first[-1].isalpha() and second[0].isalpha() for first, second in pairwise(pieces))
+def _touched_words(route: Route, best: Decoded) -> Iterator[tuple[str, int, bool]]:
+    """Each in lower case, with a token that the model would not have chosen, and whether that only
+    follows it. One before it counts if the model has then guessed at the word.
+    """
+    tokenizer, count = route.model.target_tokenizer, len(best.tokens)
+    pieces = [" ", *(tokenizer.piece(token) or " " for token in best.tokens)]
+    joins = (
+        (first[-1].isalpha() or first == WORD_START) and second[0].isalpha()
+        for first, second in pairwise(pieces)
+    )
     starts = [at for at, is_inner in enumerate(joins) if not is_inner]
-    for start, end in pairwise([*starts, len(best.tokens)]):
-        for at in (at for at in range(start, end) if best.overruled >> at % 64 & 1):
+    for start, end in pairwise([*starts, count]):
+        guessed = end - start > 1 and sum(best.log_probabilities[start:end]) < _GUESS
+        places = range(max(start - guessed, 0), min(end + 1, count))
+        for at in (at for at in places if best.overruled >> at % 64 & 1):
             word = tokenizer.decode(best.tokens[start:end]).lower()
             if word.isalpha() and words_of(word) == [(0, len(word))]:
-                yield word, best.tokens[at]
+                yield word, best.tokens[at], at == end

@@ -12,6 +12,7 @@ from wordferry.text.memory.index import gist, words_of
 
 _LONGEST = 2  # words
 _NEAR, _AROUND = 0.7, 7  # a similarity; equal words, which make a match near at that place
+_VERY_NEAR, _FAR_AROUND = 0.8, 10
 _STAND_IN = re.compile(r"[B-HJ-Z]|X\d+")
 
 
@@ -21,6 +22,11 @@ class Difference:
     own: tuple[str, ...]  # its words there, in lower case
     other: tuple[str, ...]  # what some matches have there
     matches: list[Match] = field(default_factory=list, compare=False)  # the nearest first
+    around: int = field(default=0, compare=False)  # equal words next to it, in the first
+
+    @property
+    def is_very_near(self) -> bool:
+        return self.matches[0].similarity >= _VERY_NEAR or self.around >= _FAR_AROUND
 
     def applied(self, source: str) -> str:
         """The sentence with the other words."""
@@ -57,7 +63,7 @@ def differences(source: str, written: str, matches: Sequence[Match]) -> list[Dif
             if match.similarity >= _NEAR or around >= least:
                 start = spans[own.start][0] if own.start < len(spans) else spans[-1][1]
                 end = spans[own.stop - 1][1] if words[own] else start
-                new = Difference((start, end), (*words[own],), (*theirs[other],))
+                new = Difference((start, end), (*words[own],), (*theirs[other],), around=around)
                 found.setdefault(new, new).matches.append(match)
                 ranks[new] = max((around, match.similarity), ranks.get(new, (0, 0)))
     return sorted(found, key=ranks.__getitem__, reverse=True)

@@ -20,7 +20,6 @@ from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.steps import Steps
 
 _MOST = 2  # differences that are tried
-_VERY_NEAR = 0.8
 # In nats, that a translation loses by a difference:
 _MATTERS = 1.5  # the model's own, or else the two sources say the same
 _TAUGHT, _UNTAUGHT = 0.5, 2.0  # the least, by whether another match gave its words there
@@ -35,11 +34,13 @@ class LeakCheck:
     ) -> None:
         self._route, self._source, self._matches = route, source, segment.examples
         self._sentence, self._job, self._best = segment.sentence, job, best
+        self._untaught: set[Difference] = set()
 
     def leaks(self, earlier: Sequence[Difference]) -> Steps[list[Difference]]:
         """Those of an `earlier` search are tried again, since another match may have them too."""
         written = self._sentence.flow.text[self._sentence.start : self._sentence.end]
-        near = filter(self._is_doubtful, differences(self._source, written, self._matches)[:_MOST])
+        found = differences(self._source, written, matches.near if (matches := self._sentence.matches) else ())
+        near = filter(self._is_doubtful, found[:_MOST])
         doubtful = [*dict.fromkeys([*earlier, *near, *self._lost_negations()])]
         try:
             return (yield from self._leaked(doubtful)) if doubtful else []
@@ -48,16 +49,20 @@ class LeakCheck:
 
     def _lost_negations(self) -> Iterator[Difference]:
         """A match that is not near can take one away too."""
-        source, (own, other) = self._source, map(negation, self._languages)
-        if other.words and own.is_in(source) and not any(map(other.is_word, self._written)):
+        source, own = self._source, negation(self._route.source_tag)
+        if self._affirms and own.is_in(source):
             for start, end in word_places(source):
                 if (word := source[start:end].lower()) in own.words:
                     yield Difference((start, end), (word,), ("can",) * (word == "cannot"))
                     return
 
-    @property
-    def _languages(self) -> tuple[str, str]:
-        return self._route.source_tag, self._route.target_tag
+    @cached_property
+    def _affirms(self) -> bool:
+        signs = negation(self._route.target_tag)
+        return bool(signs.words) and not any(map(signs.is_word, self._written))
+
+    def _loses_negation(self, difference: Difference) -> bool:
+        return self._affirms and any(map(negation(self._route.source_tag).is_word, difference.own))
 
     @cached_property
     def _written(self) -> Counter[str]:
@@ -70,7 +75,7 @@ class LeakCheck:
             [stem(w, language) for w in side] for side in (difference.own, difference.other)
         )
         return own != other and (
-            difference.matches[0].similarity >= _VERY_NEAR
+            difference.is_very_near
             or any(map(signs.is_word, difference.own + difference.other))
             or not self._is_taught(difference)
             or self._is_unchanged(difference)
@@ -83,19 +88,22 @@ class LeakCheck:
         """
         theirs = (word for match in difference.matches for word in words_in(gist(match.target)))
         new = _stems(self._written) - _stems(theirs)
-        return all(
-            any(
-                word in source
-                and word in words_in(source)
-                and new & _stems(words_in(gist(m.target)))
-                for m, source in zip(self._matches, self._gists, strict=True)
-            )
+        return not (self._loses_negation(difference) or difference in self._untaught) and all(
+            any(stem in target for target in self._targets_for(word) for stem in new)
             for word in difference.own
         )
 
+    def _targets_for(self, word: str) -> list[str]:
+        return [target for source, target in self._gists if word in source and word in words_in(source)]
+
+    def _lacks_usual(self, difference: Difference, usual: set[str]) -> bool:
+        """Whether matches have the model's own word for the sentence's, and the translation not."""
+        targets = " ".join([target for word in difference.own for target in self._targets_for(word)])
+        return not usual & _stems(self._written) and bool(usual & _stems(words_in(targets)))
+
     @cached_property
-    def _gists(self) -> list[str]:
-        return [gist(match.source) for match in self._matches]
+    def _gists(self) -> list[tuple[str, str]]:
+        return [(gist(match.source), gist(match.target)) for match in self._matches]
 
     def _is_unchanged(self, difference: Difference) -> bool:
         """Whether the translation adds nothing to a match's, or drops nothing, though it should."""
@@ -107,12 +115,15 @@ class LeakCheck:
 
     def _leaked(self, doubtful: Sequence[Difference]) -> Steps[list[Difference]]:
         jobs, replaced = self._scorings(self._best, doubtful), [d for d in doubtful if d.other]
-        answers = yield [*jobs, *(self._alone(each.other) for each in replaced)]
+        taught = [each for each in doubtful if each.own and self._is_taught(each)]
+        sides = [*(each.other for each in replaced), *(each.own for each in taught)]
+        answers = yield [*jobs, *map(self._alone, sides)]
+        alone_stems = (_stems(self._spelled(answer[0])) for answer in answers[len(jobs) :])
         # The match's own words in the translation, as they are or as the model translates them.
         stale = {
-            each: _stems([*each.other, *self._spelled(answer[0])]) & _stems(self._written)
-            for each, answer in zip(replaced, answers[len(jobs) :], strict=True)
+            each: (_stems(each.other) | next(alone_stems)) & _stems(self._written) for each in replaced
         }
+        self._untaught = {each for each in taught if self._lacks_usual(each, next(alone_stems))}
         losses = zip(doubtful, map(sum, _losses(answers[: len(jobs)])), strict=True)
         weak = {
             each: lost
@@ -144,7 +155,7 @@ class LeakCheck:
             return True
         if self._is_taught(difference):
             return False
-        if not difference.matches:  # a prefix may say "not"
+        if self._loses_negation(difference):  # a prefix may say "not"
             return lost < sum(due) / 2
         decode = self._route.model.target_tokenizer.decode
         telling = decode(alone.tokens[due.index(max(due)) :][:1]).lower()[:_STEM]

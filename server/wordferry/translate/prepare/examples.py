@@ -23,7 +23,7 @@ from wordferry.translate.request import Request, TextOptions
 
 _MOST_TOKENS, _LONGEST = 128, 1000  # of a side; the second in characters
 _NEVER = -2
-_SIGN = re.compile(r"[_~{}<>\\|`#@*\[\]]")
+_SIGN = re.compile(r"[_~{}<>\\|`#@%*\[\]]")
 _INNER = re.compile(r"[^\W\d_\u3040-\u9fff]")  # Chinese and Japanese mark no word's start
 _ACCELERATOR = re.compile(r"(?<![\w%({])[^\W\d_]*+[_&~][^\W\d_]++(?![\w;])")
 
@@ -92,7 +92,9 @@ class Examples:
             if spare and own not in text and spare[0].written[0] == own[0]:
                 target = target.replace(own, spare.pop(0).written, 1)
         target = with_stand_ins(target, prepared.placeholders)
-        return (prepared.read().text, target) if target else None
+        if not target or any(_SIGN.search(p.written) and p.written in target for p in prepared.placeholders):
+            return None
+        return prepared.read().text, target
 
     def completed(self, job: Job, entries: bytes) -> bytes:
         """With what only the tokenizers know.
