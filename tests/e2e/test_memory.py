@@ -45,7 +45,10 @@ def origins(result):
 
 def test_each_sentence_says_where_it_came_from(translate):
     result = translate(f"Your basket is empty. {NEW} Volcanoes erupt.")
-    assert (origins(result), result.tm_use) == (["MEMORY", "ADAPTED", "MODEL"], TmUse.TM_USE_ADAPTED)
+    assert (origins(result), result.tm_use) == (
+        ["MEMORY", "ADAPTED", "MODEL"],
+        TmUse.TM_USE_ADAPTED,
+    )
     exact, near, none = result.sentences
     assert (exact.hypotheses[0].text, exact.match.similarity) == ("Sua sacola está vazia.", 1)
     assert (near.match.source, near.match.target) in MEMORY
@@ -63,15 +66,32 @@ def test_each_sentence_says_where_it_came_from(translate):
         (("Copy %s to %d", "Em %2$d, %1$s"), "Copy %s to %d", "text", "Em %2$d, %1$s"),
         (("Hi, {name}!", "{name}, salve!"), "Hi, %(user)s!", "text", "%(user)s, salve!"),
         (("{a} likes {b}", "{b} agrada a {a}"), "{x} likes {y}", "text", "{y} agrada a {x}"),
-        (("<b>Pay</b> now", "Já <b>pague</b>"), '<a href="x">Pay</a> now', "html", 'Já <a href="x">pague</a>'),
+        (
+            ("<b>Pay</b> now", "Já <b>pague</b>"),
+            '<a href="x">Pay</a> now',
+            "html",
+            'Já <a href="x">pague</a>',
+        ),
         (("<b>Pay</b> now", "Já <b>pague</b>"), "**Pay** now", "text", "Já **pague**"),
         (("<b>Pay</b> now", "Já <b>pague</b>"), "Pay now", "text", "Já pague"),
-        (("Tea & cake", "Chá & <bolo"), "<p>Tea &amp; cake</p>", "html", "<p>Chá &amp; &lt;bolo</p>"),
-        (("Stop. Wait here.", "Alto, espera aí."), " Stop. Wait here.\n", "text", " Alto, espera aí.\n"),
+        (
+            ("Tea & cake", "Chá & <bolo"),
+            "<p>Tea &amp; cake</p>",
+            "html",
+            "<p>Chá &amp; &lt;bolo</p>",
+        ),
+        (
+            ("Stop. Wait here.", "Alto, espera aí."),
+            " Stop. Wait here.\n",
+            "text",
+            " Alto, espera aí.\n",
+        ),
         (("Stop now. Wait here.", "Alto agora. Espera aí."), "Wait here.", "text", "Espera aí."),
     ],
 )
-def test_a_match_gets_the_texts_numbers_placeholders_and_tags(translate, pair, text, kind, expected):
+def test_a_match_gets_the_texts_numbers_placeholders_and_tags(
+    translate, pair, text, kind, expected
+):
     result = translate(text, [pair], format=kind)
     assert (result.text, result.warnings) == (expected, [])
     assert origins(result) in (["MEMORY"], ["REPAIRED"])
@@ -119,7 +139,9 @@ def test_the_threshold_and_adapt_limit_what_is_used(translate):
     for options in ({"adapt": False}, {"tm_threshold": 0.98}, {"tm_threshold": 1}):
         assert translate(NEW, **options).text == alone != translate(NEW).text
         assert origins(translate("Your basket is empty.", **options)) == ["MEMORY"]
-    assert origins(translate("Wait 6 days", [("Wait 5 days", "5 dias")], tm_threshold=1)) == ["MODEL"]
+    assert origins(translate("Wait 6 days", [("Wait 5 days", "5 dias")], tm_threshold=1)) == [
+        "MODEL"
+    ]
 
 
 def test_through_a_pivot_only_exact_matches_are_used(translate):
@@ -138,7 +160,9 @@ def test_other_families_use_exact_matches_and_say_so(trained, phrase_bundle, fam
 
 
 def test_a_memory_for_other_languages_is_refused(translate, tmp_path):
-    (path := tmp_path / "de.po").write_text(DIALECTS["a.po"].written(['msgid "a"\nmsgstr "b"'], "de"))
+    (path := tmp_path / "de.po").write_text(
+        DIALECTS["a.po"].written(['msgid "a"\nmsgstr "b"'], "de")
+    )
     with pytest.raises(ServerError, match="has no pairs for en→pt. It has en→de"):
         translate(NEW, path)
 
@@ -160,7 +184,9 @@ def test_tags_placeholders_terms_prefixes_and_streams_work_as_usual(client, tran
     assert translate(NEW, prefix="Esse").text == "Esse cupom foi adicionado à sua sacola."
     both = f"{NEW} Your basket is empty."
     for verify in (True, False):
-        messages = client.translate_stream(both, source_language="en", to="pt", tm=MEMORY, verify=verify)
+        messages = client.translate_stream(
+            both, source_language="en", to="pt", tm=MEMORY, verify=verify
+        )
         assert "".join(message.piece for message in messages) == translate(both).text
 
 
@@ -202,8 +228,14 @@ def test_a_catalogue_is_its_own_memory(client, name):
     previous = dialect.written(entries, "pt").encode()
     result = client.translate_file(dialect.of(sources).encode(), previous=previous, **route)
     found = dialect.load(result.content.decode().replace("pt:", "de:"))
-    assert (found["new"], found["again"]) == ("Este cupom foi adicionado à sua sacola.", MEMORY[0][1])
-    assert [each.origin for each in result.sentences] == [Origin.ORIGIN_ADAPTED, Origin.ORIGIN_MEMORY]
+    assert (found["new"], found["again"]) == (
+        "Este cupom foi adicionado à sua sacola.",
+        MEMORY[0][1],
+    )
+    assert [each.origin for each in result.sentences] == [
+        Origin.ORIGIN_ADAPTED,
+        Origin.ORIGIN_MEMORY,
+    ]
 
 
 def test_our_own_and_stale_entries_teach_nothing(client):

@@ -172,7 +172,9 @@ SCENARIOS = {
     "endless-left": call("StreamTranslate", german("wait"), "witness", stopAfter=1),
     "was-cancelled": call("Translate", german("cancelled?"), "witness"),
     "header": call("Translate", german("header?"), "witness", metadata={"x-request-id": "r-17"}),
-    "tm-add": call("UpdateTm", SHOP | {"sourceLanguage": "en", "targetLanguage": "de", "add": BASKET}),
+    "tm-add": call(
+        "UpdateTm", SHOP | {"sourceLanguage": "en", "targetLanguage": "de", "add": BASKET}
+    ),
     "tm-list": call("ListTms"),
     "tm-use": call("Translate", german("Your basket is empty.", tm={"ids": ["shop"]})),
     "tm-export": call("ExportTm", SHOP),

@@ -38,7 +38,9 @@ def in_xliff(units):
     return f'{head}<file source-language="en" target-language="pt-BR"><body>\n{units}</body></file></xliff>'
 
 
-PO_HEAD = 'msgid ""\nmsgstr ""\n"Language: pt_BR\\n"\n"Plural-Forms: nplurals=2; plural=(n > 1);\\n"\n\n'
+PO_HEAD = (
+    'msgid ""\nmsgstr ""\n"Language: pt_BR\\n"\n"Plural-Forms: nplurals=2; plural=(n > 1);\\n"\n\n'
+)
 FILES = {
     "a.tmx": in_tmx(unit("{0}", "{1}")).replace(unit("{0}", "{1}"), each(unit("{0}", "{1}"))),
     "a.xlf": in_xliff(each("<trans-unit><source>{}</source><target>{}</target></trans-unit>\n")),
@@ -187,7 +189,8 @@ def test_an_export_reads_back_whole(pairs):
 
 
 @pytest.mark.parametrize(
-    "names", [("martif", "termEntry", "langSet", "tig"), ("tbx", "conceptEntry", "langSec", "termSec")]
+    "names",
+    [("martif", "termEntry", "langSet", "tig"), ("tbx", "conceptEntry", "langSec", "termSec")],
 )
 def test_a_termbase_gives_each_synonym_the_preferred_term(names):
     root, concept, language, group = names
@@ -198,8 +201,12 @@ def test_a_termbase_gives_each_synonym_the_preferred_term(names):
         return f'<{language} xml:lang="{tag}">{inside}</{language}>'
 
     english = terms("en-US", basket="", cart="")
-    portuguese = terms("pt-BR", cesta="deprecatedTerm-admn-sts", sacola="", carrinho="preferredTerm")
-    text = f"<{root}><text><body><{concept}>{english}{portuguese}</{concept}></body></text></{root}>"
+    portuguese = terms(
+        "pt-BR", cesta="deprecatedTerm-admn-sts", sacola="", carrinho="preferredTerm"
+    )
+    text = (
+        f"<{root}><text><body><{concept}>{english}{portuguese}</{concept}></body></text></{root}>"
+    )
     assert Termbase([text], "a.tbx").terms("en", "pt") == {"basket": "carrinho", "cart": "carrinho"}
     with pytest.raises(InputError, match="no terms for en→de. It has en-US"):
         Termbase([text], "a.tbx").terms("en", "de")

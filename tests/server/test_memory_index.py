@@ -6,7 +6,22 @@ from wordferry.base.recent import Recent
 from wordferry.text.memory.index import Index, gist
 from wordferry.text.pairs import Pair
 
-WORDS = "order basket voucher stock partner review offer range price address the a of your".split()
+WORDS = [
+    "order",
+    "basket",
+    "voucher",
+    "stock",
+    "partner",
+    "review",
+    "offer",
+    "range",
+    "price",
+    "address",
+    "the",
+    "a",
+    "of",
+    "your",
+]
 
 
 def sentence(generator):
@@ -32,7 +47,9 @@ def test_a_changed_index_finds_what_a_new_one_does():
 
 def test_the_matches_cover_each_rare_word():
     common = [Pair(f"Your order number {n} has been shipped.", "x") for n in range(50)]
-    rare = Pair("A voucher is a code. It lowers a price.", "Um cupom é um código. Ele baixa o preço.")
+    rare = Pair(
+        "A voucher is a code. It lowers a price.", "Um cupom é um código. Ele baixa o preço."
+    )
     found = Index("", [rare, *common]).near(gist("Your order has been shipped with a voucher."), 8)
     assert ("A voucher is a code.", "Um cupom é um código.") in [each[1:] for each in found]
 

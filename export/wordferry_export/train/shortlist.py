@@ -18,7 +18,7 @@ def extended(shortlist: Shortlist, checkpoint: Checkpoint, pairs: Iterable[TextP
     """A token that a pair needs and lacks is listed for those that it goes with the most (Dice)."""
     reader = checkpoint.source_vocabulary.tokenizer()
     writer = checkpoint.target_vocabulary.tokenizer()
-    seen, needed = Counter[int](), Counter[int]()
+    seen = Counter[int]()
     lacking: defaultdict[int, list[list[int]]] = defaultdict(list)  # the sources, by token
     for pair in islice(pairs, _MOST_PAIRS):
         source = sorted({*reader.encode(pair.source)[:_MOST_TOKENS]})
@@ -27,11 +27,10 @@ def extended(shortlist: Shortlist, checkpoint: Checkpoint, pairs: Iterable[TextP
         for token in target.difference(*shortlist.among(source, [*target])):
             if not shortlist.always[token]:
                 lacking[token].append(source)
-                needed[token] += 1
     lists = np.split(shortlist.tokens, shortlist.starts[1:-1])
     for token, sources in lacking.items():
         both = Counter(each for source in sources for each in source)
-        dice = {each: count / (seen[each] + needed[token]) for each, count in both.items()}
+        dice = {each: count / (seen[each] + len(sources)) for each, count in both.items()}
         best = (sorted(source, key=dice.__getitem__)[-_OWNERS:] for source in sources)
         for owner in {each for own in best for each in own}:
             lists[owner] = np.append(lists[owner], token)

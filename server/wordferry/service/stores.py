@@ -9,13 +9,12 @@ from wordferry.base.caller import current_caller
 from wordferry.base.threads import compute
 from wordferry.models.routing import Direction, Hop, Route
 from wordferry.service.config import Config
-from wordferry.service.entry_cache import Known
 from wordferry.service.files import Job
 from wordferry.service.glossaries import Glossaries
 from wordferry.service.tms import Tms
 from wordferry.text.glossary import Glossary
 from wordferry.text.memory.index import Index
-from wordferry.translate.decode.adaptation import Adapter
+from wordferry.translate.decode.adaptation import Adapter, KnownEntries
 from wordferry.translate.request import Memories, TextOptions, TmOptions
 
 _PAIR_CHARACTERS = 40  # indexing one takes as long as reading so many
@@ -44,6 +43,7 @@ class Stores:
 
     def __init__(self, config: Config) -> None:
         self.glossaries, self.tms = Glossaries(config.glossaries), Tms(config.tms)
+        self._entries = KnownEntries()
 
     async def wording(
         self,
@@ -79,4 +79,4 @@ class Stores:
             asked.adapt and asked.threshold < 1 and len(routes) == 1 and routes[0].model.adapts
         ):
             return None
-        return Adapter(routes[0], Known(self.tms.entries, routes[0], current_caller().key))
+        return Adapter(routes[0], self._entries, current_caller().key)

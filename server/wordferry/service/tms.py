@@ -24,7 +24,6 @@ from wordferry.base.recent import Recent
 from wordferry.base.results import TmInfo
 from wordferry.engine.graph import Array
 from wordferry.models.routing import language_tag
-from wordferry.service.entry_cache import EntryCache
 from wordferry.service.tm_store import Change, Seen, TmStore
 from wordferry.text.memory import tmx
 from wordferry.text.memory.directions import Direction, Wanted, fitting, lacking
@@ -76,7 +75,6 @@ class Tms:
         self._store = TmStore(self._folder) if self._folder else None
         self._loaded = Recent[Hashable, Loaded](_KEPT_BYTES, lambda loaded: loaded.index.size)
         self._reading = threading.RLock()
-        self.entries = EntryCache(self._folder)
 
     def update(self, asked: TmUpdate, owner: str) -> TmInfo:
         store = self._writable(asked.name, asked.write_id)
@@ -105,7 +103,6 @@ class Tms:
 
     def delete(self, name: str, owner: str, write_id: str = "") -> None:
         self._writable(name, write_id).delete(owner, name, write_id)
-        self.entries.forget(owner, name)
 
     def all(self, owner: str) -> list[TmInfo]:
         return self._store.all(owner) if self._store else []

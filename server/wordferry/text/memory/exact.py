@@ -122,7 +122,11 @@ class ExactFinder:
         may_spell_out = plurals.category(pair.context) in ("zero", "one", "two")
         if not (given == wanted or (may_spell_out and given < wanted) or _ICU.search(text)):
             return False
-        if given == wanted and _in_turn(source) != _in_turn(target) and not _POSITION.search(pair.target):
+        if (
+            given == wanted
+            and _in_turn(source) != _in_turn(target)
+            and not _POSITION.search(pair.target)
+        ):
             return False
         terms = self.glossary.find(text, 0, len(text), self.languages[0])
         written = self._stems(target) if terms else ""

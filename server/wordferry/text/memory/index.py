@@ -49,6 +49,10 @@ def gist(text: str) -> str:
     return " ".join(_CODE.sub("", text).lower().split())
 
 
+def words_in_gist(text: str) -> list[str]:
+    return _WHOLE_WORD.findall(gist(text))
+
+
 def words_of(text: str) -> list[Span]:
     """Numbers too. In a script without spaces, each character is one."""
     return [found.span() for found in _WHOLE_WORD.finditer(text)]

@@ -17,6 +17,7 @@ from wordferry.text.pairs import Matches
 from wordferry.text.units import Document
 
 _LEAST, _MOST, _CHARACTERS = 12, 32, 5  # matches that a sentence leans on; one more for so many
+_SMALL, _LEAST_SHARE = 8000, 0.25  # pairs, past which a sentence gets only a share of those
 _LONGEST = 4000  # characters of a sentence that may have near matches
 _LONGEST_RUN = 64  # sentences that one pair may stand for
 _MAY_BE_SAME = 0.5  # a similarity: placeholders can be long
@@ -27,6 +28,9 @@ class Lookup:
 
     def __init__(self, exact: ExactFinder, threshold: float, adapts: bool) -> None:
         self._exact, self._threshold, self._adapts = exact, threshold, adapts
+        # The model must read each match, and a large memory seldom gives the same one twice.
+        pairs = sum(index.count for index in exact.indexes)
+        self._share = max((_SMALL / max(pairs, _SMALL)) ** 0.5, _LEAST_SHARE)
 
     def matched(
         self, document: Document, sentences: Sequence[SourceSentence], recalls: bool
@@ -86,7 +90,8 @@ class Lookup:
         """The nearest first. Of pairs with one source and one context, only the newest."""
         if len(text) > _LONGEST or not (own := gist(text)):
             return []
-        indexes, most = self._exact.indexes[::-1], min(_LEAST + len(own) // _CHARACTERS, _MOST)
+        indexes = self._exact.indexes[::-1]
+        most = round(min(_LEAST + len(own) // _CHARACTERS, _MOST) * self._share)
         lists = ([(index.name, found) for found in index.near(own, most)] for index in indexes)
         newest: dict[tuple[str, str], tuple[str, Found]] = {}
         for name, found in filter(None, chain.from_iterable(zip_longest(*lists))):

@@ -10,9 +10,9 @@ from wordferry.engine.backend import Decoded, Job
 from wordferry.engine.kernels.records import Entry
 from wordferry.models.routing import Route
 from wordferry.models.tokenizer import WORD_START
-from wordferry.text.memory.index import gist, words_of
+from wordferry.text.memory.index import gist, words_in_gist, words_of
 from wordferry.text.stems import stem
-from wordferry.translate.check.differences import Difference, words_in
+from wordferry.translate.check.differences import Difference
 from wordferry.translate.check.leaks import LeakCheck
 from wordferry.translate.decode.adaptation import leaning_on
 from wordferry.translate.prepare.segments import SourceSegment
@@ -55,7 +55,7 @@ def _garbling(route: Route, examples: dict[Match, bytes], best: Decoded) -> set[
     for word, token, is_cut in _touched_words(route, best):
         if f" {word} " in f" {known} " or (is_cut and f" {word}" not in f" {known}"):
             continue
-        alike = (each for each in words_in(known) if each[0] == word[0])
+        alike = (each for each in words_in_gist(known) if each[0] == word[0])
         if stem(word, language) not in {stem(each, language) for each in alike}:
             tokens = (
                 (m, array("i", own)[Entry.TOKEN :: Entry.CELLS]) for m, own in examples.items()

@@ -8,7 +8,7 @@ from itertools import pairwise
 from rapidfuzz.distance import Indel
 
 from wordferry.base.results import Match, Span
-from wordferry.text.memory.index import gist, words_of
+from wordferry.text.memory.index import words_in_gist, words_of
 
 _LONGEST = 2  # words
 _NEAR, _AROUND = 0.7, 7  # a similarity; equal words, which make a match near at that place
@@ -53,12 +53,12 @@ def differences(source: str, written: str, matches: Sequence[Match]) -> list[Dif
     `written` is the sentence before it had stand-ins, whose words a match may still have.
     """
     spans, words = word_places(source), words_in(source)
-    hidden = {*words_in(gist(written))} - {*words}
+    hidden = {*words_in_gist(written)} - {*words}
     least = min(max(len(words) + 1, 3), _AROUND)
     found: dict[Difference, Difference] = {}
     ranks: dict[Difference, tuple[int, float]] = {}
     for match in matches if words else ():
-        theirs = [word for word in words_in(gist(match.source)) if word not in hidden]
+        theirs = [word for word in words_in_gist(match.source) if word not in hidden]
         for own, other, around in _edits(words, theirs):
             if match.similarity >= _NEAR or around >= least:
                 start = spans[own.start][0] if own.start < len(spans) else spans[-1][1]

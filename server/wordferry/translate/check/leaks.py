@@ -12,7 +12,7 @@ from operator import sub
 from wordferry.base.errors import CacheTooSmallError
 from wordferry.engine.backend import Decoded, Job
 from wordferry.models.routing import Route
-from wordferry.text.memory.index import gist
+from wordferry.text.memory.index import gist, words_in_gist
 from wordferry.text.negation import negation
 from wordferry.text.stems import stem
 from wordferry.translate.check.differences import Difference, differences, word_places, words_in
@@ -39,7 +39,9 @@ class LeakCheck:
     def leaks(self, earlier: Sequence[Difference]) -> Steps[list[Difference]]:
         """Those of an `earlier` search are tried again, since another match may have them too."""
         written = self._sentence.flow.text[self._sentence.start : self._sentence.end]
-        found = differences(self._source, written, matches.near if (matches := self._sentence.matches) else ())
+        found = differences(
+            self._source, written, matches.near if (matches := self._sentence.matches) else ()
+        )
         near = filter(self._is_doubtful, found[:_MOST])
         doubtful = [*dict.fromkeys([*earlier, *near, *self._lost_negations()])]
         try:
@@ -86,7 +88,7 @@ class LeakCheck:
 
         That may be one which the model finds unlikely with any source.
         """
-        theirs = (word for match in difference.matches for word in words_in(gist(match.target)))
+        theirs = (word for match in difference.matches for word in words_in_gist(match.target))
         new = _stems(self._written) - _stems(theirs)
         return not (self._loses_negation(difference) or difference in self._untaught) and all(
             any(stem in target for target in self._targets_for(word) for stem in new)
@@ -94,11 +96,15 @@ class LeakCheck:
         )
 
     def _targets_for(self, word: str) -> list[str]:
-        return [target for source, target in self._gists if word in source and word in words_in(source)]
+        return [
+            target for source, target in self._gists if word in source and word in words_in(source)
+        ]
 
     def _lacks_usual(self, difference: Difference, usual: set[str]) -> bool:
         """Whether matches have the model's own word for the sentence's, and the translation not."""
-        targets = " ".join([target for word in difference.own for target in self._targets_for(word)])
+        targets = " ".join(
+            [target for word in difference.own for target in self._targets_for(word)]
+        )
         return not usual & _stems(self._written) and bool(usual & _stems(words_in(targets)))
 
     @cached_property
@@ -108,7 +114,7 @@ class LeakCheck:
     def _is_unchanged(self, difference: Difference) -> bool:
         """Whether the translation adds nothing to a match's, or drops nothing, though it should."""
         written = self._written
-        for theirs in (Counter(words_in(gist(match.target))) for match in difference.matches):
+        for theirs in (Counter(words_in_gist(match.target)) for match in difference.matches):
             if (difference.own and written <= theirs) or (difference.other and theirs <= written):
                 return True
         return False
@@ -121,7 +127,8 @@ class LeakCheck:
         alone_stems = (_stems(self._spelled(answer[0])) for answer in answers[len(jobs) :])
         # The match's own words in the translation, as they are or as the model translates them.
         stale = {
-            each: (_stems(each.other) | next(alone_stems)) & _stems(self._written) for each in replaced
+            each: (_stems(each.other) | next(alone_stems)) & _stems(self._written)
+            for each in replaced
         }
         self._untaught = {each for each in taught if self._lacks_usual(each, next(alone_stems))}
         losses = zip(doubtful, map(sum, _losses(answers[: len(jobs)])), strict=True)

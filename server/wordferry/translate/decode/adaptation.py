@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Protocol
 
 from wordferry.base.errors import CacheTooSmallError
+from wordferry.base.recent import Recent
 from wordferry.base.results import Match
 from wordferry.engine.backend import Datastore, Job
 from wordferry.models.routing import Route
@@ -13,12 +13,14 @@ from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
+_KEPT_BYTES, _KEY_BYTES = 100_000_000, 400
 
-class KnownEntries(Protocol):
-    """Those that one model has made for one caller's matches. Any may have been forgotten."""
 
-    def get(self, matches: Sequence[Match]) -> list[bytes | None]: ...
-    def put(self, match: Match, entries: bytes) -> None: ...
+class KnownEntries(Recent[tuple[str, str, str], bytes]):
+    """Those that models have made in this process, by a scope and a match's two sides."""
+
+    def __init__(self) -> None:
+        super().__init__(_KEPT_BYTES, lambda entries: len(entries) + _KEY_BYTES)
 
 
 def with_datastore(request: Request, segment: SourceSegment) -> Steps[SourceSegment]:
@@ -43,24 +45,28 @@ def leaning_on(segment: SourceSegment, examples: Iterable[tuple[Match, bytes]]) 
 class Adapter:
     """For one call, whose sentences share the job of a match that several of them have."""
 
-    def __init__(self, route: Route, known: KnownEntries) -> None:
-        self.examples, self._known = Examples(route), known
+    def __init__(self, route: Route, known: KnownEntries, owner: str) -> None:
+        self._examples, self._known, model = Examples(route), known, route.model
+        self._scope = (
+            f"{owner} {model.digest} {model.precision} {route.source_tag} {route.target_tag}"
+        )
         self._running: dict[tuple[str, str], Job | None] = {}
 
     def entries(self, matches: Sequence[Match]) -> Steps[list[bytes]]:
         """They are empty for a pair that the model cannot read."""
-        found = self._known.get(matches)
+        keys = [(self._scope, match.source, match.target) for match in matches]
+        found = [*map(self._known.get, keys)]
         missing = {at: self._job(matches[at]) for at, own in enumerate(found) if own is None}
         answers = iter((yield [*filter(None, missing.values())]) if missing else ())
         for at, job in missing.items():
             found[at] = made = (
-                self.examples.completed(job, next(answers)[0].entries) if job else b""
+                self._examples.completed(job, next(answers)[0].entries) if job else b""
             )
-            self._known.put(matches[at], made)
+            self._known.put(keys[at], made)
             self._running.pop((matches[at].source, matches[at].target), None)
         return [entries or b"" for entries in found]
 
     def _job(self, match: Match) -> Job | None:
         if (key := (match.source, match.target)) not in self._running:
-            self._running[key] = self.examples.job(*key)
+            self._running[key] = self._examples.job(*key)
         return self._running[key]

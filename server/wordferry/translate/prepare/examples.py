@@ -92,7 +92,9 @@ class Examples:
             if spare and own not in text and spare[0].written[0] == own[0]:
                 target = target.replace(own, spare.pop(0).written, 1)
         target = with_stand_ins(target, prepared.placeholders)
-        if not target or any(_SIGN.search(p.written) and p.written in target for p in prepared.placeholders):
+        if not target or any(
+            _SIGN.search(p.written) and p.written in target for p in prepared.placeholders
+        ):
             return None
         return prepared.read().text, target
 

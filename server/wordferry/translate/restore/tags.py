@@ -32,7 +32,9 @@ class _Node:
     children: list["_Node"] = field(default_factory=list)
 
 
-def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links, kept: Sequence[Span] = ()) -> Placed:
+def place(
+    marks: Sequence[Mark], source: Segment, target: Segment, links: Links, kept: Sequence[Span] = ()
+) -> Placed:
     """A mark's `at` is an offset in the source, and its `partner` an index in `marks`.
 
     Pairs keep their nesting and may change places. A tag without a partner keeps its order
@@ -62,7 +64,9 @@ def place(marks: Sequence[Mark], source: Segment, target: Segment, links: Links,
 class _Placer:
     """A cut is a number of target words; a range of words runs from one cut to another."""
 
-    def __init__(self, source: Segment, target: Segment, links: Links, kept: Sequence[Span]) -> None:
+    def __init__(
+        self, source: Segment, target: Segment, links: Links, kept: Sequence[Span]
+    ) -> None:
         self.placed: list[tuple[int, Mark]] = []
         self.emptied: list[Mark] = []
         self._source, self._target, self._kept = source, target, {*kept}
