@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 
 import polib
 import pytest
 
 from support.catalogues import DIALECTS
+from support.leaks import cases
 from support.processes import serve, wordferry
 from support.shop import MEMORY
 from wordferry import Translator
@@ -163,7 +165,7 @@ def test_a_memory_for_other_languages_is_refused(translate, tmp_path):
     (path := tmp_path / "de.po").write_text(
         DIALECTS["a.po"].written(['msgid "a"\nmsgstr "b"'], "de")
     )
-    with pytest.raises(ServerError, match="has no pairs for en→pt. It has en→de"):
+    with pytest.raises(ServerError, match=r"has no pairs for en→pt\. It has en→de"):
         translate(NEW, path)
 
 
@@ -197,6 +199,48 @@ def test_t5_leans_on_a_memory_too(translate):
     }
     alone, leaning = (translate("Your basket is full.", tm, to="de").text for tm in (None, memory))
     assert (leaning, "Einkaufswagen" in alone) == ("Ihr Einkaufswagen ist voll.", False)
+
+
+def test_a_changed_fact_is_wrong_in_silence_no_more_often_than_with_no_memory(client):
+    changed = cases(MEMORY, 300)
+
+    def wrong(**options):
+        texts = [case.text for case in changed]
+        results = client.translate_batch(texts, source_language="en", to="pt", **options)
+        found = zip(changed, results, strict=True)
+        return {(c.text, r.text) for c, r in found if c.is_wrong(r.text) and not r.warnings}
+
+    assert {case.kind for case in changed} == {"number", "name", "negation", "opposite"}
+    assert len(wrong(tm=MEMORY)) <= len(wrong()) < len(wrong(tm=MEMORY, verify=False))
+
+
+@pytest.mark.parametrize(
+    ("pairs", "text", "wanted", "unwanted"),
+    [
+        ({"Placed before": "Criado antes de"}, "Placed after", "depois|após", "antes"),
+        (
+            {
+                "There was an error loading users.": "Ocorreu um erro ao carregar os usuários.",
+                "There was an error loading roles.": "Ocorreu um erro ao carregar os papéis.",
+                "There was an error loading groups": "Ocorreu um erro ao carregar os grupos",
+                "The user could not be found.": "Não foi possível achar o usuário.",
+            },
+            "There was not an error loading users.",
+            "(?i)não",
+            "^Ocorreu",
+        ),
+        (
+            {"Delete selected %(x)s": "Apagar %(x)sselecionado"},
+            "Create selected %(x)s",
+            "Criar",
+            "%.*%",
+        ),
+    ],
+)
+def test_a_near_match_does_not_leak(translate, pairs, text, wanted, unwanted):
+    result = translate(text, pairs).text
+    assert re.search(wanted, result)
+    assert not re.search(unwanted, result)
 
 
 def test_results_do_not_depend_on_the_batch_or_the_workers(client, firefox, translate):
@@ -272,3 +316,17 @@ def test_the_command_reads_memories_and_termbases(server, tmp_path):
     for name, words in (("bad.tsv", "bad.tsv, line 3"), ("gone.tmx", "Cannot read gone.tmx")):
         done = wordferry(*flags, name, NEW, cwd=tmp_path)
         assert (done.returncode, done.stdout, words in done.stderr) == (2, "", True), done.stderr
+
+
+def test_firefoxs_model_is_fine_tuned_on_a_memory_and_keeps_its_shortlist(firefox, tmp_path):
+    pairs = [(f"{a} {n}", f"{b} {n}") for a, b in MEMORY for n in range(4)]
+    (tmp_path / "a.csv").write_text("pt-BR;en\n" + "".join(f"{b};{a}\n" for a, b in pairs))
+    flags = ["-i", "a.csv", "--from", "en", "--to", "pt", "--out", "mine", "--threads", 1]
+    flags += ["--steps", 12, "--warmup", 1, "--learning-rate", 0.0004, "--batch-tokens", 400]
+    done = wordferry(
+        "train", "transformer", "--init", "firefox:en-pt", *flags, env=firefox, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    with Translator(tmp_path / "mine", device="cpu") as translator:
+        assert translator.list_models()[0].shortlist
+        assert translator.translate(MEMORY[0][0], to="pt").text == MEMORY[0][1]

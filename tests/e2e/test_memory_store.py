@@ -120,7 +120,7 @@ def test_an_operators_file_serves_every_key(client, folder):
 
 
 def test_deepls_client_uses_and_lists_memories(client, server):
-    translator = deepl.Translator(KEY, server_url=server.url)
+    translator = deepl.DeepLClient(KEY, server_url=server.url)
     [listed] = translator.list_translation_memories()
     assert (listed.translation_memory_id, listed.segment_count) == ("shop", len(MEMORY))
 

@@ -35,7 +35,8 @@ def in_tmx(*units):
 
 def in_xliff(units):
     head = '<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">\n'
-    return f'{head}<file source-language="en" target-language="pt-BR"><body>\n{units}</body></file></xliff>'
+    head += '<file source-language="en" target-language="pt-BR"><body>\n'
+    return f"{head}{units}</body></file></xliff>"
 
 
 PO_HEAD = (
@@ -208,5 +209,5 @@ def test_a_termbase_gives_each_synonym_the_preferred_term(names):
         f"<{root}><text><body><{concept}>{english}{portuguese}</{concept}></body></text></{root}>"
     )
     assert Termbase([text], "a.tbx").terms("en", "pt") == {"basket": "carrinho", "cart": "carrinho"}
-    with pytest.raises(InputError, match="no terms for en→de. It has en-US"):
+    with pytest.raises(InputError, match=r"no terms for en→de\. It has en-US"):
         Termbase([text], "a.tbx").terms("en", "de")

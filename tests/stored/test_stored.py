@@ -11,15 +11,17 @@ import torch
 from safetensors.torch import load_file
 
 from stored import project
-from stored.freeze import answers
+from stored.freeze import PAIRS, answers
 from stored.vectors import vectors
 from support.gpus import simulated
 from support.processes import wordferry
 from support.trainers import miniature, trainer_in
-from support.training import FAMILIES
+from support.training import FAMILIES, write_sides
 from wordferry import Translator
 from wordferry.engine import runtime
+from wordferry.models.families import open_bundle
 from wordferry.service.glossaries import Glossaries
+from wordferry_client import Origin
 
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(HERE.glob("*.json"))}
@@ -50,6 +52,34 @@ def test_a_stored_bundle_answers_as_it_did(unpacked, commit, key):
         expected = pytest.approx(then, rel=close, abs=close) if isinstance(then, list) else then
         assert found[field] == expected, field
     assert found["family"] in ("rnn", "embedding") or any(found["links"])
+
+
+@pytest.mark.parametrize(
+    ("commit", "key"),
+    [
+        (c, k)
+        for c in RELEASES
+        for k, then in RELEASES[c].items()
+        if then["family"] == "transformer"
+    ],
+)
+def test_a_stored_transformer_leans_on_a_memory(unpacked, commit, key):
+    name, precision = key.split("/")
+    with Translator(unpacked(commit) / name, device="cpu", precision=precision) as loaded:
+        to = "eo" if "eo" in loaded.list_models()[0].languages[0].target_languages else "de"
+        source, target = PAIRS[to]
+        options = {"source_language": "en", "to": to, "verify": False, "max_length": 8}
+        result = loaded.translate(f"{source} {source.split()[0]}", tm={source: target}, **options)
+    assert result.sentences[0].origin == Origin.ORIGIN_ADAPTED
+
+
+def test_a_stored_student_is_fine_tuned_with_its_shortlist(unpacked, tmp_path):
+    source, target = write_sides(tmp_path, [(f"the dog {n}", f"der Hund {n}") for n in range(40)])
+    flags = ["--source", source, "--target", target, "--from", "en", "--to", "de", "--steps", 2]
+    student = unpacked("8095c1e") / "student"
+    done = wordferry("train", "transformer", "--init", student, *flags, "--out", tmp_path / "new")
+    assert done.returncode == 0, done.stderr
+    assert open_bundle(tmp_path / "new").manifest.shortlist
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """What a training is told, and the presets that fill in the rest."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from wordferry.base.sources import is_firefox
 
 Family = Literal["transformer", "rnn", "attention-rnn"]
 
@@ -91,11 +94,24 @@ _RECIPES: dict[str, dict[str, Any]] = {
 }
 _FINE_TUNING: dict[str, Any] = {"optimizer": "adam", "batch_tokens": 1024}
 _FINE_TUNING |= {"learning_rate": 0.0003, "warmup": 20, "dropout": 0.1}
+# A distilled student has never had noise, and with it loses what it knew.
+_STUDENT: dict[str, Any] = {"learning_rate": 0.0001, "dropout": 0.0, "label_smoothing": 0.0}
+_STUDENT_EPOCHS = 10
 
 
 def with_defaults(given: dict[str, Any]) -> Settings:
     """`given` has None for what the user left out."""
     chosen = {field: value for field, value in given.items() if value is not None}
-    if chosen.get("init"):
+    if (init := chosen.get("init")) and _is_student(init):
+        if chosen.keys().isdisjoint(("minutes", "steps", "epochs")):
+            chosen["epochs"] = _STUDENT_EPOCHS
+        chosen = _STUDENT | chosen
+    if init:
         return Settings(**_FINE_TUNING | chosen)
     return Settings(**_RECIPES[chosen.setdefault("preset", "tiny")] | chosen)
+
+
+def _is_student(source: str) -> bool:
+    """Only they have a shortlist, in Marian's files or in a bundle."""
+    shortlists = (Path(source).glob(name) for name in ("lex.*", "shortlist.*"))
+    return is_firefox(source) or any(map(any, shortlists))

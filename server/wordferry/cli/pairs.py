@@ -15,7 +15,11 @@ from wordferry.text.tables.table import read_columns
 def add_corpus_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_file = partial(add, action=streams.Read, metavar="FILE")
-    add_file("-i", "--input", help="lines of 'source ||| target', two tab columns, or TMX")
+    add_file(
+        "-i",
+        "--input",
+        help="lines of 'source ||| target', two tab columns or TMX; to train, also what --tm takes",
+    )
     about = "the two columns of -i's table to read, by number from 1 or by the names in its header"
     add("--columns", type=_columns, metavar="A,B", help=about)
     add_file("--source", help="the source side, with --target instead of -i")

@@ -64,7 +64,12 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
     add("--warmup", type=flags.integer(0, _MANY), metavar="N", help="steps up to that peak")
     add("--dropout", type=real(0, 0.9), metavar="X")
     add("--weight-decay", type=real(0, 10), metavar="X")
-    add("--label-smoothing", type=real(0, 0.9), metavar="X", help="(default: 0.1)")
+    add(
+        "--label-smoothing",
+        type=real(0, 0.9),
+        metavar="X",
+        help="(default: 0.1, or 0 for Firefox's)",
+    )
     add("--seed", type=flags.integer(0, 2**63 - 1), metavar="N", help="(default: 1)")
 
     add = parser.add_argument_group("running").add_argument

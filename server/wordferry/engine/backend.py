@@ -30,6 +30,7 @@ class Datastore(Struct, frozen=True):
 
     sentences: tuple[bytes, ...]  # the `entries` of each
     similarities: tuple[float, ...]  # of each one's source to the job's, from 0 to 1
+    margin: float = 0.0  # by which votes must beat the model's own choice
 
 
 class Job(Struct, frozen=True, kw_only=True):

@@ -31,3 +31,4 @@ class Recalled:
 class Matches:
     near: tuple[Match, ...]  # the nearest first
     recalled: Recalled | None = None  # from the first
+    strangeness: float = 0.0  # from 0, if they have all of the sentence's words, to 1

@@ -171,8 +171,9 @@ class _Ballot:
             votes[slot] = votes[slot] * exp(expected + sureness)
             whole.set(whole + votes[slot])
         overrules = Variable(constant(BIT, 0))
+        least = votes[0] + self._model[0] + own.store[Store.MARGIN].to(F32) * 0.01
         for slot in loop(1, self._count):
-            overrules.set(overrules | (votes[slot] + self._model[slot] > votes[0] + self._model[0]))
+            overrules.set(overrules | (votes[slot] + self._model[slot] > least))
         with when(overrules):
             scores, shift = own.step.array(Step.PROBE_SCORES, F32), log(whole.now())
             for index, token in _listed(own, Step.PROBED, Step.PROBES, probe):

@@ -147,6 +147,7 @@ class Store(IntEnum):
     SIMILARITIES = auto()  # an address: a float for each sentence that the entries are of
     SOURCE = auto()  # an address: the sentence's own tokens
     SOURCE_LENGTH = auto()
+    MARGIN = auto()  # as in `Datastore`, in hundredths
     OPENING = auto()  # the position at which the model writes the first token
     RECORDS = auto()  # whether its steps write the entries; otherwise they consult them
     OVERRULED = auto()  # as in `Decoded`

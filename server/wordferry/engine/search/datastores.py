@@ -44,7 +44,8 @@ class Datastores:
             entries[Entry.TOKEN :: Entry.CELLS] = array("i", job.prefix)
         self.held[place] = (entries, similarities, source := array("i", job.source))
         own = (_address(entries), len(entries) // Entry.CELLS, _address(similarities))
-        rest = (*source.buffer_info(), len(job.forced), not job.datastore, False)
+        margin = round(100 * job.datastore.margin) if job.datastore else 0
+        rest = (*source.buffer_info(), margin, len(job.forced), not job.datastore, False)
         _STORE.pack_into(self._stores, place * _STORE.size, *own, *rest)
         self._shared[Neighbours.ACTIVE] = len(self.held)
 

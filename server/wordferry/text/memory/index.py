@@ -49,6 +49,11 @@ def gist(text: str) -> str:
     return " ".join(_CODE.sub("", text).lower().split())
 
 
+def stems_in(text: str) -> set[str]:
+    """The first letters of each word of its gist."""
+    return {*_WORD.findall(gist(text))}
+
+
 def words_in_gist(text: str) -> list[str]:
     return _WHOLE_WORD.findall(gist(text))
 

@@ -11,13 +11,15 @@ from wordferry.base.threads import checkpoint
 from wordferry.text.flow import SourceSentence
 from wordferry.text.markup.registry import Format
 from wordferry.text.memory.exact import NEARLY, ExactFinder, joined
-from wordferry.text.memory.index import Found, gist
+from wordferry.text.memory.index import Found, gist, stems_in
 from wordferry.text.memory.names import with_names
 from wordferry.text.pairs import Matches
 from wordferry.text.units import Document
 
 _LEAST, _MOST, _CHARACTERS = 12, 32, 5  # matches that a sentence leans on; one more for so many
 _SMALL, _LEAST_SHARE = 8000, 0.25  # pairs, past which a sentence gets only a share of those
+_USUAL_NEW, _STRANGE_NEW = 1, 4  # words that no match has; the second are those beyond the first
+_AMPLE = 1000  # pairs
 _LONGEST = 4000  # characters of a sentence that may have near matches
 _LONGEST_RUN = 64  # sentences that one pair may stand for
 _MAY_BE_SAME = 0.5  # a similarity: placeholders can be long
@@ -29,8 +31,8 @@ class Lookup:
     def __init__(self, exact: ExactFinder, threshold: float, adapts: bool) -> None:
         self._exact, self._threshold, self._adapts = exact, threshold, adapts
         # The model must read each match, and a large memory seldom gives the same one twice.
-        pairs = sum(index.count for index in exact.indexes)
-        self._share = max((_SMALL / max(pairs, _SMALL)) ** 0.5, _LEAST_SHARE)
+        self._pairs = sum(index.count for index in exact.indexes)
+        self._share = max((_SMALL / max(self._pairs, _SMALL)) ** 0.5, _LEAST_SHARE)
 
     def matched(
         self, document: Document, sentences: Sequence[SourceSentence], recalls: bool
@@ -66,7 +68,7 @@ class Lookup:
         core = joined([sentence])
         if recalls and (found := self._exact.find(document, core)):
             return replace(core, matches=found)
-        near = self._near(sentence.flow.text[core.start : core.end])
+        near = self._near(text := sentence.flow.text[core.start : core.end])
         if recalls and sentence.kept and near and near[0][0].similarity >= _MAY_BE_SAME:
             others = [(match.memory, own.pair) for match, own in near[:1]]
             if found := self._exact.find(document, core, others):
@@ -80,11 +82,21 @@ class Lookup:
         matches = [match for match, _ in near if match.similarity >= self._threshold]
         if not matches:
             return replace(sentence, kept=kept)
-        own = Matches((*matches[: None if self._adapts else 1],))
+        own = (
+            Matches((*matches,), None, self._strangeness(text, matches))
+            if self._adapts
+            else Matches((matches[0],))
+        )
         sentence = SourceSentence(
             sentence.flow, sentence.start, sentence.end, kept, sentence.in_message, own
         )
         return with_names(sentence, matches, self._exact.lexicon) if self._adapts else sentence
+
+    def _strangeness(self, text: str, matches: Sequence[Match]) -> float:
+        """That a small memory lacks a word says little."""
+        known = " ".join([match.source for match in matches]).lower()
+        new = sum([stem not in known for stem in stems_in(text)])
+        return min(max(new - _USUAL_NEW, 0) / _STRANGE_NEW, 1.0) * min(self._pairs / _AMPLE, 1.0)
 
     def _near(self, text: str) -> list[tuple[Match, Found]]:
         """The nearest first. Of pairs with one source and one context, only the newest."""

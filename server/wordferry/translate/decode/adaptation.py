@@ -13,6 +13,7 @@ from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
+_MARGIN = 3.0  # so that a text on another subject keeps the model's words where they are as good
 _KEPT_BYTES, _KEY_BYTES = 100_000_000, 400
 
 
@@ -36,7 +37,10 @@ def with_datastore(request: Request, segment: SourceSegment) -> Steps[SourceSegm
 def leaning_on(segment: SourceSegment, examples: Iterable[tuple[Match, bytes]]) -> SourceSegment:
     useful = [each for each in examples if each[1]]
     matches = [match for match, _ in useful]
-    own = Datastore((*[entries for _, entries in useful],), (*[m.similarity for m in matches],))
+    margin = _MARGIN * found.strangeness if (found := segment.sentence.matches) else 0.0
+    own = Datastore(
+        (*[entries for _, entries in useful],), (*[m.similarity for m in matches],), margin
+    )
     return SourceSegment(
         segment.sentence, segment.clause_of, False, own if useful else None, matches
     )
