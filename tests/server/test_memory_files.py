@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.shop import MEMORY
 from wordferry.base.errors import InputError, TmTooLargeError
 from wordferry.base.limits import MAX_TM_PAIRS
 from wordferry.text.memory import tmx
@@ -116,6 +117,11 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(name, fuzz):
 def test_a_broken_file_names_its_line(name, text, line):
     with pytest.raises(InputError, match=rf"{name}, line {line}\b"):
         read(name, text)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_with_no_header_the_languages_tell_which_column_is_which(order):
+    assert sides("a.tsv", "".join("\t".join(pair[::order]) + "\n" for pair in MEMORY)) == MEMORY
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_parsed():

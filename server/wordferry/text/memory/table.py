@@ -6,10 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from wordferry.base.errors import BadFileError, InputError, quoted
+from wordferry.text.detection import foreign_language
 from wordferry.text.memory.directions import Directed, Wanted
 from wordferry.text.pairs import UNDATED, Pair
 from wordferry.text.reading import joined_lines
-from wordferry.text.tables.columns import TITLE_ROWS, Columns
+from wordferry.text.tables.columns import TITLE_ROWS, Columns, Layout
 from wordferry.text.tables.sheet import Row, read_sheet
 
 _CONTEXTS = (
@@ -22,6 +23,7 @@ _CONTEXTS = (
 )  # the first that is filled
 _DATES = ("changed", "modified", "updated", "date")
 _FLAGS, _STATES = ("fuzzy", "stale", "machine"), ("state", "status", "origin")
+_SAMPLE = 200  # rows
 _YES = re.compile(r"(?i)true|yes|1|x|fuzzy")
 _DOUBTFUL = re.compile(r"(?i)fuzzy|stale|outdated|mt|machine.*|draft|needs.*")
 
@@ -33,7 +35,11 @@ def read(texts: Iterable[str], name: str, wanted: Wanted) -> Iterator[Directed]:
     if not rows:
         return
     named = _take_header(rows, wanted)
-    layout = Columns(rows, name, wanted.source, wanted.target, "texts").layout()
+    columns = Columns(rows, name, wanted.source, wanted.target, "texts")
+    layout = columns.layout()
+    first, last = layout.columns
+    if not columns.has_header() and _is_reversed(layout, wanted):
+        first, last = last, first
     keys, dates, flags, states = (
         [named[each] for each in names if each in named]
         for names in (_CONTEXTS, _DATES, _FLAGS, _STATES)
@@ -45,7 +51,7 @@ def read(texts: Iterable[str], name: str, wanted: Wanted) -> Iterator[Directed]:
         if not (doubtful or any(_DOUBTFUL.fullmatch(row[at]) for at in states)):
             context = next((row[at] for at in keys if row[at]), "")
             changed = _date(row, dates[0], name) if dates else UNDATED
-            pair = Pair(row[layout.columns[0]], row[layout.columns[1]], context, changed)
+            pair = Pair(row[first], row[last], context, changed)
             yield Directed(wanted.source, wanted.target, pair, row.line)
 
 
@@ -62,6 +68,17 @@ def _take_header(rows: list[Row], wanted: Wanted) -> dict[str, int]:
     cells = ["" if column in named.values() else cell for column, cell in enumerate(header.cells)]
     rows[at] = Row(header.line, cells)
     return named
+
+
+def _is_reversed(layout: Layout, wanted: Wanted) -> bool:
+    """Whether each column is plainly in the language that the other should have."""
+    sides = ([row[column] for row in layout.rows[:_SAMPLE]] for column in layout.columns)
+    return all(
+        foreign_language(texts, own) and not foreign_language(texts, other)
+        for texts, own, other in zip(
+            sides, (wanted.source, wanted.target), (wanted.target, wanted.source), strict=True
+        )
+    )
 
 
 def _refuse(row: Row, name: str, delimiter: str, width: int) -> None:
