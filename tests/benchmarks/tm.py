@@ -18,7 +18,7 @@ from wordferry.text.reading import read_lines
 from wordferry_client import Client
 
 PROJECTS = ("oscar", "python-docs")
-FILLERS = ("multi30k/train.en.gz", gold.HANSARDS[0])
+FILLERS = {"multi30k/train.en.gz": "utf-8", gold.HANSARDS[0]: "latin-1"}
 ROUTE, FLAGS = {"source_language": "en", "to": "pt"}, ["--from", "en", "--to", "pt"]
 LARGE, CASES, SEEDS, ROUNDS = 100_000, 300, 5, 3
 
@@ -67,7 +67,8 @@ def large_memory(args, bundle, memories):
     """The projects' pairs, and other English with the model's own translations."""
     if not (path := args.work / "large.tsv").exists():
         pairs = [pair for memory in memories for pair in read(memory)]
-        lines = dict.fromkeys(chain(*map(read_lines, gold.paths(args.data, FILLERS))))
+        fillers = map(read_lines, gold.paths(args.data, FILLERS), FILLERS.values())
+        lines = dict.fromkeys(chain(*fillers))
         texts = islice(filter(str.strip, lines), LARGE - len(pairs))
         setting.note("Translating the filler of the large memory, once.")
         with Translator(bundle, workers=2) as translator:
