@@ -2,13 +2,19 @@ package wordferry
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/hex"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "wordferry/wordferrypb"
 )
 
 // UpdateTm changes a stored translation memory, or makes it, and returns it as it is now.
 func (c *Client) UpdateTm(ctx context.Context, request *pb.UpdateTmRequest) (*pb.Tm, error) {
-	response, err := c.tms.UpdateTm(ctx, request)
+	sent := &pb.UpdateTmRequest{WriteId: newWriteID()}
+	proto.Merge(sent, request)
+	response, err := c.tms.UpdateTm(ctx, sent)
 	if err != nil {
 		return nil, callError(err)
 	}
@@ -35,8 +41,19 @@ func (c *Client) ExportTm(ctx context.Context, request *pb.ExportTmRequest) ([]b
 
 // DeleteTm deletes a stored translation memory. It is no error if there is none.
 func (c *Client) DeleteTm(ctx context.Context, request *pb.DeleteTmRequest) error {
-	if _, err := c.tms.DeleteTm(ctx, request); err != nil {
+	sent := &pb.DeleteTmRequest{WriteId: newWriteID()}
+	proto.Merge(sent, request)
+	if _, err := c.tms.DeleteTm(ctx, sent); err != nil {
 		return callError(err)
 	}
 	return nil
+}
+
+// newWriteID lets the server know a mesh's retry of a change.
+func newWriteID() string {
+	id := make([]byte, 16)
+	if _, err := rand.Read(id); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(id)
 }

@@ -36,3 +36,4 @@ def test_the_librarys_examples_run(t5_small, user_cache):
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Peter schlief früh.\n") == 2
     assert "Filiale" in done.stdout
+    assert "25 Dateien entfernen\n" in done.stdout

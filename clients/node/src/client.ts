@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+
 import * as grpc from "@grpc/grpc-js";
 
 import { callError, itemError, ServerError } from "./errors.js";
@@ -178,7 +180,8 @@ export class Client {
 
   /** Changes a stored translation memory, or makes it, and gives it as it is now. */
   async updateTm(request: Init<UpdateTmRequest>, options?: CallOptions): Promise<Tm> {
-    const { tm } = await this.#unary(UPDATE_TM, request, options);
+    const writeId = request.writeId || randomUUID();
+    const { tm } = await this.#unary(UPDATE_TM, { ...request, writeId }, options);
     if (tm === undefined) throw itemError(undefined);
     return tm;
   }
@@ -195,7 +198,8 @@ export class Client {
 
   /** Deletes a stored translation memory. It is no error if there is none. */
   async deleteTm(request: Init<DeleteTmRequest>, options?: CallOptions): Promise<void> {
-    await this.#unary(DELETE_TM, request, options);
+    const writeId = request.writeId || randomUUID();
+    await this.#unary(DELETE_TM, { ...request, writeId }, options);
   }
 
   #unary<In, Out>(rpc: Rpc<In, Out>, request: Init<In>, options: CallOptions = {}): Promise<Out> {

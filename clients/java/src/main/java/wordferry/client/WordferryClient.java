@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Spliterator;
 import java.util.Spliterators;
+import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -175,7 +176,8 @@ public final class WordferryClient implements AutoCloseable {
 
   /** Changes a stored translation memory, or makes it, and returns it as it is now. */
   public Tm updateTm(UpdateTmRequest request) {
-    return call(() -> tms().updateTm(request)).getTm();
+    UpdateTmRequest sent = request.toBuilder().setWriteId(writeId(request.getWriteId())).build();
+    return call(() -> tms().updateTm(sent)).getTm();
   }
 
   /** Returns the caller's stored translation memories, by name. */
@@ -190,7 +192,13 @@ public final class WordferryClient implements AutoCloseable {
 
   /** Deletes a stored translation memory. It is no error if there is none. */
   public void deleteTm(DeleteTmRequest request) {
-    call(() -> tms().deleteTm(request));
+    DeleteTmRequest sent = request.toBuilder().setWriteId(writeId(request.getWriteId())).build();
+    call(() -> tms().deleteTm(sent));
+  }
+
+  /** It lets the server know a mesh's retry of a change. */
+  private static String writeId(String given) {
+    return given.isEmpty() ? UUID.randomUUID().toString() : given;
   }
 
   /** Ends the calls in flight and closes the connection, for every client that shares it. */
