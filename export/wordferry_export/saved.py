@@ -1,6 +1,5 @@
 """A trained model in one versioned safetensors file. docs/bundle-format.md describes the format."""
 
-import os
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from wordferry.base.errors import CheckpointError
+from wordferry.base.files import leftovers, write_whole
 from wordferry.base.manifest import Decoding, LanguageGroup, Origin
 from wordferry.engine.shortlist import Shortlist
 from wordferry_export.checkpoint import Checkpoint, Vocabulary
@@ -63,17 +63,11 @@ def save(path: Path, saved: Saved) -> None:
     for name, array in asdict(checkpoint.shortlist).items() if checkpoint.shortlist else ():
         weights[_SHORTLIST + name] = torch.from_numpy(array)
     tensors = {k: v.detach().cpu().contiguous() for k, v in (weights | saved.tensors).items()}
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.touch()
-        mode = partial.stat().st_mode
-        save_file(tensors, partial, metadata)
-        partial.chmod(mode)  # safetensors ignores the umask, and lets only the owner read
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        for leftover in leftovers(path):  # of a training that was killed
+            leftover.unlink()
+        write_whole(path, lambda new: save_file(tensors, new, metadata))
     except (OSError, SafetensorError) as error:
-        partial.unlink(missing_ok=True)
         raise CheckpointError(f"Cannot write {path}: {error}.") from None
 
 

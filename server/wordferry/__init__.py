@@ -7,16 +7,39 @@ from wordferry.base.errors import WordferryError
 
 if TYPE_CHECKING:
     from wordferry.library import AsyncTranslator, ServerError, Translator
+    from wordferry.projects.checking import check
+    from wordferry.projects.files import translate_files
+    from wordferry.projects.initial import init
+    from wordferry.projects.syncing import sync
 
-__all__ = ["AsyncTranslator", "ServerError", "Translator", "WordferryError"]
+__all__ = [
+    "AsyncTranslator",
+    "ServerError",
+    "Translator",
+    "WordferryError",
+    "check",
+    "init",
+    "sync",
+    "translate_files",
+]
+_OF_PROJECTS = {
+    "check": "checking",
+    "init": "initial",
+    "sync": "syncing",
+    "translate_files": "files",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports the library on first use, since an install with only the client has no NumPy."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = f"projects.{_OF_PROJECTS[name]}" if name in _OF_PROJECTS else "library"
     try:
-        return getattr(import_module("wordferry.library"), name)
+        return getattr(import_module(f"wordferry.{module}"), name)
     except ModuleNotFoundError as error:
-        problem = f'{name} needs {error.name}. Install "wordferry[cpu]" or "wordferry[cuda]".'
+        extras = (
+            '"wordferry[formats]"' if name == "check" else '"wordferry[cpu]" or "wordferry[cuda]"'
+        )
+        problem = f"{name} needs {error.name}. Install {extras}."
         raise ModuleNotFoundError(problem, name=error.name) from None

@@ -156,9 +156,10 @@ def test_what_an_overloaded_replica_refuses_goes_to_the_other(cramped):
 
 def test_overload_ejects_no_replica_and_is_not_multiplied_by_retries(cramped, scale):
     ejections = cramped.stat("outlier_detection.ejections_enforced_total")
-    retries = cramped.stat("upstream_rq_retry")
     with traffic(cramped.address, {"unary": 1}, callers=300) as flowing:
-        eventually(lambda: len(flowing.failures) > 1000)
+        eventually(lambda: len(flowing.failures) > 600)  # the first wave comes before any pushback
+        retries, refused = cramped.stat("upstream_rq_retry"), len(flowing.failures)
+        eventually(lambda: len(flowing.failures) > refused + 1000)
         before, until = len(flowing.samples), time.monotonic() + 2 * scale[0]
         eventually(
             lambda: time.monotonic() > until and any(not s.error for s in flowing.samples[before:])
@@ -166,4 +167,5 @@ def test_overload_ejects_no_replica_and_is_not_multiplied_by_retries(cramped, sc
     assert {status for _, status, _ in flowing.failures} == {"UNAVAILABLE"}
     assert all("overloaded" in message for *_, message in flowing.failures)
     assert cramped.stat("outlier_detection.ejections_enforced_total") == ejections
-    assert cramped.stat("upstream_rq_retry") - retries < len(flowing.failures)  # else twice as many
+    retries = cramped.stat("upstream_rq_retry") - retries
+    assert retries < len(flowing.failures) - refused  # else twice as many

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordferry.base.errors import InputError
-from wordferry.cli.batches import MAX_LINE_BYTES, batches
+from wordferry.projects.batches import MAX_LINE_BYTES, batches
 from wordferry.text.reading import read_lines
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordferry.cli.parts import PART_CHARACTERS, in_parts
+from wordferry.projects.parts import PART_CHARACTERS, in_parts
 from wordferry.text.clauses import clause_ends
 from wordferry.text.flow import Flow
 from wordferry.text.lexicon import Lexicon

@@ -18,9 +18,14 @@ class FileOptions(TypedDict, total=False):
     name: str | None  # whose ending picks the format; by default the path's
     format: str | None
     encoding: str | None
-    previous: bytes | None  # a catalogue's translation as it stands, whose entries are kept
+    previous: bytes | None  # a catalogue's or a page's translation as it stands
     record: str | None  # of the result that was translated last
     anchors: Sequence[str] | None  # by which other files link to a Markdown file's headings
+    exclude: Sequence[str] | None  # patterns of keys whose values stay untranslated
+    accept: Sequence[str] | None  # keys whose warnings a reviewer has judged
+    redo: bool | None  # translates our own entries of `previous` again
+    redo_copies: bool | None  # and the sentences that it only repeats from the source
+    review: bool | None  # checks what people wrote too, and fills the result's `entries`
     # These are as for a text.
     source_language: str | None
     model: str | None
@@ -35,7 +40,8 @@ class FileOptions(TypedDict, total=False):
     tm_threshold: float | None
 
 
-_OWN = ("name", "format", "encoding", "previous", "record", "anchors")
+_OWN: tuple[str, ...] = ("name", "format", "encoding", "previous", "record", "anchors")
+_OWN += ("exclude", "accept", "redo", "redo_copies", "review")
 _SHARED = (
     "target_language",
     "source_language",

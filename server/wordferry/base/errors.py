@@ -134,6 +134,14 @@ class TooManyGlossariesError(InputError):
     template = "This caller has {:,} stored glossaries, and no room for more. Delete one first."
 
 
+class NoTermsError(InputError):
+    """A glossary has nothing for the languages."""
+
+
+class NoPairsError(InputError):
+    reason = "TM_LACKS_LANGUAGES"
+
+
 class TmTooLargeError(InputError):
     reason = "TM_TOO_LARGE"
 

@@ -40,6 +40,12 @@ class Output:
         return json.dumps(record, separators=(",", ":")) if record else ""
 
     @property
+    def marks(self) -> dict[str, str]:
+        """Digests of what else it was made from, by name."""
+        marks = self._note.get("marks")
+        return marks if isinstance(marks, dict) else {}
+
+    @property
     def replaceable(self) -> bool:
         """Whether nothing is there but what was last written."""
         return self._digest in ("", self._note.get("sha256"))
@@ -51,7 +57,9 @@ class Output:
         with self._explaining(), tempfile.TemporaryFile(dir=folder) as file:
             yield file
 
-    def write(self, content: bytes | IO[bytes], record: str = "") -> None:
+    def write(
+        self, content: bytes | IO[bytes], record: str = "", marks: dict[str, str] | None = None
+    ) -> None:
         """Raises an OutputChangedError if somebody has saved the file meanwhile."""
         name, path = self.path.name, self.path.resolve()
         with self._explaining():
@@ -65,12 +73,20 @@ class Output:
                 with staged(path, content) as new:
                     note: _Note = {"sha256": _digest(new)}
                     note |= {"record": json.loads(record)} if record else {}
+                    note |= {"marks": own} if (own := self.marks | (marks or {})) else {}
                     if note["sha256"] != self._digest or not path.exists():
                         self._replace(new, notes, note)
                     elif _digest(path) != self._digest:
                         raise OutputChangedError(self.path)
                     elif note != notes.get(name):
                         self._store(notes | {name: note})
+
+    def mark(self, marks: dict[str, str]) -> None:
+        """For a file that stays as it is."""
+        with self._explaining(), locked(self.path.parent):
+            note = (notes := self._read()).get(self.path.name, {})
+            if note.get("marks") != (own := self.marks | marks):
+                self._store(notes | {self.path.name: note | {"marks": own}})
 
     def _replace(self, new: Path, notes: dict[str, _Note], note: _Note) -> None:
         name, path = self.path.name, self.path.resolve()

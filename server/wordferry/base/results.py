@@ -31,6 +31,8 @@ class WarningCode(Enum):
     WORDS_ADDED = auto()
     NEGATION_UNSURE = auto()
     TERM_UNSURE = auto()
+    PLACEHOLDER_BROKEN = auto()
+    SOURCE_REPEATED = auto()
 
 
 class FinishReason(Enum):
@@ -50,6 +52,13 @@ class MemoryUse(Enum):
     NONE = auto()
     EXACT_ONLY = auto()
     ADAPTED = auto()
+
+
+class EntryState(Enum):
+    KEPT = auto()
+    ADDED = auto()
+    REPLACED = auto()
+    ACCEPTED = auto()
 
 
 class ModelState(Enum):
@@ -226,6 +235,18 @@ class FileSentence:
 
 
 @dataclass(frozen=True, slots=True)
+class FileEntry:
+    line: int
+    key: str
+    source: str
+    target: str
+    state: EntryState
+    ours: bool
+    quality: float | None
+    warnings: Sequence[FileWarning]
+
+
+@dataclass(frozen=True, slots=True)
 class TranslatedFile:
     content: bytes
     record: str
@@ -235,6 +256,7 @@ class TranslatedFile:
     translated: int  # texts
     kept: int
     sentences: Sequence[FileSentence] = ()  # if it had a memory
+    entries: Sequence[FileEntry] = ()  # if a review was asked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -285,3 +307,4 @@ class ModelInfo:
     default_beam_size: int = 0
     shortlist: bool = False
     state: ModelState = ModelState.LOADED
+    origin: str = ""

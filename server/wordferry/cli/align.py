@@ -9,15 +9,11 @@ from typing import get_args
 
 from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags, streams
-from wordferry.cli.batches import MAX_LINE_BYTES, batches
 from wordferry.cli.pairs import add_corpus_flags, corpus_paths, read_corpus
-from wordferry.cli.remote import (
-    add_model_flags,
-    connect,
-    too_long,
-    unless_refused,
-)
+from wordferry.cli.remote import add_model_flags, connect
 from wordferry.cli.report import Report
+from wordferry.projects.answers import too_long, unless_refused
+from wordferry.projects.batches import MAX_LINE_BYTES, batches
 from wordferry.service.config import DEFAULT_MODEL
 from wordferry.text.reading import is_stream
 from wordferry.text.tables.corpus import TextPair, parse_pair, split_words

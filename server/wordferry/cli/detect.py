@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 from wordferry.cli import flags, streams
-from wordferry.cli.batches import batches
-from wordferry.cli.remote import add_connection_flags, json_line, open_client
+from wordferry.cli.remote import add_connection_flags, open_client
+from wordferry.projects.answers import json_line
+from wordferry.projects.batches import batches
 from wordferry.text.reading import STANDARD_INPUT, read_lines, read_text
 from wordferry_client import Client, Detection, ServerError
 

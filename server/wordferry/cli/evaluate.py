@@ -16,17 +16,10 @@ from tqdm import tqdm
 
 from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags
-from wordferry.cli.batches import batches
 from wordferry.cli.pairs import add_corpus_flags, read_corpus
-from wordferry.cli.remote import (
-    Failures,
-    add_decoding_flags,
-    add_model_flags,
-    connect,
-    too_long,
-    translate_options,
-    unless_refused,
-)
+from wordferry.cli.remote import add_decoding_flags, add_model_flags, connect, translate_options
+from wordferry.projects.answers import Failures, too_long, unless_refused
+from wordferry.projects.batches import batches
 from wordferry.service.config import DEFAULT_MODEL
 from wordferry.text.tables.corpus import TextPair
 from wordferry_client import ServerError, Translation, WarningCode

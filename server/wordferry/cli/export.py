@@ -1,20 +1,11 @@
 """`wordferry export`: makes a bundle from a checkpoint."""
 
 import argparse
-import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wordferry.base.errors import InputError
-from wordferry.base.sources import WEIGHTS, is_checkpoint, marian_models, trained_weights
 from wordferry.cli import extras
 from wordferry.cli.flags import AddParser, integer, language_tag
 from wordferry.service.config import PRECISIONS
-
-if TYPE_CHECKING:
-    from wordferry_export.importers.languages import LanguageChoice
-
-logger = logging.getLogger(__name__)
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -48,80 +39,18 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from wordferry_export.importers.languages import LanguageChoice
-    from wordferry_export.staging import BundleExistsError, staged
+    from wordferry_export.exporting import export
 
-    choice = LanguageChoice(_tags(args.sources, "--from"), _tags(args.targets, "--to"), args.prompt)
-    args.precision = list(dict.fromkeys(args.precision or ["int8"]))
-    local = is_checkpoint(Path(args.source))
-    try:
-        with staged(args.out, replace=args.force) as staging:
-            if trained := trained_weights(args.source):
-                _export_trained(trained, staging, args)
-            elif local and marian_models(Path(args.source)):
-                _export_marian(choice, staging, args)
-            else:
-                _export(choice, staging, args)
-    except BundleExistsError:
-        if not args.keep:
-            raise
-        logger.info("Kept the bundle in %s.", args.out)
-    else:
-        logger.info("Wrote the bundle %s.", args.out)
+    same = ("portable", "name", "revision", "prompt", "layer", "force", "keep")
+    export(
+        args.source,
+        args.out,
+        precision=args.precision or "int8",
+        source_languages=_tags(args.sources, "--from"),
+        to=_tags(args.targets, "--to"),
+        **{name: getattr(args, name) for name in same},
+    )
     return 0
-
-
-def _export_marian(choice: "LanguageChoice", staging: Path, args: argparse.Namespace) -> None:
-    from wordferry_export.bundle import write_bundle
-    from wordferry_export.native.importer import import_marian
-
-    if args.layer or args.revision:
-        raise InputError(f"{args.source} holds Marian's files; leave out --layer and --revision.")
-    checkpoint, origin = import_marian(Path(args.source), choice)
-    name = args.name or origin.source
-    logger.info("Exporting %s to %s graphs.", name, " and ".join(args.precision))
-    write_bundle(checkpoint, staging, name, origin, args.precision, args.portable)
-
-
-def _export(choice: "LanguageChoice", staging: Path, args: argparse.Namespace) -> None:
-    from wordferry_export.bundle import write_bundle
-    from wordferry_export.embedding import write_embedding_bundle
-    from wordferry_export.importers.folder import Folder
-    from wordferry_export.importers.registry import import_checkpoint, import_encoder, is_encoder
-
-    folder = Folder(args.source, args.revision)
-    what = (staging, args.name or folder.name, folder.origin(), args.precision)
-    announcement = f"Exporting {folder.name} to {' and '.join(args.precision)} graphs."
-    if is_encoder(folder):
-        if choice.sources or choice.targets or choice.prompt is not None:
-            raise InputError(
-                f"{folder.name} aligns any languages; leave out --from, --to and --prompt."
-            )
-        encoder = import_encoder(folder, args.layer)
-        logger.info("%s", announcement)
-        write_embedding_bundle(encoder, *what, args.portable)
-    else:
-        if args.layer:
-            raise InputError(f"--layer is for BERT and XLM-RoBERTa, and {folder.name} is neither.")
-        checkpoint = import_checkpoint(folder, choice)
-        logger.info("%s", announcement)
-        write_bundle(checkpoint, *what, args.portable)
-
-
-def _export_trained(path: Path, staging: Path, args: argparse.Namespace) -> None:
-    from wordferry_export import saved
-    from wordferry_export.bundle import write_bundle
-
-    if args.sources or args.targets or args.prompt is not None or args.layer or args.revision:
-        raise InputError(
-            f"{args.source} comes from `wordferry train`; leave out --from, --to, --prompt, "
-            "--layer and --revision."
-        )
-    model = saved.load(path)
-    logger.info("Exporting %s to %s graphs.", path, " and ".join(args.precision))
-    saved.save(staging / WEIGHTS, saved.Saved(model.checkpoint, model.origin))
-    name = args.name or args.out.resolve().name
-    write_bundle(model.checkpoint, staging, name, model.origin, args.precision, args.portable)
 
 
 def _tags(listed: str, flag: str) -> tuple[str, ...]:

@@ -12,11 +12,7 @@ from pathlib import Path
 
 from wordferry.base.errors import InputError
 from wordferry.cli import flags, load_report, streams
-from wordferry.cli.remote import (
-    add_connection_flags,
-    open_async_client,
-    translate_options,
-)
+from wordferry.cli.remote import add_connection_flags, open_async_client, translate_options
 from wordferry.text.reading import STANDARD_INPUT, describe, read_lines
 from wordferry.text.tables.corpus import SEPARATOR
 from wordferry_client._load.run import Run

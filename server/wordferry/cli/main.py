@@ -17,7 +17,8 @@ from wordferry.cli.streams import check_files, fill_closed_streams
 
 FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _COMMANDS = """
-    export pull serve translate detect align attention train evaluate lexicon tables tm load models
+    export pull serve translate init sync detect align attention train evaluate lexicon tables tm
+    load models
 """
 
 
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
-    from wordferry.cli.remote import is_callers_fault
+    from wordferry.projects.answers import is_callers_fault
     from wordferry_client import ServerError
 
     try:

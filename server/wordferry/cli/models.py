@@ -3,7 +3,8 @@
 import argparse
 
 from wordferry.cli.flags import DEFAULT_PORT, AddParser
-from wordferry.cli.remote import add_connection_flags, json_line, open_client, print_columns
+from wordferry.cli.remote import add_connection_flags, open_client, print_columns
+from wordferry.projects.answers import json_line
 from wordferry_client import Client, ModelState
 
 _TIMEOUT_SECONDS = 30

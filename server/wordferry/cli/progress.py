@@ -11,6 +11,12 @@ logger = logging.getLogger(__name__)
 _LOG_SECONDS = 10.0
 
 
+def show(text: str) -> None:
+    """On standard output, above any bar."""
+    with tqdm.external_write_mode():
+        print(text, end="", flush=True)
+
+
 class Progress:
     def __init__(self, characters: int | None, quiet: bool) -> None:
         self._total = characters

@@ -10,7 +10,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 from wordferry.base.errors import InputError
-from wordferry.cli.remote import Failures, error_message, json_line
+from wordferry.projects.answers import Failures, error_message, json_line
 from wordferry.report.gold import Gold, Predicted
 from wordferry.text.tables.corpus import TextPair, split_words
 from wordferry.v1.alignment_pb2 import AlignResult

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wordferry.align.symmetrize import Symmetrization, symmetrize
-from wordferry.cli.remote import too_long
 from wordferry.cli.report import Report
 from wordferry.cli.train_aligner import load_corpus
+from wordferry.projects.answers import too_long
 from wordferry.text.tables.corpus import MAX_WORDS, TextPair
 from wordferry_export.statistical.bundle import write_statistical_bundle
 from wordferry_export.statistical.em import Schedule, align_corpus, train

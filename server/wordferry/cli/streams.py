@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import stat
 import sys
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 from wordferry.base.errors import InputError
+from wordferry.base.files import identity
 from wordferry.text.reading import STANDARD_INPUT
 
 
@@ -51,15 +50,6 @@ def check_files(args: argparse.Namespace) -> None:
         from wordferry.report.plots.output import check_path
 
         check_path(args.plot)
-
-
-def identity(file: Path | int) -> Hashable:
-    """Equal for two names of one file. None for a terminal or a pipe, which lose nothing."""
-    try:
-        status = os.fstat(file) if isinstance(file, int) else file.stat()
-    except OSError:
-        return None if isinstance(file, int) else os.path.realpath(file)
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 def fill_closed_streams() -> None:

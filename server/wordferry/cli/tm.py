@@ -10,7 +10,8 @@ from typing import Any
 
 from wordferry.base.errors import InputError
 from wordferry.cli import flags, streams
-from wordferry.cli.remote import add_connection_flags, json_line, open_client, print_columns
+from wordferry.cli.remote import add_connection_flags, open_client, print_columns
+from wordferry.projects.answers import json_line
 from wordferry_client import Client, Origin, Tm, TmFile, TmUse, TranslatedFile, Translation, read_tm
 
 logger = logging.getLogger(__name__)

@@ -4,22 +4,25 @@ import argparse
 import logging
 import os
 import shlex
+from contextlib import closing
 from pathlib import Path
 
 from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags, streams
+from wordferry.cli.progress import Progress, show
 from wordferry.cli.remote import (
     NUMBER,
     add_decoding_flags,
     add_model_flags,
     connect,
-    json_line,
     translate_options,
 )
 from wordferry.cli.tm import MemoryReport, add_memory_flags, memory_files
-from wordferry.cli.translate_files import Tasks
-from wordferry.cli.translate_plan import plan
-from wordferry.cli.translate_terms import Terms
+from wordferry.projects.answers import json_line
+from wordferry.projects.files import Tasks
+from wordferry.projects.lines import Listener
+from wordferry.projects.plan import Reading, plan
+from wordferry.projects.terms import Terms
 from wordferry.service.config import DEFAULT_MODEL
 from wordferry.text.documents.registry import FORMATS, SUFFIXES
 from wordferry.text.reading import STANDARD_INPUT
@@ -86,24 +89,29 @@ def run(args: argparse.Namespace) -> int:
     options["tm"] = memory_files(args.tm or (), args.encoding)
     targets = [*dict.fromkeys(filter(None, map(str.strip, args.to.split(","))))] or [args.to]
     glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
-    tasks = Tasks(plan(args, targets), args) if args.text is None else None
+    tasks = _tasks(args, targets) if args.text is None else None
     with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
-        terms = Terms(glossary, client, args, options["model"])
+        terms = Terms(glossary, client, args.source_language, options["model"])
         report = MemoryReport(args)
         if tasks:
-            tasks.run(client, options, terms, report)
-        warnings = (
-            tasks.warnings
-            if tasks
-            else sum(
+            with closing(Progress(tasks.size, tasks.typed)) as progress:
+                done = tasks.run(client, options, terms, Listener(progress.add, report.add, show))
+            warnings = sum(len(each.warnings) for each in done)
+        else:
+            warnings = sum(
                 _text(client, args, to, options | terms.options(to, args.text), report)
                 for to in targets
             )
-        )
     report.log()
     if warnings and args.strict:
         logger.error("wordferry: There were %d warning(s), and --strict was given.", warnings)
     return WARNED if warnings and args.strict else 0
+
+
+def _tasks(args: argparse.Namespace, targets: list[str]) -> Tasks:
+    ways = (args.document, args.lines, args.json, args.prefix, args.raw or args.no_split)
+    reading, inputs = Reading(args.format, args.encoding, *ways), args.input or [STANDARD_INPUT]
+    return Tasks(plan(inputs, targets, args.output, reading, args.files_read), reading, args.force)
 
 
 def _text(

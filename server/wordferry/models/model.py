@@ -6,7 +6,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from wordferry.base.bundle import Bundle
-from wordferry.base.manifest import AlignmentHead, BaseManifest, Precision, TranslatingManifest
+from wordferry.base.manifest import (
+    AlignmentHead,
+    BaseManifest,
+    Manifest,
+    Precision,
+    TranslatingManifest,
+)
 from wordferry.base.meter import QueueLimits
 from wordferry.base.results import Languages, Method, ModelInfo
 from wordferry.engine.backend import Backend
@@ -150,4 +156,18 @@ def _info(
     aligned: Languages,
 ) -> ModelInfo:
     where = (device, precision, manifest.origin.source, manifest.origin.license)
-    return ModelInfo(name, digest, manifest.family, *where, method, aligned)
+    return ModelInfo(
+        name, digest, manifest.family, *where, method, aligned, origin=_origin(manifest, digest)
+    )
+
+
+def _origin(manifest: BaseManifest, digest: str) -> str:
+    """A digest changes with the precision and the release that a model is exported by."""
+    own, files = manifest.origin, manifest.files
+    if not isinstance(manifest, Manifest):
+        return digest
+    if manifest.weights:
+        return f"{own.source}@{files[manifest.weights]}"
+    if manifest.shortlist:  # Marian's own files have no revision
+        return f"{own.source}@{files[manifest.source_vocabulary.sentencepiece]}"
+    return f"{own.source}@{own.revision}" if own.revision else digest

@@ -11,6 +11,7 @@ from wordferry.base.errors import (
 )
 from wordferry.base.limits import MAX_FILE_BYTES
 from wordferry.base.results import (
+    FileEntry,
     FileSentence,
     FileWarning,
     MemoryUse,
@@ -22,7 +23,9 @@ from wordferry.base.threads import checkpoint
 from wordferry.text.documents.catalogues.update import update
 from wordferry.text.documents.docx import text_bytes
 from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.pages.update import update_page
 from wordferry.text.documents.registry import FORMATS, format_of
+from wordferry.text.documents.review import Listed, unlisted
 from wordferry.text.documents.source import Source
 from wordferry.text.documents.texts import Text
 from wordferry.text.flow import Flow
@@ -53,11 +56,12 @@ class Job:
             raise FileTooLargeError(f"{source.name} has {size}.")
         self.format = format_of(source)
         self._kind = kind = FORMATS[self.format]
-        if source.previous.strip() and not kind.catalogue:
+        if source.previous.strip() and not (kind.catalogue or kind.page):
             raise OutputExistsError(source.name)
         self.file = File(replace(source, name=source.name or "The file"), target, kind)
         reader = kind.load()
         self._write: Write = update(reader, self.file) if kind.catalogue else reader(self.file)
+        self._write = update_page(self.file) if kind.page else self._write
         self._same: dict[object, list[Text]] = {}  # each is translated once
         for text in self.file.texts:
             checkpoint()
@@ -111,6 +115,7 @@ class Job:
             for text in texts:
                 if isinstance(result, Translation) and text.accept(result.text):
                     self._warn(text, result)
+                    text.quality = min((each.quality for each in result.sentences), default=None)
                     if result.provenance.memory is not MemoryUse.NONE:
                         self._note_origins(text, result)
                     self.translated += 1
@@ -128,6 +133,19 @@ class Job:
         content, file = self._write(), self.file
         warnings = sorted(dict.fromkeys(file.warnings), key=lambda warning: warning.line)
         return content, file.record, warnings
+
+    def entries(self, warnings: Sequence[FileWarning]) -> list[FileEntry]:
+        """For a review, once the file is written."""
+        file, listed = self.file, self.file.listed
+        if not file.source.revision.review:
+            return []
+        if not (self._kind.catalogue or self._kind.page):
+            listed = [
+                Listed.of(text, file.line(text.offset) if text.offset >= 0 else 0)
+                for text in file.texts
+            ]
+        entries = sorted((each.entry() for each in listed), key=lambda entry: entry.line)
+        return [*entries, *unlisted(entries, warnings)]
 
     def _note_origins(self, text: Text, result: Translation) -> None:
         text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)

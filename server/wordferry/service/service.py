@@ -128,7 +128,8 @@ class Service:
             provenance = replace(provenance, confidence=found.confidence)
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
         sentences = sorted(job.sentences, key=lambda sentence: sentence.line)
-        counts = job.translated, len(job.file.recalled), sentences
+        entries = await compute(partial(job.entries, warnings), job.characters)
+        counts = job.translated, len(job.file.recalled), sentences, entries
         return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
 
     async def translate_portion(self, portion: Portion) -> Translated:

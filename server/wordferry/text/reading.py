@@ -3,31 +3,22 @@
 import errno
 import gzip
 import io
-import json
 import os
-import re
 import stat
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from wordferry.base.errors import EncodingError, InputError, UnsupportedFormatError
+from wordferry.base.errors import EncodingError, InputError
+from wordferry.text.encoding import codec_of, decoded
 
 STANDARD_INPUT = "-"
 
-_CHUNK = 1 << 16
 _FRAGMENT = 1 << 18  # characters of one line that are held at once
 GZIP = b"\x1f\x8b"
-_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # the codecs that a byte-order mark names
-_BINARY = {
-    b"%PDF-": "a PDF",
-    b"PK\x03\x04": "a zip, as a PPTX, an XLSX, an ODT or an EPUB is",
-    b"\xd0\xcf\x11\xe0": "in an old format of Microsoft Office",
-}
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 def describe(path: str) -> str:
@@ -44,13 +35,6 @@ def is_pipe(path: str) -> bool:
     if path == STANDARD_INPUT:
         return not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
     return is_stream(path)
-
-
-def check_is_text(name: str, head: bytes) -> None:
-    """Names a binary format, for which no encoding would help."""
-    for start, kind in _BINARY.items():
-        if head.startswith(start):
-            raise UnsupportedFormatError(f"{name} is {kind}, and cannot be read as text.")
 
 
 def read_lines(path: str, encoding: str | None = None) -> Iterator[str]:
@@ -95,38 +79,18 @@ def read_text(path: str, encoding: str | None = None) -> Iterator[str]:
 
 def stream_text(file: "io.BufferedReader[Any]", name: str, encoding: str | None) -> Iterator[str]:
     """The same for one that is open. It is closed at the end."""
+
+    def refusal(line: int, problem: str, advice: str) -> InputError:
+        return EncodingError(f"Line {line:,} of {name} {problem}", advice)
+
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(file)
             if file.peek(2).startswith(GZIP):
                 stream = stack.enter_context(gzip.GzipFile(fileobj=file))
-            check_is_text(name, stream.peek(5))
-            marked = json.detect_encoding(stream.peek(4))
-            yield from _decode(stream, marked if marked in _MARKED else encoding or "utf-8", name)
+            yield from decoded(stream, codec_of(name, stream.peek(5), encoding), refusal)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged gzip file: {error}.") from None
-
-
-def _decode(stream: BinaryIO, codec: str, name: str) -> Iterator[str]:
-    """A bad byte fails its own line, once the lines before it have been read."""
-    line, bad = 1, None
-    try:
-        with io.TextIOWrapper(stream, codec, "surrogateescape", newline="\n") as reader:
-            while (text := reader.readline(_CHUNK)) and not (bad := _NOT_TEXT.search(text)):
-                yield text
-                line += text.endswith("\n")
-        if not bad:
-            return
-    except LookupError:
-        problem = f"--encoding {codec!r} is not a text encoding that Python knows."
-        raise InputError(problem) from None
-    except UnicodeError:
-        pass
-    if bad and bad[0] == "\0":
-        advice = "If it is UTF-16 with no byte-order mark, pass --encoding utf-16-le or utf-16-be"
-        raise EncodingError(f"Line {line:,} of {name} has a NUL character", advice)
-    problem = f"Line {line:,} of {name} is not valid {codec.removesuffix('-sig')}"
-    raise EncodingError(problem, "Name its encoding, as in --encoding cp1252")
 
 
 def _split(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:

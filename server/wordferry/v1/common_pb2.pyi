@@ -84,6 +84,10 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """The model nearly wrote the opposite."""
     WARNING_CODE_TERM_UNSURE: _WarningCode.ValueType  # 20
     """A glossary's term may not fit where it stands, as a noun in a verb's place."""
+    WARNING_CODE_PLACEHOLDER_BROKEN: _WarningCode.ValueType  # 21
+    """In a review: a person's translation has other placeholders than its source."""
+    WARNING_CODE_SOURCE_REPEATED: _WarningCode.ValueType  # 22
+    """In a review: a standing translation is its source's sentence, word for word."""
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -151,6 +155,10 @@ WARNING_CODE_NEGATION_UNSURE: WarningCode.ValueType  # 19
 """The model nearly wrote the opposite."""
 WARNING_CODE_TERM_UNSURE: WarningCode.ValueType  # 20
 """A glossary's term may not fit where it stands, as a noun in a verb's place."""
+WARNING_CODE_PLACEHOLDER_BROKEN: WarningCode.ValueType  # 21
+"""In a review: a person's translation has other placeholders than its source."""
+WARNING_CODE_SOURCE_REPEATED: WarningCode.ValueType  # 22
+"""In a review: a standing translation is its source's sentence, word for word."""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

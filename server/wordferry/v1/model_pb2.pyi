@@ -112,6 +112,7 @@ class Model(_message.Message):
     ALIGNMENT_LANGUAGES_FIELD_NUMBER: _builtins.int
     SHORTLIST_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that requests use to select it."""
     digest: _builtins.str
@@ -142,6 +143,10 @@ class Model(_message.Message):
     """Whether it has a shortlist, for DecodingOptions.shortlist."""
     state: Global___ModelState.ValueType
     """Where it is now. Any model can be called, and the call waits for it."""
+    origin: _builtins.str
+    """Names its weights. Unlike the digest, it is the same for every export of a
+    published or trained model. Empty while it is remote.
+    """
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
         """The language pairs that it translates. None if it only aligns."""
@@ -170,10 +175,11 @@ class Model(_message.Message):
         alignment_languages: _abc.Iterable[Global___LanguageGroup] | None = ...,
         shortlist: _builtins.bool = ...,
         state: Global___ModelState.ValueType = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "precision", b"precision", "shortlist", b"shortlist", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "origin", b"origin", "precision", b"precision", "shortlist", b"shortlist", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

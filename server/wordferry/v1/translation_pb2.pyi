@@ -78,6 +78,38 @@ FINISH_REASON_REPETITION: FinishReason.ValueType  # 3
 """The sentence was ended because the model had begun to loop."""
 Global___FinishReason: _TypeAlias = FinishReason  # noqa: Y015
 
+class _EntryState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EntryStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EntryState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ENTRY_STATE_UNSPECIFIED: _EntryState.ValueType  # 0
+    """Never sent."""
+    ENTRY_STATE_KEPT: _EntryState.ValueType  # 1
+    """It left the entry as it was."""
+    ENTRY_STATE_ADDED: _EntryState.ValueType  # 2
+    """The target lacked it."""
+    ENTRY_STATE_REPLACED: _EntryState.ValueType  # 3
+    """It replaced or removed an earlier translation of its own."""
+    ENTRY_STATE_ACCEPTED: _EntryState.ValueType  # 4
+    """It cleared the entry's warnings."""
+
+class EntryState(_EntryState, metaclass=_EntryStateEnumTypeWrapper):
+    """What a call did with an entry."""
+
+ENTRY_STATE_UNSPECIFIED: EntryState.ValueType  # 0
+"""Never sent."""
+ENTRY_STATE_KEPT: EntryState.ValueType  # 1
+"""It left the entry as it was."""
+ENTRY_STATE_ADDED: EntryState.ValueType  # 2
+"""The target lacked it."""
+ENTRY_STATE_REPLACED: EntryState.ValueType  # 3
+"""It replaced or removed an earlier translation of its own."""
+ENTRY_STATE_ACCEPTED: EntryState.ValueType  # 4
+"""It cleared the entry's warnings."""
+Global___EntryState: _TypeAlias = EntryState  # noqa: Y015
+
 @_typing.final
 class DecodingOptions(_message.Message):
     """How to search for a translation. An unset field takes its default. Lengths
@@ -1312,6 +1344,11 @@ class TranslateFileRequest(_message.Message):
     RECORD_FIELD_NUMBER: _builtins.int
     ANCHORS_FIELD_NUMBER: _builtins.int
     TM_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
+    ACCEPT_FIELD_NUMBER: _builtins.int
+    REDO_FIELD_NUMBER: _builtins.int
+    REDO_COPIES_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1325,21 +1362,33 @@ class TranslateFileRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     format: _builtins.str
-    """Overrides the name: text, html, xml, markdown, po, xliff, android, json,
-    yaml, srt, vtt or docx.
+    """Overrides the name: text, html, xml, markdown, mdx, rst, po, xliff, android,
+    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt or docx.
     """
     encoding: _builtins.str
     """Of a file with no byte-order mark. The default is what the file declares,
     or UTF-8.
     """
     previous: _builtins.bytes
-    """A catalogue's translation as it stands. The result is this file, with new
-    and changed entries put in. Other formats refuse it.
+    """A catalogue's or a page's translation as it stands. The result is this file,
+    with new and changed entries put in. Other formats refuse it, and so does a
+    page with neither `record` nor `review`. To fill a file in place, send it here
+    too.
     """
     record: _builtins.str
     """TranslatedFile.record of the last run. Without it, every entry of `previous`
     counts as a person's work, and none as changed.
     """
+    redo: _builtins.bool
+    """Translates again each entry of `previous` that no person has written, edited
+    or accepted.
+    """
+    redo_copies: _builtins.bool
+    """Translates each sentence that `previous` only repeats from the source, unless
+    it has been accepted.
+    """
+    review: _builtins.bool
+    """Also checks what people wrote, and fills TranslatedFile.entries."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1364,6 +1413,14 @@ class TranslateFileRequest(_message.Message):
         a catalogue is always one of them.
         """
 
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Patterns of a catalogue's keys, with * and ?, whose values stay untranslated."""
+
+    @_builtins.property
+    def accept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Keys of FileEntry, or patterns of them, whose warnings a reviewer has judged."""
+
     def __init__(
         self,
         *,
@@ -1381,10 +1438,15 @@ class TranslateFileRequest(_message.Message):
         record: _builtins.str = ...,
         anchors: _abc.Iterable[_builtins.str] | None = ...,
         tm: _tm_pb2.TmOptions | None = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
+        accept: _abc.Iterable[_builtins.str] | None = ...,
+        redo: _builtins.bool = ...,
+        redo_copies: _builtins.bool = ...,
+        review: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1434,6 +1496,11 @@ class StreamTranslateFileRequest(_message.Message):
     RECORD_FIELD_NUMBER: _builtins.int
     ANCHORS_FIELD_NUMBER: _builtins.int
     TM_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
+    ACCEPT_FIELD_NUMBER: _builtins.int
+    REDO_FIELD_NUMBER: _builtins.int
+    REDO_COPIES_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1447,21 +1514,33 @@ class StreamTranslateFileRequest(_message.Message):
     model: _builtins.str
     """A name from ListModels. If empty, the first model for the pair is used."""
     format: _builtins.str
-    """Overrides the name: text, html, xml, markdown, po, xliff, android, json,
-    yaml, srt, vtt or docx.
+    """Overrides the name: text, html, xml, markdown, mdx, rst, po, xliff, android,
+    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt or docx.
     """
     encoding: _builtins.str
     """Of a file with no byte-order mark. The default is what the file declares,
     or UTF-8.
     """
     previous: _builtins.bytes
-    """A catalogue's translation as it stands. The result is this file, with new
-    and changed entries put in. Other formats refuse it.
+    """A catalogue's or a page's translation as it stands. The result is this file,
+    with new and changed entries put in. Other formats refuse it, and so does a
+    page with neither `record` nor `review`. To fill a file in place, send it here
+    too.
     """
     record: _builtins.str
     """TranslatedFile.record of the last run. Without it, every entry of `previous`
     counts as a person's work, and none as changed.
     """
+    redo: _builtins.bool
+    """Translates again each entry of `previous` that no person has written, edited
+    or accepted.
+    """
+    redo_copies: _builtins.bool
+    """Translates each sentence that `previous` only repeats from the source, unless
+    it has been accepted.
+    """
+    review: _builtins.bool
+    """Also checks what people wrote, and fills TranslatedFile.entries."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1486,6 +1565,14 @@ class StreamTranslateFileRequest(_message.Message):
         a catalogue is always one of them.
         """
 
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Patterns of a catalogue's keys, with * and ?, whose values stay untranslated."""
+
+    @_builtins.property
+    def accept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Keys of FileEntry, or patterns of them, whose warnings a reviewer has judged."""
+
     def __init__(
         self,
         *,
@@ -1503,10 +1590,15 @@ class StreamTranslateFileRequest(_message.Message):
         record: _builtins.str = ...,
         anchors: _abc.Iterable[_builtins.str] | None = ...,
         tm: _tm_pb2.TmOptions | None = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
+        accept: _abc.Iterable[_builtins.str] | None = ...,
+        redo: _builtins.bool = ...,
+        redo_copies: _builtins.bool = ...,
+        review: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchors", b"anchors", "content", b"content", "encoding", b"encoding", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1559,13 +1651,14 @@ class TranslatedFile(_message.Message):
     PIVOT_FIELD_NUMBER: _builtins.int
     TM_USE_FIELD_NUMBER: _builtins.int
     SENTENCES_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
     """The new file. One that was in a legacy encoding is now UTF-8."""
     format: _builtins.str
     """The format that it was read in."""
     record: _builtins.str
-    """For a catalogue: what each entry was translated from. Keep it for the next
-    run. It is JSON, whose fields are the server's own.
+    """For a catalogue or a page: what each entry was translated from. Keep it for
+    the next run. It is JSON, whose fields are the server's own.
     """
     translated_count: _builtins.int
     """The texts that were translated."""
@@ -1595,6 +1688,12 @@ class TranslatedFile(_message.Message):
     def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileSentence]:
         """If it had any: where each sentence that was translated came from."""
 
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileEntry]:
+        """With `review`: each entry that is new, doubtful or accepted, with all of the
+        file's warnings.
+        """
+
     def __init__(
         self,
         *,
@@ -1611,16 +1710,71 @@ class TranslatedFile(_message.Message):
         pivot: Global___Pivot | None = ...,
         tm_use: _tm_pb2.TmUse.ValueType = ...,
         sentences: _abc.Iterable[Global___FileSentence] | None = ...,
+        entries: _abc.Iterable[Global___FileEntry] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "tm_use", b"tm_use", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "entries", b"entries", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "tm_use", b"tm_use", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
     _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__source_confidence) -> _WhichOneofReturnType__source_confidence | None: ...
 
 Global___TranslatedFile: _TypeAlias = TranslatedFile  # noqa: Y015
+
+@_typing.final
+class FileEntry(_message.Message):
+    """A catalogue's entry, or a paragraph of another file, for a reviewer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINE_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    OURS_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    line: _builtins.int
+    """The line of the source file, from 1. It is 0 if there is none."""
+    key: _builtins.str
+    """What `accept` calls it."""
+    source: _builtins.str
+    """Its text in the source."""
+    target: _builtins.str
+    """Its text in the result."""
+    state: Global___EntryState.ValueType
+    """What this call did with it."""
+    ours: _builtins.bool
+    """Whether Wordferry wrote the target, and no person."""
+    quality: _builtins.float
+    """The lowest Sentence.quality in it, if this call translated it."""
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
+        """Reasons to check it."""
+
+    def __init__(
+        self,
+        *,
+        line: _builtins.int = ...,
+        key: _builtins.str = ...,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+        state: Global___EntryState.ValueType = ...,
+        ours: _builtins.bool = ...,
+        quality: _builtins.float | None = ...,
+        warnings: _abc.Iterable[Global___FileWarning] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "key", b"key", "line", b"line", "ours", b"ours", "quality", b"quality", "source", b"source", "state", b"state", "target", b"target", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
+
+Global___FileEntry: _TypeAlias = FileEntry  # noqa: Y015
 
 @_typing.final
 class FileSentence(_message.Message):

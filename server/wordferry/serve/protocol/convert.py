@@ -10,7 +10,7 @@ from wordferry.models.routing import Direction
 from wordferry.serve.protocol import alignment, tms
 from wordferry.serve.protocol.alignment import span, warning
 from wordferry.service.plan import FileRequest, TranslateRequest
-from wordferry.text.documents.source import Source
+from wordferry.text.documents.source import Revision, Source
 from wordferry.text.glossary import check_glossary_size
 from wordferry.text.markup.registry import Format
 from wordferry.translate.options import Options
@@ -64,7 +64,8 @@ def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
 
 def file_request(given: _FileRequest) -> FileRequest:
     named = (given.name[-1024:], given.content, given.format, given.encoding)
-    source = Source(*named, given.previous, given.record, [*given.anchors])
+    asked = ([*given.exclude], [*given.accept], given.redo, given.redo_copies, given.review)
+    source = Source(*named, given.previous, given.record, [*given.anchors], Revision(*asked))
     reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
     return FileRequest(source, direction(given), _options(given.options), reading)
 
@@ -90,15 +91,32 @@ def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
         translated_count=result.translated,
         kept_count=result.kept,
     )
-    for each in result.warnings:
-        code = common_pb2.WarningCode.Value(f"WARNING_CODE_{each.code.name}")
-        message.warnings.add(code=code, message=each.message, line=each.line, key=each.key)
+    message.warnings.extend(map(_file_warning, result.warnings))
+    message.entries.extend(map(_file_entry, result.entries))
     for told in result.sentences:
         own = message.sentences.add(line=told.line, key=told.key, origin=tms.ORIGINS[told.origin])
         if told.match:
             tms.fill_match(own.match, told.match)
     _fill_provenance(message, result.provenance)
     return message
+
+
+def _file_warning(given: results.FileWarning) -> pb.FileWarning:
+    code = common_pb2.WarningCode.Value(f"WARNING_CODE_{given.code.name}")
+    return pb.FileWarning(code=code, message=given.message, line=given.line, key=given.key)
+
+
+def _file_entry(given: results.FileEntry) -> pb.FileEntry:
+    return pb.FileEntry(
+        line=given.line,
+        key=given.key,
+        source=given.source,
+        target=given.target,
+        state=pb.EntryState.Value(f"ENTRY_STATE_{given.state.name}"),
+        ours=given.ours,
+        quality=given.quality,
+        warnings=map(_file_warning, given.warnings),
+    )
 
 
 def _fill_provenance(

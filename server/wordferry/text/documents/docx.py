@@ -12,7 +12,7 @@ from wordferry.base.errors import BadFileError, FileTooLargeError
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.docx_runs import Part
 from wordferry.text.documents.file import File, Write
-from wordferry.text.documents.source import decode
+from wordferry.text.encoding import declared_encoding, decode
 
 MAX_UNPACKED_BYTES, MAX_TEXT_BYTES, MAX_PARTS = 256 << 20, 48 << 20, 10_000
 _WITH_TEXT = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
@@ -45,7 +45,11 @@ def read(file: File) -> Write:
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} is damaged")
         for info in wanted:
-            decoded = decode(where := f"{name}, {info.filename}", archive.read(info), "", True)
+            decoded = decode(
+                where := f"{name}, {info.filename}",
+                content := archive.read(info),
+                declared_encoding(content),
+            )
             file.count_parts(decoded.text)
             file.unpacked += info.file_size
             parts[info.filename] = decoded, Part(file, where, decoded.text)

@@ -18,8 +18,10 @@ from wordferry.base.results import FileWarning, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import messages, plurals
 from wordferry.text.documents.registry import FileFormat
-from wordferry.text.documents.source import Decoded, Source, decode
+from wordferry.text.documents.review import Listed
+from wordferry.text.documents.source import Source
 from wordferry.text.documents.texts import Piece, Render, Text
+from wordferry.text.encoding import Decoded, decode
 from wordferry.text.markup.registry import Format
 from wordferry.text.pairs import Pair
 from wordferry.text.units import Document
@@ -45,28 +47,29 @@ class File:
         self.pairs: list[Pair] = []  # what people have translated in it
         self.settled = 0  # entries that were translated with no model
         self.warnings: list[FileWarning] = []
-        self.record = ""  # of a catalogue, once it is written
+        self.listed: list[Listed] = []  # for a reviewer
+        self.record = ""  # of a catalogue or a page, once it is written
         self.parts = self.characters = self.unpacked = 0  # that its memory grows with
         self._kind, self._own = kind, own
-        self._edits: list[Edit] = []
+        self.edits: list[Edit] = []
+        self.cuts: re.Pattern[str] | None = None  # where a page's lines also end
+        self.variants: dict[int, str] = {}  # by offset: what an edit depends on, besides its text
 
     @cached_property
     def _decoded(self) -> Decoded:
         source = self.source
-        decoded = decode(
-            source.name, source.content, source.encoding, self._kind.declares, self._own
-        )
-        if (at := decoded.text.find("\0")) >= 0:
-            raise BadFileError(
-                f"{source.name}, line {decoded.text.count(chr(10), 0, at) + 1:,}: it has a NUL "
-                "character. If it is UTF-16 with no byte-order mark, pass --encoding utf-16-le."
-            )
+        stated = self._kind.stated_encoding(source.content)
+        decoded = decode(source.name, source.content, source.encoding or stated, self._own)
         self.count_parts(decoded.text)
         return decoded
 
     @property
     def text(self) -> str:
         return self._decoded.text
+
+    @property
+    def codec(self) -> str:
+        return self._decoded.codec
 
     def count_parts(self, text: str) -> None:
         """Refuses a text before it is parsed, if that would take too much memory."""
@@ -107,8 +110,11 @@ class File:
         source = self.source
         if not source.previous.strip() or source.previous == source.content:
             return None
-        earlier = self.sibling(f"The existing translation of {source.name}", source.previous)
+        earlier = self.standing()
         return earlier if earlier.text.strip() else None
+
+    def standing(self) -> "File":
+        return self.sibling(f"The existing translation of {self.source.name}", self.source.previous)
 
     def sibling(self, name: str, content: bytes) -> "File":
         return File(Source(name, content), self.target, self._kind, own=False)
@@ -133,6 +139,11 @@ class File:
     def is_target(self, code: str) -> bool:
         tag = normalize(code)
         return bool(tag and distance(tag, self.target) is not None)
+
+    @property
+    def keeps_language(self) -> bool:
+        """As from en to en-GB, where most sentences stay the same."""
+        return self.is_target(self.language or self.source.language or "en")
 
     def broken(self, offset: int, problem: str) -> BadFileError:
         return BadFileError(
@@ -177,10 +188,10 @@ class File:
         return lambda: added.safe(whole, added.result) if added.changed else plain
 
     def replace(self, start: int, end: int, render: str | Render) -> None:
-        self._edits.append((start, end, render))
+        self.edits.append((start, end, render))
 
     def write(self) -> bytes:
-        return self.encoded(edited(self.text, self._edits))
+        return self.encoded(edited(self.text, self.edits))
 
     def encoded(self, text: str) -> bytes:
         if text == self.text:

@@ -2,48 +2,118 @@
 
 import html
 import re
-from collections.abc import Iterator
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
+from wordferry.base.errors import BadFileError, InputError
 from wordferry.base.languages import is_right_to_left, normalize
+from wordferry.base.results import Span
 from wordferry.text.documents.file import Edit, File, Write, edited
-from wordferry.text.documents.plain import whole
-from wordferry.text.documents.texts import Text
-from wordferry.text.markup.html import StartTag, start_tags
+from wordferry.text.documents.texts import Render, Text
+from wordferry.text.flow import Flow
+from wordferry.text.markup.html import BLOCKS, StartTag, read_html
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
+
+_SPOKEN = ("label", "description", "placeholder", "roledescription", "valuetext")
+READABLE = {"title", "alt", "placeholder", *(f"aria-{name}" for name in _SPOKEN)}  # in any tag
 
 _ATTRIBUTE = re.compile(
     r"""[\s/"']++|([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?"""
 )
-_SPOKEN = ("label", "description", "placeholder", "roledescription", "valuetext")
-_ANYWHERE = {"title", "alt", "placeholder", *(f"aria-{name}" for name in _SPOKEN)}
 _OWN = {"option": "label", "optgroup": "label", "track": "label", "th": "abbr"}
 _METADATA = re.compile(r"(?:og:|twitter:)?(?:description|title|image:alt)|keywords")
+_BLOCK = re.compile(rf"(?i)</?(?:{'|'.join(sorted(BLOCKS))})(?![\w-])")
 
 _Attributes = dict[str, re.Match[str]]
 
 
 def read(file: File) -> Write:
-    """Tags move with their words, so the attributes are found again in the translation."""
-    page, values = whole(file, Format.HTML), dict[str, Text]()
-    for tag in start_tags(file.text):
-        attributes = _attributes(file.text, tag)
-        if tag.name == "html" and "lang" in attributes:
-            file.language = normalize(_value(attributes["lang"])) or ""
-        for found in _readable(tag, attributes):
-            if (value := _value(found)) not in values:
-                values[value] = file.add(Document(value, Format.TEXT), found.start(2))
+    file.cuts, tags = _BLOCK, list[StartTag]()
+    try:
+        flows = read_html(file.text, tags=tags)
+    except InputError as error:
+        raise BadFileError(f"{file.source.name}: {error}") from None
+    for tag in (tag for tag in tags if tag.name == "html"):
+        if stated := _attributes(file.text, tag).get("lang"):
+            file.language = normalize(_value(stated)) or ""
+    starts, done, page = [tag.start for tag in tags], 0, _Page(file)
+    for flow in flows:
+        start, end = span = _extent(flow)
+        first, last = bisect_left(starts, start), bisect_left(starts, end)
+        page.read_tags(tags[done:first])
+        text = file.add(_cut_out(flow, span), start)
+        file.replace(start, end, partial(page.rendered, text, page.values(tags[first:last])))
+        done = last
+    page.read_tags(tags[done:])
+    return file.write
 
-    def edits(document: str) -> Iterator[Edit]:
-        for tag in start_tags(document):
-            attributes = _attributes(document, tag)
-            for found in _readable(tag, attributes):
-                if (text := values.get(_value(found))) and text.changed:
-                    yield _set(found, text.result)
-            if page.changed:
-                yield from _language(file, tag, attributes)
 
-    return lambda: file.encoded(edited(page.result, edits(page.result)))
+class _Page:
+    def __init__(self, file: File) -> None:
+        self._file, self._texts = file, file.texts
+
+    def read_tags(self, tags: Sequence[StartTag]) -> None:
+        """Those that stand in no sentence."""
+        for tag in tags:
+            written, values = self._file.text[tag.start : tag.end], self.values([tag])
+            own = replace(tag, start=0, end=len(written))
+            if values or tag.name in ("html", "body") or "lang" in written:
+                self._file.replace(tag.start, tag.end, self._tagged(written, [own], values))
+
+    def values(self, tags: Sequence[StartTag]) -> dict[str, Text]:
+        file = self._file
+        found = (each for tag in tags for each in _readable(tag, _attributes(file.text, tag)))
+        return {_value(f): file.add(Document(_value(f), Format.TEXT), f.start(2)) for f in found}
+
+    def rendered(self, text: Text, values: dict[str, Text]) -> str:
+        """Tags move with their words, so the attributes are found again in the translation."""
+        tags = list[StartTag]()
+        if values or "lang" in text.result:
+            read_html(text.result, tags=tags)
+        return self._tagged(text.result, tags, values)()
+
+    def _tagged(self, markup: str, tags: Sequence[StartTag], values: dict[str, Text]) -> Render:
+        def edits() -> Iterator[Edit]:
+            for tag in tags:
+                attributes = _attributes(markup, tag)
+                for found in _readable(tag, attributes):
+                    if (text := values.get(_value(found))) and text.changed:
+                        yield _set(found, text.result)
+                if self._file.previous or any(text.changed for text in self._texts):
+                    yield from _language(self._file, tag, attributes)
+
+        return lambda: edited(markup, edits())
+
+
+def attribute_value(written: str, value: str) -> str:
+    """In the quotes that the old one had."""
+    quote = "'" if written[0] == "'" else '"'
+    return quote + html.escape(value, quote=False).replace(quote, html.escape(quote)) + quote
+
+
+def _extent(flow: Flow) -> Span:
+    """With its tags, and without the white space around it."""
+    start, end = flow.span(0, len(flow.text))
+    if marks := flow.marks:
+        start, end = min(start, marks[0].start), max(end, marks[-1].start + len(marks[-1].text))
+    written = flow.document[start:end]
+    return end - len(written.lstrip(" \t\r\n")), start + len(written.rstrip(" \t\r\n"))
+
+
+def _cut_out(flow: Flow, span: Span) -> Document:
+    start, end = span
+    first, last = bisect_left(flow.starts, start), bisect_left(flow.starts, end)
+    starts, ends = (
+        array("I", (n - start for n in a[first:last])) for a in (flow.starts, flow.ends)
+    )
+    marks = [replace(mark, at=mark.at - first, start=mark.start - start) for mark in flow.marks]
+    written, words = flow.document[start:end], flow.text[first:last]
+    own = Flow(written, words, starts, ends, marks, flow.setting, flow.wraps)
+    return Document(written, Format.HTML, _flows=[own])
 
 
 def _attributes(document: str, tag: StartTag) -> _Attributes:
@@ -56,16 +126,14 @@ def _value(found: re.Match[str]) -> str:
 
 
 def _set(found: re.Match[str], value: str) -> Edit:
-    quote = "'" if found[2][0] == "'" else '"'
-    escaped = html.escape(value, quote=False).replace(quote, html.escape(quote))
-    return *found.span(2), quote + escaped + quote
+    return *found.span(2), attribute_value(found[2], value)
 
 
 def _readable(tag: StartTag, attributes: _Attributes) -> list[re.Match[str]]:
     def stated(*names: str) -> str:
         return next((_value(attributes[n]).lower() for n in names if n in attributes), "")
 
-    names = {*_ANYWHERE, _OWN.get(tag.name, "")}
+    names = {*READABLE, _OWN.get(tag.name, "")}
     if tag.name == "input" and stated("type") in ("submit", "button", "reset"):
         names.add("value")
     if tag.name == "meta" and _METADATA.fullmatch(stated("name", "property")):

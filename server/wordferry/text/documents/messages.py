@@ -23,6 +23,8 @@ _HASH = re.compile(r"'[{}#][^']*'|#")
 _PRINTF = re.compile(
     r"%%|%(?:\d+\$|\([\w.\[\]-]+\))?[-+0#,]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[a-zA-Z@]|%"
 )
+_TYPED = re.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select|selectordinal|number|date|time)\s*+[,}]")
+_QUOTING = re.compile(r"(?<!')'(?=\{\s*+\w)")
 _LONE_APOSTROPHE = re.compile(r"(?<!')'\Z")
 _ARGUMENT = re.compile(r"\{\s*([\w.]+)\s*,\s*(\w+)\s*,(\s*offset)?")
 
@@ -44,6 +46,24 @@ def printf_safe(source: str, translation: str) -> str:
         return found[0] if found[0] == "%%" or allowed[found[0]] >= 0 else "%" + found[0]
 
     return _PRINTF.sub(checked, translation)
+
+
+def is_icu(text: str) -> bool:
+    return bool(_TYPED.search(text))
+
+
+def apostrophe_safe(source: str, translation: str, icu: bool) -> str:
+    """ICU reads the apostrophe of l'{name} as a quote, and other formats would show two.
+
+    So where the file does not show which it is, the apostrophe becomes a typographic one.
+    """
+    if not quotes_an_argument(source, translation):
+        return translation
+    return _QUOTING.sub("''" if icu else "’", translation)
+
+
+def quotes_an_argument(source: str, translation: str) -> bool:
+    return bool(_QUOTING.search(translation) and not _QUOTING.search(source))
 
 
 def for_target(text: str, target: str, depth: int = 0) -> str:

@@ -4,7 +4,6 @@ from functools import partial
 
 from wordferry.base.errors import BadFileError, InputError
 from wordferry.text.documents.file import File, Write
-from wordferry.text.documents.texts import Text
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
@@ -19,13 +18,9 @@ def read_plain(file: File) -> Write:
 
 
 def read_xml(file: File) -> Write:
-    text = whole(file, Format.XML)
-    return lambda: file.encoded(text.result)
-
-
-def whole(file: File, kind: Format) -> Text:
     try:
-        _ = (document := Document(file.text, kind)).flows
+        _ = (document := Document(file.text, Format.XML)).flows
     except InputError as error:
         raise BadFileError(f"{file.source.name}: {error}") from None
-    return file.add(document, 0)
+    text = file.add(document, 0)
+    return lambda: file.encoded(text.result)

@@ -8,8 +8,9 @@ from typing import Any
 
 from wordferry.base.errors import InvalidFieldError, UnsupportedFormatError, quoted
 from wordferry.text.documents.source import Source
+from wordferry.text.encoding import declared_encoding
 
-_MARKUP = "<&="
+_MARKUP, _MARKDOWN = "<&=", "<>&*_[`|~$\\{"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +20,19 @@ class FileFormat:
     signs: str = ""  # each may open an element or a value, and so takes memory
     declares: bool = False  # it can name its own encoding
     root: str = ""  # the element that tells it from other XML
+    page: bool = False  # its paragraphs' earlier translations are kept one by one
+    in_place: bool = False  # a file can be its own target
+    legacy: str = ""  # the encoding that its programs assume for a file that is not UTF-8
 
     @property
     def catalogue(self) -> bool:
         """Whether it has entries, whose earlier translations are kept one by one."""
         return self.reader.startswith("catalogues.")
+
+    def stated_encoding(self, content: bytes) -> str:
+        if self.legacy and content.decode(errors="ignore").encode() != content:
+            return self.legacy
+        return declared_encoding(content) if self.declares else ""
 
     def load(self) -> Any:
         module, _, name = self.reader.rpartition(".")
@@ -32,14 +41,23 @@ class FileFormat:
 
 FORMATS = {
     "text": FileFormat("plain.read_plain", ".txt"),
-    "html": FileFormat("html.read", ".html .htm .xhtml", _MARKUP, declares=True),
+    "html": FileFormat("html.read", ".html .htm .xhtml", _MARKUP, declares=True, page=True),
     "xml": FileFormat("plain.read_xml", ".xml", _MARKUP, declares=True),
-    "markdown": FileFormat("markdown.read", ".md .markdown", "<>&*_[`|~$\\"),
-    "po": FileFormat("catalogues.po.Po", ".po .pot", declares=True),
-    "xliff": FileFormat("catalogues.xliff.Xliff", ".xlf .xliff", _MARKUP, True, "xliff"),
+    "markdown": FileFormat("markdown.reader.read", ".md .markdown", _MARKDOWN, page=True),
+    "mdx": FileFormat("markdown.reader.read_mdx", ".mdx", _MARKDOWN, page=True),
+    "rst": FileFormat("rst.reader.read", ".rst", "*`|\\", page=True),
+    "po": FileFormat("catalogues.po.Po", ".po .pot", declares=True, in_place=True),
+    "xliff": FileFormat(
+        "catalogues.xliff.Xliff", ".xlf .xliff", _MARKUP, True, "xliff", in_place=True
+    ),
     "android": FileFormat("catalogues.android.Android", "", _MARKUP, True, "resources"),
     "json": FileFormat("catalogues.json.Json", ".json .jsonc .arb", ",[{"),
     "yaml": FileFormat("catalogues.yaml.Yaml", ".yaml .yml", ",[{"),
+    "strings": FileFormat("catalogues.strings.Strings", ".strings", ";"),
+    "xcstrings": FileFormat("catalogues.xcstrings.StringCatalog", ".xcstrings", in_place=True),
+    "properties": FileFormat("catalogues.properties.Properties", ".properties", legacy="latin-1"),
+    "fluent": FileFormat("catalogues.fluent.Fluent", ".ftl", "{"),
+    "resx": FileFormat("catalogues.resx.Resx", ".resx .resw", _MARKUP, declares=True),
     "srt": FileFormat("subtitles.read_srt", ".srt", "<{"),
     "vtt": FileFormat("subtitles.read_vtt", ".vtt", "<{&"),
     "docx": FileFormat("docx.read", ".docx", "<&"),
@@ -48,12 +66,7 @@ SUFFIXES = {suffix: name for name, kind in FORMATS.items() for suffix in kind.su
 
 _TABLES = {".csv": "CSV", ".tsv": "TSV", ".jsonl .ndjson": "JSON Lines", ".parquet": "Parquet"}
 _SYNTAXES = {
-    ".strings .stringsdict .xcstrings": "Apple's strings",
-    ".properties": "Java's properties",
-    ".ftl": "Fluent",
-    ".resx .resw": ".NET's resources",
-    ".rst": "reStructuredText",
-    ".mdx": "MDX",
+    ".stringsdict": "Apple's older format for plurals",
     ".adoc .asciidoc": "AsciiDoc",
     ".tex": "TeX",
     ".rtf": "RTF",

@@ -1,29 +1,57 @@
-"""A file as it was sent, and the way between its bytes and its text."""
+"""A file as it was sent, with what the caller asks about its standing translation."""
 
-import codecs
+import fnmatch
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from wordferry.base.errors import BadFileError, quoted
-from wordferry.text.reading import check_is_text
+from wordferry.base.errors import InvalidFieldError
 
-_MARKS = {
-    "utf-32-le": codecs.BOM_UTF32_LE,
-    "utf-32-be": codecs.BOM_UTF32_BE,
-    "utf-16-le": codecs.BOM_UTF16_LE,
-    "utf-16-be": codecs.BOM_UTF16_BE,
-    "utf-8": codecs.BOM_UTF8,
-}
-_DECLARED = re.compile(
-    r"""(<\?xml\s[^<>]*?encoding|<meta\s[^<>]*?charset|"Content-Type: text/plain; *+charset)"""
-    r"""(\s*+=\s*+["']?)(?!utf-?(?:8|16|32)|CHARSET)([\w-]+)""",
-    re.IGNORECASE,
-)
-# Punycode takes quadratic time, and the others can give halves of a character.
-_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
-_HEAD = 1 << 13  # characters, among which a file declares its encoding
+_MOST_PATTERNS, _LONGEST_PATTERN = 1000, 1000
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The .proto files define each field."""
+
+    exclude: Sequence[str] = ()
+    accept: Sequence[str] = ()
+    redo: bool = False
+    redo_copies: bool = False
+    review: bool = False
+
+    def __post_init__(self) -> None:
+        for name, own in (("exclude", self.exclude), ("accept", self.accept)):
+            if len(own) > _MOST_PATTERNS or any(len(each) > _LONGEST_PATTERN for each in own):
+                limits = f"{_MOST_PATTERNS:,} patterns of {_LONGEST_PATTERN:,} characters"
+                raise InvalidFieldError(name, f"may have {limits} at most.")
+
+    def excludes(self, key: str) -> bool:
+        """A pattern also stands for all that is under it, and `*.icon` for a lone `icon`."""
+        if not self.exclude:
+            return False
+        plain = key.replace("\\.", ".")
+        return key in self.exclude or any(map(self._excluded, (key, plain, f".{plain}")))
+
+    def accepts(self, key: str) -> bool:
+        return bool(self.accept) and (self.names(key) or bool(self._accepted(key)))
+
+    def names(self, key: str) -> bool:
+        """Whether it is accepted by its own name, and not by a pattern."""
+        return key in self.accept or key.replace("\\.", ".") in self.accept
+
+    @cached_property
+    def _excluded(self) -> Callable[[str], object]:
+        return _matcher([p + rest for p in self.exclude for rest in ("", ".*", "[[]*")])
+
+    @cached_property
+    def _accepted(self) -> Callable[[str], object]:
+        return _matcher(self.accept)
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(fnmatch.translate, patterns))).match
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,50 +63,5 @@ class Source:
     previous: bytes = b""  # its translation as it stands
     record: str = ""  # that came with the last translation
     anchors: Sequence[str] = ()  # the fragments by which other files link to its headings
+    revision: Revision = field(default_factory=Revision)
     language: str = ""  # if the caller has named it
-
-
-@dataclass(frozen=True, slots=True)
-class Decoded:
-    text: str
-    codec: str
-    mark: bytes  # of its byte order
-
-    def encode(self, text: str, declares: bool, keeps_codec: bool = False) -> bytes:
-        """A legacy encoding has no room for every language, so it becomes UTF-8."""
-        if self.mark or keeps_codec:
-            with suppress(UnicodeError):
-                return self.mark + text.encode(self.codec)
-        return (declaring_utf8(text) if declares else text).encode()
-
-
-def decode(name: str, content: bytes, encoding: str, declares: bool, named: bool = True) -> Decoded:
-    """`declares` says whether the format can name its own encoding, and `named` if the user can."""
-    check_is_text(name, content)
-    marked = next((codec for codec, mark in _MARKS.items() if content.startswith(mark)), "")
-    stated = declared_encoding(content) if declares else ""
-    codec, mark = marked or encoding or stated or "utf-8", _MARKS.get(marked, b"")
-    check_encoding(name, codec)
-    try:
-        return Decoded(content[len(mark) :].decode(codec), codec, mark)
-    except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        advice = "Name its encoding, as in --encoding cp1252" if named else "Save it as UTF-8"
-        raise BadFileError(f"{name}, line {line:,}: it is not valid {codec}. {advice}.") from None
-
-
-def declared_encoding(content: bytes) -> str:
-    """Empty for UTF-8, and where a file declares none."""
-    stated = _DECLARED.search(content[:_HEAD].decode("latin-1"))
-    return stated[3] if stated else ""
-
-
-def check_encoding(name: str, codec: str) -> None:
-    with suppress(LookupError, ValueError):
-        if codecs.lookup(codec).name not in _NOT_FOR_FILES and "a".encode(codec):
-            return
-    raise BadFileError(f"{name}: {quoted(codec)} is not a text encoding that Python knows.")
-
-
-def declaring_utf8(document: str) -> str:
-    return _DECLARED.sub(r"\1\2UTF-8", document[:_HEAD], 1) + document[_HEAD:]

@@ -19,10 +19,13 @@ _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[,.](\d{1,3}))?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s.*)?")
 _TAG = re.compile(r"<(/?)([a-zA-Z]++|(?=\d\d:))[^<>]*+>|\{\\[^{}]*\}")
 # What belongs to a cue's place or its speaker, and so stays with the cue.
-_LEAD = re.compile(r"(?:\s|\{\\[^{}]*\}|<v[ .][^<>]*>|[-–—♪♫]|>>|&gt;&gt;)*+")
+_NAME = r"[A-Z][A-Z .'#\d]{1,30}+:\s"
+_LEAD = re.compile(rf"(?:\s|\{{\\[^{{}}]*\}}|<v[ .][^<>]*>|[-–—♪♫]|>>|&gt;&gt;)*+(?:{_NAME}\s*+)?")
+_STAMP = re.compile(r"<\d[\d:.]++>")
+_FORCED = "\\N"  # a line break, as SubStation writes it
 _TAIL = regex.compile(r"(?r)(?:\s|</v>|[♪♫])*+\Z")
 _SPEAKER = re.compile(
-    r"(?:\s|<[ibu]>|\{\\[^{}]*\})*+(?:[-–—♪♫\[(]|>>|&gt;&gt;|<v[ .]|[A-Z][A-Z .]+:\s)"
+    r"(?:\s|<[ibu]>|\{\\[^{}]*\})*+(?:[-–—♪♫\[(]|>>|&gt;&gt;|<v[ .]|" + _NAME + ")"
 )
 _ENDED = regex.compile(r"""(?r)(?:\p{STerm}(?<!\.\.|\b(?:Mrs?|Ms|Dr|St)\.)|[♪♫\])])["'”’»\s]*+\Z""")
 _LEADING_DOTS, _TRAILING_DOTS = re.compile(r"(?:\.{2,3}|…) ?"), re.compile(r" ?(?:\.{3}|…)\Z")
@@ -133,8 +136,12 @@ def _seconds(parts: Sequence[str | None]) -> float:
     return 3600 * hours + 60 * minutes + seconds + thousandths / 1000
 
 
+def _lines(words: str) -> list[str]:
+    return words.replace(_FORCED, "\n").splitlines()
+
+
 def _pieces(words: str, vtt: bool) -> Iterator[Piece]:
-    words, done = " ".join(line.strip() for line in words.splitlines()), 0
+    words, done = " ".join(map(str.strip, _lines(words))), 0
     for tag in [*_TAG.finditer(words), None]:
         between = words[done : tag.start() if tag else None]
         yield html.unescape(between).replace("\n", " ") if vtt else between
@@ -172,7 +179,7 @@ class _Shared:
 
     def _cue(self, share: list[Piece], turn: _Turn) -> str:
         """A style that runs on into the next cue is closed here and opened there."""
-        share = [*self._open, *share]
+        share = [*self._open, *_in_time(share, _STAMP.findall(turn.words))]
         self._open = []
         for code in (piece for piece in share if isinstance(piece, Code)):
             if code.role is Role.OPEN:
@@ -184,14 +191,24 @@ class _Shared:
         words = "".join(piece for piece in share if isinstance(piece, str))
         if not words.strip():
             return ""
-        cuts, at, parts = _line_breaks(words, len(turn.words.splitlines())), 0, []
+        cuts, at, parts = _line_breaks(words, len(_lines(turn.words))), 0, []
         for piece in share:
             if isinstance(piece, str):
                 letters = ("\n" + c.strip() if at + i in cuts else c for i, c in enumerate(piece))
                 piece, at = "".join(letters), at + len(piece)
                 piece = html.escape(piece, quote=False) if self.vtt else piece.replace("-->", "->")
             parts.append(str(piece))
-        return "".join(parts).strip().replace("\n", self.newline)
+        written = "".join(parts).strip().replace("\n", _FORCED, turn.words.count(_FORCED))
+        return written.replace("\n", self.newline)
+
+
+def _in_time(share: Sequence[Piece], stamps: list[str]) -> Iterator[Piece]:
+    """Words change places, and a cue's own time stamps must still rise."""
+    rest = (Code(stamp, Role.POINT) for stamp in stamps)
+    for piece in share:
+        is_stamp = isinstance(piece, Code) and _STAMP.fullmatch(str(piece))
+        yield next(rest, "") if is_stamp else piece
+    yield from rest
 
 
 def _line_breaks(words: str, lines: int) -> set[int]:

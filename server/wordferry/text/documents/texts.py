@@ -44,6 +44,7 @@ class Text:
     codes: Sequence[Code] = ()
     result: str = ""
     problems: Sequence[tuple[WarningCode, str]] = ()  # of that result
+    quality: float | None = None  # of its worst sentence
     recalled: bool = False  # whether a person wrote all of it
 
     def __post_init__(self) -> None:
@@ -90,9 +91,13 @@ class Text:
         self.result = result
         return True
 
-    def pieces(self) -> list[Piece]:
-        """Of the translation."""
-        parts = _CODE.split(self.result)
+    def shown(self, side: str) -> str:
+        """Its source or its result, for a person to read."""
+        return "".join(map(str, self.pieces(side))) if self.codes else side
+
+    def pieces(self, side: str | None = None) -> list[Piece]:
+        """By default, of the translation."""
+        parts = _CODE.split(self.result if side is None else side)
         return [
             self.codes[int(part)] if index % 2 else _unescaped(part)
             for index, part in enumerate(parts)

@@ -1,6 +1,7 @@
 """Reads HTML with a WHATWG tokenizer. No tree is built, so every tag stays as it was written."""
 
 import html
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -26,6 +27,8 @@ BLOCKS = _names(
 )
 UNTOUCHED = _names("code kbd math samp script style svg var")
 _RAW = _names("iframe noembed noframes noscript plaintext rp rt textarea xmp")
+_ICONS = _names("mat-icon md-icon v-icon q-icon mwc-icon")
+_KEPT = re.compile(r"(?<!\S)(?:notranslate|(?:google-)?material-(?:icons|symbols)[\w-]*+)(?!\S)")
 _NEVER_EMPTY = BLOCKS | _RAW
 _END_OF_TAG = """>"'>"""
 _VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
@@ -67,14 +70,16 @@ class StartTag:
     translated: bool  # whether its attributes are
 
 
-def read_html(document: str, rules: TagRules = NO_RULES) -> list[Flow]:
-    return _Reader(document, rules).read()
+def is_kept(name: str, translate: str, classes: str) -> bool:
+    """By those two attributes. An icon font draws the words of its element as a picture."""
+    return translate.lower() == "no" or name in _ICONS or bool(classes and _KEPT.search(classes))
 
 
-def start_tags(document: str) -> list[StartTag]:
-    tags: list[StartTag] = []
-    _Reader(document, NO_RULES, tags).read()
-    return tags
+def read_html(
+    document: str, rules: TagRules = NO_RULES, tags: list[StartTag] | None = None
+) -> list[Flow]:
+    """It adds each start tag to `tags`."""
+    return _Reader(document, rules, tags).read()
 
 
 class _Reader:
@@ -166,7 +171,7 @@ class _Reader:
         if name in self._ignored:
             return False
         choice = token.attr("translate", "inherit")
-        if (choice or "").lower() == "no" or "notranslate" in (token.attr("class") or "").split():
+        if is_kept(name, choice or "", token.attr("class") or ""):
             return False
         return (choice or "yes").lower() == "yes" or self._stack[-1].translated
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wordferry.base.errors import InputError, summarize
+from wordferry.base.errors import InputError, NoPairsError, summarize
 from wordferry.base.languages import distance, normalize
 from wordferry.text.pairs import Pair
 
@@ -63,4 +63,4 @@ def fitting(stated: Collection[Direction], wanted: Direction, name: str) -> list
 def lacking(name: str, source: str, target: str, stated: Collection[Direction]) -> InputError:
     asked = f" for {source or 'any language'}→{target or 'any language'}" * bool(source or target)
     there = summarize([f"{first[:40]}→{second[:40]}" for first, second in stated]) or "none"
-    return InputError(f"{name} has no pairs{asked}. It has {there}.")
+    return NoPairsError(f"{name} has no pairs{asked}. It has {there}.")

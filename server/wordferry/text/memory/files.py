@@ -15,7 +15,7 @@ from typing import NamedTuple
 from wordferry.base.errors import BadFileError, TmTooLargeError, UnsupportedFormatError, quoted
 from wordferry.base.languages import normalize
 from wordferry.base.limits import MAX_TM_BYTES, MAX_TM_CHARACTERS, MAX_TM_PAIRS, MAX_TM_TEXT
-from wordferry.text.documents.source import check_encoding, declared_encoding
+from wordferry.text.encoding import declared_encoding
 from wordferry.text.memory import po, table, tmx, xliff
 from wordferry.text.memory.directions import Directed, Direction, Wanted
 from wordferry.text.pairs import Pair
@@ -51,7 +51,7 @@ class MemoryFile:
         head = self._head()
         kind = self._format(head)
         self._check_size(kind)
-        check_encoding(self.name, encoding := self._encoding(head, kind))
+        encoding = self._encoding(head, kind)
         texts = stream_text(io.BufferedReader(io.BytesIO(self.content)), self.name, encoding)
         found: dict[Direction, list[Pair]] = {}
         count = characters = 0

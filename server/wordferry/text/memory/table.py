@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from wordferry.base.errors import BadFileError, InputError, quoted
+from wordferry.base.errors import BadFileError, InputError, NoPairsError, NoTermsError, quoted
 from wordferry.text.detection import foreign_language
 from wordferry.text.memory.directions import Directed, Wanted
 from wordferry.text.pairs import UNDATED, Pair
@@ -36,7 +36,10 @@ def read(texts: Iterable[str], name: str, wanted: Wanted) -> Iterator[Directed]:
         return
     named = _take_header(rows, wanted)
     columns = Columns(rows, name, wanted.source, wanted.target, "texts")
-    layout = columns.layout()
+    try:
+        layout = columns.layout()
+    except NoTermsError as error:
+        raise NoPairsError(str(error)) from None
     first, last = layout.columns
     if not columns.has_header() and _is_reversed(layout, wanted):
         first, last = last, first

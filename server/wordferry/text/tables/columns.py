@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from wordferry.base.errors import InputError, quoted
+from wordferry.base.errors import InputError, NoTermsError, quoted
 from wordferry.text.tables.language_names import LanguageNames, Tag, parse_tag
 from wordferry.text.tables.sheet import Row
 
@@ -89,7 +89,7 @@ class Columns:
             if all(tag and length == 2 for tag, length in codes):
                 return None  # "it, es"
         missing = self._asked[_TARGET if last is None else _SOURCE]
-        raise InputError(
+        raise NoTermsError(
             f"The header on line {row.line:,} of {self._name} has no column for {missing}."
         )
 
@@ -159,7 +159,7 @@ class Columns:
         own = [row for row in rows if all(self._rank(row, *role) is not None for role in roles)]
         if rows and not own:
             stated = "→".join(rows[0][column] for column in codes)
-            raise InputError(
+            raise NoTermsError(
                 f"{self._name} has no {self._what} for {'→'.join(self._asked.values())}: line "
                 f"{rows[0].line:,} is marked {quoted(stated)}."
             )

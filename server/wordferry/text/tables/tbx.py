@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from wordferry.base.errors import InputError, quoted, summarize
+from wordferry.base.errors import NoTermsError, quoted, summarize
 from wordferry.text.tables.language_names import Tag, parse_tag
 from wordferry.text.tables.xml_units import language_of, read_units
 
@@ -34,7 +34,7 @@ class Termbase:
         if not found:
             there = summarize([*{tag: 0 for concept in self._concepts for tag in concept}])
             problem = f"{self._name} has no terms for {source}→{target}. It has {there or 'none'}."
-            raise InputError(problem)
+            raise NoTermsError(problem)
         if unsure := [quoted(term) for term, own in found.items() if len(own) > 1]:
             message = "%s has several translations for %s, so the model chooses."
             logger.warning(message, self._name, summarize(unsure))

@@ -1,4 +1,4 @@
-"""Android's resources: strings, arrays and plurals. Any other resource is a setting."""
+"""Android's resources: strings, arrays and plurals. A translation has no other resource."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,9 +24,11 @@ class Android(Elements):
         return root
 
     def wanted(self, parent: Entry) -> Sequence[Entry]:
-        """The quantities that the target has no use for are left out."""
+        """Without what is not translatable, and the quantities that the target has no use for."""
+        if parent is self.source.root:
+            return [child for child in parent.children if not child.optional]
         items = {item.name: item for item in parent.children if item.kind is Kind.TEXT}
-        if parent is self.source.root or "other" not in items:
+        if "other" not in items:
             return parent.children
         texts, needed = (
             {n: item.text for n, item in items.items()},
@@ -104,7 +106,7 @@ class Android(Elements):
         empty = re.fullmatch(r'\s*+(?:""\s*+)?', inner)
         if empty or not _translatable(node):
             entry = self.entry(Kind.SETTING, name, node)
-            entry.translation = "" if empty else inner
+            entry.translation, entry.optional = "" if empty else inner, not empty and bool(named_by)
         else:
             entry = self.entry(Kind.TEXT, name, node, named_by)
             entry.text = entry.translation = inner

@@ -9,11 +9,14 @@ from wordferry.text.documents import messages
 from wordferry.text.documents.file import File
 from wordferry.text.documents.texts import Code, Piece, Render, Text
 from wordferry.text.flow import Role
+from wordferry.text.markup.html import BLOCKS
 
 _CDATA = ("<![CDATA[", "]]>")
 # Each alternative stops at the next place where it could start again, so time stays linear.
 _TOKEN = re.compile(
     r"""(?P<word> <(?P<g>\w++:g)\b (?: [^<]++ | <(?!/?\w++:g\b) )*+ </(?P=g)\s*+> )
+      | (?P<code> (?:<|&lt;) (?P<raw>style|script|code|kbd)\b
+          (?: [^<&]++ | (?!(?:<|&lt;)/?(?P=raw)\b) [<&] )*+ (?:<|&lt;)/(?P=raw) (?:>|&gt;) )
       | (?P<cdata> <!\[CDATA\[ | \]\]> )
       | (?P<point> <!-- (?: [^<-]++ | -(?!->) | <(?!!--) )*+ --> | " )
       | (?:<|&lt;) (?P<end>/)? (?P<tag>[a-zA-Z][\w:.-]*+)
@@ -51,7 +54,9 @@ def _pieces(written: str) -> Iterator[Piece]:
         if found["tag"]:
             empty = token.replace("&gt;", ">").endswith("/>") or found["tag"] == "br"
             role = Role.POINT if empty else Role.CLOSE if found["end"] else Role.OPEN
-            yield Code(token, role, found["tag"], splits=found["tag"] in ("br", "p", "li", "ul"))
+            yield Code(token, role, found["tag"], splits=found["tag"].lower() in BLOCKS)
+        elif found["code"]:
+            yield Code(token, splits=found["raw"] in ("style", "script"))
         elif found["entity"] and not cdata:
             yield meant if (meant := html.unescape(token[:64])) != token[:64] else Code(token)
         elif found["word"] or found["point"] or found["cdata"]:

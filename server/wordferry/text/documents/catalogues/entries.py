@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar
 
 from wordferry.base.results import Span
-from wordferry.text.documents import plurals
+from wordferry.text.documents import messages, plurals
 from wordferry.text.documents.file import Edit, File
 from wordferry.text.documents.texts import Render
 from wordferry.text.pairs import Pair
@@ -79,6 +80,7 @@ class Catalogue(ABC):
     """One file. A target is made with its `source`; at a first run, the source is both."""
 
     bilingual: ClassVar[bool] = False  # each entry has its source beside its translation
+    multilingual: ClassVar[bool] = False  # and the translations into all other languages
     comment: ClassVar[re.Pattern[str]]
 
     def __init__(self, file: File, source: Any = None) -> None:
@@ -102,13 +104,44 @@ class Catalogue(ABC):
     def translate(self, entry: Entry, key: str) -> Render:
         """One of the source's."""
         file: File = self.source.file
-        return file.message(entry.text, entry.value[0], key, entry.count)
+        render = file.message(entry.text, entry.value[0], key, entry.count)
+        return lambda: messages.apostrophe_safe(entry.text, render(), self.source.is_icu)
+
+    @cached_property
+    def is_icu(self) -> bool:
+        """Flutter reads ICU's syntax, but by default not its quotes."""
+        is_flutter = self.file.source.name.endswith(".arb")
+        return not is_flutter and any(messages.is_icu(leaf.text) for leaf in self.root.leaves())
 
     def pairs(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
         """A person's translation of one of the source's entries, as a memory has it."""
         if entry.count and not plurals.category(key):
             key += "_" + plurals.form_of(self.file.target, int(entry.count))
         yield Pair(self.as_read(entry.text), self.as_read(translated.translation), key)
+
+    def compared(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
+        """The parts of the two that must have the same placeholders."""
+        return self.pairs(entry, translated, key)
+
+    def copied(self, entry: Entry) -> str:
+        """The translation of one of the source's entries that only repeats it."""
+        return entry.text
+
+    def shown(self, text: str) -> str:
+        """An entry's text or translation, for a reviewer."""
+        return self.as_read(text)
+
+    def address(self, entry: Entry, key: str) -> str:
+        """What a reviewer and `exclude` call it."""
+        return key
+
+    def is_flagged(self, entry: Entry) -> bool:
+        """Whether the file itself says that the translation is out of date."""
+        return False
+
+    def approve(self, entry: Entry) -> Iterator[Edit]:
+        """Takes that mark away."""
+        return iter(())
 
     def as_read(self, text: str) -> str:
         """Without the format's own escapes."""

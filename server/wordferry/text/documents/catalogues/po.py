@@ -13,13 +13,18 @@ from wordferry.text.documents.catalogues.po_reading import (
     read_messages,
     written_field,
 )
+from wordferry.text.documents.catalogues.record import digest
 from wordferry.text.documents.file import Edit, File, edited
+from wordferry.text.documents.rst import inline as rst_inline
 from wordferry.text.documents.texts import Render
 from wordferry.text.pairs import Pair
 
 _ESCAPED = r"([0-7]{1,3}|x[0-9a-fA-F]++|[a?'])"
 _NUMBERED_ESCAPE, _DOUBLED = re.compile(rf"\\(?:\\|{_ESCAPED})"), re.compile(rf"\\\\{_ESCAPED}?")
 _CREDITS = ("translator-credits", "translator_credits")
+_RST_PLACE = re.compile(r"\.rst\b|docstring of ")
+_RST_ROLE = re.compile(r"(?<![\w:]):[a-z:]{2,20}+`[^`]|>`_")
+_LONGEST_ADDRESS = 80
 _FORMS = "\0"  # parts the forms of a plural, in an entry's text and in its translation
 
 
@@ -46,8 +51,10 @@ class Po(Catalogue):
         file: File = self.source.file
         at = entry.value[0]
         singular, is_plural, plural = entry.text.partition(_FORMS)
+        if not is_plural and self.source.is_rst(entry):
+            return rst_inline.message(file, singular, at, key)
         if not is_plural:
-            return file.message(singular, at, key)
+            return super().translate(entry, key)
         forms = (plurals.form_for({"one": singular, "other": plural}, n) for n in self._numbers)
         renders = [file.message(text, at, key, count) for text, count in forms]
         return lambda: _FORMS.join(render() for render in renders)
@@ -57,6 +64,47 @@ class Po(Catalogue):
         if not (message.fuzzy or message.obsolete) and entry.text == translated.text:
             numbers = self._header.numbers(self._forms) if _FORMS in entry.text else []
             yield from message_pairs(message, self.file.target, numbers)
+
+    def compared(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
+        is_format = "-format" in (flags["comment"] if (flags := entry.node.flags) else "")
+        if is_format or not self.source.is_rst(entry):
+            yield from self.pairs(entry, translated, key)
+
+    def is_rst(self, entry: Entry) -> bool:
+        """Sphinx names each entry's file, unless it is told not to."""
+        places = [c["comment"] for c in entry.node.comments if c["comment"].startswith("#:")]
+        return any(map(_RST_PLACE.search, places)) or (self._has_roles and ".md" not in str(places))
+
+    @cached_property
+    def _has_roles(self) -> bool:
+        return any(_RST_ROLE.search(leaf.text) for leaf in self.root.leaves())
+
+    def copied(self, entry: Entry) -> str:
+        singular, is_plural, plural = entry.text.partition(_FORMS)
+        if not is_plural:
+            return singular
+        return _FORMS.join(singular if 1 in numbers else plural for numbers in self._numbers)
+
+    def shown(self, text: str) -> str:
+        return "\n".join(dict.fromkeys(text.split(_FORMS)))
+
+    def address(self, entry: Entry, key: str) -> str:
+        """Its msgid. A long one is cut, and keeps a digest."""
+        name = entry.name.replace("\x04", "|")
+        is_short = len(name) <= _LONGEST_ADDRESS and name.isprintable()
+        return name if is_short else f"{' '.join(name[:40].split())}...{digest(name)[:8]}"
+
+    def is_flagged(self, entry: Entry) -> bool:
+        return bool(entry.node.fuzzy)
+
+    def approve(self, entry: Entry) -> Iterator[Edit]:
+        for comment in entry.node.comments if entry.node.fuzzy else ():
+            (start, end), written = comment.span("comment"), comment["comment"]
+            flags = [flag for flag in map(str.strip, written[2:].split(",")) if flag != "fuzzy"]
+            if written.startswith("#,") and flags:
+                yield start, end, "#, " + ", ".join(flags)
+            elif written.startswith(("#,", "#|")):
+                yield start, self.file.line_starts[self.file.line(start)], ""
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if entry.node.obsolete or entry.text != draft.entry.text:

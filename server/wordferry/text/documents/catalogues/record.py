@@ -21,6 +21,7 @@ class Note(msgspec.Struct, omit_defaults=True, gc=False):
     ours: bool = False  # no person wrote that translation
     stale: bool = False  # that translation is of `source`, which has changed
     remarks: str = ""  # the comments that it had when we wrote it
+    accepted: str = ""  # both sides, as they were when a reviewer cleared their warnings
     warnings: tuple[tuple[str, str], ...] = ()  # of our translation: a code and a message
     entries: "dict[str, Note] | None" = None
 
@@ -39,6 +40,7 @@ class Record(msgspec.Struct):
     entries: dict[str, Note] = {}
     # People's translations that have no place in the file, each after its source's digest.
     retired: dict[str, tuple[str, str]] = {}
+    languages: dict[str, dict[str, Note]] = {}  # in place of `entries`, if a file has them all
 
 
 class _Version(msgspec.Struct):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from wordferry.base.errors import BadFileError
-from wordferry.base.results import WarningCode
+from wordferry.base.results import EntryState, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import plurals
 from wordferry.text.documents.catalogues import layout, lists
@@ -18,6 +18,7 @@ from wordferry.text.documents.catalogues.calendar import Calendar
 from wordferry.text.documents.catalogues.entries import Catalogue, Draft, Entry, Kind
 from wordferry.text.documents.catalogues.language import check_language
 from wordferry.text.documents.catalogues.lists import Pairing
+from wordferry.text.documents.catalogues.prose import is_prose
 from wordferry.text.documents.catalogues.record import (
     Note,
     Record,
@@ -25,13 +26,15 @@ from wordferry.text.documents.catalogues.record import (
     read_record,
     write_record,
 )
+from wordferry.text.documents.catalogues.standing import Standing, is_accepted, noted_problems
 from wordferry.text.documents.file import Edit, File, Write, edited
 from wordferry.text.documents.messages import is_pattern
+from wordferry.text.documents.review import is_sentence
 from wordferry.text.documents.texts import Text
 
 _LONGEST_KEY = 200  # characters, in a warning
-_STALE = "The source has changed. A person wrote its translation, so that is kept."
-_EMPTY = "Its translation is empty, and is kept so. Delete the entry to have it translated."
+_FEWEST_BLANKS = 5  # so many empty translations are a tool's, and were not meant
+_OF_LIST = "!"  # the name of the note on a list itself
 _SHAPE = "The source has another kind of value here. A person wrote this one, so it is kept."
 _LENGTHS = (
     "This list has {} item(s) and its translation {}, and nothing tells which belong together. It "
@@ -58,6 +61,7 @@ class _Due:
     draft: Draft
     key: str
     note: Note
+    replaces: bool = False
     texts: Sequence[Text] = ()
 
 
@@ -68,15 +72,22 @@ def update(kind: type[Catalogue], file: File) -> Write:
 class _Update:
     def __init__(self, kind: type[Catalogue], file: File) -> None:
         self._file, source = file, kind(file)
-        self._first = file.previous is None
-        self._target = target = kind(file.previous, source) if file.previous else source
+        self._asked, previous = file.source.revision, file.previous or _in_place(source)
+        self._first = previous is None
+        self._target = target = kind(previous, source) if previous else source
+        self._standing = Standing(target)
         old = read_record(file.source.record, kind.names)
-        if not self._first:
-            check_language(target, old)
         self._record = Record(language=file.target, retired=old.retired if old else {})
+        if kind.multilingual:
+            self._record.languages = dict(old.languages if old else {})
+            old = old and Record(language=file.target, entries=old.languages.get(file.target, {}))
+        elif not self._first:
+            check_language(target, old)
         # Version 1 noted no settings, since it copied them all.
         self._copied_settings = bool(old and not old.language)
         self._blank = not kind.bilingual and (self._first or not target.root.has_text)
+        blanks = [sum(not leaf.translation for leaf in c.root.leaves()) for c in (target, source)]
+        self._has_blanks = self._asked.review and blanks[0] - blanks[1] >= _FEWEST_BLANKS
         self._edits: list[Edit] = []
         self._due: list[_Due] = []
         self._kept = Counter[str]()
@@ -97,6 +108,10 @@ class _Update:
         content = target.file.encoded(edited(target.text, [*target.finish(bool(edits)), *edits]))
         if not self._first and content != target.file.source.content:
             self._verify(content)
+        if target.multilingual:
+            record = self._record
+            languages = dict(sorted((record.languages | {record.language: record.entries}).items()))
+            self._record = Record(language="mul", languages=languages)
         self._file.record = write_record(self._record)
         return content
 
@@ -119,7 +134,7 @@ class _Update:
         items = [item for item in self._target.wanted(wanted) if item.kind is not Kind.OTHER]
         there = [child for child in found.children if child.kind is not Kind.OTHER]
         if (pairing := self._pair(wanted, items, there, place)) is None:
-            place.new.update(place.old or {})
+            place.new.update((place.old or {}) | place.new)
             return
         removed, after = set[Entry](), None
         # Of two entries with one name the later counts, so a new one must follow its namesake.
@@ -129,6 +144,9 @@ class _Update:
             checkpoint()
             key, partner = self._key(place, wanted, item), pairing.partners.get(item)
             old = pairing.notes.get(partner) if partner else None
+            if self._target.bilingual and self._is_excluded(item, key):
+                after = partner or after
+                continue
             if partner and item.kind is not partner.kind and (item.nests or partner.nests):
                 if not self._gives_way(item, partner, old, key, place):
                     after = partner
@@ -169,7 +187,9 @@ class _Update:
         if wanted.has_text:
             if pairing is None:
                 message = _LENGTHS.format(len(items), len(there))
-                self._file.warn(WarningCode.STALE_TRANSLATION, message, wanted.start, place.key)
+                sides, note = (items, there), old.get(_OF_LIST) or Note()
+                self._standing.unfit(message, wanted, place.key, sides, note)
+                place.new[_OF_LIST] = note
             return pairing
         # The order of settings may be what a person chose, as that of day, month and year is.
         ours = pairing and all(self._is_ours(c, pairing.notes.get(c)) for c in there)
@@ -204,8 +224,8 @@ class _Update:
                 place.new[item.name] = Note(remarks=remarks, entries=(notes := {}))
             seen = place.old if item.unnamed else old.entries if old else None
             self._group(item, found, _Place(key, seen, notes))
-        elif self._is_outdated(item, found, old):
-            draft = self._draft(item, key, place.new)
+        elif self._is_outdated(item, found, old, key):
+            draft = self._draft(item, key, place.new, bool(found.translation) and not self._first)
             if not self._first:
                 place.new[item.name].remarks = old.remarks if old else "?"
             if item.kind is Kind.TEXT or item.text != found.text:
@@ -213,17 +233,35 @@ class _Update:
         elif note := self._keep(item, found, old or Note(), key):
             place.new[item.name] = note
 
-    def _is_outdated(self, item: Entry, found: Entry, old: Note | None) -> bool:
-        if self._first and (item.kind is Kind.SETTING or not self._target.bilingual):
+    def _is_outdated(self, item: Entry, found: Entry, old: Note | None, key: str) -> bool:
+        target, is_text = self._target, item.kind is Kind.TEXT
+        if self._first and not (is_text and target.bilingual):
             return True
         if old and self._is_ours(found, old):
-            given = self._target.bilingual and item.translation and item.approved
-            return bool(given) or old.source != digest(item.text)
-        if item.kind is Kind.SETTING:
+            given = target.bilingual and item.translation and item.approved
+            again = self._asked.redo or (found.standing != item.text and self._stays(item, key))
+            return bool(given or (again and is_text)) or old.source != digest(item.text)
+        if not is_text:
             return self._copied_settings and item.text == found.text
-        return not found.translation.strip() and (
-            self._blank or (self._target.bilingual and found.kind is Kind.TEXT)
-        )
+        empty = not found.translation.strip()
+        if empty and (self._blank or (target.bilingual and found.kind is Kind.TEXT)):
+            return True
+        if not (self._asked.redo_copies or self._has_blanks) or is_accepted(item, found, old):
+            return False
+        if self._asked.accepts(target.address(item, key)) or self._stays(item, key):
+            return False
+        if empty:
+            return len(item.text) > 2 if self._has_blanks else is_sentence(item.text)
+        return self._asked.redo_copies and self._standing.is_copy(item, found)
+
+    def _is_excluded(self, item: Entry, key: str) -> bool:
+        names = (key, self._target.address(item, key), item.name * self._target.bilingual)
+        return item.kind is Kind.TEXT and any(map(self._asked.excludes, filter(None, names)))
+
+    def _stays(self, item: Entry, key: str) -> bool:
+        """Whether the target is to have the source's own value."""
+        own = "" if self._target.bilingual else key
+        return self._is_excluded(item, key) or not is_prose(own, item.text)
 
     def _keep(self, item: Entry, found: Entry, old: Note, key: str) -> Note | None:
         """Its warnings stand for as long as their cause does."""
@@ -234,21 +272,18 @@ class _Update:
             return note
         self._file.recalled.append(item.text)
         self._edits += target.keep(found)
-        was, evident = old.source, target.bilingual and target.same_source(found.text, item.text)
-        if target.bilingual:
-            was = now if evident else was or digest(found.text)
-        warn = partial(self._file.warn, offset=item.value[0], key=key)
+        evident = target.bilingual and target.same_source(found.text, item.text)
+        was = now if evident else old.source or digest(found.text) * target.bilingual
+        judged = not self._asked.excludes(key)
         if ours:
             note.warnings = old.warnings
-            self._warn_again(note, item, key)
-        elif (target.has_gap(found) and found.kind is item.kind) or not found.translation:
-            warn(WarningCode.UNTRANSLATED, _EMPTY)
         elif was not in ("", now) and not (old.stale and old.translation != note.translation):
             note.source, note.stale = was, True
-            warn(WarningCode.STALE_TRANSLATION, _STALE)
-        elif found.kind is Kind.TEXT:
+        if judged:
+            self._edits += self._standing.judge(item, found, key, note, old)
+        if not (ours or note.stale or target.has_gap(found)) and found.kind is Kind.TEXT:
             self._learn(target, item, found, key)
-        return None if evident and not ours else note
+        return None if evident and not (ours or note.accepted) else note
 
     def _gives_way(
         self, item: Entry, found: Entry, old: Note | None, key: str, place: _Place
@@ -258,9 +293,9 @@ class _Update:
         if (empty and item.has_text) or self._is_removable(found, old):
             return True
         plural = any(plurals.is_plural(c.name for c in each.children) for each in (item, found))
+        place.new[item.name] = note = old or Note()
         if item.has_text and found.has_text and not plural:
-            self._file.warn(WarningCode.STALE_TRANSLATION, _SHAPE, item.start, key)
-        place.new[item.name] = old or Note()
+            self._standing.unfit(_SHAPE, item, key, ([item], [found]), note)
         return False
 
     def _is_missing(self, item: Entry, wanted: Entry, found: Entry, place: _Place) -> bool:
@@ -275,7 +310,7 @@ class _Update:
         is_new = place.old is not None and item.name not in place.old and not item.unnamed
         return is_new and not self._copied_settings
 
-    def _draft(self, item: Entry, key: str, notes: Notes) -> Draft:
+    def _draft(self, item: Entry, key: str, notes: Notes, replaces: bool = False) -> Draft:
         draft, note = Draft(item), Note()
         if not item.unnamed:
             notes[item.name] = note
@@ -291,7 +326,7 @@ class _Update:
             return draft
         note.source, note.ours = digest(item.text), True
         if item.kind is Kind.TEXT:
-            self._due.append(_Due(draft, key, note))
+            self._due.append(_Due(draft, key, note, replaces))
         else:
             note.translation, draft.render = note.source, partial(str, item.text)
         return draft
@@ -351,15 +386,20 @@ class _Update:
             own = retired.get(due.key, ("?",))[0] in ("", note.source)
             name = due.key if own else by_source.get(note.source)
             spare = self._spare.get((note.source, plurals.category(item.name)))
+            state = EntryState.REPLACED if due.replaces else EntryState.ADDED
+            listed = self._standing.listed(item, due.key, draft, state)
             if self._target.bilingual and item.translation:
                 text, note.ours, draft.approved = item.translation, False, item.approved
                 self._learn(self._target.source, item, item, due.key)
             elif name in retired:
                 text, note.ours, draft.approved = retired.pop(name)[1], False, True
-            elif spare:
+            elif spare and not (self._asked.redo and self._is_ours(*spare)):
                 text, note.ours = spare[0].translation, self._is_ours(*spare)
                 note.warnings, draft.approved = spare[1].warnings * note.ours, spare[0].approved
-                self._warn_again(note, item, due.key)
+                listed.problems = self._standing.warn(noted_problems(note), item, due.key)
+            elif self._stays(item, due.key):
+                draft.render = partial(str, self._target.copied(item))
+                continue
             elif named := calendar and calendar.translation(item, due.key):
                 draft.render = partial(str, named)
                 file.settled += 1
@@ -367,9 +407,9 @@ class _Update:
             else:
                 first = len(file.texts)
                 draft.render = self._target.translate(item, due.key)
-                due.texts = file.texts[first:]
+                listed.texts = due.texts = file.texts[first:]
                 continue
-            draft.render = partial(str, text)
+            draft.render, listed.ours = partial(str, text), note.ours
             file.recalled.append(item.text)
 
     def _learn(self, holder: Catalogue, item: Entry, found: Entry, key: str) -> None:
@@ -378,11 +418,6 @@ class _Update:
         self._file.pairs += [
             pair for pair in pairs if pair.source and pair.target not in ("", pair.source)
         ]
-
-    def _warn_again(self, note: Note, item: Entry, key: str) -> None:
-        for name, message in note.warnings:
-            code = WarningCode.__members__.get(name, WarningCode.UNTRANSLATED)
-            self._file.warn(code, message, item.value[0], key)
 
     def _is_ours(self, found: Entry, old: Note | None) -> bool:
         return all(
@@ -413,6 +448,19 @@ class _Update:
 
     def _moved(self, entry: Entry, edits: Sequence[Edit], space: str) -> str:
         return edited(self._target.text, edits, entry.start, entry.end)
+
+
+def _in_place(source: Catalogue) -> File | None:
+    """A file that is its own target, once a record tells whose its translations are."""
+    file = source.file
+    is_own = not source.language or file.is_target(source.language)
+    if not (source.bilingual and is_own and file.source.record):
+        return None
+    if file.source.previous != file.source.content:
+        return None
+    for leaf in (leaf for leaf in source.root.leaves() if leaf.kind is Kind.TEXT):
+        leaf.translation, leaf.approved = "", False
+    return file.standing()
 
 
 def _noted(entry: Entry, notes: Notes) -> bool:

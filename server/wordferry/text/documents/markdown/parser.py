@@ -6,29 +6,39 @@ from functools import cache, partial
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import normalizeReference
+from markdown_it.ruler import RuleOptionsType
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
 
 from wordferry.base.threads import checkpoint
-from wordferry.text.documents.file import File
+from wordferry.text.documents.file import LINE_END, File
+from wordferry.text.documents.markdown import block_rules
+from wordferry.text.documents.markdown.inline_rules import extension
 
 Env = dict[str, Any]  # the references and the footnotes
 
 _MOST_BLOCKS, _MOST_SIGNS = 150_000, 10_000  # in a file, and in one block
+_DEEPEST, _DEEPEST_INLINE = 150, 20
+_LABEL = re.compile(r"\]\[([^\W\d][^\[\]\n]{1,200}+)\]")
 _LONGEST_FORMULA = 200  # lines
-_SIGNS = "<&*_[`~$\\"
+_SIGNS = "<&*_[`~$\\{"
 _FOOTNOTE = re.compile(r"\[\^[^\s\]]{1,200}+\]")
 _CLOSERS = {"<!--": "-->", "<?": "?>", "<![": "]]>", "<!": ">"}
 
 
-def read_blocks(file: File, text: str) -> tuple[list[Token], Env]:
-    """The content of each block is left unparsed."""
-    env: Env = {"file": file}
-    tokens = _parser().parse(text, env)
+def read_blocks(file: File, text: str, is_mdx: bool) -> tuple[list[Token], Env]:
+    """The content of each block is left unparsed. A label may be defined in another file."""
+    text = LINE_END.sub("\n", text)
+    env: Env = {"file": file, "mdx": is_mdx, "last_comment": text.rfind("-->")}
+    env |= {"in_html": False, "html_lines": set()}
+    tokens = _parser(4 * _DEEPEST).parse(text, env)
+    for label in _LABEL.findall(text):
+        unknown = {"href": "", "title": ""}
+        env.setdefault("references", {}).setdefault(normalizeReference(label), unknown)
     for token in tokens:
         if token.type == "inline" and token.map and len(token.content) > _MOST_SIGNS:
             signs, line = sum(map(token.content.count, _SIGNS)), token.map[0] + 1
@@ -39,17 +49,25 @@ def read_blocks(file: File, text: str) -> tuple[list[Token], Env]:
 def read_inline(text: str, env: Env) -> list[Token]:
     """A token's `meta` has its "span", and that of a link its "words"."""
     tokens: list[Token] = []
-    return _parser().inline.parse(text, _parser(), env, tokens)
+    parser = _parser(_DEEPEST_INLINE)
+    return parser.inline.parse(text, parser, env, tokens)
 
 
 @cache
-def _parser() -> MarkdownIt:
-    made = MarkdownIt("commonmark", {"inline_definitions": True}).enable(["table", "strikethrough"])
-    made.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+def _parser(nesting: int) -> MarkdownIt:
+    made = MarkdownIt("commonmark", {"inline_definitions": True, "maxNesting": nesting})
+    made.enable(["table", "strikethrough"])
+    made.use(footnote_plugin, inline=False, move_to_end=False)
     made.use(dollarmath_plugin, allow_space=False, allow_digits=False)
     made.core.ruler.enableOnly(["normalize", "block"])
     block, inline = made.block.ruler, made.inline.ruler
     block.before(block.get_all_rules()[0], "limit", _limit)
+    interrupts: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote"]}
+    block.at("html_block", block_rules.tags, interrupts)
+    for own in (block_rules.indenting, block_rules.definition, block_rules.directive):
+        block.after("limit", own.__name__, own, interrupts)
+    block.after("limit", "module", block_rules.module)
+    inline.after("text", "extension", extension)
     for name, rule in zip(inline.get_active_rules(), inline.getRules(""), strict=True):
         inline.at(name, partial(_noting, name, rule))
     math = block.getRules("")[block.get_active_rules().index("math_block")]
@@ -58,9 +76,15 @@ def _parser() -> MarkdownIt:
 
 
 def _limit(state: StateBlock, first: int, last: int, silent: bool) -> bool:
-    """A table's short rows are filled up, so a few bytes can give many cells."""
+    """Runs before each block. A table's short rows are filled up, so it can have many cells."""
     checkpoint()
-    state.env["file"].check_limit(len(state.tokens) // 3, _MOST_BLOCKS, "blocks and cells")
+    env = state.env
+    env["file"].check_limit(len(state.tokens) // 3, _MOST_BLOCKS, "blocks and cells")
+    env["file"].check_limit(state.level // 2, _DEEPEST, "lists inside each other")
+    # In MDX, and up to the blank line after a tag, indentation makes no code.
+    env["in_html"] &= not (first and state.isEmpty(first - 1))
+    env["html_lines"].update([first] * env["in_html"])
+    state._code_enabled = not (env["mdx"] or env["in_html"])
     return False
 
 

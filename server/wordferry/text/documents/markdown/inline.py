@@ -3,26 +3,30 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from markdown_it.token import Token
 
-from wordferry.text.documents.file import File
-from wordferry.text.documents.markdown_parser import Env, read_inline
+from wordferry.text.documents.file import Edit, File, edited
+from wordferry.text.documents.markdown.attributes import attribute_edits
+from wordferry.text.documents.markdown.jsx import Scanner, Tag
+from wordferry.text.documents.markdown.parser import Env, read_inline
+from wordferry.text.documents.markdown.templates import masked
 from wordferry.text.documents.texts import Code, Piece, Render, Text
 from wordferry.text.flow import Role
-from wordferry.text.markup.html import UNTOUCHED
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
 _TITLE = re.compile(r"""\s("(?:[^"\\\n]|\\.)++"|'(?:[^'\\\n]|\\.)++')\s*+\)?\Z""")
-_TAG = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 _SPECIAL = re.compile(r"[\\*_`\[\]<~$]|&(?=#?\w+;)|!\Z")
 _OPENS_BLOCK = re.compile(
     r"(?m)^[ \t]*+(?:\d{1,9}(?=[.)](?:\s|$))"
-    r"|(?=[-+*](?:\s|$)|#{1,6}(?:\s|$)|>|[-=_*~`]{3}|[-=]+\s*$|<))"
+    r"|(?=[-+*](?:\s|$)|#{1,6}(?:\s|$)|>|[-=_*~`]{3}|[-=]+\s*$|<|!!!|:::|:\s))"
 )
+_MODULE = re.compile(r"\A(?:i(?=mport )|e(?=xport ))")
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _BREAK = re.compile(r"(?<!\s)[^\S\n]*+\n\s*+")
 _STYLES = {"em": "em", "strong": "strong", "s": "del"}
 
@@ -35,7 +39,8 @@ class Inline:
     env: Env
     text: str
     at: Callable[[int], int]
-    in_cell: bool = False
+    escaped: str = ""  # signs that would end it, or open code
+    in_html: bool = False  # where a backslash escapes nothing
 
     def written(self, start: int, end: int) -> str:
         return self.file.text[self.at(start) : self.at(end)]
@@ -48,6 +53,7 @@ class Paragraph:
     def __init__(self, inline: Inline) -> None:
         self._inline = inline
         self._spellings: dict[int, str] = {}  # how the source wrote a character
+        self._edits: list[Edit] = []  # of the codes that have words of their own
         self._breaks: list[str] = []  # with the next line's marks and indentation
         self._styles: dict[Code, str] = {}  # as HTML, where Markdown's signs would not be read
         pieces = list(self._pieces(inline.tokens(inline.text)))
@@ -56,15 +62,13 @@ class Paragraph:
     def render(self) -> str:
         """In the plainest spelling that gives the same elements."""
         pieces, inline = self.text.pieces(), self._inline
-        if not self.text.changed and all(isinstance(code.written, str) for code in self.text.codes):
-            return inline.written(0, len(inline.text))
+        if not self.text.changed:
+            return edited(inline.file.text, self._edits, inline.at(0), inline.at(len(inline.text)))
         elements = _kinds(inline.tokens(inline.text))
-        for careful in range(3 * self.text.changed):
+        for careful in range(3):
             probe = "".join(self._spelled(piece, careful) for piece in pieces)
-            if careful == 2 or _kinds(inline.tokens(probe)) == elements:
+            if careful == 2 or _kinds(inline.tokens(self._masked(probe))) == elements:
                 break
-        else:
-            careful = 0
         parts, breaks, fresh = [], iter(self._breaks), True
         while pieces and isinstance(last := pieces[-1], str) and not last.strip():
             pieces.pop()
@@ -75,10 +79,22 @@ class Paragraph:
                 written = _BREAK.sub("\n", written)
                 written = _OPENS_BLOCK.sub(partial(_escaped_opening, fresh), written)
                 written = re.sub(r"\n", lambda _: next(breaks, " "), written)
-                written = re.sub(r"(?<!\\)\|", r"\\|", written) if inline.in_cell else written
+                if inline.escaped:
+                    written = re.sub(rf"\\.|([{re.escape(inline.escaped)}])", _escaped, written)
+                if inline.in_html:
+                    written = _ESCAPE.sub(self._as_entity, written)
+                if fresh and inline.env["mdx"]:
+                    written = _MODULE.sub(lambda found: f"&#{ord(found[0])};", written)
             parts.append(written)
             fresh = isinstance(piece, Code) and piece.splits and "\n" in written
         return "".join(parts)
+
+    def _masked(self, text: str) -> str:
+        return text if self._inline.env["mdx"] else masked(text)
+
+    def _as_entity(self, escape: re.Match[str]) -> str:
+        is_own = self._spellings.get(ord(escape[1])) == escape[0]
+        return escape[0] if is_own else _ENTITIES.get(escape[1], f"&#{ord(escape[1])};")
 
     def _spelled(self, piece: Piece, careful: int) -> str:
         if isinstance(piece, Code):
@@ -93,30 +109,45 @@ class Paragraph:
         return piece.translate(self._spellings)
 
     def _pieces(self, tokens: list[Token]) -> Iterator[Piece]:
-        inline, done, hidden = self._inline, 0, ("", 0)
-        for token in tokens:
-            if token.type == "text" or "span" not in token.meta:
-                continue
+        inline, done, scanner = self._inline, 0, Scanner(self._inline.text)
+        tokens = [token for token in tokens if token.type != "text" and "span" in token.meta]
+        for token, following in zip(tokens, [*tokens[1:], None], strict=False):
             start, end = token.meta["span"]
             start, end = start - (token.type == "strong_open"), end + (token.type == "strong_close")
-            tag = _TAG.match(token.content) if token.type == "html_inline" else None
-            if hidden[0]:  # inside <code> or its like
-                if tag and tag[1] and tag[2].lower() == hidden[0]:
-                    yield Code(inline.written(hidden[1], done := end))
-                    hidden = ("", 0)
+            if start < done:
                 continue
             if token.type.endswith("break"):
                 start = done + len(inline.text[done:start].rstrip(" "))
             yield inline.text[done:start]
-            done = end
-            if tag and not tag[1] and tag[2].lower() in UNTOUCHED:
-                hidden = (tag[2].lower(), start)
-            else:
-                yield self._piece(token, inline.written(start, end), tag)
-        yield Code(inline.written(hidden[1], len(inline.text))) if hidden[0] else inline.text[done:]
+            tag = scanner.tag(start) if token.type == "html_inline" else None
+            if tag and tag.hides:
+                done = scanner.element(start, tag.name) or len(inline.text)
+                yield Code(inline.written(start, done), splits=tag.is_block)
+                continue
+            written, done = inline.written(start, end), end
+            piece = self._tag(tag, start) if tag else self._piece(token, written)
+            listed = following and following.type == "attributes" and following.meta["span"]
+            if listed and listed[0] == end and isinstance(piece, Code):
+                own, done = inline.written(*listed), listed[1]
+                piece = replace(piece, written=partial(_joined, piece, own))
+            if isinstance(piece, Code) and not isinstance(piece.written, str):
+                self._edits.append((inline.at(start), inline.at(done), piece.written))
+            yield piece
+        yield inline.text[done:]
 
-    def _piece(self, token: Token, written: str, tag: re.Match[str] | None) -> Piece:
-        role = {1: Role.OPEN, -1: Role.CLOSE}.get(token.nesting)
+    def _tag(self, tag: Tag, start: int) -> Code:
+        file, at = self._inline.file, self._inline.at
+        edits = [*attribute_edits(file, tag, at)]
+        render = partial(edited, file.text, edits, at(start), at(tag.end))
+        written = render if edits else render()
+        if tag.is_block:
+            return Code(written, splits=True)
+        if tag.is_empty or tag.name in ("img", "input"):
+            return Code(written)
+        return Code(written, Role.CLOSE if tag.closes else Role.OPEN, tag.name)
+
+    def _piece(self, token: Token, written: str) -> Piece:
+        role = {1: Role.OPEN, -1: Role.CLOSE}.get(token.nesting or token.meta.get("nesting", 0))
         if token.type == "softbreak":
             self._breaks.append(written)
             return "\n"
@@ -125,13 +156,11 @@ class Paragraph:
                 return Code(written)
             self._spellings[ord(token.content)] = written
             return token.content
-        if token.type == "hardbreak" or (tag and tag[2].lower() in ("br", "p", "li", "ul", "div")):
+        if token.type in ("hardbreak", "split"):
             return Code(written, splits=True)
         if "words" in token.meta:
             return Code(self._link(token), role, token.tag)
-        if tag and tag[2].lower() != "img" and not written.endswith("/>"):
-            return Code(written, Role.CLOSE if tag[1] else Role.OPEN, tag[2].lower())
-        if token.type == "footnote_ref" or written.startswith("<!--"):
+        if token.type == "footnote_ref" or written.startswith(("<!--", "{/*")):
             return Code(written, Role.POINT)
         code = Code(written, None if token.markup == "autolink" else role, token.tag)
         if token.tag in _STYLES:
@@ -150,7 +179,7 @@ class Paragraph:
                 inline.env,
                 inline.text[start:middle],
                 lambda at: inline.at(start + at),
-                inline.in_cell,
+                inline.escaped,
             )
             words = Paragraph(own)
 
@@ -175,6 +204,14 @@ def titled(file: File, written: str, offset: int) -> Render:
         return written[: start + 1] + escaped + written[end - 1 :] if text.changed else written
 
     return render
+
+
+def _joined(code: Code, attributes: str) -> str:
+    return f"{code}{attributes}"
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return "\\" * bool(found[1]) + found[0]
 
 
 def _escaped_opening(starts_line: bool, found: re.Match[str]) -> str:

@@ -1,22 +1,36 @@
-"""Decides which files `wordferry translate` reads, in which format, and where each result goes."""
+"""Decides which files are read, in which format, and where each result goes."""
 
-import argparse
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from wordferry.base.errors import InputError, quoted, summarize
-from wordferry.cli.streams import identity
-from wordferry.text.documents.registry import SUFFIXES, format_by_name
+from wordferry.base.files import identity
+from wordferry.projects.spelling import is_android, spellings
+from wordferry.text.documents.registry import FORMATS, SUFFIXES, format_by_name
 from wordferry.text.reading import STANDARD_INPUT, describe, is_pipe
 
 logger = logging.getLogger(__name__)
 
 _MARKUP = ("html", "xml")
 _SAY_WHERE = "Say where the translations go, as in -o 'out/{lang}/{name}'."
+_SKIPPED = ("node_modules", "__pycache__")
 _FIELDS = "{lang}, {name}, {stem} and {ext}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """Each is the flag of `wordferry translate` with the same name."""
+
+    format: str | None = None
+    encoding: str | None = None
+    document: bool = False
+    lines: bool = False
+    json: bool = False
+    prefix: str = ""
+    raw: bool = False  # or `--no-split`
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +42,24 @@ class FileTask:
     target: str
     output: Path | None
 
+    @property
+    def in_place(self) -> bool:
+        fits = self.output and FORMATS[self.format].in_place
+        return bool(fits and self.output and identity(self.output) == identity(Path(self.path)))
 
-def plan(args: argparse.Namespace, targets: list[str]) -> list[FileTask]:
-    as_texts = args.json or args.lines or args.document or args.prefix or args.raw or args.no_split
+
+def plan(
+    inputs: Sequence[str],
+    targets: Sequence[str],
+    output: str | None,
+    reading: Reading,
+    also_read: Sequence[str],
+) -> list[FileTask]:
+    as_texts = reading.json or reading.lines or reading.document or reading.prefix or reading.raw
     tasks = []
-    for path, name in _inputs(args, targets):
-        kind = args.format or format_by_name(name) or "text"
-        kind = "text" if args.lines and kind in _MARKUP and not args.format else kind
+    for path, name in _inputs(inputs, targets, output):
+        kind = reading.format or format_by_name(name) or "text"
+        kind = "text" if reading.lines and kind in _MARKUP and not reading.format else kind
         if as_texts and kind not in ("text", *_MARKUP):
             raise InputError(
                 f"{describe(path)} is {kind}, which --json, --lines, --document, --prefix, --raw "
@@ -42,25 +67,27 @@ def plan(args: argparse.Namespace, targets: list[str]) -> list[FileTask]:
             )
         whole = kind != "text" and not as_texts and not (kind in _MARKUP and is_pipe(path))
         tasks += [
-            FileTask(path, name, kind, whole, to, _output(args.output, name, to)) for to in targets
+            FileTask(path, name, kind, whole, to, _output(output, name, to)) for to in targets
         ]
-    if args.output:
-        _check(tasks, args)
+    if output:
+        _check(tasks, [*filter(None, also_read)])
     elif len(targets) > 1 or any(task.format == "docx" for task in tasks):
         raise InputError(_SAY_WHERE)
     return tasks
 
 
-def _inputs(args: argparse.Namespace, targets: list[str]) -> Iterator[tuple[str, str]]:
-    for given in args.input or [STANDARD_INPUT]:
+def _inputs(
+    inputs: Sequence[str], targets: Sequence[str], output: str | None
+) -> Iterator[tuple[str, str]]:
+    for given in inputs:
         if given == STANDARD_INPUT or not Path(given).is_dir():
             yield given, Path(given).name.removesuffix(".gz")
             continue
-        if not args.output:
+        if not output:
             raise InputError(f"{given} is a folder. {_SAY_WHERE}")
-        names = _files_in(Path(given))
+        names = files_in(Path(given))
         outputs = {
-            n: {Path(_output(args.output, n, to) or "").resolve() for to in targets} for n in names
+            n: {Path(_output(output, n, to) or "").resolve() for to in targets} for n in names
         }
         # A second run finds the first one's results, if they lie inside the folder.
         results = {path for n, own in outputs.items() for path in own - {Path(given, n).resolve()}}
@@ -73,13 +100,11 @@ def _inputs(args: argparse.Namespace, targets: list[str]) -> Iterator[tuple[str,
         yield from ((str(Path(given, name)), name) for name in known)
 
 
-def _files_in(folder: Path) -> list[str]:
+def files_in(folder: Path) -> list[str]:
     """Without hidden files, and the locks that Word leaves beside its own."""
     names = []
     for top, folders, files in os.walk(folder):
-        folders[:] = [
-            name for name in folders if not name.startswith(".") and name != "node_modules"
-        ]
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _SKIPPED]
         shown = (name for name in files if not name.startswith((".", "~$")))
         names += [Path(top, name).relative_to(folder).as_posix() for name in shown]
     return sorted(names)
@@ -88,6 +113,11 @@ def _files_in(folder: Path) -> list[str]:
 def _output(pattern: str | None, name: str, target: str) -> Path | None:
     if not pattern:
         return None
+    target = spellings(target, pattern)[0] if is_android(pattern) else target
+    return filled(pattern, name, target, "-o")
+
+
+def filled(pattern: str, name: str, target: str, what: str) -> Path:
     if (
         "{name}" not in pattern
         and "{stem}" not in pattern
@@ -99,22 +129,23 @@ def _output(pattern: str | None, name: str, target: str) -> Path | None:
     try:
         return Path(pattern.format(lang=target, name=stem + suffix, stem=stem, ext=suffix))
     except (LookupError, ValueError, AttributeError):
-        raise InputError(f"-o is {quoted(pattern)}, and it knows only {_FIELDS}.") from None
+        raise InputError(f"{what} is {quoted(pattern)}, and it knows only {_FIELDS}.") from None
 
 
-def _check(tasks: list[FileTask], args: argparse.Namespace) -> None:
+def _check(tasks: list[FileTask], also_read: Sequence[str]) -> None:
     """Before any work is done."""
-    read = {identity(Path(path)): path for path in [*(t.path for t in tasks), *args.files_read]}
+    read = {identity(Path(path)): path for path in [*(t.path for t in tasks), *also_read]}
     read[identity(0)] = "standard input"
     read.pop(None, None)
     taken: dict[Path, FileTask] = {}
     for task in tasks:
         assert task.output
-        if clash := read.get(identity(task.output)):
+        if (clash := read.get(identity(task.output))) and not task.in_place:
             raise InputError(f"-o would overwrite the input {clash}. Name another place.")
         if task.output.exists() and not task.output.is_file():
             raise InputError(f"-o names {task.output}, which is not a regular file.")
-        if (other := taken.setdefault(task.output.resolve(), task)) is not task:
+        other = taken.setdefault(task.output.resolve(), task)
+        if other is not task and not (task.format == "xcstrings" and other.path == task.path):
             field = (
                 "{lang}"
                 if other.target != task.target

@@ -1,6 +1,5 @@
-"""The terms of `--glossary`, whose columns depend on the two languages."""
+"""The terms of a glossary's file, whose columns depend on the two languages."""
 
-import argparse
 from dataclasses import dataclass
 
 from wordferry.text.tables.glossary import GlossaryFile
@@ -12,14 +11,14 @@ from wordferry_client._methods import Methods
 class Terms:
     file: GlossaryFile | None
     client: Methods
-    args: argparse.Namespace
+    source: str | None
     model: str | None
 
     def options(self, target: str, sample: str) -> TranslateOptions:
         """`sample` is the start of the text, for a source language that must be detected."""
         if not self.file:
             return {}
-        source = self.args.source_language
+        source = self.source
         if not source or source == "auto":  # only the server knows which it will read
             routed = self.client.translate("", to=target, source_language=source, model=self.model)
             source = routed.source_language or self.client.detect(sample).language or "und"

@@ -1,0 +1,1 @@
+"""Markdown and MDX, with what MkDocs, Docusaurus, Hugo and Jekyll add to them."""

@@ -1,0 +1,1 @@
+"""Keeps what people wrote in the translation of a page of Markdown, HTML or reStructuredText."""

@@ -1,0 +1,1 @@
+"""reStructuredText, with Sphinx's roles and directives."""
