@@ -102,8 +102,10 @@ def test_a_persons_work_is_never_overwritten(translate, tmp_path):
     (tmp_path / "de/a.json").write_text('{"a": "Meins.", "b": "Der Hund."}')
     (tmp_path / "de/a.md").write_text("Meins.")
     (tmp_path / "a.json").write_text('{"a": "The house.", "b": "The door."}')
-    assert "--force" in translate(*flags, status=2).stderr
-    assert (tmp_path / "de/a.md").read_text() == "Meins."
+    (tmp_path / "de/a.txt").write_text("Meins.")
+    (tmp_path / "a.txt").write_text("The house.")
+    assert "--force" in translate(*flags, "-i", "a.txt", status=2).stderr
+    assert (tmp_path / "de/a.md").read_text() == (tmp_path / "de/a.txt").read_text() == "Meins."
     assert json.loads((tmp_path / "de/a.json").read_text()) == {"a": "Meins.", "b": "Die Tür."}
     translate(*flags, "--force")
     assert (tmp_path / "de/a.md").read_text() == "Das Haus."

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 from support.environments import Environment
 from support.phrases import phrase_arguments
 from support.processes import output, serve, wordferry
+from support.shapes import untranslated
 from support.training import train_arguments
 
 ROOT = Path(__file__).parents[2]
@@ -69,6 +71,18 @@ def test_the_wheel_is_a_client_alone_and_a_server_without_torch(wheel, t5_small,
     with serve(t5_small) as server:
         assert translate("--server", server.address).stdout == PETER
         assert align("--server", server.address, "--to", "fr") == "0-0 1-2 2-1\n"
+        (project := tmp_path / "project/locales").mkdir(parents=True)
+        (project / "en.json").write_text('{"a": "The house."}')
+        (project / "en.ftl").write_text("a = The house.")
+        for words in (["init", "--to", "de"], ["sync", "--server", server.address]):
+            assert wordferry(*words, command=command, cwd=project.parent).returncode == 0
+
+    check = partial(wordferry, "sync", "--check", command=command, cwd=project)
+    advice = re.search("`(.*)`", check().stderr)[1]
+    own.borrow(*own.pins(f"wordferry[formats] @ {wheel.as_uri()}", *pinned))
+    output(*shlex.split(advice), *pinned)
+    assert "onnx" not in "".join(own.versions)
+    assert "Checked 2 target(s): up to date" in check().stderr
 
     advice = re.search("`(.*)`", translate("--model", t5_small).stderr)[1]
     own.borrow(*own.pins(f"wordferry[cpu] @ {wheel.as_uri()}", *pinned))
@@ -117,6 +131,9 @@ def assert_it_all_works(wheel, checkpoint_of, tmp_path, end):
         to = ["--server", server.address, "--to", "de"]
         page = run("translate", *to, "--format", "html", "I have <b>read</b> {title}. 🎉")
         assert page == "Ich habe {title} <b>gelesen</b>. 🎉\n"
+        for name in ("a.rst", "mkdocs.md", "a.ftl", "a.strings", "a.properties"):
+            (tmp_path / name).write_text(untranslated(name))
+            assert "Katze" in run("translate", *to, "-i", name)
         assert run("translate", *to, "--model", "phrase", "The cat sees the dog.")
         assert run("align", *to, "--plot", "links.png", "the house ||| das Haus")
         assert "BLEU 100.00" in run("evaluate", *to, stdin=f"Peter slept early.\t{PETER}")

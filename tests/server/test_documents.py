@@ -36,7 +36,7 @@ def test_only_the_words_change(name, data, encoding):
         assert content == after(shape, word).encode(encoding)
 
 
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("name", sorted(SHAPES.keys() - {"a.mdx"}))  # whose judge needs Node
 @pytest.mark.parametrize("target", ["en", "ar"])
 def test_a_translation_with_the_formats_own_signs_stays_text(name, target):
     source = untranslated(name)
@@ -91,6 +91,12 @@ def test_a_zip_that_unpacks_past_the_limit_is_refused():
         ("a.srt", "1\n00:00:01,000 -> 00:00:02,000\nHi\n", "line 2: a cue's times"),
         ("a.vtt", "00:01.000 --> 00:02.000\nHi\n", "WEBVTT"),
         ("a.md", "Hi\n\nCaf\udce9\n", "line 3: it is not valid utf-8"),
+        ("a.md", "+++\na = 1\nb\n+++\n", "line 3: it is not TOML"),
+        ("a.strings", '"a" = "b";\n"c" = "d"\n"e" = "f";', "line 2: an entry should be here"),
+        ("a.properties", "a=b\nc=\\u12\n", r"line 2: it has a bad \\u escape"),
+        ("a.ftl", "a = b\nc = { d\n", "line 3: it is not Fluent"),
+        ("a.resx", "<resources/>", "its root is <resources>"),
+        ("a.xcstrings", '{"a": "b"}', "no string catalogue"),
         ("a.docx", "PK", "cannot be read as a DOCX"),
     ],
     ids=lambda value: ascii(value[:20]),
@@ -122,9 +128,10 @@ def test_plurals_take_the_targets_forms():
     assert json.loads(arb) == {"@@locale": "pl", "a": f"{{n, plural, {branches}}}"}
 
 
-def test_a_file_with_no_entries_is_not_put_over_its_translation():
+@pytest.mark.parametrize("name", ["a.txt", "a.md"])
+def test_a_file_with_no_entries_and_no_record_is_not_put_over_its_translation(name):
     with pytest.raises(OutputExistsError):
-        translated("a.md", b"cat", previous=b"mine")
+        translated(name, b"cat", previous=b"mine")
 
 
 def test_a_page_says_its_new_language_and_direction():

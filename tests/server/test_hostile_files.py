@@ -54,7 +54,7 @@ def test_a_damaged_file_is_translated_or_refused_with_its_cause(name, fuzz):
     assert read > fuzz / 20
 
 
-@pytest.mark.parametrize("name", shapes.CATALOGUES)
+@pytest.mark.parametrize("name", [*shapes.CATALOGUES, *shapes.PAGES])
 def test_so_is_a_damaged_target_or_a_changed_source_and_a_second_run_changes_nothing(name, fuzz):
     chance, tokens, target = random.Random(0), shapes.tokens(name), shapes.target_for(name)
     stood, record, _ = shapes.translated(name, "".join(tokens).encode(), target=target)
@@ -87,6 +87,15 @@ STALLS = {
     "quotes in a tag": ("a.html", lambda: '<p title="a"' + '"' * 1_000_000 + ">cat"),
     "open footnotes": ("a.md", lambda: "[^a]: b\n\n" + ("[^" + "x" * 300) * 3000),
     "spaces": ("a.md", lambda: "a" + " " * 1_000_000 + "cat }"),
+    "open shortcodes": ("a.md", lambda: "cat " + "{{< a \n\n{% b \n\n" * 20_000),
+    "open highlights": ("a.md", lambda: "{% highlight a %} cat\n\n" * 10_000),
+    "open expressions": ("a.mdx", lambda: "{ cat\n\n" * 20_000),
+    "open tags": ("a.mdx", lambda: "<A b={ cat\n\n" * 10_000),
+    "open code": ("a.md", lambda: "<pre>\n\ncat\n\n" * 10_000),
+    "open roles": ("a.rst", lambda: " :a:`b *c |d ``e cat" * 20_000),
+    "a long name": ("a.rst", lambda: "cat " + "a-" * 200_000 + "a_b"),
+    "open styles": ("a.xml", lambda: android("<style " * 50_000)),
+    "open front matter": ("a.md", lambda: "---\n" + "cat\n\n" * 30_000),
     "a long tag": ("a.srt", lambda: "1\n00:00:01,000 --> 00:00:02,000\n<" + "a" * 1_000_000),
     "a long cue": ("a.srt", lambda: "1\n00:00:01,000 --> 00:00:02,000\n" + "a cat\n" * 40_000),
 }
@@ -135,6 +144,9 @@ SWELLS = {
     ),
     "indentation": ("a.yml", lambda: " " * 100_000 + "a: cat", "indented"),
     "one paragraph": ("a.md", lambda: "a <!-- & " * 100_000, "block at line 1"),
+    "lists": ("a.md", lambda: "- " * 5000 + "cat", "lists inside each other"),
+    "quotes": ("a.rst", lambda: "".join(" " * n + "a\n\n" for n in range(400)), "nested too deep"),
+    "placeables": ("a.ftl", lambda: "a = " + "{" * 5000, "nested too deep"),
     "lines": ("a.txt", lambda: "\n" * 600_000, "500,000 lines"),
 }
 
@@ -155,10 +167,7 @@ def test_a_small_file_that_would_take_much_memory_is_refused_first(case):
     ("name", "words"),
     [
         *[(f"a.{ending}", "columns") for ending in ("csv", "TSV", "jsonl")],
-        *[
-            (f"a.{e}", "--format text")
-            for e in ("strings", "properties", "ftl", "resx", "rst", "mdx")
-        ],
+        *[(f"a.{e}", "--format text") for e in ("stringsdict", "adoc", "tex", "toml")],
         ("a.pptx", "PowerPoint"),
         ("a.pdf", "PDF"),
     ],

@@ -8,6 +8,9 @@ from xml.etree import ElementTree
 
 import polib
 import yaml
+from fluent.runtime import FluentBundle, FluentResource
+
+from support.documents import units
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,42 @@ def _xliff(text):
     return {unit.get("id"): unit.findtext(".//target") for unit in units}
 
 
+def _fluent(text):
+    bundle = FluentBundle(["de"])
+    bundle.add_resource(resource := FluentResource(text))
+    names = [entry.id.name for entry in resource.body if hasattr(entry, "id")]
+    return {name: bundle.format_pattern(bundle.get_message(name).value)[0] for name in names}
+
+
 DIALECTS = {
+    "a.strings": Dialect(
+        "/* By the team */\n\n",
+        '"{k}" = "{s}";\n',
+        ['// checked\n"{k}" = "{t}";\n', '\n/* legal */\n"{k}"="{t}";\n'],
+        "",
+        lambda text: units("a.strings", text.replace("\r", "").encode()),
+    ),
+    "a.properties": Dialect(
+        "# By the team\n",
+        "{k}={s}\n",
+        ["{k} = {t}\n", "\n! legal\n{k}: \\\n  {t}\n"],
+        "",
+        lambda text: units("a.properties", text.encode()),
+    ),
+    "a.ftl": Dialect(
+        "### By the team\n\n",
+        "{k} = {s}\n",
+        ["{k}={t}\n", "\n# legal\n{k} =\n    {t}\n"],
+        "",
+        _fluent,
+    ),
+    "a.resx": Dialect(
+        '<root>\n  <resheader name="version"><value>2.0</value></resheader>\n',
+        '  <data name="{k}"><value>{s}</value></data>\n',
+        ["  <!-- legal -->\n  <data name='{k}'>\n<value>{t}</value><comment>a</comment></data>\n"],
+        "</root>\n",
+        lambda text: units("a.resx", text.encode()),
+    ),
     "a.json": Dialect(
         '{\n  "size": 1.50,\n  "menu": {\n',
         '    "{k}": "{s}"',

@@ -18,7 +18,8 @@ msgstr ""
 "Plural-Forms: nplurals=2; plural=(n != 1);\\n"
 """
 # A head, pieces and a tail. § is a word to translate, ¤ a number that differs in each piece, and
-# ⟦this⟧ is what translating adds. A cat that is written out must stay one.
+# ⟦this⟧ is what translating adds, and ⟪this⟫ what it leaves out.
+# A cat that is written out must stay one.
 SHAPES = {
     "a.html": (
         '<!DOCTYPE html>\n<html lang="en"><title>§</title>\n',
@@ -40,10 +41,107 @@ SHAPES = {
             "> A *§* and `cat`\n> and __the §__.\n>\n> - [x] §\n>\n>   a §\n\n",
             '1. [The §](cat.md "A §") ![§](<cat a.png>)  \n   <https://cat.example> §\n\n',
             "| § | `cat` |\n|---|:-:|\n| a \\| § | § |\n\n",
-            "```cat\ncat\n```\n\n<div>cat</div>\n\n",
+            "```cat\ncat\n```\n\n<div>§</div>\n\n",
+            "<details>\n<summary>A §</summary>\n    The §.\n<pre>\n\ncat</pre>\n</details>\n\n",
+            '<p><img src="cat.png" alt="A §"> <i class="material-icons">cat</i> §</p>\n\n',
+            "".join("  " * depth + "- §\n" for depth in range(40)) + "\nThe §.\n\n",
             "A [§][cat¤] &amp; \\*§[^cat¤].\n\n[cat¤]: /cat '§'\n[^cat¤]: The §.\n\n",
         ],
         "",
+    ),
+    "mkdocs.md": (
+        "",
+        [
+            '!!! cat "A §"\n    The §.\n\n    ??? cat\n\n        A §.\n\n            cat\n\n',
+            '=== "The §"\n\n    - §\n\n=== "cat.py"\n\n    ```cat\n    cat\n    ```\n\n',
+            "## The § { #cat¤ .cat }\n\n",
+            "A [§](cat.md){ .cat target=cat } :cat-face: ++cat++ ==§== "
+            "[§][pkg.cat].\n{: .cat }\n\n",
+            "::: pkg.cat\n    options:\n      cat: cat\n\n",
+            "/// cat | A §\n    type: cat\n\nThe §.\n///\n\n",
+            '--8<-- "cat.md"\n\n{* cat.py *}\n\n*[CAT]: The §\n\n',
+            "A §\n\n:   The §.\n\n    A §.\n\n",
+        ],
+        "",
+    ),
+    "hugo.md": (
+        "+++\ntitle = \"A §\"\nslug = 'cat'\n+++\n\n",
+        [
+            '{{< cat title="cat" >}}\nThe §.\n{{< /cat >}}\n\n',
+            'A [§]({{< ref "cat.md" >}}) and {{% cat\n  a="cat" %}}§{{% /cat %}}.\n\n',
+            "{{< highlight cat >}}\ncat\n\ncat\n{{< /highlight >}}\n\n",
+            "{% highlight cat %}\ncat\n\n# cat\n{% endhighlight %}\n\n",
+            "{% if cat %}A §{% else %}The {{ cat | cat }} [§]({{ cat }}/cat){% endif %}\n\n",
+            "`{{ cat` and § and `}}`\n\n",
+        ],
+        "",
+    ),
+    "a.mdx": (
+        "---\nsidebar_label: A §\n---\n\nimport Cat from './cat';\n\n",
+        [
+            "export const cat¤ = {\n  cat: '}',\n\n  b: `cat`,\n};\n\n",
+            '<Cat cat={[\n  {cat: 1},\n\n]}>\n  <Cat value="cat" label="A §">\n\n'
+            "    The § and {cat.a}.\n\n  </Cat>\n</Cat>\n\n",
+            "A <Cat.B cat={{a: 'cat'}}>§</Cat.B> {/* cat */} and <Cat title='The §' /> §.\n\n",
+            ":::tip[A §]\n\nThe §.\n\n:::\n\n:::note A §\nThe §.\n:::\n\n",
+            "## The § \\{#cat¤}\n\n",
+            "{[1].map((cat) => (\n  <b>cat</b>\n\n))}\n\n",
+        ],
+        "",
+    ),
+    "a.rst": (
+        ".. cat\n\n",
+        [
+            "The § ¤\n==========\n\n",
+            "A *§*, **the §** and ``cat``,\nwith "
+            "`a § ¤ <https://cat.example/¤>`_ and :code:`cat`.\n\n",
+            "A §::\n\n    cat\n\n",
+            "- A §\n  and §.\n\n  #. The §\n\n",
+            ".. note:: The §\n   and §.\n\n   .. code:: text\n\n      cat\n\n",
+            ".. admonition:: A §\n   :class: cat\n\n   The §.\n\n",
+            ".. figure:: cat.png\n   :alt: A §\n\n   The §.\n\n",
+            "The §\n   A § and |cat¤| [#cat¤]_ cat¤_.\n\n.. |cat¤| image:: cat\n"
+            ".. [#cat¤] A §.\n.. _cat¤: /cat\n\n",
+            "+-------+---------+\n| A § | ``cat`` |\n+=======+=========+\n| The § and     |\n"
+            "| *§*.          |\n+-----------------+\n\n",
+            "===== =====\nA § §\n===== =====\n\n",
+        ],
+        "",
+    ),
+    "a.strings": (
+        "/* cat */\n",
+        ['"cat¤" = "A \\"§\\"\\n%@";\n', '// cat\ncat¤="The §"; /* cat */\n', '"e¤" = "";\n'],
+        "",
+    ),
+    "a.properties": (
+        "# cat\n",
+        [
+            "cat¤ = The §\n",
+            "! cat\ncat\\ ¤:A §''s {0}\n",
+            "cat¤ {0,choice,0#No §|1#A §|1<{0} §}\n",
+            "cat¤.icon=cat\ne¤=\n",
+        ],
+        "",
+    ),
+    "a.ftl": (
+        "### cat\n\n",
+        [
+            "# cat\ncat¤ = A § and { $n }, { -b(cat: 1) }\n"
+            "    .title = The §\n    .accesskey = cat\n",
+            "-brand-cat¤ = cat\n",
+            "cat¤ =\n    A §\n    and §.\n",
+            "cat¤ =\n    { $n ->\n        [one] A §\n       *[other] { $n } §\n    }\n",
+        ],
+        "",
+    ),
+    "a.resx": (
+        '<root>\n  <resheader name="cat"><value>cat</value></resheader>\n',
+        [
+            '  <data name="cat¤" xml:space="preserve">\n    <value>A § &amp; {0:N}</value>\n'
+            "    <comment>cat</comment>\n  </data>\n",
+            '⟪  <data name="cat¤" type="System.Drawing.Size"><value>cat</value></data>\n⟫',
+        ],
+        "</root>",
     ),
     "a.po": (
         PO_HEAD,
@@ -85,7 +183,8 @@ SHAPES = {
         '<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">\n',
         [
             '  <string name="cat¤">The §\\\'s <b>§</b> &amp; %1$s\\n§</string>\n',
-            '<string name="cat¤" translatable="false">cat</string><!-- cat -->',
+            '\n<!-- cat -->⟪\n<string name="cat¤" translatable="false">cat</string>⟫\n',
+            '<string name="cat¤"><![CDATA[<style>cat</style><p>A §</p>]]></string>',
             '<string name="cat¤">@string/cat</string><string name="e¤"/>',
             '<string name="cat¤"><![CDATA[A <a href="cat">§</a>]]></string>',
             '<string name="cat¤">" A § "<xliff:g id="cat">cat</xliff:g></string>',
@@ -151,6 +250,10 @@ _OTHERS = {
     '<a><p>A cat <i k="v">cat</i>&amp;<br/></p><pre>A cat.</pre><![CDATA[cat]]><?p i?></a>',
     "b.json": '{"a": "A {g, select, f {# {n, plural, offset:1 =1 {cat} other {# \'#\'}}} '
     'other {cat}} cat %d {m, selectordinal, one {#st} other {#th cat}}", // c\n "b": "%d/%m"}',
+    "a.xcstrings": '{"sourceLanguage": "en", "strings": {"A cat": {}, "b": {"localizations": {"en": '
+    '{"variations": {"plural": {"one": {"stringUnit": {"state": "new", "value": "%lld cat"}}, '
+    '"other": {"stringUnit": {"value": "%lld cat too"}}}}}}}, '
+    '"cat": {"shouldTranslate": false}}}',
     "a.docx": '<w:document xmlns:w="w"><w:p><w:pPr><w:jc/></w:pPr>'
     + "".join(map(_RUN.format, ["<w:t>A cat </w:t>", "<w:tab/>"]))
     + '<w:bookmarkStart w:id="1"/><w:hyperlink><w:r><w:t>cat</w:t></w:r></w:hyperlink>'
@@ -162,7 +265,9 @@ _OTHERS = {
     + "<w:r><w:drawing><w:p><w:r><w:t>cat</w:t></w:r></w:p></w:drawing></w:r></w:p></w:document>",
 }
 NAMES = [*SHAPES, *_OTHERS]
-CATALOGUES = ["a.po", "a.xlf", "b.xlf", "a.xml", "a.json", "a.yml", "b.yml"]
+CATALOGUES = ["a.po", "a.xlf", "b.xlf", "a.xml", "a.json", "a.yml", "b.yml", "a.strings"]
+CATALOGUES += ["a.properties", "a.ftl", "a.resx", "a.xcstrings"]
+PAGES = ["a.html", "a.md", "mkdocs.md", "hugo.md", "a.mdx", "a.rst"]
 
 
 def whole(name):
@@ -174,7 +279,7 @@ def whole(name):
 def untranslated(name):
     """A file with each piece that holds no English translation already."""
     head, pieces, tail = SHAPES[name]
-    pieces = [p for p in pieces if '"cat"\n' not in p and "<target>cat" not in p]
+    pieces = [p for p in pieces if not re.search('"cat"\n|<target>cat|⟪', p)]
     return before(head + "".join(p.replace("¤", str(n)) for n, p in enumerate(pieces)) + tail)
 
 
@@ -201,16 +306,19 @@ def packed(name, text):
 
 
 def before(shape):
-    return re.sub(r"(?s)⟦.*?⟧", "", shape).replace("§", "cat")
+    return re.sub(r"(?s)⟦.*?⟧|[⟪⟫]", "", shape).replace("§", "cat")
 
 
 def after(shape, word):
-    return re.sub("[⟦⟧]", "", shape).replace("§", word)
+    return re.sub("(?s)[⟦⟧]|⟪.*?⟫", "", shape).replace("§", word)
 
 
 def translated(name, content, word="dog", target="en", **source):
     """The file, its record and its warnings."""
-    job = Job(Source(name, content, **source), target)
+    return swap_words(Job(Source(name, content, **source), target), word)
+
+
+def swap_words(job, word):
     for text in job.file.texts:
         text.result = _swapped(text.document, word)
     return job.write()

@@ -28,6 +28,7 @@ export type {
   BatchTranslateRequest,
   Detection,
   DetectRequest,
+  FileEntry,
   FileSentence,
   FileWarning,
   Hypothesis,

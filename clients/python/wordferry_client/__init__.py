@@ -6,6 +6,8 @@ from wordferry.v1.model_pb2 import Model, ModelState
 from wordferry.v1.tm_pb2 import Origin, Tm, TmFile, TmMatch, TmUse
 from wordferry.v1.translation_pb2 import (
     Detection,
+    EntryState,
+    FileEntry,
     FinishReason,
     PairScore,
     StreamTranslateResponse,
@@ -29,6 +31,8 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Detection",
+    "EntryState",
+    "FileEntry",
     "FileOptions",
     "FinishReason",
     "Link",

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from posixpath import commonpath, dirname, join
 
 from wordferry.projects.config import Files
 from wordferry.projects.spelling import FIELD, spellings, tag_of
@@ -37,11 +38,16 @@ _NEUTRAL = [
         (r"(.*(?<![^/])messages)(\.xlf)", rf"\1.{FIELD}\2"),
     )
 ]
+_SETTINGS = re.compile(r"(?<![^/])(?:mkdocs|_?config|package|_category_)\.\w+$")
+_STATED = re.compile(r'"Language: *([\w@-]+)')
 _HINT = re.compile(r"(?i)locale|i18n|l10n|intl|lang|translat|messages|strings|\.(?:arb|ftl|resw)$")
 
 
 def catalogues(root: Path, names: Sequence[str], source: str) -> Iterator[Files]:
-    own = [name for name in names if PurePosixPath(name).suffix in _ENDINGS]
+    own = [n for n in names if PurePosixPath(n).suffix in _ENDINGS and not _SETTINGS.search(n)]
+    if alone := _of_one_language(root, [name for name in own if name.endswith(".po")], source):
+        own = [name for name in own if not name.endswith((".po", ".pot"))]
+        yield alone
     spelled: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by pattern, and by tag
     for name in own:
         if found := _language_in(name):
@@ -52,6 +58,17 @@ def catalogues(root: Path, names: Sequence[str], source: str) -> Iterator[Files]
     for name in (name for name in own if name not in sources):
         layouts += filter(None, [_untranslated(root, name, source)])
     yield from _joined(layouts, own)
+
+
+def _of_one_language(root: Path, names: Sequence[str], source: str) -> Files | None:
+    """A project that is one translation, whose PO files name their language only inside."""
+    if all(map(_language_in, names)):
+        return None
+    stated = (_STATED.search(_head(root / name)) for name in names)
+    tags = {tag_of(found[1]) for found in stated if found} - {""}
+    if len(tags) != 1 or source in tags:
+        return None
+    return Files(join(commonpath([*map(dirname, names)]), "**/*.po"), "", [*tags])
 
 
 def _language_in(name: str) -> re.Match[str] | None:

@@ -23,7 +23,17 @@ _BUILT = {
     "_build",
     "_site",
 }
-_BUILT |= {"venv", "obj", "testdata", "fixtures", "__fixtures__", "test", "tests", "third_party"}
+_BUILT |= {
+    "venv",
+    "obj",
+    "testdata",
+    "fixtures",
+    "__fixtures__",
+    "test",
+    "tests",
+    "third_party",
+    "examples",
+}
 _BUILT_BESIDE = {"build": "build.gradle", "target": "pom.xml", "site": "mkdocs.yml"}
 
 
@@ -71,7 +81,11 @@ def _files(root: Path) -> Iterator[str]:
         }
         is_environment = "pyvenv.cfg" in files
         folders[:] = [
-            n for n in folders if not (n in _BUILT | built or n[0] == "." or is_environment)
+            n
+            for n in folders
+            if not (
+                n in _BUILT | built or n[0] == "." or "template" in n.split("_") or is_environment
+            )
         ]
         yield from (
             Path(top, name).relative_to(root).as_posix() for name in files if name[0] != "."
@@ -81,7 +95,7 @@ def _files(root: Path) -> Iterator[str]:
 def _table(files: Files, usual: Sequence[str], named: bool) -> Iterator[str]:
     """A file that is filled in place has only the languages that are there."""
     to = usual if named or not files.to else files.to
-    if "{lang}" in files.source:
+    if not (files.target or files.source.endswith(".xcstrings")):
         to = [tag for tag in to if tag in files.to]
     spelled = {tag: name for tag, name in files.languages.items() if tag in to}
     own = {"source": files.source, "target": files.target, "to": [*to] * ([*to] != [*usual])}

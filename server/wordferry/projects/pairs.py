@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from wordferry.base.errors import InputError, quoted
-from wordferry.projects.config import Files, Project
+from wordferry.projects.config import NAME, Files, Project
 from wordferry.projects.plan import files_in, filled
 from wordferry.projects.spelling import FIELD, is_android, spellings, tag_of
 from wordferry.text.documents.registry import FORMATS, SUFFIXES, format_by_name
@@ -67,7 +67,7 @@ class _Layout:
         self._names = names
         for language in self._to:
             for name in [*names, *others]:
-                kind = (files.format or format_by_name(name) or "text") * (name in names)
+                kind = (files.format or format_by_name(name) or "text") if name in names else ""
                 target = self._target(name, self._spelled(language))
                 yield Pair(folder / name, target, language, kind, files)
 
@@ -106,7 +106,11 @@ class _Layout:
         names = dict.fromkeys(name for name in readable if folder / name in found)
         if not names:
             raise InputError(f"The source {self._root / pattern} has no file to translate.")
-        return folder, names, [name for name in every if name not in names] * self._files.copy
+        return (
+            folder,
+            names,
+            [name for name in every if name not in names and name != NAME] * self._files.copy,
+        )
 
     def _is_ignored(self, folder: Path, name: str) -> bool:
         paths = (name, Path(os.path.relpath(folder / name, self._root)).as_posix())

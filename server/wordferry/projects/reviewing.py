@@ -63,7 +63,9 @@ class Run:
             state = "broken"
         elif "STALE_TRANSLATION" in codes:
             state = "stale"
-        elif "UNTRANSLATED" in codes and sides[0] and not sides[1].strip():
+        elif (
+            "UNTRANSLATED" in codes and sides[0][2:] and not sides[1].strip()
+        ):  # an ending may be empty
             state = "missing"
         elif state == "new" and (codes or (score is not None and score < DOUBTFUL)):
             state = "doubtful"

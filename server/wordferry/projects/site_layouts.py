@@ -59,9 +59,8 @@ class _Site:
 
     def beside(self, folder: str) -> Iterator[Files]:
         """A whole copy, for a generator that builds one language at a time."""
-        yield from self.files(
-            folder, f"{'docs' if folder == '.' else folder}-{FIELD}/{{name}}", True
-        )
+        target = f"_i18n/{FIELD}" if folder == "." else f"{folder}-{FIELD}"
+        yield from self.files(folder, f"{target}/{{name}}", copy=True)
 
 
 def sites(root: Path, names: Sequence[str], source: str) -> Iterator[Files]:
@@ -113,19 +112,8 @@ def _hugo(site: _Site) -> Iterator[Files]:
 
 
 def _jekyll(site: _Site) -> Iterator[Files]:
-    """A collection's translation lies inside it, where Jekyll still finds it."""
-    tops = {name.partition("/")[0] for name in site.pages(site.folder) if "/" in name}
-    for folder in sorted(
-        top for top in tops if top[0] == "_" and top not in ("_includes", "_layouts")
-    ):
-        yield from site.files(site.path(folder), site.path(folder, FIELD, "{name}"))
-    if any(
-        name[0] != "_" and not name.partition(".")[0].isupper() for name in site.pages(site.folder)
-    ):
-        for files in site.files(site.folder, site.path(FIELD, "{name}")):
-            yield replace(
-                files, ignore=["_*", "README.md", "CHANGELOG.md", "LICENSE.md", "vendor/"]
-            )
+    """Inside the site, a translation would take its source's permalink."""
+    yield from (replace(files, ignore=["_site/", "vendor/"]) for files in site.beside(site.folder))
 
 
 def _sphinx(site: _Site) -> Iterator[Files]:

@@ -11,8 +11,9 @@ from wordferry.text.icu import Choices
 _ARGUMENT = re.compile(
     r"""%% | ://[^\s"'<>{}%$]*+(?:%[0-9A-F]{2}[^\s"'<>{}%$]*+)*+
       | (?P<named> (?<!\d)%[A-Za-z_]\w{2,60}+% | \$[A-Za-z_]\w{0,60}+\$ | %\#@\w{1,60}+@
-          | (?<!\d)%\d(?![\d$.]|l{0,2}[sdf]) | \$\d(?![\d.,]) | \$t\([\w.:-]{1,100}+ | %<\w{1,60}> )
-      | (?: %(?: (?P<place>\d{1,2})\$ | \((?P<key>[\w.\[\]-]{1,60})\) ) | (?<!\d)% )
+          | \$t\([\w.:-]{1,100}+ | %<\w{1,60}> )
+      | (?P<numbered> (?<!\d)%\d(?![\d$]|\.\d|(?<!0)l{0,2}[sdf]) | \$\d(?![\d.,]?\d) )
+      | (?: %(?: (?P<place>\d{1,2})\$ | \((?P<key>[\w.\[\]-]{1,60})\) ) | (?<!\d)% | %(?=[sd]\b) )
         [-+0\#,]{0,2} \d{0,3} (?:\.\d{1,2})? (?:hh?|ll?|z)? (?P<type>[sSdiufFg@])
       | (?P<brace> \{\{ \s*+ -?\s*+ | %\{ | \{\s*+ ) (?P<name> \$?[\w.\[\]-]{0,60}+ ) \s*+
         (?: [,:!|][^{}]{0,100}+ )? \} (?P<twice>\})?
@@ -42,6 +43,8 @@ def mismatch(source: str, target: str, plural: bool = False) -> Mismatch | None:
             return Mismatch("Its plural or select is not well formed.", True)
     except NestingTooDeepError:
         return None
+    styles = {kind for _, kind in wanted}  # in Turkish, %5 is five percent
+    given = {n: own for n, own in given.items() if n[1] not in ("%", "$") or n[1] in styles}
     if plural and _differ_by_one(wanted, given):
         return None
     if unknown := [written for name, written in given.items() if name not in wanted]:
@@ -60,7 +63,9 @@ def _arguments(text: str) -> dict[tuple[str, str], str]:
     for part in _parts(text, 0, len(text), Choices(text), 0):
         for each in _ARGUMENT.finditer(_JAVA_CHOICE.sub(r"{\1}", part)):
             name = each["named"] or each["key"] or each["place"] or each["name"] or each["code"]
-            if not name and (each["type"] or each["brace"]):
+            if each["numbered"]:
+                found[each[0], each[0][0]] = each[0]
+            elif not name and (each["type"] or each["brace"]):
                 name = str(turn := turn + 1)
             kind = _TYPES.get(each["type"], each["type"]) or (each["brace"] or "").strip("- ")
             if name:

@@ -18,7 +18,7 @@ from wordferry.base.results import FileWarning, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents import messages, plurals
 from wordferry.text.documents.registry import FileFormat
-from wordferry.text.documents.review import Listed
+from wordferry.text.documents.review import Listed, is_sentence
 from wordferry.text.documents.source import Source
 from wordferry.text.documents.texts import Piece, Render, Text
 from wordferry.text.encoding import Decoded, decode
@@ -106,12 +106,17 @@ class File:
 
     @cached_property
     def previous(self) -> "File | None":
-        """The translation as it stands, unless it is only a copy of the source."""
-        source = self.source
-        if not source.previous.strip() or source.previous == source.content:
+        """The translation as it stands, unless it is only a copy that no review is to report."""
+        is_reported = self.source.revision.review and not self._kind.in_place
+        if not self.source.previous.strip() or (self.is_copied and not is_reported):
             return None
         earlier = self.standing()
         return earlier if earlier.text.strip() else None
+
+    @cached_property
+    def is_copied(self) -> bool:
+        """Whether its translation is the very same bytes."""
+        return self.source.previous == self.source.content
 
     def standing(self) -> "File":
         return self.sibling(f"The existing translation of {self.source.name}", self.source.previous)
@@ -140,10 +145,12 @@ class File:
         tag = normalize(code)
         return bool(tag and distance(tag, self.target) is not None)
 
-    @property
-    def keeps_language(self) -> bool:
-        """As from en to en-GB, where most sentences stay the same."""
-        return self.is_target(self.language or self.source.language or "en")
+    def is_left(self, repeated: str) -> bool:
+        """Whether a text that the target repeats is untranslated. From en to en-GB, none is."""
+        if self.is_target(self.language or self.source.language or "en"):
+            return False
+        is_all_left = self.is_copied and not self._kind.in_place
+        return is_sentence(repeated) or (is_all_left and any(map(str.isalpha, repeated)))
 
     def broken(self, offset: int, problem: str) -> BadFileError:
         return BadFileError(

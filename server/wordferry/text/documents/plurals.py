@@ -56,6 +56,11 @@ def category(key: str) -> str:
     return name if (name := key.rpartition("_")[2]) in CATEGORIES else ""
 
 
+def is_small(key: str) -> bool:
+    """Whether it names a form whose number may be spelled out."""
+    return category(key) in CATEGORIES[:3]
+
+
 def form_for(
     forms: Mapping[str, str], numbers: Sequence[int], category: str = ""
 ) -> tuple[str, str]:

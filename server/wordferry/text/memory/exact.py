@@ -1,7 +1,6 @@
 """Finds the pair that a text is, but for its tags, placeholders and numbers."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from itertools import islice
 from wordferry.base.errors import InputError
 from wordferry.base.results import Match, Span
 from wordferry.base.threads import checkpoint
+from wordferry.text.arguments import mismatch
 from wordferry.text.documents import plurals
 from wordferry.text.flow import SourceSentence, extent
 from wordferry.text.glossary import Glossary
@@ -28,12 +28,6 @@ _MOST_TRIED = 8  # pairs, for one text
 _MOST_READ = 2048  # pairs whose templates a call keeps
 _MOST_SENTENCES = 64  # of a pair that is taken apart
 _LOPSIDED = 2.0  # how far a sentence's growth may differ from that of its pair
-_ARGUMENT = re.compile(
-    r"%%|(?<!\d)%(\d{1,2}\$|\([\w.]{1,60}\))?[-+0#]?\d{0,3}(?:\.\d)?l{0,2}([sdifu@])"
-    r"|(?<!\d)%(\d)(?![\d$])|\{\{?\s?([\w.]{1,60})\s?(?::[^{}]{0,20})?\}"
-)
-_POSITION = re.compile(r"%\d{1,2}\$")  # which a translator may add to a whole string's arguments
-_ICU = re.compile(r",\s*(?:plural|select|selectordinal)\s*,")
 _LINE_BREAK = re.compile(r"[ \t]*+[\r\n]\s*")
 
 _Named = tuple[str, Pair]  # with its memory's name
@@ -65,9 +59,7 @@ class ExactFinder:
         text, written = document.text, (document.original or document.text).strip()
         found = [(each.name, pair) for each in self.indexes for pair in each.written_as(written)]
         for name, pair in self._ranked(found, document):
-            if self._is_usable(
-                written, pair, _POSITION.sub("%", pair.source), _POSITION.sub("%", pair.target)
-            ):
+            if self._is_usable(written, pair, pair.target):
                 start = len(text) - len(text.lstrip())
                 recalled = Recalled((start, len(text.rstrip())), _lined(pair.target, written))
                 return Matches((Match(written, pair.target, 1.0, name, pair.context),), recalled)
@@ -88,7 +80,7 @@ class ExactFinder:
         for name, pair in islice(ranked, 3 * _MOST_TRIED):
             for source, target in self._sides(pair, document.format):
                 own = self._recalled(asked, span, source, target)
-                if own and self._is_usable(text, pair, _text(source), _text(target)):
+                if own and self._is_usable(text, pair, _text(target)):
                     same = _text(source).split() == _text(asked).split()
                     match = Match(
                         _text(source), _text(target), 1.0 if same else NEARLY, name, pair.context
@@ -116,17 +108,9 @@ class ExactFinder:
         fitting = [named for named in dict.fromkeys(reversed(found)) if fits(named[1])]
         return sorted(fitting, key=rank, reverse=True) if fitting[1:] else fitting
 
-    def _is_usable(self, text: str, pair: Pair, source: str, target: str) -> bool:
+    def _is_usable(self, text: str, pair: Pair, target: str) -> bool:
         """Not if it would break a program's string, or lacks a term that the call demands."""
-        wanted, given = _arguments(source), _arguments(target)
-        may_spell_out = plurals.category(pair.context) in ("zero", "one", "two")
-        if not (given == wanted or (may_spell_out and given < wanted) or _ICU.search(text)):
-            return False
-        if (
-            given == wanted
-            and _in_turn(source) != _in_turn(target)
-            and not _POSITION.search(pair.target)
-        ):
+        if mismatch(pair.source, pair.target, plurals.is_small(pair.context)):
             return False
         terms = self.glossary.find(text, 0, len(text), self.languages[0])
         written = self._stems(target) if terms else ""
@@ -189,17 +173,6 @@ def _template(sentences: Sequence[SourceSentence]) -> Template:
 
 def _text(template: Template) -> str:
     return "".join([part if isinstance(part, str) else part.written for part in template.parts])
-
-
-def _arguments(text: str) -> Counter[tuple[str, ...]]:
-    """One with a name may come any number of times."""
-    found = [each for each in _ARGUMENT.findall(text) if any(each)]
-    return Counter([*(each for each in found if not each[0] and each[1]), *dict.fromkeys(found)])
-
-
-def _in_turn(text: str) -> list[str]:
-    """The types of the arguments that are taken in their order."""
-    return [kind for name, kind, *_ in _ARGUMENT.findall(text) if kind and not name]
 
 
 def _lined(target: str, source: str) -> str:

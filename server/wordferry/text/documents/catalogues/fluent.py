@@ -74,14 +74,13 @@ class Fluent(Lines):
         sides = [dict(_parts(each.node)) for each in (entry, translated)]
         source, target = ("".join(f"{{.{name or 'value'}}}" for name in side) for side in sides)
         yield Pair(source, target + " ")
-        every = "".join(map(patterns.variables, sides[0].values()))
-        for name in sides[0].keys() & sides[1].keys():
-            source, target = (patterns.variables(side[name]) + " " for side in sides)
-            yield (
-                Pair(source, target)
-                if target.count("{") <= source.count("{")
-                else Pair(every, every + target)
-            )
+        known = {each for pattern in sides[0].values() for each in patterns.variables(pattern)}
+        for name in filter(sides[1].__contains__, sides[0]):
+            shown = [
+                each for each, is_shown in patterns.variables(sides[0][name]).items() if is_shown
+            ]
+            given = patterns.variables(sides[1][name])
+            yield Pair("".join([*shown, *known & given.keys()]), "".join(given) + " ")
 
     def shown(self, text: str) -> str:
         return text.strip()

@@ -40,15 +40,25 @@ def as_message(pattern: ast.Pattern) -> str:
     return "" if _selects(pattern.elements) else _Words(pattern.elements).text
 
 
-def variables(pattern: ast.Pattern) -> str:
-    names = list[str]()
+def variables(pattern: ast.Pattern) -> dict[str, bool]:
+    """Each as {$name}, with whether it is shown, and does not only select."""
+    names: dict[str, bool] = {}
 
     class Finder(Visitor):
+        is_shown = True
+
+        def visit_SelectExpression(self, node: ast.SelectExpression) -> None:
+            self.is_shown = False
+            self.visit(node.selector)
+            self.is_shown = True
+            self.visit(node.variants)
+
         def visit_VariableReference(self, node: ast.VariableReference) -> None:
-            names.append(f"{{${node.id.name}}}")
+            name = f"{{${node.id.name}}}"
+            names[name] = self.is_shown or names.get(name, False)
 
     Finder().visit(pattern)
-    return "".join(dict.fromkeys(names))
+    return names
 
 
 class Translation:
@@ -152,7 +162,7 @@ class _Words:
     def written(self, text: str) -> str:
         def spelled(found: re.Match[str]) -> str:
             if found[1]:
-                return self._placeables.get(found[1], found[1])
+                return self._placeables.get(found[1], f'{{ "{found[0]}" }}')
             return f'{found[0][:-1]}{{ "{found[0][-1]}" }}'
 
         return _SPECIAL.sub(spelled, text)

@@ -22,6 +22,9 @@ def check_language(target: Catalogue, record: Record | None) -> None:
         other, sure = record.language, "is"
     else:
         other, sure = foreign_language(unknown, file.target), "seems to be"
+        asked = target.source.file.source
+        if asked.revision.review and other == asked.language.partition("-")[0]:
+            return  # it is hardly translated yet
     if other and written and not file.is_target(other):
         raise BadFileError(
             f"{file.source.name} {sure} in {other}, and not in {file.target}, so it is left as it "

@@ -18,7 +18,16 @@ class Lines(Catalogue):
 
     def read(self) -> Entry:
         hide_repeats(entries := self.entries())
-        return Entry(Kind.GROUP, "", 0, len(self.text), children=entries)
+        opening = self._above(entries[0]) if entries else -1
+        return Entry(Kind.GROUP, "", 0, len(self.text), children=entries, opening=opening)
+
+    def _above(self, entry: Entry) -> int:
+        """The end of the text before its comments. The file's first comments stay first."""
+        starts, own = self.file.line_starts, self.file.line(entry.start) - 1
+        line = own
+        while line and self.comment.fullmatch(self.text[starts[line - 1] : starts[line]].strip()):
+            line -= 1
+        return len(self.text[: starts[line or own]].rstrip()) or -1
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if entry.value[0] == entry.value[1]:  # so it may lack its sign too

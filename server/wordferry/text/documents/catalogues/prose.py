@@ -28,7 +28,7 @@ def is_prose(key: str, value: str) -> bool:
     """A word in lower case is a name only under a key such as `icon`, and if it is not that key."""
     if len(value) > _LONGEST:
         return True
-    if key in _BUNDLE_NAMES or _CODE.fullmatch(value):
+    if (key in _BUNDLE_NAMES and not re.search(r" [a-z]", value)) or _CODE.fullmatch(value):
         return False
     words = " ".join(_WORDS.findall(key)).lower()
     is_name = _IDENTIFIER.fullmatch(value) and value != words.rpartition(" ")[2]

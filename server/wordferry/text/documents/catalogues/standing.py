@@ -7,10 +7,11 @@ from wordferry.base.results import EntryState, WarningCode
 from wordferry.text.arguments import Mismatch, mismatch
 from wordferry.text.documents import plurals
 from wordferry.text.documents.catalogues.entries import Catalogue, Draft, Entry, Kind
+from wordferry.text.documents.catalogues.prose import is_prose
 from wordferry.text.documents.catalogues.record import Note, digest
 from wordferry.text.documents.file import Edit, File
 from wordferry.text.documents.messages import is_pattern, quotes_an_argument
-from wordferry.text.documents.review import REPEATED, STALE, Listed, Problem, is_sentence
+from wordferry.text.documents.review import REPEATED, STALE, Listed, Problem
 
 _EMPTY = (
     WarningCode.UNTRANSLATED,
@@ -44,7 +45,7 @@ class Standing:
         """Warns of an entry, or makes it a person's. What would break a program always stands."""
         address = self._target.address(item, key)
         note.accepted = old.accepted * is_accepted(item, found, old)
-        doubts = [] if note.accepted else [*self._doubts(item, found, note)]
+        doubts = [] if note.accepted else [*self._doubts(item, found, key, note)]
         faults = [*self._mismatches(item, found, key)] * (not note.ours)
         omissions = [each for each in faults if not each.breaks]
         state = EntryState.KEPT
@@ -100,16 +101,16 @@ class Standing:
         source = self._target.shown(item.text)
         if found.kind is not Kind.TEXT or source != self._target.shown(found.translation):
             return False
-        return not self._file.keeps_language and is_sentence(source)
+        return self._file.is_left(source)
 
-    def _doubts(self, item: Entry, found: Entry, note: Note) -> Iterator[Problem]:
+    def _doubts(self, item: Entry, found: Entry, key: str, note: Note) -> Iterator[Problem]:
         if note.ours:
             yield from noted_problems(note)
         elif (self._target.has_gap(found) and found.kind is item.kind) or not found.translation:
             yield _EMPTY
         elif note.stale:
             yield STALE
-        elif self._asked.review and self.is_copy(item, found):
+        elif self._asked.review and self.is_copy(item, found) and is_prose(key, item.text):
             yield REPEATED
         elif self._asked.review and self._target.is_flagged(found):
             yield _FLAGGED
@@ -120,7 +121,7 @@ class Standing:
         for source, target, context, _ in self._target.compared(item, found, key):
             if is_pattern(source) or not target:
                 continue
-            if own := mismatch(source, target, plurals.category(context) in ("zero", "one", "two")):
+            if own := mismatch(source, target, plurals.is_small(context)):
                 yield own
             elif quotes_an_argument(source, target) and self._target.source.is_icu:
                 yield Mismatch("An apostrophe hides its placeholder. Write it twice.", True)

@@ -454,9 +454,7 @@ def _in_place(source: Catalogue) -> File | None:
     """A file that is its own target, once a record tells whose its translations are."""
     file = source.file
     is_own = not source.language or file.is_target(source.language)
-    if not (source.bilingual and is_own and file.source.record):
-        return None
-    if file.source.previous != file.source.content:
+    if not (source.bilingual and is_own and file.source.record and file.is_copied):
         return None
     for leaf in (leaf for leaf in source.root.leaves() if leaf.kind is Kind.TEXT):
         leaf.translation, leaf.approved = "", False

@@ -48,6 +48,10 @@ class Values(Catalogue):
         entries = [child for child in named if child.has_text]
         if all(any(c.name == "message" and not c.nests for c in e.children) for e in entries):
             notes += [c for entry in entries for c in entry.children if c.name in _BROWSER_NOTES]
+        for item in top.children if top.kind is Kind.LIST else ():  # as Hugo and go-i18n have them
+            own = {child.name: child for child in item.children}
+            if "id" in own and own.keys() & {"translation", "other"}:
+                notes += [own[name] for name in ("id", "description") if name in own]
         for leaf in (leaf for note in notes for leaf in note.leaves()):
             leaf.kind, leaf.text = Kind.SETTING, self.text[slice(*leaf.value)]
 

@@ -83,11 +83,11 @@ class StringCatalog(Catalogue):
         return self.compared(entry, translated, key) if translated.approved else iter(())
 
     def compared(self, entry: Entry, translated: Entry, key: str) -> Iterator[Pair]:
-        """A translation may have variations that its source lacks, but for substitutions."""
+        """A translation may have variations that its source lacks, and its own substitutions."""
         sources, targets = (
             dict(_units(json.loads(e))) for e in (entry.text, translated.translation)
         )
-        if ("substitutions" in entry.text) != ("substitutions" in translated.translation):
+        if '"substitutions":' in entry.text + translated.translation:
             return
         for path, target in targets.items():
             form = plurals.category(path[-1]) if path else ""

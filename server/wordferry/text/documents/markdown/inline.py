@@ -81,7 +81,7 @@ class Paragraph:
                 written = re.sub(r"\n", lambda _: next(breaks, " "), written)
                 if inline.escaped:
                     written = re.sub(rf"\\.|([{re.escape(inline.escaped)}])", _escaped, written)
-                if inline.in_html:
+                if "\\" in written:
                     written = _ESCAPE.sub(self._as_entity, written)
                 if fresh and inline.env["mdx"]:
                     written = _MODULE.sub(lambda found: f"&#{ord(found[0])};", written)
@@ -93,8 +93,10 @@ class Paragraph:
         return text if self._inline.env["mdx"] else masked(text)
 
     def _as_entity(self, escape: re.Match[str]) -> str:
+        """Python-Markdown has fewer escapes than CommonMark."""
         is_own = self._spellings.get(ord(escape[1])) == escape[0]
-        return escape[0] if is_own else _ENTITIES.get(escape[1], f"&#{ord(escape[1])};")
+        is_read = is_own or not (self._inline.in_html or escape[1] in "<&~$:=")
+        return escape[0] if is_read else _ENTITIES.get(escape[1], f"&#{ord(escape[1])};")
 
     def _spelled(self, piece: Piece, careful: int) -> str:
         if isinstance(piece, Code):

@@ -2,6 +2,7 @@
 
 import re
 
+from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_inline import StateInline
 
 from wordferry.text.documents.markdown.jsx import scanner_of
@@ -20,6 +21,9 @@ _KEPT = re.compile(
     re.VERBOSE,
 )
 _MARKED = re.compile(r"(?<![=^\w])(==|\^\^)(?=[^\s=^])[^\n]{1,300}?(?<=[^\s=^])\1")
+# Links that only Python-Markdown reads.
+_SPACED_LINK = re.compile(r"\[([^\[\]]{1,200}+)\]\s\[([^\[\]]{1,200}+)\](?![\[(])")
+_BEFORE_FOOTNOTE = re.compile(r"\[([^\[\]]{1,200}+)\](?=\[\^)")
 _NESTING = {OPEN: 1, CLOSE: -1}
 
 
@@ -37,10 +41,15 @@ def extension(state: StateInline, silent: bool) -> bool:
     elif src[at] == "<":
         kind, end = "html_inline", tag.end if (tag := scanner.tag(at)) else 0
     elif at in scanner.closers:
-        kind, nesting, end = "pair", -1, at + 2
+        kind, nesting, end = "pair", -1, scanner.closers[at]
+    elif (found := _SPACED_LINK.match(src, at)) and _is_defined(state, found[2], found[1]):
+        kind, nesting, end = "pair", 1, at + 1
+        scanner.closers[found.end(1)] = found.end()
+    elif (found := _BEFORE_FOOTNOTE.match(src, at)) and _is_defined(state, found[1]):
+        end = found.end()
     elif found := _MARKED.match(src, at):
         kind, nesting, end = "pair", 1, at + 2
-        scanner.closers.add(found.end() - 2)
+        scanner.closers[found.end() - 2] = found.end()
     elif found := _KEPT.match(src, at):
         end = found.end()
     if not 0 < end <= state.posMax:
@@ -50,3 +59,8 @@ def extension(state: StateInline, silent: bool) -> bool:
         token.content, token.meta["nesting"] = src[at:end], nesting
     state.pos = end
     return True
+
+
+def _is_defined(state: StateInline, label: str, but_not: str = "") -> bool:
+    known = state.env.get("references", ())
+    return normalizeReference(label) in known and normalizeReference(but_not) not in known

@@ -46,7 +46,7 @@ class Scanner:
     """It remembers what it has found, so that no text is read once for each brace."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.closers = text, set[int]()  # the second, of pairs of signs
+        self.text, self.closers = text, dict[int, int]()  # the ends of those that are due
         self._ends: dict[int, int] = {}
         self._elements: dict[str, dict[int, int]] = {}
 

@@ -34,7 +34,7 @@ def read_blocks(file: File, text: str, is_mdx: bool) -> tuple[list[Token], Env]:
     """The content of each block is left unparsed. A label may be defined in another file."""
     text = LINE_END.sub("\n", text)
     env: Env = {"file": file, "mdx": is_mdx, "last_comment": text.rfind("-->")}
-    env |= {"in_html": False, "html_lines": set()}
+    env |= {"in_html": False, "in_list": False, "html_lines": set()}
     tokens = _parser(4 * _DEEPEST).parse(text, env)
     for label in _LABEL.findall(text):
         unknown = {"href": "", "title": ""}
@@ -84,7 +84,11 @@ def _limit(state: StateBlock, first: int, last: int, silent: bool) -> bool:
     # In MDX, and up to the blank line after a tag, indentation makes no code.
     env["in_html"] &= not (first and state.isEmpty(first - 1))
     env["html_lines"].update([first] * env["in_html"])
-    state._code_enabled = not (env["mdx"] or env["in_html"])
+    # Nor in MkDocs, where four spaces continue a list however wide its marker is.
+    if not state.level:
+        follows = env["in_list"] or (state.tokens and state.tokens[-1].type.endswith("list_close"))
+        env["in_list"] = bool(follows) and 4 <= state.sCount[first] < 8
+    state._code_enabled = not (env["mdx"] or env["in_html"] or env["in_list"])
     return False
 
 

@@ -48,6 +48,10 @@ class Block:
     def key(self) -> str:
         return Note(self.digest).key
 
+    @property
+    def prose(self) -> Iterator[str]:
+        return (flow.text for text in self.texts for flow in text.document.flows)
+
     @cached_property
     def digest(self) -> str:
         return joined_digest([line.digest for line in self.lines])
@@ -61,7 +65,9 @@ class Block:
     def note(self, ours: bool) -> Note:
         """As if the target repeated it."""
         digests = [line.digest for line in self.lines]
-        return Note(self.digest, self.sketch, self.width, digests, ours, variant=self.variant)
+        made = Note(self.digest, self.sketch, self.width, digests, ours)
+        made.is_prose, made.variant = bool(self.texts), self.variant
+        return made
 
 
 def lines_of(text: str, cuts: re.Pattern[str] | None) -> list[Line]:

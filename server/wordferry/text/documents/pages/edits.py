@@ -47,7 +47,7 @@ def claim_lines(notes: Sequence[Note], lines: Sequence[Line]) -> list[Note]:
 
 def _shared_out(notes: Sequence[Note], lines: Sequence[Line]) -> Iterator[Note]:
     """By paragraphs, and inside each by its items. What is left over is a person's own."""
-    paragraphs = _grouped(notes, lambda n: n.gap == 2), _grouped(lines, lambda n: n.width == 2)
+    paragraphs = grouped(notes, lambda n: n.gap == 2), grouped(lines, lambda n: n.width == 2)
     for own, theirs in _side_by_side(*paragraphs):
         sizes = [len(note.digests) for note in own]
         if len(own) == 1:
@@ -56,12 +56,12 @@ def _shared_out(notes: Sequence[Note], lines: Sequence[Line]) -> Iterator[Note]:
             for note, end in zip(own, accumulate(sizes), strict=True):
                 yield _with(note, theirs[end - len(note.digests) : end])
         else:
-            items = _grouped(theirs, lambda line: line.shape != _PLAIN)
+            items = grouped(theirs, lambda line: line.shape != _PLAIN)
             for one, item in _side_by_side([[note] for note in own], items):
                 yield _with(one[0] if one else Note(), item)
 
 
-def _grouped(items: Sequence[_Item], opens: Callable[[_Item], bool]) -> list[list[_Item]]:
+def grouped(items: Sequence[_Item], opens: Callable[[_Item], bool]) -> list[list[_Item]]:
     groups: list[list[_Item]] = []
     for item in items:
         groups += [[]] * (not groups or opens(item))

@@ -12,8 +12,8 @@ from wordferry.base.results import WarningCode
 from wordferry.text.documents.catalogues.record import digest
 from wordferry.text.documents.review import Problem
 
-_FLAGS = {"ours": "o", "stale": "s", "accepted": "a"}
-_BLOCK = r"^[osa]{0,3}[012](?::[0-9a-f]{0,40}){4}:[0-9a-f,]*$"
+_FLAGS = {"ours": "o", "stale": "s", "accepted": "a", "is_prose": "p"}
+_BLOCK = r"^[osap]{0,4}[012](?::[0-9a-f]{0,40}){4}:[0-9a-f,]*$"
 
 
 class Line(NamedTuple):
@@ -45,6 +45,7 @@ class Note:
     ours: bool = False
     stale: bool = False
     accepted: bool = False
+    is_prose: bool = False
     was: str = ""  # the source that a stale one translates
     variant: str = ""
     problems: Sequence[Problem] = ()  # of our translation
@@ -91,7 +92,9 @@ def read_notes(written: str) -> tuple[str, list[Note] | None]:
     for block in record.blocks:
         marks, source, was, variant, sketch, digests = block.split(":")
         note = Note(source, sketch, int(marks[-1]), [*filter(None, digests.split(","))])
-        note.ours, note.stale, note.accepted = (sign in marks for sign in _FLAGS.values())
+        note.ours, note.stale, note.accepted, note.is_prose = (
+            sign in marks for sign in _FLAGS.values()
+        )
         warnings = record.warnings.get(source, ()) if note.ours else ()
         note.problems = [(codes.get(c, WarningCode.UNTRANSLATED), words) for c, words in warnings]
         note.was, note.variant = was, variant

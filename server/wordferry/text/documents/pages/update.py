@@ -5,7 +5,7 @@ source and the target: it has each block's source, and the lines that stood for 
 is never parsed, and a person may change it in any way.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,8 @@ from wordferry.base.threads import checkpoint
 from wordferry.text.detection import foreign_language
 from wordferry.text.documents.file import LINE_END, File, Write, edited
 from wordferry.text.documents.pages.blocks import Block, blocks_of, lines_of
-from wordferry.text.documents.pages.edits import claim_lines, differing_runs
+from wordferry.text.documents.pages.edits import claim_lines, grouped
+from wordferry.text.documents.pages.pairing import partners_of
 from wordferry.text.documents.pages.record import Line, Note, read_notes, write_notes
 from wordferry.text.documents.review import REPEATED, STALE, Listed, Problem, is_sentence
 
@@ -29,7 +30,6 @@ _LACKING = (
     WarningCode.STALE_TRANSLATION,
     "Nothing in the translation seems to stand for this. A person wrote the page, so it is kept.",
 )
-_MOST_COMPARED = 10_000  # pairs of blocks, in one changed run
 
 
 @dataclass(slots=True, eq=False)
@@ -51,6 +51,7 @@ class _Update:
         self._file, self._asked = file, file.source.revision
         self._target = file.previous
         self._lines = lines_of(self._target.text, file.cuts) if self._target else []
+        self._has_lines = bool(self._target and LINE_END.search(self._target.text))
         self._blocks = blocks_of(file)
         notes = self._notes(self._target) if self._target else []
         self._parts = [*self._merged(notes)]
@@ -89,7 +90,7 @@ class _Update:
                 "as it is. Name another place, or pass --force to replace it."
             )
         claimed = claim_lines(notes or [b.note(not b.texts) for b in self._blocks], self._lines)
-        prose = {block.digest for block in self._blocks if self._is_sentence(block)}
+        prose = {block.digest for block in self._blocks if any(map(is_sentence, block.prose))}
         for note in claimed if notes is None else ():
             note.stale = not note.lines and note.source in prose
         return claimed
@@ -100,8 +101,10 @@ class _Update:
 
     def _merged(self, notes: Sequence[Note]) -> Iterator[_Part]:
         """In the source's order. What it lacks stays after the block that it followed."""
-        partners, following, last = _partners(self._blocks, notes), defaultdict(list), None
+        partners, following, last = partners_of(self._blocks, notes), defaultdict(list), None
         paired = {*partners.values()}
+        for note in _around_orphans(notes, paired):
+            note.source, note.ours = "", False
         for note in notes:
             if note in paired:
                 last = note
@@ -147,11 +150,8 @@ class _Update:
         return self._asked.redo_copies and self._is_repeated(block, old) and not is_judged
 
     def _is_repeated(self, block: Block, old: Note) -> bool:
-        is_copy = old.is_copy and not (old.ours or old.accepted or self._file.keeps_language)
-        return is_copy and self._is_sentence(block)
-
-    def _is_sentence(self, block: Block) -> bool:
-        return any(is_sentence(flow.text) for t in block.texts for flow in t.document.flows)
+        is_copy = old.is_copy and not (old.ours or old.accepted)
+        return is_copy and any(map(self._file.is_left, block.prose))
 
     def _own(self, note: Note) -> _Part:
         if note.source:
@@ -208,53 +208,15 @@ class _Update:
         return self._for_target(max(own, key=Line.width_of, default="\n\n"))
 
     def _for_target(self, text: str) -> str:
-        return LINE_END.sub(self._target.newline, text) if self._target else text
+        target = self._target
+        return LINE_END.sub(target.newline, text) if target and self._has_lines else text
 
 
-def _partners(blocks: Sequence[Block], notes: Sequence[Note]) -> dict[Block, Note]:
-    """Those with the same source, in order and then moved; and then those that have changed."""
-    known = [note for note in notes if note.source]
-    partners: dict[Block, Note] = {}
-    runs = []
-    for same, old, new in differing_runs([n.source for n in known], [b.digest for b in blocks]):
-        if same:
-            partners.update(zip(blocks[new], known[old], strict=True))
-        else:
-            runs.append((known[old], blocks[new]))
-    loose: defaultdict[str, deque[Note]] = defaultdict(deque)
-    for note in [
-        *(n for old_ones, _ in runs for n in old_ones),
-        *(n for n in notes if not n.source),
-    ]:
-        loose[note.source or note.was].append(note)
-    for block in (block for _, new_ones in runs for block in new_ones if block.texts):
-        if loose[block.digest]:
-            partners[block] = loose[block.digest].popleft()
-    taken = {*partners.values()}
-    for old_ones, new_ones in runs:
-        checkpoint()
-        rest = [n for n in old_ones if n not in taken], [b for b in new_ones if b not in partners]
-        partners.update(_alike(*rest))
-    return partners
-
-
-def _alike(notes: Sequence[Note], blocks: Sequence[Block]) -> Iterator[tuple[Block, Note]]:
-    """By the words that they share, and what is left by its place among those of its shape."""
-    taken = set[object]()
-    if 1 < len(notes) * len(blocks) <= _MOST_COMPARED:
-        pairs = ((note.likeness(block.sketch), block, note) for block in blocks for note in notes)
-        for likeness, block, note in sorted(pairs, key=lambda pair: -pair[0]):
-            if likeness and taken.isdisjoint((block, note)):
-                taken.update((block, note))
-                yield block, note
-    old, new = [n for n in notes if n not in taken], [b for b in blocks if b not in taken]
-    if len(old) == len(new) == 1:
-        yield new[0], old[0]
-        return
-    shapes = {k: [*own] for k, own in groupby(sorted(new, key=_shape), _shape)}
-    for shape, own in groupby(sorted(old, key=_shape), _shape):
-        yield from zip(shapes.get(shape, ()), own, strict=False)
-
-
-def _shape(each: Block | Note) -> str:
-    return each.sketch[:2]
+def _around_orphans(notes: Sequence[Note], paired: set[Note]) -> Iterator[Note]:
+    """The tags and markers that a person's paragraph needs, once all of it has left the source."""
+    for is_paired, run in groupby(notes, paired.__contains__):
+        for group in () if is_paired else grouped([*run], lambda note: note.gap == 2):
+            if any(
+                note.source and note.lines and not (note.ours or note.is_copy) for note in group
+            ):
+                yield from (note for note in group if note.ours and not note.is_prose)
