@@ -250,8 +250,8 @@ _OTHERS = {
     '<a><p>A cat <i k="v">cat</i>&amp;<br/></p><pre>A cat.</pre><![CDATA[cat]]><?p i?></a>',
     "b.json": '{"a": "A {g, select, f {# {n, plural, offset:1 =1 {cat} other {# \'#\'}}} '
     'other {cat}} cat %d {m, selectordinal, one {#st} other {#th cat}}", // c\n "b": "%d/%m"}',
-    "a.xcstrings": '{"sourceLanguage": "en", "strings": {"A cat": {}, "b": {"localizations": {"en": '
-    '{"variations": {"plural": {"one": {"stringUnit": {"state": "new", "value": "%lld cat"}}, '
+    "a.xcstrings": '{"sourceLanguage": "en", "strings": {"A cat": {}, "b": {"localizations": '
+    '{"en": {"variations": {"plural": {"one": {"stringUnit": {"state": "new", "value": "%lld cat"}}, '
     '"other": {"stringUnit": {"value": "%lld cat too"}}}}}}}, '
     '"cat": {"shouldTranslate": false}}}',
     "a.docx": '<w:document xmlns:w="w"><w:p><w:pPr><w:jc/></w:pPr>'

@@ -10,7 +10,7 @@ export { AlignmentMethod, Symmetrization } from "./generated/wordferry/v1/alignm
 export { WarningCode } from "./generated/wordferry/v1/common.js";
 export { ModelState } from "./generated/wordferry/v1/model.js";
 export { Origin, TmUse } from "./generated/wordferry/v1/tm.js";
-export { FinishReason, TextFormat } from "./generated/wordferry/v1/translation.js";
+export { EntryState, FinishReason, TextFormat } from "./generated/wordferry/v1/translation.js";
 
 export type { Alignment, AlignRequest, Link, Word } from "./generated/wordferry/v1/alignment.js";
 export type { Span, Warning } from "./generated/wordferry/v1/common.js";

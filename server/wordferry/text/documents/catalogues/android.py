@@ -95,6 +95,7 @@ class Android(Elements):
             entry.children = [
                 self._string(item.attributes.get("quantity", str(index)), item)
                 for index, item in enumerate(node.named("item"))
+                if "quantity" in item.attributes or node.name != "plurals"
             ]
             hide_repeats(entry.children)
         if "product" in node.attributes:

@@ -30,6 +30,8 @@ class Fluent(Lines):
 
     def entries(self) -> Sequence[Entry]:
         entries = []
+        if self.file.newline == "\r":
+            raise self.file.broken(0, "its lines end in CR alone, and Fluent needs LF or CRLF")
         try:
             body = _Parser().parse(self.text).body
         except RecursionError:

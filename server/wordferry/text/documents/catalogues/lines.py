@@ -23,11 +23,13 @@ class Lines(Catalogue):
 
     def _above(self, entry: Entry) -> int:
         """The end of the text before its comments. The file's first comments stay first."""
-        starts, own = self.file.line_starts, self.file.line(entry.start) - 1
-        line = own
-        while line and self.comment.fullmatch(self.text[starts[line - 1] : starts[line]].strip()):
-            line -= 1
-        return len(self.text[: starts[line or own]].rstrip()) or -1
+        comments = [found.span() for found in self.comment.finditer(self.text, 0, entry.start)]
+        start = entry.start
+        for first, end in reversed(comments):
+            if len(LINE_END.findall(self.text, end, start)) > 1:
+                return end
+            start = first
+        return comments[-1][1] if comments else -1
 
     def put(self, entry: Entry, draft: Draft) -> Iterator[Edit]:
         if entry.value[0] == entry.value[1]:  # so it may lack its sign too

@@ -14,7 +14,7 @@ from wordferry.text.icu import Choices
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
-_KEY = re.compile(r"(?s)[ \t\f]*+((?:[^\s:=\\]|\\.)*+)[ \t\f]*+[:=]?[ \t\f]*+")
+_KEY = re.compile(r"(?s)[ \t\f]*+((?:[^ \t\f\r\n:=\\]|\\.)*+)[ \t\f]*+[:=]?[ \t\f]*+")
 _ARGUMENT = re.compile(r"(?<!\$)\{\d++\s*+[,}]")
 _CHOICE = re.compile(r"\{(\d{1,2}),\s*+choice\s*+,((?:[^{}]|\{[^{}]*+\})++)\}")
 _BRANCH = re.compile(r"(?s)(\s*+[-\d.∞]++\s*+[#<≤])(.*)")

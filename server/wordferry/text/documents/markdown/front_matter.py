@@ -15,7 +15,7 @@ _PROSE_KEYS = re.compile(
     r"|(?:sidebar|pagination)_label"
 )
 _FENCED = re.compile(
-    r"(?sm)(---|\+\+\+)[ \t]*+(?:\r\n?|\n)(.*?)(?<![^\r\n])(?:\1|\.\.\.)[ \t]*+\r?$"
+    r"(?sm)(---|\+\+\+)[ \t]*+(?:\r\n?|\n)(.*?)(?<![^\r\n])(?:\1|\.\.\.)[ \t]*+(?![^\r\n])"
 )
 _JSON = re.compile(r'(?sm)\{\s*+"\w++"\s*+:.*?^\}')
 _TOML = re.compile(

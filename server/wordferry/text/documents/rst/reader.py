@@ -6,6 +6,7 @@ from functools import partial
 
 from docutils.utils import column_width
 
+from wordferry.base.errors import BadFileError
 from wordferry.base.results import WarningCode
 from wordferry.text.documents.file import LINE_END, Edit, File, Write, edited
 from wordferry.text.documents.rst.blocks import Found, Sort, read_blocks
@@ -31,6 +32,8 @@ def read(file: File) -> Write:
         file.edits += _Reader(file, file.text, names, None).edits()
     except RecursionError:
         raise file.broken(0, "its blocks are nested too deep") from None
+    except ValueError as error:  # such as a list's number with thousands of digits
+        raise BadFileError(f"{file.source.name}: docutils cannot read it: {error}.") from None
     return file.write
 
 
