@@ -195,3 +195,14 @@ def test_the_library_translates_files_and_fills_a_po_in_place(server, tmp_path):
     assert (page.path.read_text(), page.warnings) == ("Das *Gebäude*.\n", [])
     assert text.path.read_text().startswith("Das Gebäude.\n")
     assert "line 2: warning" in text.warnings[0]
+
+
+def test_a_pages_place_says_how_its_headings_keep_their_ids(project):
+    docusaurus = "i18n/{lang}/docusaurus-plugin-content-docs/current/{name}"
+    targets = {docusaurus: r"\{#the-old-door}", "content/{lang}/{name}": " {#the-old-door}"}
+    tables = (f'[[files]]\nsource = "docs/more.md"\ntarget = "{each}"\n' for each in targets)
+    project.write({"wordferry.toml": 'to = "de"\n' + "".join(tables), "hugo.toml": ""})
+    project.sync()
+    project.sync("--check")
+    for target, ending in targets.items():
+        assert project.read(target.format(lang="de", name="more.md")).endswith(f"{ending}\n")

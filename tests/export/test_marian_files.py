@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 import torch
 
+import wordferry_export
 from support import marian_files
 from support.engines import decode, engine_for
 from support.processes import wordferry
+from wordferry import Translator, WordferryError
 from wordferry.base.errors import CheckpointError
 from wordferry.base.sources import is_checkpoint
 from wordferry.engine.backend import Job
@@ -205,3 +207,13 @@ def test_a_folder_is_served_as_it_is_with_no_pytorch(tmp_path):
     }
     done = wordferry("translate", "--model", folder, "--to", "de", "--json", "the house", env=env)
     assert json.loads(done.stdout)["model"]["name"] == "mine", done.stderr
+
+
+def test_the_library_exports_as_the_command_does(tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    marian_files.student(folder)
+    bundle = wordferry_export.export(folder, tmp_path / "out", precision="fp32", name="ours")
+    with Translator(bundle) as translator:
+        assert translator.translate("the house", to="de").model.name == "ours"
+    with pytest.raises(WordferryError, match="--force"):
+        wordferry_export.export(folder, bundle)

@@ -129,6 +129,25 @@ def test_a_new_link_gives_our_heading_its_anchor(runs):
     assert runs.run(PAGE + "\n[Up](#the-cat)\n").startswith('# <a id="the-cat"></a>The Hund\n')
 
 
+@pytest.mark.parametrize(
+    ("site", "expected"),
+    [
+        ("hugo", ["{#a-cat}", "{#a-cat-1}", "{#the-cat-__init__}", "{#own}", "B"]),
+        ("docusaurus", ["Hund", r"\{#a-cat-1}", r"\{#the-cat-\_\_init\_\_}", "{#own}", "B"]),
+    ],
+)
+def test_headings_keep_their_ids_as_their_site_reads_them(site, expected):
+    source = "# A cat\n\n## A cat\n\n## The cat `__init__`\n\n## No cat {#own}\n\n## B\n"
+    made = Runs("a.md", site=site).run(source)
+    assert [line.split()[-1] for line in made.split("\n\n")] == expected
+
+
+def test_a_headings_attributes_stay_and_are_no_part_of_its_id():
+    source = "# A cat {cat=false}\n\n[Up](#a-cat)\n"
+    assert Runs("a.md", site="hugo").run(source).startswith("# A Hund {#a-cat cat=false}\n")
+    assert Runs("a.md").run(source).startswith('# <a id="a-cat"></a>A Hund {cat=false}\n')
+
+
 def test_a_title_that_is_referred_to_keeps_its_name_and_its_line_grows():
     source = "=====\nA cat\n=====\n\nSee `a cat`_ and `my cat <https://a.example>`_, `my cat`_.\n"
     made = translated("a.rst", source.encode(), "大きな犬")[0].decode()

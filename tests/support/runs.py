@@ -13,6 +13,7 @@ class Runs:
     target: str = ""
     language: str = "de"
     record: str = ""
+    site: str = ""
     entries: list = field(default_factory=list)
 
     def run(self, source=None, word="Hund", **asked):
@@ -25,6 +26,7 @@ class Runs:
             record=self.record,
             revision=Revision(**asked, review=True),
             language="en",
+            site=self.site,
         )
         content, self.record, warnings = swap_words(job := Job(given, self.language), word)
         self.target, self.entries = content.decode(), job.entries(warnings)

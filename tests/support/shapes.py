@@ -251,8 +251,8 @@ _OTHERS = {
     "b.json": '{"a": "A {g, select, f {# {n, plural, offset:1 =1 {cat} other {# \'#\'}}} '
     'other {cat}} cat %d {m, selectordinal, one {#st} other {#th cat}}", // c\n "b": "%d/%m"}',
     "a.xcstrings": '{"sourceLanguage": "en", "strings": {"A cat": {}, "b": {"localizations": '
-    '{"en": {"variations": {"plural": {"one": {"stringUnit": {"state": "new", "value": "%lld cat"}}, '
-    '"other": {"stringUnit": {"value": "%lld cat too"}}}}}}}, '
+    '{"en": {"variations": {"plural": {"one": {"stringUnit": {"state": "new", '
+    '"value": "%lld cat"}}, "other": {"stringUnit": {"value": "%lld cat too"}}}}}}}, '
     '"cat": {"shouldTranslate": false}}}',
     "a.docx": '<w:document xmlns:w="w"><w:p><w:pPr><w:jc/></w:pPr>'
     + "".join(map(_RUN.format, ["<w:t>A cat </w:t>", "<w:tab/>"]))

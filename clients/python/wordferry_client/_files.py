@@ -21,6 +21,7 @@ class FileOptions(TypedDict, total=False):
     previous: bytes | None  # a catalogue's or a page's translation as it stands
     record: str | None  # of the result that was translated last
     anchors: Sequence[str] | None  # by which other files link to a Markdown file's headings
+    site: str | None  # "docusaurus" or "hugo", in whose syntax every heading keeps its id
     exclude: Sequence[str] | None  # patterns of keys whose values stay untranslated
     accept: Sequence[str] | None  # keys whose warnings a reviewer has judged
     redo: bool | None  # translates our own entries of `previous` again
@@ -41,7 +42,7 @@ class FileOptions(TypedDict, total=False):
 
 
 _OWN: tuple[str, ...] = ("name", "format", "encoding", "previous", "record", "anchors")
-_OWN += ("exclude", "accept", "redo", "redo_copies", "review")
+_OWN += ("site", "exclude", "accept", "redo", "redo_copies", "review")
 _SHARED = (
     "target_language",
     "source_language",

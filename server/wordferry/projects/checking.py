@@ -8,7 +8,7 @@ from wordferry.base.results import EntryState
 from wordferry.projects.pairs import Pair
 from wordferry.projects.report import Outcome
 from wordferry.projects.reviewing import CHANGED, EDITED, ConfigPath, Run
-from wordferry.projects.targets import digest_of, read_file
+from wordferry.projects.targets import digest_of, read_file, site_of
 from wordferry.service.files import Job
 from wordferry.text.documents.source import Revision, Source
 
@@ -42,8 +42,9 @@ def _check(run: Run, pair: Pair) -> None:
         return None
     earlier = (read_file(str(pair.target)), output.record, run.anchors)
     asked = Revision(pair.files.exclude, review=True)
-    name, language = run.name(pair.source), run.project.source
-    job = Job(Source(name, content, run.format(pair), "", *earlier, asked, language), pair.language)
+    named = (run.name(pair.source), content, run.format(pair), "")
+    source = Source(*named, *earlier, asked, run.project.source, site_of(pair.target))
+    job = Job(source, pair.language)
     for entry in job.entries(job.write()[2]):
         warnings = [(each.code.name, each.message) for each in entry.warnings]
         state, reason = _DUE.get(entry.state, ("doubtful", ""))

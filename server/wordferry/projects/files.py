@@ -19,6 +19,7 @@ from wordferry.projects.targets import (
     Standing,
     anchors_in,
     read_file,
+    site_of,
     translated,
     until_undisturbed,
 )
@@ -157,6 +158,7 @@ class Tasks:
         options["name"], options["anchors"] = describe(task.path).removesuffix(".gz"), self._anchors
         options["format"], options["encoding"] = reading.format, reading.encoding
         if standing:
+            options["site"] = site_of(standing.output.path)
             options["previous"], options["record"] = standing.previous, standing.record
             options["redo"] = self._force and task.in_place
         tell = self._listener.progress

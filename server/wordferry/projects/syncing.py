@@ -17,6 +17,7 @@ from wordferry.projects.targets import (
     Tell,
     digest_of,
     read_file,
+    site_of,
     translated,
     until_undisturbed,
 )
@@ -107,7 +108,8 @@ class _Sync(Run):
             options.update({"previous": previous, "record": output.record, "redo": redo})
             options.update({"redo_copies": self._redo, "accept": self._accepted_in(pair)})
         options["exclude"] = pair.files.exclude
-        options["anchors"] = self.anchors if pair.format in LINKING else ()
+        if pair.format in LINKING:
+            options["anchors"], options["site"] = self.anchors, site_of(pair.target)
         tell = lambda done: self._progress(done, name)  # noqa: E731
         result = translated(self._client, content, pair.language, options, tell)
         output.write(result.content, result.record, marks)

@@ -26,6 +26,8 @@ _Result = TypeVar("_Result")
 
 LINKING = ("markdown", "mdx")  # the formats whose headings other files link to
 _TRIES = 3
+_HUGO = ["hugo.toml", "hugo.yaml", "hugo.yml", "hugo.json", "config.toml", "config.yaml"]
+_HUGO += ["config/_default"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,17 @@ def until_undisturbed(path: Path | None, attempt: Callable[[bool], _Result]) -> 
 def anchors_in(pages: Iterable[bytes]) -> list[str]:
     texts = (page.decode(errors="replace") for page in pages)
     return sorted({fragment for text in texts for fragment in linked_fragments(text)})
+
+
+def site_of(page: Path) -> str:
+    """The generator that builds it, of those that do not follow a link to an anchor in HTML."""
+    for folder in page.absolute().parents:
+        if folder.name.startswith("docusaurus-plugin-content-"):
+            return "docusaurus"
+        is_content = folder.name.partition(".")[0] == "content"
+        if is_content and any((folder.parent / name).exists() for name in _HUGO):
+            return "hugo"
+    return ""
 
 
 def digest_of(content: bytes) -> str:

@@ -1349,6 +1349,7 @@ class TranslateFileRequest(_message.Message):
     REDO_FIELD_NUMBER: _builtins.int
     REDO_COPIES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1389,6 +1390,10 @@ class TranslateFileRequest(_message.Message):
     """
     review: _builtins.bool
     """Also checks what people wrote, and fills TranslatedFile.entries."""
+    site: _builtins.str
+    """"docusaurus" or "hugo", if one of them builds this Markdown file. Each
+    translated heading then keeps its old id, in that generator's syntax.
+    """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1443,10 +1448,11 @@ class TranslateFileRequest(_message.Message):
         redo: _builtins.bool = ...,
         redo_copies: _builtins.bool = ...,
         review: _builtins.bool = ...,
+        site: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1501,6 +1507,7 @@ class StreamTranslateFileRequest(_message.Message):
     REDO_FIELD_NUMBER: _builtins.int
     REDO_COPIES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1541,6 +1548,10 @@ class StreamTranslateFileRequest(_message.Message):
     """
     review: _builtins.bool
     """Also checks what people wrote, and fills TranslatedFile.entries."""
+    site: _builtins.str
+    """"docusaurus" or "hugo", if one of them builds this Markdown file. Each
+    translated heading then keeps its old id, in that generator's syntax.
+    """
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1595,10 +1606,11 @@ class StreamTranslateFileRequest(_message.Message):
         redo: _builtins.bool = ...,
         redo_copies: _builtins.bool = ...,
         review: _builtins.bool = ...,
+        site: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

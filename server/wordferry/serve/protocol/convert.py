@@ -65,7 +65,8 @@ def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
 def file_request(given: _FileRequest) -> FileRequest:
     named = (given.name[-1024:], given.content, given.format, given.encoding)
     asked = ([*given.exclude], [*given.accept], given.redo, given.redo_copies, given.review)
-    source = Source(*named, given.previous, given.record, [*given.anchors], Revision(*asked))
+    earlier = (given.previous, given.record, [*given.anchors])
+    source = Source(*named, *earlier, Revision(*asked), site=given.site)
     reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
     return FileRequest(source, direction(given), _options(given.options), reading)
 

@@ -8,6 +8,8 @@ from functools import cached_property
 
 from wordferry.base.errors import InvalidFieldError
 
+SITES = ("docusaurus", "hugo")
+
 _MOST_PATTERNS, _LONGEST_PATTERN = 1000, 1000
 
 
@@ -65,3 +67,8 @@ class Source:
     anchors: Sequence[str] = ()  # the fragments by which other files link to its headings
     revision: Revision = field(default_factory=Revision)
     language: str = ""  # if the caller has named it
+    site: str = ""  # the generator that builds a page, if that is one of SITES
+
+    def __post_init__(self) -> None:
+        if self.site and self.site not in SITES:
+            raise InvalidFieldError("site", f"must be empty, {' or '.join(SITES)}.")

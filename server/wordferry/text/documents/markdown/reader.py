@@ -3,28 +3,26 @@
 import re
 from array import array
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from urllib.parse import unquote
 
 from markdown_it.token import Token
 
 from wordferry.base.results import WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.file import LINE_END, File, Write
-from wordferry.text.documents.fragments import linked_fragments
 from wordferry.text.documents.markdown.attributes import attribute_edits
 from wordferry.text.documents.markdown.block_rules import MODULE
 from wordferry.text.documents.markdown.front_matter import read_front_matter
+from wordferry.text.documents.markdown.headings import Headings, without_attributes
 from wordferry.text.documents.markdown.inline import Inline, Paragraph, titled
-from wordferry.text.documents.markdown.parser import read_blocks, read_inline
+from wordferry.text.documents.markdown.parser import read_blocks
 from wordferry.text.documents.markdown.templates import masked
 from wordferry.text.documents.tabs import is_name
+from wordferry.text.documents.texts import Text
 
 _OPENING = re.compile(r"\[[ xX]\]\s++|\[!\w+\][+-]?\s*+")  # of a task, and of an alert
-_OWN_ID = re.compile(r"\\?\{(?:\s*+[#:.]|\s*+id=|/\*\s*+#)[^{}]{1,200}\}\Z")
 _FENCE = re.compile(r"(?ms)^[ \t]*+(`{3,}+|~{3,}+).*?(?:^[ \t]*+\1|\Z)")
 
 _Line = tuple[int, str]  # its offset in the file
@@ -51,8 +49,7 @@ class _Reader:
         lengths = (len(line) + 1 for line in LINE_END.split(self._text))
         self._parsed_starts = array("I", accumulate(lengths, initial=0))
         self._tokens, self._env = read_blocks(file, self._text, is_mdx)
-        self._linked = {*linked_fragments(file.text), *map(unquote, file.source.anchors)}
-        self._slugs, self._cursor = Counter[str](), 0
+        self._headings, self._cursor = Headings(file, self._env), 0
 
     def read(self) -> None:
         file = self._file
@@ -66,16 +63,20 @@ class _Reader:
                 start, end = map(self._in_file, token.meta["title"])
                 title, escaped = self._text[start:end], "[]" * (token.tag == "bracketed")
                 if not (token.tag == "label" and is_name(title)):
-                    self._paragraph([(start, title)], escaped, "", token)
+                    self._paragraph([(start, title)], escaped, token)
             elif token.type == "tags":
                 for tag in token.meta["tags"]:
                     file.edits += attribute_edits(file, tag, self._in_file)
             elif token.type == "inline" and before and token.map and token.content:
-                lines = self._locate(token, before)
-                anchor = self._anchor(token.content) if before.type == "heading_open" else ""
-                if prose := [*_prose(lines, before.type == "heading_open")]:
-                    self._paragraph(prose, "|" * (before.tag in ("td", "th")), anchor, token)
-                self._cursor = lines[-1][0] + len(lines[-1][1]) if lines else self._cursor
+                self._inline(token, before)
+
+    def _inline(self, token: Token, block: Token) -> None:
+        lines, is_heading = self._locate(token, block), block.type == "heading_open"
+        self._cursor = lines[-1][0] + len(lines[-1][1]) if lines else self._cursor
+        if prose := [*_prose(lines, is_heading)]:
+            text = self._paragraph(prose, "|" * (block.tag in ("td", "th")), token)
+            if is_heading:
+                self._headings.keep(token.content, block.tag, (prose[0][0], self._cursor), text)
 
     def _in_file(self, offset: int) -> int:
         """The parser's lines all end in one character."""
@@ -105,18 +106,7 @@ class _Reader:
             lines.append((at, line))
         return lines
 
-    def _anchor(self, heading: str) -> str:
-        """The name by which a link knows it, as GitHub or as MkDocs makes that."""
-        kinds = ("text", "text_special", "code_inline")
-        words = "".join(t.content for t in read_inline(heading, self._env) if t.type in kinds)
-        slug = re.sub(r"[^\w\- ]", "", words.strip().lower()).replace(" ", "-")
-        self._slugs[slug] += 1
-        count, short = self._slugs[slug] - 1, re.sub("-+", "-", slug).strip("-")
-        names = (f"{slug}-{count}", f"{short}_{count}") if count else (slug, short)
-        return "" if _OWN_ID.search(heading) else next(filter(self._linked.__contains__, names), "")
-
-    def _paragraph(self, lines: list[_Line], escaped: str, anchor: str, token: Token) -> None:
-        """A heading that is linked to keeps its old name, as an anchor."""
+    def _paragraph(self, lines: list[_Line], escaped: str, token: Token) -> Text:
         starts = list(accumulate((len(line) + 1 for _, line in lines[:-1]), initial=0))
         text = "\n".join(line for _, line in lines).rstrip(" \t")
 
@@ -127,20 +117,19 @@ class _Reader:
         escaped, quoted = escaped + "{}<" * self._env["mdx"], token.tag == "quoted"
         in_html = bool(token.map and token.map[0] in self._env["html_lines"])
         paragraph = Paragraph(Inline(self._file, self._env, text, at, escaped, in_html))
-        self._file.replace(at(0), at(len(text)), partial(_rendered, paragraph, anchor, quoted))
-        self._file.variants[at(0)] = anchor
+        self._file.replace(at(0), at(len(text)), partial(_rendered, paragraph, quoted))
+        return paragraph.text
 
 
 def _prose(lines: Sequence[_Line], is_heading: bool) -> Iterator[_Line]:
     for index, (at, line) in enumerate(lines):
         if not index and (opening := _OPENING.match(line)):
             at, line = at + opening.end(), line[opening.end() :]
-        if is_heading and index + 1 == len(lines) and line.endswith("}"):
-            line = _OWN_ID.sub("", line).rstrip()
+        if is_heading and index + 1 == len(lines):
+            line = without_attributes(line)
         if line:
             yield at, line
 
 
-def _rendered(paragraph: Paragraph, anchor: str, quoted: bool) -> str:
-    written = paragraph.render().replace('"', "'") if quoted else paragraph.render()
-    return f'<a id="{anchor}"></a>' * bool(anchor and paragraph.text.changed) + written
+def _rendered(paragraph: Paragraph, quoted: bool) -> str:
+    return paragraph.render().replace('"', "'") if quoted else paragraph.render()
