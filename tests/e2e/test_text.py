@@ -69,6 +69,7 @@ def test_abbreviations_and_decimals_do_not_end_a_sentence(client):
         ("Dear [[user]], $(name) has $2 books.", ["[[user]]", "$(name)", "$2"], "Bücher"),
         ("The model writes <unk> and </s> too often.", ["<unk>", "</s>"], "oft"),
         ("The token <extra_id_0> is not a word.", ["<extra_id_0>"], "Wort"),
+        ("The oldHouse has a SmallGarden today.", ["oldHouse", "SmallGarden"], "heute"),
         ("Open C:\\temp\\a.txt or ~/doc/b.md today.", ["C:\\temp\\a.txt", "~/doc/b.md"], "heute"),
     ],
 )  # fmt: skip

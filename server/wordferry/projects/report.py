@@ -25,8 +25,8 @@ table { border-collapse: collapse; width: 100% }
 th, td { border-bottom: 1px solid #ccc; padding: .4rem .6rem; }
 th, td { text-align: start; vertical-align: top }
 th { position: sticky; top: 0; background: #fff }
-td { overflow-wrap: anywhere } td[dir] { white-space: pre-wrap; width: 28% }
-td:nth-child(-n+2) { white-space: nowrap } small { color: #555 }
+td { overflow-wrap: anywhere } td[dir] { white-space: pre-wrap; width: 26% }
+td:nth-child(-n+2) { white-space: nowrap } td:nth-child(3) { width: 20% } small { color: #555 }
 .broken, .missing, .stale { background: #fde8e8 } .doubtful { background: #fff6dc }
 """
 
@@ -117,9 +117,10 @@ def _html(findings: Sequence[Finding]) -> str:
 def _row(finding: Finding) -> str:
     own = {name: html.escape(str(value)) for name, value in asdict(finding).items()}
     own["score"] = "" if finding.score is None else f"{finding.score:.2f}"
+    own["line"] = f" (source line {finding.line})" * bool(finding.line)
     return (
         '<tr class="{state}"><td>{state}</td><td>{score}</td>'
-        "<td>{file}<br><small>{key}</small></td>"
+        "<td>{file}<br><small>{key}{line}</small></td>"
         '<td dir="auto" lang="">{source}</td><td dir="auto" lang="{language}">{target}</td>'
         "<td>{reason}</td></tr>\n"
     ).format_map(own)

@@ -1,5 +1,6 @@
 """Finds what no model should rewrite: addresses, placeholders, code and emoji."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import regex
@@ -89,6 +90,13 @@ _MAY_MATCH = regex.compile(
 _NUMERIC = regex.compile(r"%.*[diu]|.*\b(?:n|num|number|count|total)\b.*|.*(?:Count|_count)\b.*")
 _SEQUENTIAL = regex.compile(r"%[^$(]*[^\d%]|\{(?:[:!].*)?\}|[{<]%.*|\{\{[#/^].*")
 _SYMBOLS = regex.compile(r"(?:(?![°−´])[\p{Sm}\p{So}\p{Sk}*#@_\[\]•])++")
+_HUMP = re.compile("[a-z][A-Z][a-z]")
+# Not a surname such as McGregor or LeBron, which another script spells in its own letters.
+_CAMEL_CASE = regex.compile(
+    r"(?<![\p{Latin}\d]) (?! (?: Ma?c | Fitz | Van | [DL][aeiu] ) [A-Z][a-z]++ \b )"
+    r"(?= [a-zA-Z\d]{1,60}? [a-z][A-Z][a-z] ) [a-zA-Z][a-zA-Z\d]*+ (?!\p{Latin})",
+    regex.VERBOSE,
+)
 # An ellipsis, a symbol or half of an emoji.
 _ESCAPED_DECORATION = regex.compile(
     r"(?i)&(?:hellip|#8230|#x2026);|\\u(?:2026|2[67]..|fe0f|d[89a-f]..|0001f...)"
@@ -123,6 +131,13 @@ def find_symbols(text: str, start: int, end: int) -> Iterator[Kept]:
     """Not those that a translation may spell out, such as %, $ and &."""
     for found in _SYMBOLS.finditer(text, start, end):
         yield Kept(*found.span(), Kind.SYMBOL, found[0])
+
+
+def find_camel_case(text: str, start: int, end: int) -> Iterator[Kept]:
+    """Names such as ownProps. The model reads them as they are, and must write them so."""
+    if _HUMP.search(text, start, end):
+        for found in scan(_CAMEL_CASE, text, start, end):
+            yield Kept(*found.span(), Kind.WORD, found[0])
 
 
 def blanked(text: str, start: int, end: int, kept: Iterable[Kept], filler: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wordferry.base.boundaries import UNKNOWN
 from wordferry.engine.backend import Decoded, Job
 from wordferry.text.flow import SourceSentence
-from wordferry.text.protected import find_symbols
+from wordferry.text.protected import find_camel_case, find_symbols
 from wordferry.translate.check import labels
 from wordferry.translate.check.adapted import AdaptationCheck
 from wordferry.translate.check.grounding import Examination, is_doubtful
@@ -81,6 +81,8 @@ class ShortWay:
         closes = text[-1:].isalnum() or (text[-2:-1].isalnum() and text[-1] in _STOPS)
         opens = text[:1].isalpha() and text[1:3].lstrip(" '’")[:1].isalpha()
         if not (opens and closes) or "  " in text:
+            return False
+        if self._english and any(find_camel_case(text, 0, len(text))):
             return False
         if not self._characters.issuperset(text):
             self._characters.update(filter(self._is_ordinary, set(text) - self._characters))

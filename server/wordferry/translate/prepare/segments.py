@@ -1,7 +1,7 @@
 """Turns a sentence into what a model translates in one piece: all of it, clauses or nothing."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
@@ -14,7 +14,7 @@ from wordferry.base.threads import checkpoint
 from wordferry.engine.backend import Datastore
 from wordferry.text.clauses import clause_ends
 from wordferry.text.flow import Kept, Kind, SourceSentence
-from wordferry.text.protected import between, blanked, find_symbols
+from wordferry.text.protected import between, blanked, find_camel_case, find_symbols
 from wordferry.translate.prepare.unreadable import INVISIBLE, find_unreadable
 from wordferry.translate.request import Request
 
@@ -105,11 +105,11 @@ def _all_kept(sentence: SourceSentence, request: Request) -> list[Kept]:
     flow, text = sentence.flow, sentence.flow.text
     kept = _with_terms_over(sentence, request)
     terms = partial(request.glossary.find, language=request.route.source_tag)
-    for find in (
-        terms,
-        partial(find_unreadable, request.route, request.lexicon),
-        find_symbols,
-    ):
+    unreadable = partial(find_unreadable, request.route, request.lexicon)
+    finders: list[Callable[[str, int, int], Iterable[Kept]]] = [terms, unreadable, find_symbols]
+    if request.route.source_tag.partition("-")[0] == "en":  # or a model knows no word in them
+        finders.append(find_camel_case)
+    for find in finders:
         kept += [
             k
             for part in list(between(sentence.start, sentence.end, kept))
