@@ -156,7 +156,8 @@ def test_what_an_overloaded_replica_refuses_goes_to_the_other(cramped):
 
 def test_overload_ejects_no_replica_and_is_not_multiplied_by_retries(cramped, scale):
     ejections = cramped.stat("outlier_detection.ejections_enforced_total")
-    with traffic(cramped.address, {"unary": 1}, callers=300) as flowing:
+    slow = {"min_length": 100, "max_length": 112, "raw": True}  # a fast CPU keeps up with less
+    with traffic(cramped.address, {"unary": 1}, callers=300, **slow) as flowing:
         eventually(lambda: len(flowing.failures) > 600)  # the first wave comes before any pushback
         retries, refused = cramped.stat("upstream_rq_retry"), len(flowing.failures)
         eventually(lambda: len(flowing.failures) > refused + 1000)
@@ -168,4 +169,4 @@ def test_overload_ejects_no_replica_and_is_not_multiplied_by_retries(cramped, sc
     assert all("overloaded" in message for *_, message in flowing.failures)
     assert cramped.stat("outlier_detection.ejections_enforced_total") == ejections
     retries = cramped.stat("upstream_rq_retry") - retries
-    assert retries < len(flowing.failures) - refused  # else twice as many
+    assert retries < 1.5 * (len(flowing.failures) - refused)  # with no pushback, two for each

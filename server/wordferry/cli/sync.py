@@ -67,7 +67,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sync(args: argparse.Namespace) -> Outcome:
-    flags.keep_numpy_to_one_thread()
+    if not args.server:
+        flags.keep_numpy_to_one_thread()
     args.workers = args.workers or 1
     with ExitStack() as stack:
         client = args.server and stack.enter_context(open_client(Client, args.server, args))
