@@ -243,6 +243,28 @@ def test_a_near_match_does_not_leak(translate, pairs, text, wanted, unwanted):
     assert not re.search(unwanted, result)
 
 
+@pytest.mark.parametrize(
+    ("pairs", "text", "wanted"),
+    [
+        (MEMORY, "Start date of your subscription offer", "assinatura"),
+        (MEMORY, "Minimum price of shipping offers", "envio"),
+        (
+            {"Invalid string": "Texto inválido", "Invalid string in %s": "Texto inválido em %s"},
+            "Invalid checksum specified!",
+            "verificação",
+        ),
+        (
+            {"Azure Repos pull request": "Pull request do Azure Repos"},
+            "Azure OpenAI deployment",
+            "Azure",
+        ),
+    ],
+)
+def test_a_match_does_not_push_a_word_out(translate, pairs, text, wanted):
+    assert wanted not in translate(text, pairs, verify=False).text
+    assert wanted in translate(text, pairs).text
+
+
 def test_results_do_not_depend_on_the_batch_or_the_workers(client, firefox, translate):
     generator = random.Random(0)
     words = ["voucher", "basket", "order", "offer", "product"]

@@ -19,7 +19,7 @@ from wordferry.engine.graph import Array
 from wordferry.models.model import Model
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
-from wordferry.translate.check.lexical import rendered, token_ranges
+from wordferry.translate.check.lexical import is_rare, rendered, token_ranges
 from wordferry.translate.links import link_source
 from wordferry.translate.steps import Steps
 
@@ -33,7 +33,6 @@ _SKIPPED, _CLAUSE_WORDS, _LONG_CLAUSE = 0.4, 4, 0.3  # of _READ; in a row; of th
 _UNSETTLED = 0.05  # nats for each token, that a translation loses with any part of its source
 _SHORT_WORDS, _MOST_PROBES = 9, 3
 _GROWTH = 2  # tokens for each of the source's, past which a translation may have additions
-_RARE = 6.5  # the logarithm of a word's rank, from which it carries a meaning of its own
 _LESS_LIKELY = 0.5  # nats, that a slight suspicion is not worth
 _WEAK, _IGNORED = 2.2, 0.75  # nats that a translation loses with one such word
 
@@ -173,13 +172,7 @@ class Examination:
         return [(least if self._score is None else self._score) - rest for rest in rests]
 
     def _is_rare(self, span: Span) -> bool:
-        word = self._source[slice(*span)].lower()
-        short = len(word) <= 2 and word.isascii()
-        return (
-            word.isalpha()
-            and not short
-            and self._route.model.source_tokenizer.cost(word)[1] > _RARE
-        )
+        return is_rare(self._route.model, self._source[slice(*span)].lower())
 
 
 def _share(amounts: Sequence[float], letters: Sequence[int]) -> float:

@@ -5,35 +5,29 @@ translation becomes less likely by that, as the model's own does. One that has l
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from operator import sub
 
 from wordferry.base.errors import CacheTooSmallError
 from wordferry.engine.backend import Decoded, Job
-from wordferry.models.routing import Route
 from wordferry.text.memory.index import gist, words_in_gist
 from wordferry.text.negation import negation
 from wordferry.text.stems import stem
+from wordferry.translate.check.contrast import encoded, losses, scorings
 from wordferry.translate.check.differences import Difference, differences, word_places, words_in
-from wordferry.translate.prepare.segments import SourceSegment
+from wordferry.translate.check.evidence import STEM, Evidence, stems
 from wordferry.translate.steps import Steps
 
 _MOST = 2  # differences that are tried
 # In nats, that a translation loses by a difference:
 _MATTERS = 1.5  # the model's own, or else the two sources say the same
 _TAUGHT, _UNTAUGHT = 0.5, 2.0  # the least, by whether another match gave its words there
-_STEM = 4  # letters
 
 
 class LeakCheck:
-    """For a search that has leaned on a segment's matches. `source` is what the model read."""
-
-    def __init__(
-        self, route: Route, segment: SourceSegment, source: str, job: Job, best: Decoded
-    ) -> None:
-        self._route, self._source, self._matches = route, source, segment.examples
-        self._sentence, self._job, self._best = segment.sentence, job, best
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._route, self._source = evidence, evidence.route, evidence.source
+        self._sentence, self._best = evidence.segment.sentence, evidence.best
         self._untaught: set[Difference] = set()
 
     def leaks(self, earlier: Sequence[Difference]) -> Steps[list[Difference]]:
@@ -89,7 +83,7 @@ class LeakCheck:
         That may be one which the model finds unlikely with any source.
         """
         theirs = (word for match in difference.matches for word in words_in_gist(match.target))
-        new = _stems(self._written) - _stems(theirs)
+        new = stems(self._written) - stems(theirs)
         return not (self._loses_negation(difference) or difference in self._untaught) and all(
             any(stem in target for target in self._targets_for(word) for stem in new)
             for word in difference.own
@@ -105,11 +99,11 @@ class LeakCheck:
         targets = " ".join(
             [target for word in difference.own for target in self._targets_for(word)]
         )
-        return not usual & _stems(self._written) and bool(usual & _stems(words_in(targets)))
+        return not usual & stems(self._written) and bool(usual & stems(words_in(targets)))
 
     @cached_property
     def _gists(self) -> list[tuple[str, str]]:
-        return [(gist(match.source), gist(match.target)) for match in self._matches]
+        return [(gist(match.source), gist(match.target)) for match in self._evidence.examples]
 
     def _is_unchanged(self, difference: Difference) -> bool:
         """Whether the translation adds nothing to a match's, or drops nothing, though it should."""
@@ -120,21 +114,22 @@ class LeakCheck:
         return False
 
     def _leaked(self, doubtful: Sequence[Difference]) -> Steps[list[Difference]]:
-        jobs, replaced = self._scorings(self._best, doubtful), [d for d in doubtful if d.other]
+        jobs = scorings(self._route, self._source, self._best, doubtful)
+        replaced = [each for each in doubtful if each.other]
         taught = [each for each in doubtful if each.own and self._is_taught(each)]
         sides = [*(each.other for each in replaced), *(each.own for each in taught)]
         answers = yield [*jobs, *map(self._alone, sides)]
-        alone_stems = (_stems(self._spelled(answer[0])) for answer in answers[len(jobs) :])
+        alone_stems = (stems(self._spelled(answer[0])) for answer in answers[len(jobs) :])
         # The match's own words in the translation, as they are or as the model translates them.
         stale = {
-            each: (_stems(each.other) | next(alone_stems)) & _stems(self._written)
+            each: (stems(each.other) | next(alone_stems)) & stems(self._written)
             for each in replaced
         }
         self._untaught = {each for each in taught if self._lacks_usual(each, next(alone_stems))}
-        losses = zip(doubtful, map(sum, _losses(answers[: len(jobs)])), strict=True)
+        summed = zip(doubtful, map(sum, losses(answers[: len(jobs)])), strict=True)
         weak = {
             each: lost
-            for each, lost in losses
+            for each, lost in summed
             if lost < _TAUGHT
             or stale.get(each)
             or self._is_unchanged(each)
@@ -142,11 +137,11 @@ class LeakCheck:
         }
         if not weak:
             return []
-        plain = self._job.but(datastore=None, n_best=1, heads=(), rivalry=0.0, stream=False)
-        [[alone, *_]] = yield [plain]
+        [[alone, *_]] = yield [self._evidence.alone()]
         if alone.tokens == self._best.tokens:
             return []
-        usual, own = _losses((yield self._scorings(alone, [*weak]))), _stems(self._spelled(alone))
+        usual = losses((yield scorings(self._route, self._source, alone, [*weak])))
+        own = stems(self._spelled(alone))
         return [
             each
             for (each, lost), due in zip(weak.items(), usual, strict=True)
@@ -165,38 +160,15 @@ class LeakCheck:
         if self._loses_negation(difference):  # a prefix may say "not"
             return lost < sum(due) / 2
         decode = self._route.model.target_tokenizer.decode
-        telling = decode(alone.tokens[due.index(max(due)) :][:1]).lower()[:_STEM]
-        same_word = any(decode([token]).lower()[:_STEM] == telling for token in self._best.tokens)
+        telling = decode(alone.tokens[due.index(max(due)) :][:1]).lower()[:STEM]
+        same_word = any(decode([token]).lower()[:STEM] == telling for token in self._best.tokens)
         return not same_word or lost < min(_UNTAUGHT, sum(due) / 2)
 
-    def _scorings(self, decoded: Decoded, tried: Sequence[Difference]) -> list[Job]:
-        """For the model alone: a translation of the sentence, and of it with each difference."""
-        model = self._route.model
-        end = model.manifest.decoding.end_token
-        target = [token for token in decoded.tokens if token != end][: model.longest_target - 1]
-        texts = [self._source, *(each.applied(self._source) for each in tried)]
-        return [self._route.forced_job(self._encoded(text), target) for text in texts]
-
     def _alone(self, words: Sequence[str]) -> Job:
-        route, source = self._route, self._encoded(" ".join(words))
+        route, source = self._route, encoded(self._route, " ".join(words))
         most = min(2 * len(source) + 1, route.model.longest_target)
         opening = route.control_tokens
         return Job(source=route.framed(source), forced=opening, max_length=most, shortlist=True)
 
-    def _encoded(self, text: str) -> Sequence[int]:
-        route = self._route
-        most = route.model.manifest.limits.source_tokens - len(route.framed(()))
-        return route.model.source_tokenizer.encode(text)[:most]
-
     def _spelled(self, decoded: Decoded) -> list[str]:
         return words_in(self._route.model.target_tokenizer.decode(decoded.tokens))
-
-
-def _losses(answers: Sequence[Sequence[Decoded]]) -> list[list[float]]:
-    """What each token's log-probability loses by each difference."""
-    own, *others = (answer[0].log_probabilities for answer in answers)
-    return [[*map(sub, own, other)] for other in others]
-
-
-def _stems(words: Iterable[str]) -> set[str]:
-    return {word[:_STEM] for word in words if len(word) >= _STEM or not word.isascii()}

@@ -11,6 +11,15 @@ from itertools import accumulate, chain
 
 from wordferry.base.results import Span
 from wordferry.engine.shortlist import Shortlist
+from wordferry.models.model import Model
+
+_RARE = 6.5  # the logarithm of a word's rank, from which it carries a meaning of its own
+
+
+def is_rare(model: Model, word: str) -> bool:
+    """Of a source word in lower case."""
+    short = len(word) <= 2 and word.isascii()
+    return word.isalpha() and not short and model.source_tokenizer.cost(word)[1] > _RARE
 
 
 def token_ranges(spans: Sequence[Span], words: Sequence[Span]) -> list[slice]:
