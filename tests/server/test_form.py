@@ -79,6 +79,7 @@ def test_a_clause_has_one_comma(to, target, right):
     [
         ("Logout", "Logout (em", ["WORDS_ADDED"]),
         ("Close", "Fechar Fechar", ["REPETITION"]),
+        ("0.28.0 (June 7, 2023)", "0.28.0 (7 de junho de 2023)", []),
         ("Price (net)", "Preço líquido", ["PUNCTUATION_CHANGED"]),
         ("He said no.", 'Ele disse "não.', ["PUNCTUATION_CHANGED"]),
         ("3 item(s)", "3 itens", []),

@@ -163,9 +163,8 @@ def _stutters(source: list[str], words: list[str], target: str, language: str) -
     if any(a.lower() == b.lower() for a, b in pairwise(source)):
         return False
     if len(source) <= _LABEL_WORDS and "-" not in target:
-        return any(
-            n > 1 and (len(word) > 3 or len(source) == 1) for word, n in Counter(words).items()
-        )
+        alone = len(source) == 1 and not _DIGIT.search(target)  # unlike "7 de junho de 2023"
+        return any(n > 1 and (len(word) > 3 or alone) for word, n in Counter(words).items())
     short = 4 if language == "fr" else 3  # for "nous nous"
     doubled = _DOUBLED.findall(target.lower())
     return language not in _REDUPLICATING and any(len(word) > short for word in doubled)
