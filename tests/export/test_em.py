@@ -1,5 +1,6 @@
 """EM training and inference, against known values and direct readings of the definitions."""
 
+import ctypes
 import itertools
 import logging
 import math
@@ -202,6 +203,27 @@ def test_saved_parameters_align_as_training_did(trained, tmp_path):
     expected = align_corpus(encode_corpus(pairs, True), trained, 1)
     for one, other in zip(loaded, expected, strict=True):
         np.testing.assert_array_equal(one.confidence(), other.confidence())
+
+
+@pytest.mark.parametrize("jumps", [0, inference.JUMPS])
+def test_the_result_does_not_depend_on_where_arrays_lie_in_memory(jumps):
+    allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)
+    allocate = allocate(("PyMem_RawMalloc", ctypes.pythonapi))  # as Numba does
+    free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+    generator, numbers = random.Random(0), np.random.default_rng(0)
+    shapes = itertools.product((1, 2, 3, 10), (8, 9, 12, 17, 33))
+    grids = [numbers.random(shape, np.float32) for shape in shapes]
+    weights, results, held = numbers.random(jumps), defaultdict(set), []
+    for _ in range(10_000):
+        held += [allocate(generator.randint(8, 600)) for _ in range(4)]
+        while len(held) > 100:
+            free(held.pop(generator.randrange(len(held))))
+        grid = generator.choice(grids)
+        found, _ = run_inference(grid, grid[:, 0].copy(), 0.1, 4.0, weights, 0.1)
+        results[grid.shape].add(found.tobytes())
+    for address in held:
+        free(address)
+    assert [len(each) for each in results.values()] == [1] * len(grids)
 
 
 def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):

@@ -3,6 +3,9 @@
 Each function works on one direction. A grid is [generated word, given word]; it comes in holding
 P(generated | given), and leaves holding the probability that the two are linked. What a row then
 lacks of 1 belongs to NULL.
+
+No vectorised loop both writes an array and sums. It would fall back to scalar code where two arrays
+happen to lie close in memory, and so sum in another order.
 """
 
 import math
@@ -80,8 +83,9 @@ def _diagonal(grid: Array, nulls: Array, null: float, tension: float, statistics
         fall = 1 / rise
         priors = mean = square = linked = observed = 0.0
         for i in range(given):
+            grid[j, i] *= min(rise * falling[i], fall * rising[i])
+        for i in range(given):
             prior, distance = min(rise * falling[i], fall * rising[i]), abs(place - places[i])
-            grid[j, i] *= prior
             priors += prior
             mean += prior * distance
             square += prior * distance * distance
@@ -145,6 +149,7 @@ def _hmm(
         stay = total = null * nulls[j]
         for i in range(given):
             arrivals[j, i] = reached[i + 1] + anywhere
+        for i in range(given):
             total += arrivals[j, i] * grid[j, i]
         scales[j] = scale = one / total
         states[j + 1, 0] = states[j, 0] * stay * scale
@@ -175,7 +180,8 @@ def _hmm(
         for i in range(np.uint64(given)):
             ahead[ahead_pad + first + i] = rest = grid[j - 1, i] * future[first + i] * scale
             grid[j - 1, i] = arrivals[j - 1, i] * rest
-            onward += rest
+        for i in range(np.uint64(given)):
+            onward += ahead[ahead_pad + first + i]
     for jump in range(JUMPS):
         statistics[jump] += counts[jump] * jumps[jump]
 
