@@ -52,7 +52,9 @@ def test_workers_feed_one_process_and_load_no_cuda_themselves(t5, expected, tmp_
             (tmp_path / "log").unlink()
             client.translate(TEXTS[0], **LONG)
         assert sum(replayed for *_, replayed in steps(tmp_path / "log")) >= 85
-        eventually(lambda: metric(server, "sentences_total") == len(TEXTS) + 1)
+        eventually(lambda: metric(server, "sentences_total") >= len(TEXTS) + 1)
+        # A late report may also count each worker's three sentences of warming up.
+        assert metric(server, "sentences_total") <= len(TEXTS) + 1 + 2 * 3
         [gpu] = gpu_processes(server)
         front = psutil.Process(server.process.pid)
         for process in (front, *front.children()):
