@@ -81,7 +81,7 @@ class AttentionTask:
         window = _WINDOW + int(max(lengths) * _WINDOW_GROWTH)
         self._windows = _windows(
             *lengths,
-            min(window, model.manifest.limits.source_tokens - len(route.framed(()))),
+            min(window, route.longest_source),
             min(window, model.longest_target - 1),
         )
         self.parts = [

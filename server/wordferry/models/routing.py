@@ -93,6 +93,11 @@ class Route:
         piece = self.model.target_tokenizer.piece
         return tuple(takewhile(lambda token: piece(token) is None, self.target.forced))
 
+    @property
+    def longest_source(self) -> int:
+        """In tokens, before it is framed."""
+        return self.model.manifest.limits.source_tokens - len(self.framed(()))
+
     def forced_job(self, source: Sequence[int], target: Sequence[int]) -> Job:
         """Takes the model through a given translation, and its end token."""
         tokens = (*target, self.model.manifest.decoding.end_token)

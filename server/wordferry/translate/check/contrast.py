@@ -10,8 +10,7 @@ from wordferry.translate.check.differences import Difference
 
 def scorings(route: Route, source: str, decoded: Decoded, tried: Sequence[Difference]) -> list[Job]:
     """For the source as it is, and then with each difference."""
-    end = route.model.manifest.decoding.end_token
-    target = [token for token in decoded.tokens if token != end][: route.model.longest_target - 1]
+    target = target_of(route, decoded)
     texts = [source, *(each.applied(source) for each in tried)]
     return [route.forced_job(encoded(route, text), target) for text in texts]
 
@@ -23,5 +22,10 @@ def losses(answers: Sequence[Sequence[Decoded]]) -> list[list[float]]:
 
 
 def encoded(route: Route, text: str) -> Sequence[int]:
-    most = route.model.manifest.limits.source_tokens - len(route.framed(()))
-    return route.model.source_tokenizer.encode(text)[:most]
+    return route.model.source_tokenizer.encode(text)[: route.longest_source]
+
+
+def target_of(route: Route, decoded: Decoded) -> list[int]:
+    """Its tokens as a forced job takes them."""
+    end = route.model.manifest.decoding.end_token
+    return [token for token in decoded.tokens if token != end][: route.model.longest_target - 1]

@@ -80,7 +80,7 @@ def _lost(evidence: Evidence, tried: list[Difference]) -> Steps[tuple[str, int] 
     names = [each.own[0] for each in tried if _is_name(evidence, each.own[0])]
     if not (ignored or names):
         return None
-    [[alone, *_]] = yield [evidence.alone()]
+    alone = yield from evidence.alone()
     words = words_of_tokens(route, alone.tokens)
     if name := next((each.text for each in words if each.text in names), None):
         return name, evidence.overruled[0]

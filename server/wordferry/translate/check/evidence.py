@@ -17,6 +17,7 @@ from wordferry.models.tokenizer import WORD_START
 from wordferry.text.memory.index import words_in_gist
 from wordferry.text.stems import stem
 from wordferry.translate.prepare.segments import SourceSegment
+from wordferry.translate.steps import Steps
 
 STEM = 4  # letters
 _TOGETHER = 0.5  # Dice's coefficient of two words, over the matches
@@ -56,8 +57,9 @@ class Evidence:
         entries = segment.datastore.sentences if segment.datastore else ()
         self.examples = dict(zip(segment.examples, entries, strict=True))
         # Those that an earlier try took away still show what people write.
-        self._matches = found.near if (found := segment.sentence.matches) else ()
+        self.near = found.near if (found := segment.sentence.matches) else ()
         self.overruled = [at for at in range(len(best.tokens)) if best.overruled >> at % 64 & 1]
+        self._alone: Decoded | None = None
 
     @cached_property
     def words(self) -> list[Word]:
@@ -65,7 +67,7 @@ class Evidence:
 
     @cached_property
     def target_stems(self) -> dict[Match, set[str]]:
-        return {match: stems(words_in_gist(match.target)) for match in self._matches}
+        return {match: stems(words_in_gist(match.target)) for match in self.near}
 
     def voters(self, token: int) -> set[Match]:
         own = self.examples.items()
@@ -77,7 +79,7 @@ class Evidence:
         wanted = stem(word, language)
         return {
             match
-            for match in self._matches
+            for match in self.near
             if start in match.source.lower()
             and any(
                 each.startswith(start) and stem(each, language) == wanted
@@ -96,6 +98,9 @@ class Evidence:
             and 2 * count >= _TOGETHER * (len(matches) + sum(each in other for other in every))
         }
 
-    def alone(self) -> Job:
-        """The same search with no memory."""
-        return self.job.but(datastore=None, n_best=1, heads=(), rivalry=0.0, stream=False)
+    def alone(self) -> Steps[Decoded]:
+        """The same search with no memory, which runs once for all checks."""
+        if self._alone is None:
+            plain = self.job.but(datastore=None, n_best=1, heads=(), rivalry=0.0, stream=False)
+            [[self._alone, *_]] = yield [plain]
+        return self._alone

@@ -19,6 +19,7 @@ from wordferry.engine.graph import Array
 from wordferry.models.model import Model
 from wordferry.models.routing import Route
 from wordferry.text.words import word_spans
+from wordferry.translate.check.contrast import encoded, target_of
 from wordferry.translate.check.lexical import is_rare, rendered, token_ranges
 from wordferry.translate.links import link_source
 from wordferry.translate.steps import Steps
@@ -68,9 +69,7 @@ class Examination:
     ) -> None:
         """`search` has the best hypothesis, and `decoded` is that or one of its rivals."""
         self._route, self._source, self._search = route, source, search
-        model = route.model
-        self._target = [t for t in decoded.tokens if t != model.manifest.decoding.end_token]
-        del self._target[model.longest_target - 1 :]
+        self._target = target_of(route, decoded)
         self._words = [(a, b) for a, b in word_spans(source) if source[a].isalnum()]
         self._rare: list[Span] = []  # of a short sentence's words
         self._rendered: set[Span] = set()
@@ -151,11 +150,9 @@ class Examination:
         A loss is followed only until it is `enough`.
         """
         route, source, datastore = self._route, self._source, self._search[0].datastore
-        encode = route.model.source_tokenizer.encode
-        most = route.model.manifest.limits.source_tokens - len(route.framed(()))
 
         def scores(texts: Sequence[str], floor: float) -> Steps[list[float]]:
-            jobs = [route.forced_job(encode(text)[:most], self._target) for text in texts]
+            jobs = [route.forced_job(encoded(route, text), self._target) for text in texts]
             answers = yield [job.but(floor=floor, datastore=datastore) for job in jobs]
             return [sum(answer[0].log_probabilities) for answer in answers]
 

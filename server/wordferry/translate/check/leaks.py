@@ -33,9 +33,7 @@ class LeakCheck:
     def leaks(self, earlier: Sequence[Difference]) -> Steps[list[Difference]]:
         """Those of an `earlier` search are tried again, since another match may have them too."""
         written = self._sentence.flow.text[self._sentence.start : self._sentence.end]
-        found = differences(
-            self._source, written, matches.near if (matches := self._sentence.matches) else ()
-        )
+        found = differences(self._source, written, self._evidence.near)
         near = filter(self._is_doubtful, found[:_MOST])
         doubtful = [*dict.fromkeys([*earlier, *near, *self._lost_negations()])]
         try:
@@ -137,7 +135,7 @@ class LeakCheck:
         }
         if not weak:
             return []
-        [[alone, *_]] = yield [self._evidence.alone()]
+        alone = yield from self._evidence.alone()
         if alone.tokens == self._best.tokens:
             return []
         usual = losses((yield scorings(self._route, self._source, alone, [*weak])))

@@ -254,7 +254,7 @@ def _has_words(sentence: SourceSentence) -> bool:
 def _cuts(sentence: SourceSentence, request: Request) -> list[int]:
     """None for a sentence that fits the model."""
     route = request.route
-    most = route.model.manifest.limits.source_tokens - len(route.framed(()))
+    most = route.longest_source
     ascii_only = not sentence.kept and sentence.flow.text[sentence.start : sentence.end].isascii()
     if (sentence.end - sentence.start) * (
         1 if ascii_only else 8
