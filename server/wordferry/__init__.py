@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from wordferry.base.errors import WordferryError
 
 if TYPE_CHECKING:
+    from wordferry.datasets.columns import ColumnTranslator
     from wordferry.library import AsyncTranslator, ServerError, Translator
     from wordferry.projects.checking import check
     from wordferry.projects.files import translate_files
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncTranslator",
+    "ColumnTranslator",
     "ServerError",
     "Translator",
     "WordferryError",
@@ -22,11 +24,12 @@ __all__ = [
     "sync",
     "translate_files",
 ]
-_OF_PROJECTS = {
-    "check": "checking",
-    "init": "initial",
-    "sync": "syncing",
-    "translate_files": "files",
+_MODULES = {
+    "ColumnTranslator": "datasets.columns",
+    "check": "projects.checking",
+    "init": "projects.initial",
+    "sync": "projects.syncing",
+    "translate_files": "projects.files",
 }
 
 
@@ -34,7 +37,7 @@ def __getattr__(name: str) -> Any:
     """Imports the library on first use, since an install with only the client has no NumPy."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = f"projects.{_OF_PROJECTS[name]}" if name in _OF_PROJECTS else "library"
+    module = _MODULES.get(name, "library")
     try:
         return getattr(import_module(f"wordferry.{module}"), name)
     except ModuleNotFoundError as error:

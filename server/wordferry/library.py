@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 import grpc
@@ -17,6 +18,7 @@ from google.protobuf.message import Message
 from wordferry.base.errors import WordferryError
 from wordferry.engine.mailbox import Mailbox
 from wordferry.serve.hosting import Host, answer, as_message, hosting
+from wordferry.serve.pool.dividing import within_limits
 from wordferry.serve.protocol.status import status_code
 from wordferry.service.calls import CallRecord
 from wordferry.service.config import DEFAULT_MODEL, Config, PrecisionName
@@ -39,7 +41,7 @@ class Settings(TypedDict, total=False):
 
     device: str
     precision: PrecisionName | None
-    workers: int
+    workers: int | None
     threads: int | None
     max_rows: int
     cache_tokens: int
@@ -50,17 +52,28 @@ class Settings(TypedDict, total=False):
     tms: Source | None
 
 
+def absolute_sources(models: Source | Sequence[Source]) -> list[str]:
+    """So that a worker, which starts in another folder, finds the same."""
+    given = [models] if isinstance(models, str | os.PathLike) else models
+    if not given:
+        raise ValueError("A translator needs at least one model.")
+    return [
+        m if isinstance(m, str) and not Path(m).exists() else os.path.abspath(m)  # noqa: PTH100
+        for m in given
+    ]
+
+
 class _Hosted:
-    """A forked child has none of the host's threads, so it loads the models again on first use."""
+    """A pickled copy and a forked child have no host, so they load the models on first use."""
 
     def __init__(self, models: Source | Sequence[Source], settings: Settings) -> None:
         check_keywords(settings, Settings)
-        given = [models] if isinstance(models, str | os.PathLike) else models
-        self._sources = [m if isinstance(m, str) else os.path.abspath(m) for m in given]  # noqa: PTH100
-        if not self._sources:
-            raise ValueError("A translator needs at least one model.")
+        self._sources = absolute_sources(models)
         self._config, self._closed = Config(**settings), False
         self._hosts = {os.getpid(): _Host(self, self._sources, self._config)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_hosts": {}}
 
     @property
     def _host(self) -> "_Host":
@@ -187,7 +200,11 @@ class _Host:
         async def answered() -> object:
             try:
                 with service.calls.open(record):
-                    return as_message(method, await answer(service, method, request, write))
+                    first, *rest = within_limits(method, request)
+                    whole = as_message(method, await answer(service, method, first, write))
+                    for part in rest:
+                        whole.MergeFrom(as_message(method, await answer(service, method, part, write)))
+                    return whole
             except WordferryError as error:
                 raise ServerError(status_code(error), error.reason, str(error)) from None
 

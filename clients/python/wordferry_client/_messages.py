@@ -55,6 +55,12 @@ def batch_request(
     if any(isinstance(each, str) for each in (texts, prefixes, contexts)):
         raise TypeError("translate_batch takes lists of strings; use translate for one text.")
     texts = list(texts)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"Text {index} is {text!r:.40}, and not a string. For a column that has nulls, use "
+                "wordferry.ColumnTranslator."
+            )
     items = zip(
         texts,
         _one_each("prefixes", prefixes, texts),

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from wordferry.base.errors import InputError, OutputChangedError, SetupError
-from wordferry.base.files import leftovers, locked, staged, write_whole
+from wordferry.base.files import Content, leftovers, locked, staged, write_whole
 
 NOTES = ".wordferry.json"  # one for each folder
 _VERSION = 1
@@ -57,9 +57,7 @@ class Output:
         with self._explaining(), tempfile.TemporaryFile(dir=folder) as file:
             yield file
 
-    def write(
-        self, content: bytes | IO[bytes], record: str = "", marks: dict[str, str] | None = None
-    ) -> None:
+    def write(self, content: Content, record: str = "", marks: dict[str, str] | None = None) -> None:
         """Raises an OutputChangedError if somebody has saved the file meanwhile."""
         name, path = self.path.name, self.path.resolve()
         with self._explaining():

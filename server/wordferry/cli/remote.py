@@ -129,14 +129,16 @@ def _explaining() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def connect(server: str | None, models: Sequence[str], args: argparse.Namespace) -> Methods:
-    """Without a server's address, the models run in this process."""
+def connect(
+    server: str | None, models: Sequence[str], args: argparse.Namespace, long: bool = False
+) -> Methods:
+    """Without a server's address, the models run here: in this process, unless the job is long."""
     if server:
         return open_client(Client, server, args)
     keep_numpy_to_one_thread()
     from wordferry.library import Translator
 
-    args.workers = args.workers or 1
+    args.workers = args.workers or (None if long else 1)
     return Translator(models, **engine_settings(args))
 
 

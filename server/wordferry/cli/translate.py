@@ -18,6 +18,8 @@ from wordferry.cli.remote import (
     translate_options,
 )
 from wordferry.cli.tm import MemoryReport, add_memory_flags, memory_files
+from wordferry.cli.translate_tables import add_table_flags, is_for_tables, translate_tables
+from wordferry.datasets.shards import READERS
 from wordferry.projects.answers import json_line
 from wordferry.projects.files import Tasks
 from wordferry.projects.lines import Listener
@@ -62,13 +64,15 @@ def add_to(add_parser: flags.AddParser) -> None:
     add("--json", action="store_true", help="print each whole result as one line of JSON")
     add("--align", action="store_true", help="add word links to each result; needs --json")
     reading = parser.add_argument_group("text").add_argument
-    reading("--format", choices=FORMATS, help="(default: by the file's ending, or text)")
+    about = "(default: by the file's ending, or text)"
+    reading("--format", choices=[*FORMATS, *READERS], help=about)
     about = "terms and their translations as TSV, CSV or TBX, or one column of terms to leave"
     reading("--glossary", action=streams.Read, metavar="FILE", help=about)
     about = "a stored glossary's name; repeat it for several"
     reading("--glossary-id", dest="glossary_ids", action="append", metavar="NAME", help=about)
     reading("--document", action="store_true", help="take the whole input as one text")
     reading("--lines", action="store_true", help="take each line as a text, in a markup file too")
+    add_table_flags(parser)
     add_memory_flags(parser)
     decoding = add_decoding_flags(parser)
     decoding("--n-best", type=NUMBER, metavar="N", help="hypotheses in each result; needs --json")
@@ -80,7 +84,8 @@ def add_to(add_parser: flags.AddParser) -> None:
 
 
 def _extras(args: argparse.Namespace) -> list[str]:
-    return [] if args.server else extras.for_models(args.model or [DEFAULT_MODEL])
+    for_models = [] if args.server else extras.for_models(args.model or [DEFAULT_MODEL])
+    return for_models + ["data"] * is_for_tables(args)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -89,6 +94,20 @@ def run(args: argparse.Namespace) -> int:
     options["tm"] = memory_files(args.tm or (), args.encoding)
     targets = [*dict.fromkeys(filter(None, map(str.strip, args.to.split(","))))] or [args.to]
     glossary = GlossaryFile(args.glossary, args.encoding) if args.glossary is not None else None
+    translate = translate_tables if is_for_tables(args) else _translate
+    if not (warnings := translate(args, targets, options, glossary)) or not args.strict:
+        return 0
+    logger.error("wordferry: There were %d warning(s), and --strict was given.", warnings)
+    return WARNED
+
+
+def _translate(
+    args: argparse.Namespace,
+    targets: list[str],
+    options: TranslateOptions,
+    glossary: GlossaryFile | None,
+) -> int:
+    """Returns the number of warnings."""
     tasks = _tasks(args, targets) if args.text is None else None
     with connect(args.server, args.model or [DEFAULT_MODEL], args) as client:
         terms = Terms(glossary, client, args.source_language, options["model"])
@@ -103,9 +122,7 @@ def run(args: argparse.Namespace) -> int:
                 for to in targets
             )
     report.log()
-    if warnings and args.strict:
-        logger.error("wordferry: There were %d warning(s), and --strict was given.", warnings)
-    return WARNED if warnings and args.strict else 0
+    return warnings
 
 
 def _tasks(args: argparse.Namespace, targets: list[str]) -> Tasks:

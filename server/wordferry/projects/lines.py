@@ -91,7 +91,7 @@ class InputTranslator:
         self._client, self._reading, self._options, self._target = client, reading, options, target
         self._markup = options.get("format") != "text"
         self._failures, self._lines = Failures(), 0
-        self._room = _REQUEST_BYTES - _glossary_bytes(options)
+        self._room = room_for_text(options)
 
     def run(self, source: Input, name: str, write: Callable[[str], object]) -> None:
         """`name` goes before a line's number in messages."""
@@ -144,7 +144,8 @@ class InputTranslator:
         return text + "\n" * bool(part.last and ended)
 
 
-def _glossary_bytes(options: TranslateOptions) -> int:
+def room_for_text(options: TranslateOptions) -> int:
+    """The bytes that the glossary leaves of a request."""
     terms = options.get("glossary") or {}
     pairs = terms.items() if isinstance(terms, Mapping) else terms
     size = sum(len((source + target).encode()) + _ENTRY_BYTES for source, target in pairs)
@@ -153,7 +154,7 @@ def _glossary_bytes(options: TranslateOptions) -> int:
             f"The glossary takes {size:,} bytes, and a request has room for {most:,}. Keep only "
             "the terms that the text may have."
         )
-    return size
+    return _REQUEST_BYTES - size
 
 
 def _json(part: Part, result: Translation | ServerError) -> str:

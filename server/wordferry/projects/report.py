@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from wordferry.text.tables.formulas import as_text
 from wordferry.base.errors import InputError, SetupError
 from wordferry.base.files import write_whole
 
@@ -18,7 +19,6 @@ STATES = ("broken", "missing", "stale", "doubtful", "new", "accepted")
 DOUBTFUL = 0.5  # a score below this
 
 _COLUMNS = ("file", "key", "line", "language", "state", "score", "source", "target", "reason")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5rem; color: #1b1b1b }
 table { border-collapse: collapse; width: 100% }
@@ -88,7 +88,7 @@ def _csv(findings: Sequence[Finding]) -> str:
     writer = csv.writer(out := io.StringIO())
     writer.writerow(_COLUMNS)
     for cells in (asdict(finding).values() for finding in findings):
-        writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells)
+        writer.writerow(as_text(c) if isinstance(c, str) else c for c in cells)
     return "\ufeff" + out.getvalue()
 
 

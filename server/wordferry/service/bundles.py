@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from filelock import FileLock, Timeout
+
 from wordferry.base.bundle import Bundle
-from wordferry.base.errors import CheckpointError, InputError, WordferryError
+from wordferry.base.errors import CheckpointError, InputError, SetupError, WordferryError
 from wordferry.base.machine import available_cores
 from wordferry.base.sources import MANIFEST, cache_folder, is_checkpoint, is_firefox, is_local
 from wordferry.models.families import open_bundle
@@ -69,6 +71,22 @@ class Bundles:
         return folder
 
     def _export(self, source: str, precision: str, folder: Path, flags: Sequence[str]) -> None:
+        """Of several processes that want it at once, one exports it and the others wait."""
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.with_name(f".{folder.name}.wanted"))
+            while not lock.is_locked and not self._abandoned.is_set():
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.2)
+        except OSError as error:
+            raise SetupError(f"Cannot write {folder}: {error.strerror}.") from None
+        try:
+            if not (folder / MANIFEST).exists():
+                self._run_export(source, precision, folder, flags)
+        finally:
+            lock.release()
+
+    def _run_export(self, source: str, precision: str, folder: Path, flags: Sequence[str]) -> None:
         """In a subprocess, so that this one never imports torch."""
         command = [sys.executable, "-P", "-m", "wordferry", "export", "--precision", precision]
         command += ["--out", str(folder), "--keep", *flags, "--", source]

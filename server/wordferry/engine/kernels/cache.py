@@ -5,11 +5,12 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
 import llvmlite
+from filelock import FileLock
 
 from wordferry.base.errors import SetupError
 from wordferry.base.files import write_whole
@@ -46,14 +47,26 @@ def machine_code(program: Program, target: Target) -> bytes:
         path = cache_folder() / "kernels" / key.hexdigest()[:32]
     except RuntimeError:  # a user who has no home, as in a container
         return _compile(program, target)
+    if code := _stored(path):
+        return code
+    with ExitStack() as stack:
+        with suppress(OSError):  # of workers that start at once, one compiles
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.parent.with_name(f".kernels.{path.name}.lock")))
+        if not (code := _stored(path)):
+            code = _compile(program, target)
+            with suppress(OSError):  # without a cache, each start compiles
+                write_whole(path, hashlib.sha256(code).digest() + code)
+    return code
+
+
+def _stored(path: Path) -> bytes:
+    """Empty if it is missing or damaged."""
     with suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
             return stored[_DIGEST_BYTES:]
-    code = _compile(program, target)
-    with suppress(OSError):  # without a cache, each start compiles
-        write_whole(path, hashlib.sha256(code).digest() + code)
-    return code
+    return b""
 
 
 def _compile(program: Program, target: Target) -> bytes:

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from wordferry.base.errors import EngineDownError
+from wordferry.base.limits import MAX_BATCH_ITEMS
 from wordferry.serve.pool.link import Take
 from wordferry.serve.protocol.handlers import Write
 from wordferry.v1 import translation_pb2 as pb
@@ -16,6 +17,7 @@ from wordferry.v1.alignment_pb2 import AlignRequest
 
 BATCHES = {"BatchTranslate": "items", "Score": "pairs", "Align": "pairs", "Detect": "texts"}
 ITEM_COST = 30  # characters that an item is worth by itself
+_MOST_BYTES = 1 << 20  # of a part of the library's batch, which bounds its memory
 _LEAST_PART = 400  # characters; a smaller part is done before a second worker has begun
 
 
@@ -49,6 +51,22 @@ def divided(request: Any, field: str, workers: int) -> list[Part]:
         cost = before[end] - before[start]
         parts.append(Part(data, end - start, cost, max(1, round(workers * cost / before[-1]))))
     return parts
+
+
+def within_limits(method: str, request: Any) -> list[Any]:
+    """A batch of any length, as requests that a server would take."""
+    items = getattr(request, field := BATCHES[method]) if method in BATCHES else []
+    if len(items) <= MAX_BATCH_ITEMS and (len(items) < 2 or request.ByteSize() <= _MOST_BYTES):
+        return [request]
+    cuts, size = [0], 0
+    for index, item in enumerate(items):
+        size += (own := len(item) if isinstance(item, str) else item.ByteSize())
+        if index > cuts[-1] and (size > _MOST_BYTES or index - cuts[-1] == MAX_BATCH_ITEMS):
+            cuts.append(index)
+            size = own
+    rest = {name.name: value for name, value in request.ListFields()}
+    spans = pairwise([*cuts, len(items)])
+    return [type(request)(**rest | {field: items[start:end]}) for start, end in spans]
 
 
 class _Resumed:

@@ -63,6 +63,14 @@ FORMATS = {
     "docx": FileFormat("docx.read", ".docx", "<&"),
 }
 SUFFIXES = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffixes.split()}
+# Only the command reads these, with --column.
+TABLE_SUFFIXES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+}
 
 _TABLES = {".csv": "CSV", ".tsv": "TSV", ".jsonl .ndjson": "JSON Lines", ".parquet": "Parquet"}
 _SYNTAXES = {
@@ -90,8 +98,8 @@ _AS_TEXT = " To translate every line all the same, pass --format text."
 _UNSUPPORTED = {
     suffix: f"{name} ({suffix}){rest}"
     for names, rest in (
-        (_TABLES, ", a table. Its columns cannot be chosen yet, so its ids and its other columns "
-         f"would be translated too. Save the one column as plain text.{_AS_TEXT}"),
+        (_TABLES, ", a table, whose ids and other columns would be translated too. Choose its "
+         f"columns with `wordferry translate --column`.{_AS_TEXT}"),
         (_SYNTAXES, f", which Wordferry cannot read yet. Its syntax would break.{_AS_TEXT}"),
         (_BINARIES, f", which Wordferry cannot read yet. It reads {' '.join(SUFFIXES)}."),
     )
