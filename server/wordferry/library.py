@@ -203,7 +203,9 @@ class _Host:
                     first, *rest = within_limits(method, request)
                     whole = as_message(method, await answer(service, method, first, write))
                     for part in rest:
-                        whole.MergeFrom(as_message(method, await answer(service, method, part, write)))
+                        whole.MergeFrom(
+                            as_message(method, await answer(service, method, part, write))
+                        )
                     return whole
             except WordferryError as error:
                 raise ServerError(status_code(error), error.reason, str(error)) from None

@@ -57,7 +57,9 @@ class Output:
         with self._explaining(), tempfile.TemporaryFile(dir=folder) as file:
             yield file
 
-    def write(self, content: Content, record: str = "", marks: dict[str, str] | None = None) -> None:
+    def write(
+        self, content: Content, record: str = "", marks: dict[str, str] | None = None
+    ) -> None:
         """Raises an OutputChangedError if somebody has saved the file meanwhile."""
         name, path = self.path.name, self.path.resolve()
         with self._explaining():

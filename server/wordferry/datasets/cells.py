@@ -9,11 +9,11 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from wordferry.base.errors import MemoryTooSmallError, ModelUnavailableError, RateLimitedError
-from wordferry.base.limits import MAX_BATCH_ITEMS
 from wordferry.base.recent import Recent
+from wordferry.base.threads import MAX_BATCH_ITEMS
 from wordferry.projects.answers import too_long, unless_refused
 from wordferry.projects.lines import room_for_text
-from wordferry.v1.translation_pb2 import WarningCode
+from wordferry.v1.common_pb2 import WarningCode
 from wordferry_client import ServerError, TranslateOptions, Translation
 from wordferry_client._methods import Methods
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
-from wordferry.base.limits import MAX_BATCH_ITEMS
+from wordferry.base.threads import MAX_BATCH_ITEMS
 from wordferry.datasets.cells import Cells
 from wordferry.datasets.journal import Journal, Results, digest_of
 from wordferry.datasets.table import Row, characters

@@ -20,7 +20,7 @@ class JsonLines(Table):
     def __init__(self, path: Path, columns: Sequence[str], encoding: str | None) -> None:
         self._path, self._columns, self._encoding = path, columns, encoding
         names: dict[str, Any] = {}
-        textual, other = set(), set()
+        textual, other = set[str](), set[str]()
         for record in self._records():
             row = [*map(record.get, columns)]
             self.rows, self.characters = self.rows + 1, self.characters + characters(row)

@@ -38,11 +38,10 @@ def writing(to: Path, gzipped: bool, like: Path, marked: bool = False) -> Iterat
     if head.startswith(GZIP):
         with gzip.open(like) as unpacked:
             head = unpacked.read(4)
-    codec = json.detect_encoding(head)
-    if codec in ("utf-16", "utf-32"):
-        codec, marked = codec + ("-le" if head.startswith(b"\xff") else "-be"), True
+    if (found := json.detect_encoding(head)) in ("utf-16", "utf-32"):
+        codec, marked = found + ("-le" if head.startswith(b"\xff") else "-be"), True
     else:
-        codec, marked = "utf-8", marked or codec == "utf-8-sig"
+        codec, marked = "utf-8", marked or found == "utf-8-sig"
     with ExitStack() as stack:
         stream: Any = stack.enter_context(to.open("wb"))
         if gzipped:

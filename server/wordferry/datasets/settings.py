@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from wordferry.datasets.cells import Cells
-from wordferry.v1.models_pb2 import ModelState
+from wordferry.v1.model_pb2 import ModelState
 from wordferry_client import TranslateOptions
 from wordferry_client._messages import batch_request
 from wordferry_client._methods import Methods

@@ -94,7 +94,7 @@ def copies_of(
     # A second run finds the first one's results, if they lie inside the folder.
     results = {each.path.resolve() for each in copies if each.path.resolve() != _source(each)}
     copies = [each for each in copies if each.shard.alone or _source(each) not in results]
-    read = {identity(Path(path)): path for path in (*(c.shard.path for c in copies), *also_read)}
+    read = {identity(p): p for p in (*(each.shard.path for each in copies), *map(Path, also_read))}
     taken: dict[Path, Copy] = {}
     for each in copies:
         if (own := identity(each.path)) and own in read:

@@ -5,14 +5,13 @@ import html
 import io
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from wordferry.text.tables.formulas import as_text
 from wordferry.base.errors import InputError, SetupError
 from wordferry.base.files import write_whole
+from wordferry.text.tables.formulas import as_text
 
 # From the worst. The first three fail a check.
 STATES = ("broken", "missing", "stale", "doubtful", "new", "accepted")

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from wordferry.base.errors import EngineDownError
-from wordferry.base.limits import MAX_BATCH_ITEMS
+from wordferry.base.threads import MAX_BATCH_ITEMS
 from wordferry.serve.pool.link import Take
 from wordferry.serve.protocol.handlers import Write
 from wordferry.v1 import translation_pb2 as pb
