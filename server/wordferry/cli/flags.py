@@ -115,7 +115,7 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     about = "the graphs to use; by default the fastest"
     add("--precision", one_of(PRECISIONS), None, "|".join(PRECISIONS), about)
     for name, about in {
-        "workers": "processes; by default 1, or for a server on 4 cores or more, one a core",
+        "workers": "processes; by default 1, or one a core for a big table or a server on 4+ cores",
         "threads": "of each worker; by default, cores ÷ workers",
         "max_rows": "hypotheses in one decoding step; by default 128, or what suits the GPU",
         "cache_tokens": "each model's key-value cache; by default 18432, or what suits the GPU",

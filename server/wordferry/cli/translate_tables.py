@@ -25,7 +25,7 @@ from wordferry_client import TranslateOptions
 logger = logging.getLogger(__name__)
 
 _IN_FLIGHT = 3  # chunks for each server, so that it never waits for the next
-_MANY_CHARACTERS = 1_000_000  # fewer are done before more processes have started
+_MANY_CHARACTERS = 200_000  # fewer are done before more processes have started
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,9 @@ def translate_tables(
         terms = Terms(glossary, client, args.source_language, options["model"])
         sample = copying.sample() if glossary else ""
         each = {to: options | terms.options(to, sample) for to in targets}
-        cells = {to: Cells(client, to, own) for to, own in each.items()}
+        cells = {
+            to: Cells(client, to, own, "language" in (args.add or ())) for to, own in each.items()
+        }
         settings = Settings(client, cells, each, None if args.server else args.glossaries)
         chunks = Chunks(_IN_FLIGHT * (args.server.count(",") + 1))
         with closing(Progress(copying.characters, quiet=False)) as progress:

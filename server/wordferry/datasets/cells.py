@@ -41,13 +41,17 @@ class Cell(NamedTuple):
 class Cells:
     """Any thread may use it. A bad option raises at once, and later only a server that is gone."""
 
-    def __init__(self, client: Methods, target: str, options: TranslateOptions) -> None:
+    def __init__(
+        self, client: Methods, target: str, options: TranslateOptions, detect: bool
+    ) -> None:
+        """`detect` finds each text's language even where the model does not depend on it."""
         self._client, self._target, self._options = client, target, options
         self._room = room_for_text(options)
         self._known = Recent[bytes, Cell](_CACHE_BYTES, _bytes_of)
         self._running: dict[bytes, Future[dict[bytes, Cell]]] = {}
         self._lock = threading.Lock()
         self.route = client.translate("", to=target, **options)
+        self.detects = detect and bool(self.route.source_language)
         self.models: dict[str, str] = {}  # the digest of each that has written a cell
         self.characters = 0  # that were sent and answered
         self.abandoned = threading.Event()
@@ -117,6 +121,11 @@ class Cells:
         for result in results:
             if isinstance(result, ServerError) and _is_outage(result):
                 raise result
+        if self.detects:
+            found = self._client.detect_batch(texts, format=self._options.get("format"))
+            for result, own in zip(results, found, strict=True):
+                if isinstance(result, Translation):
+                    result.source_language = "" if isinstance(own, ServerError) else own.language
         return results
 
     def _cell(self, result: Translation | ServerError) -> Cell:

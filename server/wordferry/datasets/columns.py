@@ -64,8 +64,9 @@ class ColumnTranslator:
         if not self._targets:
             raise ValueError("A ColumnTranslator needs a language in `to`.")
         Config(**settings), fields("", self._options)  # a mistake fails here, and not in a worker
+        self._detects = any(each.field == "language" for each in self._added)
         self._of_models = repr((self._sources, settings))
-        self._of_options = hashlib.sha256(pickle.dumps(options)).hexdigest()
+        self._of_options = hashlib.sha256(pickle.dumps((options, self._detects))).hexdigest()
         self.__name__ = type(self).__name__  # Ray and Spark name a step after its function
 
     def __call__(self, given):  # type: ignore[no-untyped-def]  # Spark would read annotations
@@ -113,7 +114,7 @@ class ColumnTranslator:
                 own.translators[self._of_models] = Translator(self._sources, **self._settings)
             translator = own.translators[self._of_models]
             return own.cells.get(key) or own.cells.put(
-                key, Cells(translator, target, self._options)
+                key, Cells(translator, target, self._options, self._detects)
             )
 
 

@@ -125,7 +125,7 @@ class Delimited(Table):
             out.writelines(islice(lines_of(self._path, self._encoding), self._header.line - 1))
             if not self.names:
                 return
-            quotes = self._quotes(self._header)
+            quotes = self._quoted_names = self._quotes(self._header)
             names = [self._dialect.cell(each.name, quotes[each.column]) for each in added]
             out.write(self._extended(self._header, names))
             for record in self._body():
@@ -171,7 +171,8 @@ class Delimited(Table):
             if source in _NULLS:
                 value = source
             if isinstance(value, str):
-                cells.append(self._dialect.cell(as_text(value, source), quotes[each.column]))
+                quoted = (quotes if each.field == "text" else self._quoted_names)[each.column]
+                cells.append(self._dialect.cell(as_text(value, source), quoted))
             else:
                 cells.append("" if value is None else str(value))
         return cells

@@ -31,6 +31,7 @@ class Settings:
             self._of_target[target] = [
                 hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest(),
                 cells[target].route.model.name,
+                cells[target].detects,
                 [(each.id, each.update_time) for each in stored if each.id in request.tm.ids],
                 _stamps(Path(glossaries)) if glossaries and request.glossary_ids else [],
             ]
