@@ -201,3 +201,10 @@ def german(client):
         return result.text
 
     return translate
+
+
+@pytest.fixture(scope="session")
+def en_pt(firefox):
+    """The folder of that real en-pt's bundle."""
+    [manifest] = firefox["WORDFERRY_CACHE"].glob("firefox/en-pt*/manifest.json")
+    return manifest.parent

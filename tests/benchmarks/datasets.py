@@ -44,8 +44,8 @@ RAY = """
 import ray
 ray.init(num_cpus=cores, include_dashboard=False, _node_ip_address="127.0.0.1")
 translator = wordferry.ColumnTranslator(model, column="text", to="pt", threads=1)
-rows = ray.data.read_parquet(source).map_batches(translator, batch_format="pyarrow", batch_size=1024)
-rows.write_parquet(out)
+rows = ray.data.read_parquet(source).repartition(target_num_rows_per_block=5000)
+rows.map_batches(translator, batch_format="pyarrow", batch_size=None).write_parquet(out)
 """
 SPARK = """
 from pyspark.sql import SparkSession
