@@ -88,7 +88,8 @@ def test_workers_that_start_at_once_fetch_and_export_once(firefox, tmp_path):
     script = f"""
 import logging, wordferry
 logging.basicConfig(level=logging.INFO)
-print(wordferry.ColumnTranslator("firefox", to="pt", mirror={str(firefox["WORDFERRY_MIRROR"])!r})({CAT!r}))
+mirror = {str(firefox["WORDFERRY_MIRROR"])!r}
+print(wordferry.ColumnTranslator("firefox", to="pt", mirror=mirror)({CAT!r}))
 """
     env, pipes = environment({"WORDFERRY_CACHE": tmp_path}), dict.fromkeys(("stdout", "stderr"), -1)
     workers = [subprocess.Popen([sys.executable, "-c", script], env=env, **pipes) for _ in range(3)]

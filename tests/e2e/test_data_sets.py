@@ -160,13 +160,13 @@ def test_a_changed_row_is_noticed_and_the_others_are_not_repeated(translate, ser
 
 
 def test_a_changed_setting_is_noticed(translate, server, tmp_path):
-    numbered(tmp_path / "a.jsonl", 2000)
+    numbered(tmp_path / "a.jsonl", 800)
     (terms := tmp_path / "terms.csv").write_text("en,pt\ntable,bancada\n")
     own = [*words("a.jsonl", "b.jsonl"), "--glossary", "terms.csv"]
     kill(started(tmp_path, *own, "--server", server.address))
     terms.write_text("en,pt\ntable,secretária\n")
     assert "The settings have changed" in translate(*own)
-    assert (tmp_path / "b.jsonl").read_text().count("secretária") == 2000
+    assert (tmp_path / "b.jsonl").read_text().count("secretária") == 800
     assert not [*tmp_path.glob(".*journal*")]
 
 

@@ -43,12 +43,14 @@ def recipe(module):
 
 
 def translating(job):
-    """Those of its processes that have a model in memory."""
+    """Those of its processes that have begun to load a model."""
     found = []
     with suppress(psutil.Error):
         for child in job.children(recursive=True):
             with suppress(OSError):
-                found += [child] * ("/firefox/en-pt" in Path(f"/proc/{child.pid}/maps").read_text())
+                found += [child] * (
+                    "libonnxruntime.so" in Path(f"/proc/{child.pid}/maps").read_text()
+                )
     return found
 
 
@@ -61,11 +63,12 @@ def translating(job):
     ids=["ray", "spark"],
 )
 def test_a_killed_worker_loses_no_row_and_doubles_none(
-    firefox, tmp_path, start, module, end, printed
+    firefox, en_pt, tmp_path, start, module, end, printed
 ):
     texts = [f"Room {n} is free." if n % 50 else None for n in range(ROWS)]
     pq.write_table(pa.table({"n": range(ROWS), "text": texts}), tmp_path / "rows.parquet")
-    (tmp_path / "job.py").write_text(start + recipe(module) + end)
+    code = recipe(module).replace('"firefox"', repr(str(en_pt)))  # as with no network
+    (tmp_path / "job.py").write_text(start + code + end)
     local = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     env = environment(firefox | local | {"RAY_USAGE_STATS_ENABLED": 0})
     with (
@@ -74,11 +77,13 @@ def test_a_killed_worker_loses_no_row_and_doubles_none(
             [sys.executable, "job.py"], cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=said
         ) as job,
     ):
-        while len(workers := translating(job)) < 2:
+        workers = {}
+        while len(workers) < 2:
             assert job.poll() is None, log.read_text()
+            workers |= dict.fromkeys(translating(job))
             time.sleep(0.05)
-        time.sleep(0.5)
-        workers[0].kill()
+        time.sleep(0.3)
+        [*workers][-1].kill()  # which is in its first task
         out = job.communicate()[0].decode()
     assert job.returncode == 0, log.read_text()
     assert out.endswith(printed)

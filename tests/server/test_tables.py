@@ -104,7 +104,7 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, name, source, mes
         opened(saved(tmp_path, name, source))
 
 
-CELLS = st.text(st.sampled_from([*"ab é,;|\"'\\\n\r\u2028", "\r\n"]), max_size=6)
+CELLS = st.text("ab é,;|\"'\\\n\r\u2028", max_size=6)
 
 
 @given(

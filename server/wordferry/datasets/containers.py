@@ -68,8 +68,7 @@ def with_columns(batch: Any, source: Sequence[str], new: Mapping[Added, Values])
         return {**batch, **columns}
     for each, values in new.items():  # Hugging Face takes a column's type from its first batch
         if isinstance(columns[each.name], list) and all(value is None for value in values):
-            kind = "Float64" if each.field == "quality" else "string"
-            columns[each.name] = sys.modules["pandas"].Series(values, dtype=kind)
+            columns[each.name] = [*column_like(sys.modules["pyarrow"].array([]), each, values)]
     return batch | columns  # type: ignore[operator]  # which leaves its pictures undecoded
 
 
