@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+from wordferry.v1.translation_pb2 import FileText
 from wordferry_client import _messages
 from wordferry_client._keywords import check_keywords
 from wordferry_client._tms import Memory
@@ -27,6 +28,8 @@ class FileOptions(TypedDict, total=False):
     redo: bool | None  # translates our own entries of `previous` again
     redo_copies: bool | None  # and the sentences that it only repeats from the source
     review: bool | None  # checks what people wrote too, and fills the result's `entries`
+    list_texts: bool | None  # fills the result's `texts`, for a person to correct
+    texts: Sequence[FileText] | None  # those, to be used in place of the model's
     # These are as for a text.
     source_language: str | None
     model: str | None
@@ -42,7 +45,7 @@ class FileOptions(TypedDict, total=False):
 
 
 _OWN: tuple[str, ...] = ("name", "format", "encoding", "previous", "record", "anchors")
-_OWN += ("site", "exclude", "accept", "redo", "redo_copies", "review")
+_OWN += ("site", "exclude", "accept", "redo", "redo_copies", "review", "list_texts", "texts")
 _SHARED = (
     "target_language",
     "source_language",

@@ -247,6 +247,22 @@ class FileEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class FileText:
+    """The .proto files define each field."""
+
+    index: int
+    line: int
+    key: str
+    source: str
+    target: str
+    quality: float | None
+    warnings: Sequence[FileWarning]
+    recalled: bool
+    match: Match | None = None
+    corrected: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class TranslatedFile:
     content: bytes
     record: str
@@ -257,6 +273,7 @@ class TranslatedFile:
     kept: int
     sentences: Sequence[FileSentence] = ()  # if it had a memory
     entries: Sequence[FileEntry] = ()  # if a review was asked for
+    texts: Sequence[FileText] = ()  # if they were asked for
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,7 +71,7 @@ def plan(
         ]
     if output:
         _check(tasks, [*filter(None, also_read)])
-    elif len(targets) > 1 or any(task.format == "docx" for task in tasks):
+    elif len(targets) > 1 or any(FORMATS[task.format].zipped for task in tasks):
         raise InputError(_SAY_WHERE)
     return tasks
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from wordferry.base.errors import (
     FileTooLargeError,
     InputError,
+    InvalidFieldError,
     OutputExistsError,
     WordferryError,
 )
@@ -13,6 +14,7 @@ from wordferry.base.limits import MAX_FILE_BYTES
 from wordferry.base.results import (
     FileEntry,
     FileSentence,
+    FileText,
     FileWarning,
     MemoryUse,
     Origin,
@@ -20,12 +22,14 @@ from wordferry.base.results import (
     WarningCode,
 )
 from wordferry.base.threads import checkpoint
+from wordferry.text.arguments import mismatch
 from wordferry.text.documents.catalogues.update import update
-from wordferry.text.documents.docx import text_bytes
 from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.office.package import text_bytes
 from wordferry.text.documents.pages.update import update_page
 from wordferry.text.documents.registry import FORMATS, format_of
 from wordferry.text.documents.review import Listed, unlisted
+from wordferry.text.documents.rows import Row
 from wordferry.text.documents.source import Source
 from wordferry.text.documents.texts import Text
 from wordferry.text.flow import Flow
@@ -45,6 +49,23 @@ def reading_cost(source: Source) -> int:
     if source.content.startswith(b"PK") and size <= _SMALL_ZIP:
         size = max(size, text_bytes(source.content) // _WEIGHT)
     return (size + len(source.previous)) * _WEIGHT
+
+
+class FileProgress:
+    """Tells of each further hundredth of a file's text, from inside its batches."""
+
+    def __init__(self, tell: Tell, characters: int) -> None:
+        self._tell, self._characters, self._begun, self._told = tell, characters, 0, 0.0
+
+    def batch(self, characters: int) -> Tell:
+        before, self._begun = self._begun, self._begun + characters
+
+        async def tell(share: float) -> None:
+            if self._told + 0.01 <= (done := (before + share * characters) / self._characters) < 1:
+                self._told = done
+                await self._tell(done)
+
+        return tell
 
 
 class Job:
@@ -70,6 +91,7 @@ class Job:
                 codes = tuple((code.role, code.name, code.splits) for code in text.codes)
                 key = (document.text, document.format, document.counts.get(""), codes)
                 self._same.setdefault(key, []).append(text)
+        self._prose = {text for texts in self._same.values() for text in texts}
         self.sentences: list[FileSentence] = []
         self.stated = self.file.language if kind.catalogue else ""
         self.translated, self.share = self.file.settled, min(self.file.share, 1.0)
@@ -88,6 +110,30 @@ class Job:
                 text.document.context = text.key
                 self._same.setdefault((key, text.key, text.document.original), []).append(text)
         self._same = self._same or same
+        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
+
+    def take_given(self) -> None:
+        """The caller's own translations, which then need no model."""
+        texts, taken = self.file.texts, set[Text]()
+        for given in self.file.source.texts:
+            checkpoint()
+            text = texts[given.index] if given.index < len(texts) else None
+            row = Row(text) if text in self._prose and text not in taken and text else None
+            if not (text and row) or given.source not in ("", row.shown(text.document.text)):
+                problem = f"has the index {given.index} twice, or for a text that this file lacks."
+                raise InvalidFieldError("texts", problem)
+            row.take(given.target, check=given.corrected)
+            text.recalled = given.recalled or given.corrected
+            text.quality = None if given.corrected else given.quality
+            text.problems = [(each.code, each.message) for each in given.warnings]
+            if given.corrected:
+                fault = mismatch(row.shown(text.document.text), given.target)
+                text.problems = [(WarningCode.PLACEHOLDER_BROKEN, fault.message)] if fault else []
+            for problem in text.problems:
+                self.file.warn(*problem, text.offset, text.key)
+            taken.add(text)
+        left = ((key, [t for t in own if t not in taken]) for key, own in self._same.items())
+        self._same, self.translated = {k: own for k, own in left if own}, self.translated + len(taken)
         self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def batches(self, workers: int) -> Iterator[list[list[Text]]]:
@@ -147,8 +193,20 @@ class Job:
         entries = sorted((each.entry() for each in listed), key=lambda entry: entry.line)
         return [*entries, *unlisted(entries, warnings)]
 
+    def texts(self) -> Iterator[FileText]:
+        """For a person to correct, once the file is written."""
+        for index, text in enumerate(self.file.texts if self.file.source.list_texts else ()):
+            checkpoint()
+            if text in self._prose:
+                row, where = Row(text), (next(self._lines(text, [0])), text.key)
+                sides = row.shown(text.document.text), row.shown(text.result)
+                warnings = [FileWarning(*problem, *where) for problem in text.problems]
+                yield FileText(index, *where, *sides, text.quality, warnings, text.recalled, text.match)
+
     def _note_origins(self, text: Text, result: Translation) -> None:
         text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)
+        matches = (each.match for each in result.sentences if each.match)
+        text.match = max(matches, key=lambda match: match.similarity, default=None)
         starts = [each.source_span[0] for each in result.sentences]
         for each, line in zip(result.sentences, self._lines(text, starts), strict=True):
             self.sentences.append(FileSentence(line, text.key, each.origin, each.match))

@@ -38,7 +38,7 @@ from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
 from wordferry.service.config import Config
 from wordferry.service.file_queue import FileQueue
-from wordferry.service.files import Job, Tell, reading_cost
+from wordferry.service.files import FileProgress, Job, Tell, reading_cost
 from wordferry.service.model_cache import NoRoomError
 from wordferry.service.paragraphs import rejoined
 from wordferry.service.plan import FileRequest, Pairs, Sorting, TranslateRequest
@@ -107,19 +107,21 @@ class Service:
         direction, reading = shared.direction, shared.reading
         hops, found = await self._file_hops(job, direction)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
-        provenance, done = Provenance("", "", direction.target_tag, direction.target_tag), 0
+        provenance = Provenance("", "", direction.target_tag, direction.target_tag)
         wording = Wording(terms)
         if hops:
             wording = await self.stores.wording(terms, reading, hops, direction, bool(found))
             wording = await wording.with_catalogue(job)
             provenance = Provenance("", "", hops[0].source, hops[-1].target)
+            job.file.translated_from = hops[0].source
+        if job.file.source.texts:
+            await compute(job.take_given, job.characters)
+        progress = FileProgress(tell, job.characters) if tell else None
         for batch in job.batches(current_caller().helpers) if hops else ():
-            if tell:
-                await tell(done / job.characters)
             items = [(texts[0].document, "") for texts in batch]
-            results = await self._run(shared, hops, items, wording, None)
+            within = progress and progress.batch(sum(len(document.text) for document, _ in items))
+            results = await self._run(shared, hops, items, wording, None, within)
             await compute(partial(job.take, batch, results), characters(_texts(items)))
-            done += sum(len(document.text) for document, _ in items)
             provenance = next(
                 (r.provenance for r in results if isinstance(r, Translation)), provenance
             )
@@ -129,7 +131,8 @@ class Service:
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
         sentences = sorted(job.sentences, key=lambda sentence: sentence.line)
         entries = await compute(partial(job.entries, warnings), job.characters)
-        counts = job.translated, len(job.file.recalled), sentences, entries
+        texts = await compute(lambda: [*job.texts()], job.file.characters * job.file.source.list_texts)
+        counts = job.translated, len(job.file.recalled), sentences, entries, texts
         return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
 
     async def translate_portion(self, portion: Portion) -> Translated:
@@ -334,6 +337,7 @@ class Service:
         items: Sequence[tuple[Document, str]],
         wording: Wording,
         write: Write | None,
+        tell: Tell | None = None,
     ) -> list[Translation | WordferryError]:
         catalog, texts = self.calls.catalog, _texts(items)
         size = characters(texts)
@@ -348,7 +352,7 @@ class Service:
                     routes, planned.settings, reading, wording.terms, bool(write), memories
                 )
                 call = await compute(partial(DocumentBatch, shared, items), size)
-                async with aclosing(call.run(_spreader(shared, hops, call))) as pieces:
+                async with aclosing(call.run(_spreader(shared, hops, call), tell)) as pieces:
                     async for piece in pieces:
                         if write:
                             await write(piece)

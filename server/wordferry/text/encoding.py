@@ -26,7 +26,7 @@ _DECLARED = re.compile(
 _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 _BINARY = {
     b"%PDF-": "a PDF",
-    b"PK\x03\x04": "a zip, as a PPTX, an XLSX, an ODT or an EPUB is",
+    b"PK\x03\x04": "a zip, as a DOCX, a PPTX, an XLSX, an ODT or an EPUB is",
     b"\xd0\xcf\x11\xe0": "in an old format of Microsoft Office",
 }
 

@@ -1,6 +1,6 @@
 """Runs the sentences of a call's texts as one batch, and puts each text together in order."""
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any, Protocol
@@ -99,8 +99,13 @@ class DocumentBatch:
         tied = any(document.has_prefix for document in documents)
         return 0 if tied else sum([len(document.sentences) for document in documents])
 
-    async def run(self, spread: Spread | None = None) -> AsyncGenerator[str, None]:
-        """Yields the text of a stream as it becomes final, up to the end of the last sentence."""
+    async def run(
+        self, spread: Spread | None = None, tell: Callable[[float], Awaitable[None]] | None = None
+    ) -> AsyncGenerator[str, None]:
+        """Yields the text of a stream as it becomes final, up to the end of the last sentence.
+
+        `tell` hears what share of the sentences is done.
+        """
         run: AsyncGenerator[
             Sequence[tuple[_Key, TranslatedSegment | WordferryError | Progress]], None
         ]
@@ -113,8 +118,11 @@ class DocumentBatch:
             window = max(len(self._outputs), _window(request))
             sizes = (self.characters, lambda key: key[2].size)
             run = run_steps(_backends(request), works, window, *sizes, stream)
+        done, count = 0, sum([len(document.sentences) for document, _ in self._documents])
         async with aclosing(run):
             async for news in run:
+                if tell:
+                    await tell(min((done := done + len(news)) / max(count, 1), 1))
                 for (output, number, pending, _), update in news:
                     if isinstance(update, WordferryError):
                         output.error = output.error or update

@@ -120,7 +120,7 @@ class _Stages:
     def _ranked(
         self, decoder: SegmentDecoder, best: Candidate, verifier: Verifier
     ) -> Steps[_Ranked]:
-        """The best, and those of its rivals that are no inventions."""
+        """The best, and those of its rivals that are no inventions and have no flaw of their own."""
         ranked: _Ranked = []
         for decoded in decoder.n_best.decoded[: self._request.settings.n_best]:
             if (
@@ -134,8 +134,16 @@ class _Stages:
             if ranked:
                 candidate = yield from decoder.candidate(decoded)
                 candidate = self._inspector.inspected(decoder, candidate)
+                if self._verifies and self._is_worse(decoder, candidate, best):
+                    continue
             ranked.append((candidate, hypothesis(candidate.text, decoded, phrases)))
         return ranked
+
+    def _is_worse(self, decoder: SegmentDecoder, rival: Candidate, best: Candidate) -> bool:
+        """A sentence's warnings are those of its best hypothesis, so a rival may add none."""
+        changed = self._inspector.changed_quantities(decoder, rival)
+        own = codes(rival) | ({WarningCode.NUMBER_MISSING} if changed else set())
+        return bool(own & FLAWS - codes(best))
 
     def _withheld(self, candidate: Candidate, tokens: int) -> TranslatedSegment | None:
         for code, message in candidate.problems:

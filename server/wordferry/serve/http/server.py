@@ -22,6 +22,7 @@ from wordferry.serve.http import (
 )
 from wordferry.serve.http.front import Front, json_response
 from wordferry.serve.http.guard import Guard
+from wordferry.serve.http import page_terms
 from wordferry.serve.ports import Port
 
 _PAGE = Path(__file__).with_name("page")
@@ -45,7 +46,7 @@ class HttpServer:
         self._quiet: dict[Any, tuple[float, int]] = {}  # when each is dropped, and its unsent bytes
         app = web.Application(middlewares=[self._track, guard.middleware])
         app.on_response_prepare.extend([guard.on_response, self._on_response])
-        front.add(app, own.PROTOCOL, own.endpoints())
+        front.add(app, own.PROTOCOL, [*own.endpoints(), *page_terms.ENDPOINTS])
         front.add(app, libre.PROTOCOL, libre.ENDPOINTS)
         for part in (deepl, deepl_languages, deepl_glossaries, deepl_tms, deepl_documents):
             front.add(app, deepl.PROTOCOL, part.ENDPOINTS)

@@ -1,7 +1,7 @@
 """Converts between the protocol's messages and the Service's own types."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError
@@ -27,6 +27,9 @@ _FORMATS = {
     pb.TEXT_FORMAT_TEXT: Format.TEXT,
     pb.TEXT_FORMAT_HTML: Format.HTML,
     pb.TEXT_FORMAT_XML: Format.XML,
+}
+_CODES = {
+    common_pb2.WarningCode.Value(f"WARNING_CODE_{code.name}"): code for code in results.WarningCode
 }
 _FINISH_REASONS = {
     reason: pb.FinishReason.Value(f"FINISH_REASON_{reason.name}") for reason in results.FinishReason
@@ -67,8 +70,19 @@ def file_request(given: _FileRequest) -> FileRequest:
     asked = ([*given.exclude], [*given.accept], given.redo, given.redo_copies, given.review)
     earlier = (given.previous, given.record, [*given.anchors])
     source = Source(*named, *earlier, Revision(*asked), site=given.site)
+    source = replace(source, list_texts=given.list_texts, texts=[*map(_given_text, given.texts)])
     reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
     return FileRequest(source, direction(given), _options(given.options), reading)
+
+
+def _given_text(given: pb.FileText) -> results.FileText:
+    warnings = [
+        results.FileWarning(_CODES.get(w.code, results.WarningCode.UNTRANSLATED), w.message, w.line)
+        for w in given.warnings
+    ]
+    quality = given.quality if given.HasField("quality") else None
+    own = (given.index, given.line, given.key, given.source, given.target, quality, warnings)
+    return results.FileText(*own, given.recalled, corrected=given.corrected)
 
 
 def _memories(given: Request | _FileRequest) -> TmOptions:
@@ -94,6 +108,13 @@ def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
     )
     message.warnings.extend(map(_file_warning, result.warnings))
     message.entries.extend(map(_file_entry, result.entries))
+    for text in result.texts:
+        checkpoint()
+        row = message.texts.add(index=text.index, line=text.line, key=text.key, quality=text.quality)
+        row.source, row.target, row.recalled = text.source, text.target, text.recalled
+        row.warnings.extend(map(_file_warning, text.warnings))
+        if text.match:
+            tms.fill_match(row.match, text.match)
     for told in result.sentences:
         own = message.sentences.add(line=told.line, key=told.key, origin=tms.ORIGINS[told.origin])
         if told.match:

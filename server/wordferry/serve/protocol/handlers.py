@@ -76,8 +76,7 @@ async def stream_file(
     service: Service, request: pb.StreamTranslateFileRequest, write: Write
 ) -> None:
     async def tell(share: float) -> None:
-        if share:  # until then, a refusal can still be retried elsewhere
-            await write(pb.StreamTranslateFileResponse(progress=share))
+        await write(pb.StreamTranslateFileResponse(progress=share))
 
     result = await service.translate_file(convert.file_request(request), tell)
     await write(pb.StreamTranslateFileResponse(progress=1, file=convert.translated_file(result)))

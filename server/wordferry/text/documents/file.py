@@ -42,6 +42,7 @@ class File:
         """One that is not our `own` to write is a translation that somebody has already."""
         self.source, self.target = source, target
         self.language = ""  # the source language, if the file states it
+        self.translated_from = source.language or "en"  # as routed, once it is
         self.texts: list[Text] = []
         self.recalled: list[str] = []  # the sources of the entries whose translations were kept
         self.pairs: list[Pair] = []  # what people have translated in it
@@ -90,6 +91,10 @@ class File:
             max(len(self.source.content), self.unpacked) / MAX_FILE_BYTES,
         )
         return max(own, earlier.share) if (earlier := vars(self).get("previous")) else own
+
+    @property
+    def is_changed(self) -> bool:
+        return any(text.changed for text in self.texts)
 
     @cached_property
     def line_starts(self) -> Sequence[int]:
@@ -174,6 +179,14 @@ class File:
         self._count_text(sum(len(piece) if isinstance(piece, str) else 1 for piece in pieces))
         self.texts.append(Text.of(pieces, offset, key, wraps))
         return self.texts[-1]
+
+    def take_in(self, inner: "File", name: str) -> None:
+        """The texts of a file inside this one, which has counted on from this one's parts."""
+        self.parts = inner.parts
+        for text in inner.texts:
+            self._count_text(len(text.document.text))
+            text.offset, text.key = -1, f"{name}, line {inner.line(text.offset)}"
+            self.texts.append(text)
 
     def message(
         self, text: str, offset: int, key: str, count: str | None = None, kind: Format = Format.TEXT

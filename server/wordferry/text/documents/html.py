@@ -12,6 +12,7 @@ from wordferry.base.errors import BadFileError, InputError
 from wordferry.base.languages import is_right_to_left, normalize
 from wordferry.base.results import Span
 from wordferry.text.documents.file import Edit, File, Write, edited
+from wordferry.text.documents.flows import cut_out, extent_of
 from wordferry.text.documents.texts import Render, Text
 from wordferry.text.flow import Flow
 from wordferry.text.markup.html import BLOCKS, StartTag, read_html
@@ -42,10 +43,10 @@ def read(file: File) -> Write:
             file.language = normalize(_value(stated)) or ""
     starts, done, page = [tag.start for tag in tags], 0, _Page(file)
     for flow in flows:
-        start, end = span = _extent(flow)
+        start, end = span = extent_of(flow)
         first, last = bisect_left(starts, start), bisect_left(starts, end)
         page.read_tags(tags[done:first])
-        text = file.add(_cut_out(flow, span), start)
+        text = file.add(cut_out(flow, span, Format.HTML), start)
         file.replace(start, end, partial(page.rendered, text, page.values(tags[first:last])))
         done = last
     page.read_tags(tags[done:])
@@ -93,27 +94,6 @@ def attribute_value(written: str, value: str) -> str:
     """In the quotes that the old one had."""
     quote = "'" if written[0] == "'" else '"'
     return quote + html.escape(value, quote=False).replace(quote, html.escape(quote)) + quote
-
-
-def _extent(flow: Flow) -> Span:
-    """With its tags, and without the white space around it."""
-    start, end = flow.span(0, len(flow.text))
-    if marks := flow.marks:
-        start, end = min(start, marks[0].start), max(end, marks[-1].start + len(marks[-1].text))
-    written = flow.document[start:end]
-    return end - len(written.lstrip(" \t\r\n")), start + len(written.rstrip(" \t\r\n"))
-
-
-def _cut_out(flow: Flow, span: Span) -> Document:
-    start, end = span
-    first, last = bisect_left(flow.starts, start), bisect_left(flow.starts, end)
-    starts, ends = (
-        array("I", (n - start for n in a[first:last])) for a in (flow.starts, flow.ends)
-    )
-    marks = [replace(mark, at=mark.at - first, start=mark.start - start) for mark in flow.marks]
-    written, words = flow.document[start:end], flow.text[first:last]
-    own = Flow(written, words, starts, ends, marks, flow.setting, flow.wraps)
-    return Document(written, Format.HTML, _flows=[own])
 
 
 def _attributes(document: str, tag: StartTag) -> _Attributes:

@@ -4,6 +4,7 @@ from functools import partial
 
 from wordferry.base.errors import BadFileError, InputError
 from wordferry.text.documents.file import File, Write
+from wordferry.text.documents.flows import cut_out, extent_of
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document
 
@@ -19,8 +20,10 @@ def read_plain(file: File) -> Write:
 
 def read_xml(file: File) -> Write:
     try:
-        _ = (document := Document(file.text, Format.XML)).flows
+        flows = Document(file.text, Format.XML).flows
     except InputError as error:
         raise BadFileError(f"{file.source.name}: {error}") from None
-    text = file.add(document, 0)
-    return lambda: file.encoded(text.result)
+    for flow in flows:
+        text = file.add(cut_out(flow, span := extent_of(flow), Format.XML), span[0])
+        file.replace(*span, partial(getattr, text, "result"))
+    return file.write

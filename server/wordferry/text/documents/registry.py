@@ -29,6 +29,10 @@ class FileFormat:
         """Whether it has entries, whose earlier translations are kept one by one."""
         return self.reader.startswith("catalogues.")
 
+    @property
+    def zipped(self) -> bool:
+        return self.reader.startswith("office.")
+
     def stated_encoding(self, content: bytes) -> str:
         if self.legacy and content.decode(errors="ignore").encode() != content:
             return self.legacy
@@ -60,7 +64,11 @@ FORMATS = {
     "resx": FileFormat("catalogues.resx.Resx", ".resx .resw", _MARKUP, declares=True),
     "srt": FileFormat("subtitles.read_srt", ".srt", "<{"),
     "vtt": FileFormat("subtitles.read_vtt", ".vtt", "<{&"),
-    "docx": FileFormat("docx.read", ".docx", "<&"),
+    "docx": FileFormat("office.docx.read", ".docx", "<&"),
+    "pptx": FileFormat("office.pptx.read", ".pptx", "<&"),
+    "xlsx": FileFormat("office.xlsx.read", ".xlsx", "<&"),
+    "odt": FileFormat("office.odt.read", ".odt", "<&"),
+    "epub": FileFormat("office.epub.read", ".epub", "<&"),
 }
 SUFFIXES = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffixes.split()}
 # Only the command reads these, with --column.
@@ -86,13 +94,11 @@ _SYNTAXES = {
     ".js .jsx .ts .tsx .vue .php .py .css": "source code",
 }
 _BINARIES = {
-    ".pdf": "PDF",
-    ".pptx .ppt": "PowerPoint",
-    ".xlsx .xls": "Excel",
-    ".doc": "Word's old format",
-    ".odt .odp .ods": "OpenDocument",
-    ".epub": "EPUB",
-    ".mo": "gettext's compiled format",
+    ".pdf": ("PDF", "Use the document that it was made from, or save it as .docx"),
+    ".ppt .odp .pptm .ppsx": ("a presentation", "Save it as .pptx"),
+    ".xls .ods .xlsm .xlsb": ("a workbook", "Save it as .xlsx"),
+    ".doc .docm": ("a Word document", "Save it as .docx"),
+    ".mo": ("gettext's compiled format", "Use its .po file"),
 }
 _AS_TEXT = " To translate every line all the same, pass --format text."
 _UNSUPPORTED = {
@@ -101,7 +107,10 @@ _UNSUPPORTED = {
         (_TABLES, ", a table, whose ids and other columns would be translated too. Choose its "
          f"columns with `wordferry translate --column`.{_AS_TEXT}"),
         (_SYNTAXES, f", which Wordferry cannot read yet. Its syntax would break.{_AS_TEXT}"),
-        (_BINARIES, f", which Wordferry cannot read yet. It reads {' '.join(SUFFIXES)}."),
+        *(
+            ({suffixes: name}, f", which Wordferry cannot read. {advice}.")
+            for suffixes, (name, advice) in _BINARIES.items()
+        ),
     )
     for suffixes, name in names.items()
     for suffix in suffixes.split()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wordferry.base.errors import InvalidFieldError
+from wordferry.base.results import FileText
 
 SITES = ("docusaurus", "hugo")
 
@@ -68,6 +69,8 @@ class Source:
     revision: Revision = field(default_factory=Revision)
     language: str = ""  # if the caller has named it
     site: str = ""  # the generator that builds a page, if that is one of SITES
+    list_texts: bool = False
+    texts: Sequence[FileText] = ()  # translations to use in place of the model's
 
     def __post_init__(self) -> None:
         if self.site and self.site not in SITES:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wordferry.base.results import WarningCode
+from wordferry.base.results import Match, WarningCode
 from wordferry.base.threads import checkpoint
 from wordferry.text.documents.messages import printf_safe
 from wordferry.text.flow import Role
@@ -46,6 +46,7 @@ class Text:
     problems: Sequence[tuple[WarningCode, str]] = ()  # of that result
     quality: float | None = None  # of its worst sentence
     recalled: bool = False  # whether a person wrote all of it
+    match: Match | None = None  # the nearest that a memory has to any of its sentences
 
     def __post_init__(self) -> None:
         self.result = self.document.text

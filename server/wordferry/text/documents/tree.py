@@ -31,11 +31,15 @@ class Node:
     def child(self, name: str) -> "Node | None":
         return next((child for child in self.children if child.name == name), None)
 
-    def find(self, name: str) -> Iterator["Node"]:
-        """The outermost ones of that name, in order."""
+    def attribute_in_any_namespace(self, name: str) -> str:
+        """Such as r:id, whatever the file calls r."""
+        return next((own for key, own in self.attributes.items() if key.endswith(f":{name}")), "")
+
+    def find(self, *names: str) -> Iterator["Node"]:
+        """The outermost ones of those names, in order."""
         todo = self.children[::-1]
         while todo:
-            if (node := todo.pop()).name == name:
+            if (node := todo.pop()).name in names:
                 yield node
             else:
                 todo += node.children[::-1]

@@ -4,7 +4,8 @@ import re
 from contextlib import suppress
 
 from wordferry.base.errors import InputError, quoted
-from wordferry.text.reading import describe, is_stream, read_lines
+from wordferry.text.encoding import decode
+from wordferry.text.reading import describe, is_stream, joined_lines, read_lines
 from wordferry.text.tables.columns import Columns
 from wordferry.text.tables.sheet import Row, read_sheet
 from wordferry.text.tables.tbx import Termbase
@@ -16,9 +17,13 @@ _XML = re.compile(r"<(?:\?xml|!DOCTYPE|martif|tbx)\b")
 
 
 class GlossaryFile:
-    def __init__(self, path: str, encoding: str | None, name: str = "") -> None:
+    def __init__(self, path: str, encoding: str | None, name: str = "", content: bytes | None = None) -> None:
+        """The `content` of a file that was sent stands in for what is at its path."""
         self._name = name or describe(path)
-        lines = _lines(path, encoding)
+        if content is None:
+            lines = _lines(path, encoding)
+        else:
+            lines = [*joined_lines(iter([decode(path, content, encoding or "").text]))]
         is_xml = _XML.match(next(filter(None, map(str.strip, lines)), ""))
         self._termbase = Termbase(lines, self._name) if is_xml else None
         rows, self._delimiter = read_sheet([] if is_xml else lines, self._name)
