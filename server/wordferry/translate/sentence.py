@@ -134,7 +134,7 @@ class _Stages:
             if ranked:
                 candidate = yield from decoder.candidate(decoded)
                 candidate = self._inspector.inspected(decoder, candidate)
-                if self._verifies and self._is_worse(decoder, candidate, best):
+                if self._request.last.settings.verify and self._is_worse(decoder, candidate, best):
                     continue
             ranked.append((candidate, hypothesis(candidate.text, decoded, phrases)))
         return ranked

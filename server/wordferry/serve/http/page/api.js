@@ -1,42 +1,52 @@
-// Calls /v1, and words its failures.
+// Calls the server. A failure has its `reason`, which messages.js puts into words.
 
-export const events = new EventTarget(); // "key": the server wants one
-export const key = {
-  get: () => sessionStorage.getItem("key") ?? "",
-  set: (value) => sessionStorage.setItem("key", value),
-};
+import { change, state } from "./state.js";
 
-async function send(path, body, signal) {
-  const headers = { "Content-Type": "application/json" };
-  if (key.get()) headers.Authorization = `Bearer ${key.get().replace(/[^ -~]/g, "?")}`;
-  const posted = body && { method: "POST", body: JSON.stringify(body, wellFormed) };
-  let response;
-  try {
-    response = await fetch(`v1/${path}`, { headers, signal, ...posted });
-  } catch (error) {
-    throw signal?.aborted ? error : new Error("The server cannot be reached. Check that it is running, and try again.");
-  }
-  if (response.ok) return response;
-  if (response.status === 401) events.dispatchEvent(new Event("key"));
-  const { error } = await response.json().catch(() => ({}));
-  throw new Error(error?.message ?? error ?? `The server answered with HTTP ${response.status}. Try again in a moment.`);
-}
+export const failed = (reason, message = "", status = "") => Object.assign(new Error(message), { reason, status });
 
 const wellFormed = (_, value) => value?.toWellFormed?.() ?? value;
+const broken = () => Promise.reject(failed("BROKEN"));
 
-export const call = async (path, body, signal) => (await send(path, body, signal)).json();
+async function send(path, body, signal) {
+  const form = body instanceof FormData;
+  const headers = form ? {} : { "Content-Type": "application/json" };
+  const { key } = state;
+  if (key) headers.Authorization = `Bearer ${key.replace(/[^ -~]/g, "?")}`;
+  const posted = body && { method: "POST", body: form ? body : JSON.stringify(body, wellFormed) };
+  const response = await fetch(path, { headers, signal, ...posted }).catch(() => Promise.reject(failed("UNREACHABLE")));
+  if (response.ok) return response;
+  if (response.status === 401 && key === state.key) change({ locked: true });
+  const { error } = await response.json().catch(() => ({}));
+  const usual = { 401: "BAD_API_KEY", 403: "FORBIDDEN", 413: "REQUEST_TOO_LARGE", 429: "RATE_LIMITED" }[response.status];
+  throw failed(error?.reason ?? usual, error?.message, error?.status);
+}
 
-export async function* stream(path, body, signal) {
+export const call = async (path, body, signal) => (await send(path, body, signal)).json().catch(broken);
+
+/** Hands each message to `take`, and returns the `last` field of the one that has it. */
+export async function stream(path, body, signal, last, take) {
   const reader = (await send(path, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   let held = "";
-  for (let read; !(read = await reader.read()).done; ) {
+  for (let read; !(read = await reader.read().catch(broken)).done; ) {
     const lines = read.value.split("\n");
     lines[0] = held + lines[0];
     held = lines.pop();
     for (const line of lines.filter((line) => line.startsWith("data: "))) {
       const message = JSON.parse(line.slice(6));
-      if (message.error) throw new Error(message.error.message);
-      yield message;
+      if (message.error) throw failed(message.error.reason, message.error.message, message.error.status);
+      if (message[last]) return message[last];
+      take(message);
     }
   }
+  return broken();
+}
+
+export function inBase64(file) {
+  if (file.size > 32 << 20) return Promise.reject(failed("REQUEST_TOO_LARGE"));
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
+    reader.onerror = () => reject(failed("UNREADABLE"));
+    reader.readAsDataURL(file);
+  });
 }

@@ -1,42 +1,37 @@
 // The third view: one sentence through every model that has the pair.
 
+import { answerTo, failure } from "./answers.js";
 import * as api from "./api.js";
-import { byId, latest, make, say, warningNote } from "./dom.js";
-import * as languages from "./languages.js";
+import { byId, fill, make, setValue, warningNote } from "./dom.js";
+import { serving, usualSource } from "./languages.js";
+import { change, state } from "./state.js";
+import { notesOf } from "./translation.js";
 
-const [source, status, cards] = ["compare-source", "compare-status", "models"].map(byId);
+const [source, cards] = ["compare-source", "models"].map(byId);
 const FAMILIES = { phrase: "Phrase-based", rnn: "RNN", "attention-rnn": "RNN with attention", transformer: "Transformer" };
 const order = (model) => Object.keys(FAMILIES).indexOf(model.family); // as the field came to them
 
-export const rivals = () => languages.serving(languages.source() || "en").sort((a, b) => order(a) - order(b));
+export const rivals = () => serving(usualSource()).sort((a, b) => order(a) - order(b));
 
-export const refresh = latest((signal) => {
-  const text = source.value.trim();
-  say(status, text ? "" : "Type a sentence to see what each model makes of it.");
-  cards.replaceChildren(...(text ? rivals() : []).map((model) => card(model, text, signal)));
-});
-
-function card(model, text, signal) {
-  const output = make("p", { class: "output", dir: "auto" }, "Translating…");
-  const about = make("p", { class: "hint" }, model.name);
-  const element = make("article", { class: "card" }, make("h2", {}, FAMILIES[model.family] ?? model.family), about, output);
-  const request = { text, ...languages.direction(), sourceLanguage: languages.source() || "en", model: model.name };
-  // What each model writes by itself is the point here, so nothing is repaired or withheld.
-  api.call("translate", { ...request, options: { verify: false } }, signal).then(
-    ({ translation }) => {
-      say(output, translation.text);
-      const phrases = translation.sentences.flatMap((sentence) => sentence.hypotheses[0].phrases);
-      const pair = ({ source, target }) => make("span", { class: "phrase" }, make("bdi", {}, source), " → ", make("bdi", {}, target));
-      element.append(...phrases.map(pair), ...translation.warnings.map((warning) => warningNote(warning.message)));
-    },
-    (error) => say(output, error.message, true),
-  );
-  return element;
+/** It follows the first view. What is typed here holds until the text there changes. */
+export function draw() {
+  const text = state.compare?.beside === state.text ? state.compare.text : state.text;
+  const models = text.trim() ? rivals() : [];
+  setValue(source, text);
+  byId("compare-hint").hidden = Boolean(models.length);
+  fill(cards, models, () => models.map((model) => make("article", { class: "card" }, make("h2", {}, FAMILIES[model.family] ?? model.family), make("p", { class: "hint" }, model.name), make("div"))));
+  models.forEach(({ name }, index) => {
+    // What each model writes by itself is the point here, so nothing is repaired or withheld.
+    const request = { text, sourceLanguage: usualSource(), targetLanguage: state.to, model: name, options: { verify: false } };
+    const answer = answerTo(`compare ${name}`, request, (signal) => api.call("v1/translate", request, signal), 250);
+    fill(cards.children[index].lastChild, [answer, answer.waiting], () => (answer.error ? failure(answer, source) : answer.waiting ? ["Translating…"] : output(answer.value.translation)));
+  });
 }
 
-export function open(text) {
-  source.value ||= text;
-  refresh(true);
+function output({ text, sentences, warnings, targetLanguage }) {
+  const phrase = ({ source, target }) => make("span", { class: "phrase" }, make("bdi", {}, source), " → ", make("bdi", {}, target));
+  const phrases = sentences.flatMap((sentence) => sentence.hypotheses[0].phrases).map(phrase);
+  return [make("p", { class: "output", dir: "auto", lang: targetLanguage }, text), ...phrases, ...notesOf(warnings).map(warningNote)];
 }
 
-source.oninput = refresh;
+source.oninput = () => change({ compare: { beside: state.text, text: source.value } });

@@ -1,75 +1,66 @@
-// The two lists of languages, and which models serve the choice.
+// The languages that the server's models have, and the two lists that choose among them.
 
-import { byId } from "./dom.js";
+import { byId, offer } from "./dom.js";
+import { nameOf } from "./messages.js";
+import { change, state } from "./state.js";
 
-const [from, to] = [byId("from"), byId("to")];
-const names = new Intl.DisplayNames(["en"], { type: "language" });
-const direct = new Map(); // each source's targets
-export const events = new EventTarget(); // "change"; "swap"; and "detect"
-export let models = [];
-let detected = "";
+const known = new WeakMap();
 
-export function nameOf(tag) {
-  try {
-    return names.of(tag);
-  } catch {
-    return tag;
+export const base = (tag) => tag.split("-")[0];
+export const byName = (tags) => [...new Set(tags)].map((tag) => [tag, nameOf(tag)]).sort((a, b) => a[1].localeCompare(b[1]));
+
+/** Each source's targets. */
+function direct() {
+  if (!known.has(state.models)) {
+    const pairs = new Map();
+    for (const group of state.models.flatMap((model) => model.languages)) {
+      for (const tag of group.sourceLanguages) pairs.set(tag, [...new Set([...(pairs.get(tag) ?? []), ...group.targetLanguages])]);
+    }
+    known.set(state.models, pairs);
   }
+  return known.get(state.models);
 }
 
-export const source = () => (from.value === "auto" ? detected : from.value);
-export const direction = () => ({ sourceLanguage: from.value, targetLanguage: to.value });
+export const sources = () => [...direct().keys()];
+
+/** Also through one other language. */
+export function reachable(source) {
+  const near = source === "auto" ? [...direct().values()].flat() : (direct().get(source) ?? []);
+  return [...new Set([...near, ...near.flatMap((middle) => direct().get(middle) ?? [])])].filter((tag) => tag !== source);
+}
 
 /** The models that have the pair by themselves. */
-export function serving(source = "") {
-  const has = (group) => group.targetLanguages.includes(to.value) && (!source || group.sourceLanguages.includes(source));
-  return models.filter((model) => model.languages.some(has));
+export function serving(source) {
+  const has = (group) => group.targetLanguages.includes(state.to) && group.sourceLanguages.includes(source);
+  return state.models.filter((model) => model.languages.some(has));
 }
 
-export function setDetected(tag) {
-  detected = tag;
-  from.options[0].textContent = tag && from.value === "auto" ? `${nameOf(tag)} (detected)` : "Detect the language";
-  byId("swap").disabled = !reachable(to.value).includes(source());
-  events.dispatchEvent(new Event("detect"));
+/** The language that is chosen, or else the likeliest, for when no answer says. */
+export function usualSource() {
+  if (state.from !== "auto") return state.from;
+  return [state.lastSource, "en", ...sources()].find((tag) => reachable(tag).includes(state.to)) ?? "";
 }
 
-function reachable(source) {
-  const near = [...(direct.get(source) ?? [])];
-  return [...new Set([...near, ...near.flatMap((middle) => [...(direct.get(middle) ?? [])])])].filter((tag) => tag !== source);
+export function bestTarget(source, ...wanted) {
+  const [targets, own] = [reachable(source), navigator.languages.map(base).filter((tag) => tag !== "en")];
+  return [...wanted, ...own, "de", ...targets.filter((tag) => tag !== "en"), "en"].find((tag) => targets.includes(tag)) ?? "";
 }
 
-function fill(select, tags, ...wanted) {
-  const options = [...new Set(tags)].map((tag) => new Option(nameOf(tag), tag));
-  options.sort((a, b) => a.text.localeCompare(b.text));
-  if (select === from) options.unshift(new Option("Detect the language", "auto"));
-  select.replaceChildren(...options);
-  select.value = wanted.find((tag) => options.some((option) => option.value === tag)) ?? options[0]?.value;
+/** A choice that this server has, as near as can be to the one given. */
+export function possible(from, to) {
+  const all = sources();
+  if (from !== "auto" && !all.includes(from)) from = all.length === 1 ? all[0] : "auto";
+  return { from, to: bestTarget(from, to) };
 }
 
-function choose(target) {
-  const targets = from.value === "auto" ? [...direct.values()].flatMap((set) => [...set]) : reachable(from.value);
-  const own = navigator.languages.map((tag) => tag.split("-")[0]).filter((tag) => tag !== "en");
-  fill(to, targets, target, ...own, "de", ...targets.filter((tag) => tag !== "en"));
-  localStorage.setItem("languages", `${from.value} ${to.value}`);
-  setDetected("");
-  events.dispatchEvent(new Event("change"));
+export const choose = (from, to) => change({ ...possible(from, to), open: null, notice: "" });
+
+export function draw(detected) {
+  const auto = state.from === "auto" && detected ? `${nameOf(detected)} (detected)` : "Detect the language";
+  offer(byId("from"), [["auto", ""], ...byName(sources())], state.from);
+  byId("from").options[0].text = auto; // in place, since the list may be open
+  offer(byId("to"), byName(reachable(state.from)), state.to);
 }
 
-export function offer(offered) {
-  models = offered;
-  direct.clear();
-  for (const group of models.flatMap((model) => [...model.languages, ...model.alignmentLanguages])) {
-    for (const tag of group.sourceLanguages) direct.set(tag, new Set([...(direct.get(tag) ?? []), ...group.targetLanguages]));
-  }
-  const [source, target] = (localStorage.getItem("languages") ?? "").split(" ");
-  fill(from, direct.keys(), source, ...(direct.size === 1 ? direct.keys() : []));
-  choose(target);
-}
-
-from.onchange = to.onchange = () => choose(to.value);
-byId("swap").onclick = () => {
-  const target = source();
-  from.value = to.value;
-  events.dispatchEvent(new Event("swap"));
-  choose(target);
-};
+byId("from").onchange = ({ target }) => choose(target.value, target.value === state.to ? usualSource() : state.to);
+byId("to").onchange = ({ target }) => choose(state.from, target.value);

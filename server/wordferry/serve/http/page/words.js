@@ -1,93 +1,90 @@
 // Draws a text and its translation so that pointing at a word lights its partners.
 
-import { byId, make, warningNote } from "./dom.js";
+import { byId, fill, make, warningNote } from "./dom.js";
+import { openAt } from "./sentence.js";
+import { state } from "./state.js";
 
 const [source, mirror, target] = ["source", "mirror", "target"].map(byId);
-const DOUBTFUL = 0.5; // a sentence of a lower quality is shaded
-let sides = [[], []]; // the words' elements
-let links = [];
-let sourceSpans = [];
-let current = -1; // the target word that the keyboard is at
+export const DOUBTFUL = 0.5; // a sentence of a lower quality is shaded
+const about = new WeakMap(); // what each element shows
+const wordsIn = (pane) => [...pane.querySelectorAll(".word")];
 
-/** Spans count code points, so `points` is the text as an array of them. */
-function nodes(points, start, end, words, side) {
-  const parts = [];
-  for (let index = sides[side].length; words[index]?.span.end <= end; index++) {
-    const { span } = words[index];
-    const word = make("span", { class: "word", "data-index": index }, points.slice(span.start, span.end).join(""));
-    parts.push(points.slice(start, span.start).join(""), word);
-    sides[side].push(word);
-    start = span.end;
-  }
-  return [...parts, points.slice(start, end).join("")];
-}
-
-export function clear() {
-  [sides, links, sourceSpans, current] = [[[], []], [], [], -1];
-  mirror.textContent = `${source.value}\n`;
-}
-
-export function draw(translation) {
-  clear();
-  const { sourceWords = [], targetWords = [], links: found = [] } = translation.alignment ?? {};
-  const [read, written] = [[...source.value], [...translation.text]];
-  [links, sourceSpans] = [found, sourceWords.map((word) => word.span)];
-  mirror.replaceChildren(...nodes(read, 0, read.length, sourceWords, 0), "\n");
-
-  const parts = new Map(translation.sentences.map((s) => [`${s.targetSpan.start} ${s.targetSpan.end}`, { ...s, notes: [] }]));
-  const general = [];
-  for (const warning of translation.warnings) {
-    const span = warning.targetSpan;
-    if (!span || warning.code.endsWith("LANGUAGE_UNSURE")) general.push(warning.message);
-    else {
-      const name = `${span.start} ${span.end}`;
-      if (!parts.has(name)) parts.set(name, { targetSpan: span, notes: [] });
-      parts.get(name).notes.push(warning.message);
-    }
-  }
-  target.replaceChildren();
+/** Spans count code points. */
+function withWords(text, words, sentence) {
+  const [points, nodes] = [[...text], []];
   let done = 0;
-  for (const { targetSpan: { start, end }, notes, quality } of [...parts.values()].sort((a, b) => a.targetSpan.start - b.targetSpan.start)) {
-    target.append(...nodes(written, done, start, targetWords, 1));
-    const inside = nodes(written, Math.max(start, done), end, targetWords, 1);
-    const sentence = make("span", { class: notes.length ? "sentence warned" : "sentence" }, ...inside);
-    if (quality < DOUBTFUL) {
-      sentence.style.setProperty("--shade", 0.12 + 0.5 * (DOUBTFUL - quality));
-      sentence.title = `Check this sentence: its quality score is ${quality.toFixed(2)} of 1.`;
-    }
-    target.append(sentence, ...notes.map(warningNote));
-    done = Math.max(done, end) + (notes.length && /\s/.test(written[end] ?? "") ? 1 : 0);
+  for (const word of words) {
+    const element = make("span", { class: "word" }, points.slice(word.start, word.end).join(""));
+    about.set(element, { word, sentence });
+    nodes.push(points.slice(done, word.start).join(""), element);
+    done = word.end;
   }
-  target.append(...nodes(written, done, written.length, targetWords, 1), ...general.map(warningNote));
+  return [...nodes, points.slice(done).join("")];
 }
 
-function light(side, index) {
-  for (const word of document.querySelectorAll(".lit")) word.classList.remove("lit");
-  sides[side][index]?.classList.add("lit");
-  for (const { sourceIndex, targetIndex } of links) {
-    const ends = [sourceIndex, targetIndex];
-    if (ends[side] === index) sides[1 - side][ends[1 - side]]?.classList.add("lit");
+function sentenceNodes(sentence) {
+  const { text, words, notes, quality, edited, origin } = sentence;
+  const marks = [notes.length && "warned", edited ? "edited" : /MEMORY|REPAIRED/.test(origin) && "recalled"];
+  const element = make("span", { class: ["sentence", ...marks].filter(Boolean).join(" ") }, ...withWords(text, words, sentence));
+  about.set(element, { sentence });
+  if (quality < DOUBTFUL) {
+    element.style.setProperty("--shade", 0.12 + 0.5 * (DOUBTFUL - quality));
+    element.title = "Check this sentence: the translator is unsure of it.";
   }
+  return [element, ...notes.map(warningNote)];
+}
+
+/** Without a `whole` translation, it shows as much as is `written`. */
+export function draw(whole, written) {
+  const spans = whole?.source === state.text && whole.sourceWords;
+  fill(mirror, [state.text, spans], () => [...withWords(state.text, spans || []), "\n"]);
+  fill(target, [whole ?? written], () => {
+    if (!whole) return [written];
+    // A note is a line of its own, so the space after its sentence would indent the next.
+    const gap = (text, index) => (whole.parts[index - 1]?.notes.length ? text.replace(/^\s/, "") : text);
+    return [...whole.parts.flatMap((part, index) => (part.id ? sentenceNodes(part) : gap(part, index))), ...whole.notes.map(warningNote)];
+  });
+  target.lang = whole?.translation.targetLanguage || state.to;
+  for (const element of target.querySelectorAll(".sentence")) element.classList.toggle("open", about.get(element).sentence.id === state.open?.id);
+}
+
+function light(element) {
+  for (const word of document.querySelectorAll(".lit")) word.classList.remove("lit");
+  if (!element) return;
+  const read = wordsIn(mirror);
+  const index = read.indexOf(element);
+  const partners = index < 0 ? about.get(element).word.partners.map((own) => read[own]) : wordsIn(target).filter((word) => about.get(word).word.partners.includes(index));
+  for (const word of [element, ...partners]) word?.classList.add("lit");
 }
 
 // The source's words lie under its text field.
-[source, target].forEach((pane, side) => {
-  pane.onpointermove = pane.onpointerdown = ({ clientX, clientY }) => {
-    const word = document.elementsFromPoint(clientX, clientY).find((element) => element.matches(".word"));
-    light(side, Number(word?.dataset.index ?? -1));
-  };
-  pane.onmouseleave = pane.onblur = () => light(side, -1);
-});
+const wordAt = ({ clientX, clientY }) => document.elementsFromPoint(clientX, clientY).find((element) => element.matches(".word"));
+
+for (const pane of [source, target]) {
+  pane.onpointermove = pane.onpointerdown = (event) => light(wordAt(event));
+  // A finger leaves as soon as it has tapped, and its word must stay lit.
+  pane.onpointerleave = ({ pointerType }) => pointerType === "mouse" && light();
+}
 source.onkeyup = ({ key }) => {
   if (!key.startsWith("Arrow")) return;
   const caret = [...source.value.slice(0, source.selectionStart)].length;
-  light(0, sourceSpans.findIndex(({ start, end }) => start <= caret && caret <= end));
+  light(wordsIn(mirror).find((element) => about.get(element).word.start <= caret && caret <= about.get(element).word.end));
+};
+target.onclick = (event) => {
+  const { sentence, word } = about.get(event.target.closest(".word, .sentence")) ?? {};
+  if (sentence && getSelection().isCollapsed) openAt(sentence, word, event.pointerType !== "touch");
 };
 target.onkeydown = (event) => {
-  const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-  if (!step || !sides[1].length) return;
+  const [words, step] = [wordsIn(target), { ArrowRight: 1, ArrowLeft: -1 }[event.key]];
+  if (!words.length || !(step || event.key === "Enter")) return;
   event.preventDefault();
+  const at = words.findIndex((word) => word.classList.contains("cursor"));
   const forward = getComputedStyle(target).direction === "rtl" ? -step : step;
-  current = Math.min(Math.max(current + forward, 0), sides[1].length - 1);
-  light(1, current);
+  const next = words[Math.min(Math.max(at + (forward || 0), 0), words.length - 1)];
+  words[at]?.classList.remove("cursor");
+  next.classList.add("cursor");
+  next.scrollIntoView({ block: "nearest" });
+  light(next);
+  byId("spoken").textContent = `${next.textContent}: ${[...mirror.querySelectorAll(".lit")].map((word) => word.textContent).join(" ")}`;
+  if (!step) openAt(about.get(next).sentence, about.get(next).word, true);
 };
