@@ -2,12 +2,15 @@
 
 import json
 import random
+import re
 import tracemalloc
 from contextlib import suppress
 
+import openpyxl
 import pytest
 
-from support import shapes
+from support import office, shapes
+from support.documents import parts
 from wordferry.base.errors import (
     BadFileError,
     FileTooLargeError,
@@ -50,6 +53,33 @@ def test_a_damaged_file_is_translated_or_refused_with_its_cause(name, fuzz):
         with suppress(InputError):
             source = shapes.packed(name, mutated(tokens, chance))
             shapes.translated(name, source, target=shapes.target_for(name))
+            read += 1
+    assert read > fuzz / 20
+
+
+def sheet():
+    book = openpyxl.Workbook()
+    for row in (["cat", "a cat"], ['=COUNTIF(T[cat],"*a")', 1]):
+        book.active.append(row)
+    book.active.add_table(openpyxl.worksheet.table.Table(displayName="T", ref="A1:B2"))
+    return office.saved(book)
+
+
+@pytest.mark.parametrize("name", ["a.pptx", "a.xlsx", "a.odt", "a.epub"])
+def test_so_is_a_zip_with_a_damaged_part(name, fuzz):
+    make = {"a.pptx": office.deck, "a.odt": office.odt, "a.epub": office.epub}.get(name)
+    whole, chance, read = parts(make("cat") if make else sheet()), random.Random(0), 0
+    whole = {
+        n: part
+        for n, part in whole.items()
+        if not re.search("Layout|Master|theme|embed|Prop|bin", n)
+    }
+    for _ in range(fuzz):
+        tokens = shapes.split(whole[path := chance.choice([*whole])].decode())
+        with suppress(InputError):
+            shapes.translated(
+                name, office.zipped(whole | {path: mutated(tokens, chance)}), target="ar"
+            )
             read += 1
     assert read > fuzz / 20
 

@@ -133,7 +133,10 @@ class Job:
                 self.file.warn(*problem, text.offset, text.key)
             taken.add(text)
         left = ((key, [t for t in own if t not in taken]) for key, own in self._same.items())
-        self._same, self.translated = {k: own for k, own in left if own}, self.translated + len(taken)
+        self._same, self.translated = (
+            {k: own for k, own in left if own},
+            self.translated + len(taken),
+        )
         self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def batches(self, workers: int) -> Iterator[list[list[Text]]]:
@@ -201,7 +204,9 @@ class Job:
                 row, where = Row(text), (next(self._lines(text, [0])), text.key)
                 sides = row.shown(text.document.text), row.shown(text.result)
                 warnings = [FileWarning(*problem, *where) for problem in text.problems]
-                yield FileText(index, *where, *sides, text.quality, warnings, text.recalled, text.match)
+                yield FileText(
+                    index, *where, *sides, text.quality, warnings, text.recalled, text.match
+                )
 
     def _note_origins(self, text: Text, result: Translation) -> None:
         text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)

@@ -131,7 +131,9 @@ class Service:
             warnings[:0] = [FileWarning(*problem, 0) for problem in doubts(found, provenance)]
         sentences = sorted(job.sentences, key=lambda sentence: sentence.line)
         entries = await compute(partial(job.entries, warnings), job.characters)
-        texts = await compute(lambda: [*job.texts()], job.file.characters * job.file.source.list_texts)
+        texts = await compute(
+            lambda: [*job.texts()], job.file.characters * job.file.source.list_texts
+        )
         counts = job.translated, len(job.file.recalled), sentences, entries, texts
         return TranslatedFile(content, record, warnings, job.format, provenance, *counts)
 

@@ -104,6 +104,10 @@ class Tms:
     def delete(self, name: str, owner: str, write_id: str = "") -> None:
         self._writable(name, write_id).delete(owner, name, write_id)
 
+    @property
+    def can_store(self) -> bool:
+        return self._store is not None
+
     def all(self, owner: str) -> list[TmInfo]:
         return self._store.all(owner) if self._store else []
 

@@ -11,10 +11,14 @@ from wordferry.text.tables.glossary import GlossaryFile
 
 async def _terms(call: HttpCall) -> web.Response:
     (name, content), body = call.body.file("file"), call.body
-    languages = [language_tag(side, body.text(side, required=True)) for side in ("source", "target")]
+    languages = [
+        language_tag(side, body.text(side, required=True)) for side in ("source", "target")
+    ]
 
     def read() -> list[tuple[str, str]]:
-        terms = [*GlossaryFile(name, body.text("encoding"), name, content).terms(*languages).items()]
+        terms = [
+            *GlossaryFile(name, body.text("encoding"), name, content).terms(*languages).items()
+        ]
         check_glossary_size(len(terms))
         Glossary(terms)  # a term that no call would take is refused now
         return terms

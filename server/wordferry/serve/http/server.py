@@ -19,10 +19,10 @@ from wordferry.serve.http import (
     deepl_tms,
     libre,
     own,
+    page_terms,
 )
 from wordferry.serve.http.front import Front, json_response
 from wordferry.serve.http.guard import Guard
-from wordferry.serve.http import page_terms
 from wordferry.serve.ports import Port
 
 _PAGE = Path(__file__).with_name("page")

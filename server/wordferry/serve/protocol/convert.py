@@ -110,7 +110,9 @@ def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
     message.entries.extend(map(_file_entry, result.entries))
     for text in result.texts:
         checkpoint()
-        row = message.texts.add(index=text.index, line=text.line, key=text.key, quality=text.quality)
+        row = message.texts.add(
+            index=text.index, line=text.line, key=text.key, quality=text.quality
+        )
         row.source, row.target, row.recalled = text.source, text.target, text.recalled
         row.warnings.extend(map(_file_warning, text.warnings))
         if text.match:

@@ -55,7 +55,7 @@ async def update(service: Service, request: pb.UpdateTmRequest, _: object) -> ob
 
 async def list_all(service: Service, request: pb.ListTmsRequest, _: object) -> object:
     found = await asyncio.to_thread(service.stores.tms.all, current_caller().key)
-    return pb.ListTmsResponse(tms=map(_described, found))
+    return pb.ListTmsResponse(tms=map(_described, found), can_store=service.stores.tms.can_store)
 
 
 async def export(service: Service, request: pb.ExportTmRequest, _: object) -> object:

@@ -2,7 +2,6 @@
 
 import html
 import re
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,11 +9,9 @@ from functools import partial
 
 from wordferry.base.errors import BadFileError, InputError
 from wordferry.base.languages import is_right_to_left, normalize
-from wordferry.base.results import Span
 from wordferry.text.documents.file import Edit, File, Write, edited
 from wordferry.text.documents.flows import cut_out, extent_of
 from wordferry.text.documents.texts import Render, Text
-from wordferry.text.flow import Flow
 from wordferry.text.markup.html import BLOCKS, StartTag, read_html
 from wordferry.text.markup.registry import Format
 from wordferry.text.units import Document

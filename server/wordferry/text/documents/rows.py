@@ -56,7 +56,9 @@ class Row:
         every = [*range(len(self._marks))]
         once = check and (self._text.codes or "{" not in source)  # a plural may repeat its tags
         if sorted(order if once else {*order}) != every:
-            wanted = f"each of the marks ⟨1⟩ to ⟨{len(every)}⟩ once" if every else "no such mark as ⟨1⟩"
+            wanted = (
+                f"each of the marks ⟨1⟩ to ⟨{len(every)}⟩ once" if every else "no such mark as ⟨1⟩"
+            )
             raise self._refusal(shown, f"must have {wanted}")
         if check and not self._is_sound(order):
             raise self._refusal(shown, "has its marks in an order that would break the file")
@@ -95,7 +97,9 @@ class Row:
                         return None
                 elif number in paired:
                     stack.append(number)
-                elif self._marks[number].role in (Role.OPEN, Role.CLOSE) or self._marks[number].fixed:
+                elif (
+                    self._marks[number].role in (Role.OPEN, Role.CLOSE) or self._marks[number].fixed
+                ):
                     found.append((number, stack[-1] if stack else None))
             return None if stack else found
 

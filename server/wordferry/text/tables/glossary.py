@@ -17,7 +17,9 @@ _XML = re.compile(r"<(?:\?xml|!DOCTYPE|martif|tbx)\b")
 
 
 class GlossaryFile:
-    def __init__(self, path: str, encoding: str | None, name: str = "", content: bytes | None = None) -> None:
+    def __init__(
+        self, path: str, encoding: str | None, name: str = "", content: bytes | None = None
+    ) -> None:
         """The `content` of a file that was sent stands in for what is at its path."""
         self._name = name or describe(path)
         if content is None:

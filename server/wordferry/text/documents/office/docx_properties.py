@@ -84,7 +84,9 @@ def for_new_script(part: Part) -> None:
             owner = node.name.removesuffix("Pr")
             changes = direction(_FLAGS[owner], parent if parent.name == owner else None)
             if owner == "r" and is_complex != was_complex:
-                changes |= _as_in_source(document, node, twins) | ({"cs": ""} if was_complex else {})
+                changes |= _as_in_source(document, node, twins) | (
+                    {"cs": ""} if was_complex else {}
+                )
         _edit(part, node, changes)
         for child in node.children:
             if child.name not in changes:
@@ -97,7 +99,9 @@ def _as_in_source(document: str, node: Node, twins: dict[str, str]) -> dict[str,
     """The target's script gets the size, weight and slant that the source's had."""
     own = {child.name: child.whole(document) for child in node.children}
     return {
-        twin: own[name].replace(f":{name}", f":{twin}") for name, twin in twins.items() if name in own
+        twin: own[name].replace(f":{name}", f":{twin}")
+        for name, twin in twins.items()
+        if name in own
     }
 
 
@@ -110,7 +114,9 @@ def _edit(part: Part, node: Node, changes: dict[str, str]) -> None:
         if old := node.child(name):
             part.edits.append((old.start, old.end, changes[name]))
         elif changes[name]:
-            later = (child.start for child in node.children if child.name in _LATER[node.name, name])
+            later = (
+                child.start for child in node.children if child.name in _LATER[node.name, name]
+            )
             part.edits.append((at := next(later, node.inner_end), at, changes[name]))
 
 

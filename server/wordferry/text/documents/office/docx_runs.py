@@ -27,9 +27,7 @@ _BREAKS = {"tab", "ptab", "br", "cr"}
 _WORDS = {"drawing", "pict", "object", "sym", "oMath", "fldSimple"}
 _CHARACTERS = {"noBreakHyphen": "\u2011", "softHyphen": "\xad"}
 _RANGES = re.compile(r"(bookmark|commentRange|perm)(Start|End)")
-_UNSEEN = re.compile(
-    r"<w:(?:lang|noProof|rtl|cs)\b[^<>]*/>|<w:rFonts w:hint=\"\w+\"/>|</?w:rPr/?>"
-)
+_UNSEEN = re.compile(r"<w:(?:lang|noProof|rtl|cs)\b[^<>]*/>|<w:rFonts w:hint=\"\w+\"/>|</?w:rPr/?>")
 
 
 class WordParagraph(Paragraph):

@@ -55,7 +55,9 @@ def read(file: File) -> Write:
 
 def _read_page(package: Package, path: str) -> None:
     file = package.file
-    content = _SELF_CLOSED.sub(lambda m: b"<%b%b></%b>" % (m[1], m[2][:-1], m[1]), package.content(path))
+    content = _SELF_CLOSED.sub(
+        lambda m: b"<%b%b></%b>" % (m[1], m[2][:-1], m[1]), package.content(path)
+    )
     page = File(Source(f"{file.source.name}, {path}", content), file.target, FORMATS["html"])
     page.parts = file.parts
     package.replace(path, html.read(page))

@@ -153,7 +153,9 @@ class Paragraph(ABC):
 
     def _pieces(self, items: Sequence[Item]) -> Iterator[Piece]:
         base = self.look(self._base)
-        for look, group in groupby(items, lambda i: i if isinstance(i, Code) else self.look(i.style)):
+        for look, group in groupby(
+            items, lambda i: i if isinstance(i, Code) else self.look(i.style)
+        ):
             if isinstance(look, Code):
                 yield look
                 continue

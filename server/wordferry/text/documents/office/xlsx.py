@@ -135,10 +135,15 @@ class _Workbook:
                 continue
             clashes = new.casefold() in taken and new.casefold() != name.casefold()
             if clashes or {*map(plain, texts)} != {new} or not 0 < len(new) <= 255:
-                problem = "This stays untranslated, since each column of a table needs its own name."
+                problem = (
+                    "This stays untranslated, since each column of a table needs its own name."
+                )
                 self._file.warn(WarningCode.UNTRANSLATED, problem, -1, texts[0].key)
                 for text in texts:
-                    text.result, text.problems = text.document.text, [(WarningCode.UNTRANSLATED, problem)]
+                    text.result, text.problems = (
+                        text.document.text,
+                        [(WarningCode.UNTRANSLATED, problem)],
+                    )
             taken.add(plain(texts[0]).casefold())
         # Another table may yet take a name back.
         for column, name in zip(columns, names, strict=True):
