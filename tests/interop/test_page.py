@@ -185,7 +185,8 @@ def test_terms_belong_to_their_two_languages_and_are_in_the_call_as_curl(page):
     assert "Pforte" in translate(page, "The bank's door is closed.")
     page.get_by_text("This call as code").click()
     expect(page.locator("#curl")).to_contain_text("Pforte")
-    assert KEY not in (command := page.locator("#curl").inner_text())
+    command = page.locator("#curl").inner_text()
+    assert KEY not in command
     environment = {"WORDFERRY_API_KEY": KEY, "PATH": "/usr/bin:/bin"}
     answer = subprocess.check_output(["sh", "-c", command], env=environment)
     expect(page.locator("#target")).to_have_text(json.loads(answer)["translation"]["text"])
@@ -219,7 +220,8 @@ def test_a_chosen_alternative_outlasts_typing_and_its_words_light(page):
     held.fail()
     button(page, "Try again").click()
     (second := page.locator("#rivals button").nth(1)).click()
-    assert (chosen := second.inner_text()) != HAUS
+    chosen = second.inner_text()
+    assert chosen != HAUS
     page.locator("#source").press("End")
     page.locator("#source").press_sequentially(" Peter slept early.")
     expect(page.locator("#target:not(.stale)")).to_have_text(f"{chosen} Peter schlief früh.")
@@ -231,11 +233,11 @@ def test_a_chosen_alternative_outlasts_typing_and_its_words_light(page):
 
 
 def test_choosing_a_withheld_sentence_keeps_its_warning(page):
-    translate(page, WITHHELD := "The staff was rude and the room was filthy.")
+    translate(page, withheld := "The staff was rude and the room was filthy.")
     expect(warning := page.locator("#target .warning")).to_contain_text("comes back untranslated")
     page.locator("#target .word").first.click()
     expect(page.locator("#rivals-status")).not_to_contain_text("Looking")
-    page.locator("#rivals button", has_text=WITHHELD).click()
+    page.locator("#rivals button", has_text=withheld).click()
     expect(warning).to_contain_text("comes back untranslated")
 
 

@@ -97,7 +97,7 @@ def test_a_zip_that_unpacks_past_the_limit_is_refused():
         ("a.ftl", "a = b\nc = { d\n", "line 3: it is not Fluent"),
         ("a.resx", "<resources/>", "its root is <resources>"),
         ("a.xcstrings", '{"a": "b"}', "no string catalogue"),
-        ("a.docx", "PK", "cannot be read as a DOCX"),
+        ("a.docx", "PK", "cannot be read as DOCX"),
     ],
     ids=lambda value: ascii(value[:20]),
 )

@@ -198,7 +198,7 @@ def test_a_small_file_that_would_take_much_memory_is_refused_first(case):
     [
         *[(f"a.{ending}", "columns") for ending in ("csv", "TSV", "jsonl")],
         *[(f"a.{e}", "--format text") for e in ("stringsdict", "adoc", "tex", "toml")],
-        ("a.pptx", "PowerPoint"),
+        ("a.ppt", "a presentation"),
         ("a.pdf", "PDF"),
     ],
 )

@@ -88,7 +88,8 @@ def test_word_turns_to_the_left_and_back():
 
 def test_a_direction_that_is_switched_off_is_switched_on():
     made = parts(word_file())
-    off = b'<w:p><w:pPr><w:bidi w:val="0"/></w:pPr><w:r><w:rPr><w:rtl w:val="0"/></w:rPr><w:t>cat</w:t></w:r></w:p>'
+    off = b'<w:p><w:pPr><w:bidi w:val="0"/></w:pPr>'
+    off += b'<w:r><w:rPr><w:rtl w:val="0"/></w:rPr><w:t>cat</w:t></w:r></w:p>'
     made["word/document.xml"] = made["word/document.xml"].replace(b"<w:body>", b"<w:body>" + off)
     body = parts(result("a.docx", zipped(made), ARABIC, "he").read())["word/document.xml"]
     assert b"<w:body><w:p><w:pPr><w:bidi/></w:pPr><w:r><w:rPr><w:rtl/>" in body
@@ -179,8 +180,10 @@ def test_an_odt_keeps_its_styles_links_notes_and_spaces():
         r"</?office:\w+[^>]*>|text:", "", made["content.xml"].decode().partition("<office:body>")[2]
     )
     assert text.startswith(
-        '<tracked-changes><p>cat</p></tracked-changes><h>d&lt;g</h><p>The old <span style-name="Bold">d&lt;g</span>'
-        '<s/>sleeps <s/>here.<note><note-body><p>d&lt;g</p></note-body></note><tab/><a xlink:href="https://example.org/">d&lt;g</a><page-number>cat</page-number></p>'
+        "<tracked-changes><p>cat</p></tracked-changes><h>d&lt;g</h>"
+        '<p>The old <span style-name="Bold">d&lt;g</span>'
+        "<s/>sleeps <s/>here.<note><note-body><p>d&lt;g</p></note-body></note><tab/>"
+        '<a xlink:href="https://example.org/">d&lt;g</a><page-number>cat</page-number></p>'
     )
     assert b'fo:language="de" fo:country="DE"' in made["styles.xml"]
     assert b"<text:p>d&lt;g</text:p>" in made["styles.xml"]

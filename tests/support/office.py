@@ -49,7 +49,8 @@ def odt(word):
 
     styles = style("Bold", 'fo:font-weight="bold"') + style("Same", 'fo:language="en"')
     body = (
-        f"<text:tracked-changes><text:p>{word}</text:p></text:tracked-changes><text:h>{word}</text:h>"
+        f"<text:tracked-changes><text:p>{word}</text:p></text:tracked-changes>"
+        f"<text:h>{word}</text:h>"
         f'<text:p>The\n  old <text:span text:style-name="Bold">{word}</text:span> sleeps <text:s/>he'
         '<text:span text:style-name="Same">re</text:span>.<text:note><text:note-body>'
         f'<text:p>{word}</text:p></text:note-body></text:note><text:tab/><text:a xlink:href="'
@@ -68,7 +69,8 @@ def odt(word):
     return zipped(
         {
             "mimetype": kind,
-            "META-INF/manifest.xml": f'<m:manifest xmlns:m="{_ODF}:manifest:1.0">{listed}</m:manifest>',
+            "META-INF/manifest.xml": f'<m:manifest xmlns:m="{_ODF}:manifest:1.0">{listed}'
+            "</m:manifest>",
             "content.xml": f"<office:document-content {_SPACES}><office:automatic-styles>{styles}"
             f"</office:automatic-styles><office:body><office:text>{body}</office:text>"
             "</office:body></office:document-content>",
@@ -82,14 +84,16 @@ def epub(word):
         {
             "mimetype": "application/epub+zip",
             "META-INF/container.xml": '<container><rootfile full-path="a/b.opf"/></container>',
-            "a/b.opf": '<package version="3.0"><metadata xmlns:dc="http://purl.org/dc/elements/1.1/">'
+            "a/b.opf": '<package version="3.0">'
+            '<metadata xmlns:dc="http://purl.org/dc/elements/1.1/">'
             f"<dc:title>{word}</dc:title><dc:language>en</dc:language></metadata><manifest>"
             '<item id="c" href="c%20d.xhtml" media-type="application/xhtml+xml"/>'
             '<item id="t" href="toc.ncx" media-type="application/x-dtbncx+xml"/></manifest>'
             '<spine><itemref idref="c"/></spine></package>',
             "a/c d.xhtml": '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><head>'
-            f'<title/><script src="a.js"/></head><body><h1>{word}</h1><p>The old <a id="p2"/><em>{word}'
-            f'</em> sleeps.<br/><img src="a.png" alt="{word}"/></p></body></html>',
+            f'<title/><script src="a.js"/></head><body><h1>{word}</h1><p>The old '
+            f'<a id="p2"/><em>{word}</em> sleeps.<br/><img src="a.png" alt="{word}"/></p>'
+            "</body></html>",
             "a/toc.ncx": f"<ncx><navLabel><text>{word}</text></navLabel></ncx>",
         }
     )

@@ -129,8 +129,8 @@ class Job:
             if given.corrected:
                 fault = mismatch(row.shown(text.document.text), given.target)
                 text.problems = [(WarningCode.PLACEHOLDER_BROKEN, fault.message)] if fault else []
-            for problem in text.problems:
-                self.file.warn(*problem, text.offset, text.key)
+            for code, message in text.problems:
+                self.file.warn(code, message, text.offset, text.key)
             taken.add(text)
         left = ((key, [t for t in own if t not in taken]) for key, own in self._same.items())
         self._same, self.translated = (

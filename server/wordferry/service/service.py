@@ -119,7 +119,8 @@ class Service:
         progress = FileProgress(tell, job.characters) if tell else None
         for batch in job.batches(current_caller().helpers) if hops else ():
             items = [(texts[0].document, "") for texts in batch]
-            within = progress and progress.batch(sum(len(document.text) for document, _ in items))
+            size = sum(len(document.text) for document, _ in items)
+            within = progress.batch(size) if progress else None
             results = await self._run(shared, hops, items, wording, None, within)
             await compute(partial(job.take, batch, results), characters(_texts(items)))
             provenance = next(

@@ -120,7 +120,7 @@ class _Stages:
     def _ranked(
         self, decoder: SegmentDecoder, best: Candidate, verifier: Verifier
     ) -> Steps[_Ranked]:
-        """The best, and those of its rivals that are no inventions and have no flaw of their own."""
+        """The best, and those of its rivals that are no inventions and add no flaw."""
         ranked: _Ranked = []
         for decoded in decoder.n_best.decoded[: self._request.settings.n_best]:
             if (

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15wordferry/v1/tm.proto\x12\x0cwordferry.v1\"9\n\x06TmPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\t\"9\n\x06TmFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\"\x93\x01\n\tTmOptions\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12#\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x14.wordferry.v1.TmFile\x12#\n\x05pairs\x18\x03 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12\x12\n\x05\x61\x64\x61pt\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\tthreshold\x18\x05 \x01(\x02\x42\x08\n\x06_adapt\"Z\n\x07TmMatch\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x12\n\nsimilarity\x18\x03 \x01(\x02\x12\n\n\x02tm\x18\x04 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x05 \x01(\t\"}\n\x02Tm\x12\n\n\x02id\x18\x01 \x01(\t\x12-\n\ndirections\x18\x02 \x03(\x0b\x32\x19.wordferry.v1.TmDirection\x12\x12\n\npair_count\x18\x03 \x01(\r\x12\x13\n\x0b\x63reate_time\x18\x04 \x01(\t\x12\x13\n\x0bupdate_time\x18\x05 \x01(\t\"S\n\x0bTmDirection\x12\x17\n\x0fsource_language\x18\x01 \x01(\t\x12\x17\n\x0ftarget_language\x18\x02 \x01(\t\x12\x12\n\npair_count\x18\x03 \x01(\r\"\xcf\x01\n\x0fUpdateTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12!\n\x03\x61\x64\x64\x18\x04 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12#\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x14.wordferry.v1.TmFile\x12$\n\x06remove\x18\x06 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12\x10\n\x08write_id\x18\x07 \x01(\t\"0\n\x10UpdateTmResponse\x12\x1c\n\x02tm\x18\x01 \x01(\x0b\x32\x10.wordferry.v1.Tm\"\x10\n\x0eListTmsRequest\"0\n\x0fListTmsResponse\x12\x1d\n\x03tms\x18\x01 \x03(\x0b\x32\x10.wordferry.v1.Tm\"\x1d\n\x0f\x45xportTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x10\x45xportTmResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"/\n\x0f\x44\x65leteTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08write_id\x18\x02 \x01(\t\"\x12\n\x10\x44\x65leteTmResponse*J\n\x05TmUse\x12\x16\n\x12TM_USE_UNSPECIFIED\x10\x00\x12\x15\n\x11TM_USE_EXACT_ONLY\x10\x01\x12\x12\n\x0eTM_USE_ADAPTED\x10\x02*n\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_MODEL\x10\x01\x12\x12\n\x0eORIGIN_ADAPTED\x10\x02\x12\x11\n\rORIGIN_MEMORY\x10\x03\x12\x13\n\x0fORIGIN_REPAIRED\x10\x04\x32\xb4\x02\n\tTmService\x12I\n\x08UpdateTm\x12\x1d.wordferry.v1.UpdateTmRequest\x1a\x1e.wordferry.v1.UpdateTmResponse\x12\x46\n\x07ListTms\x12\x1c.wordferry.v1.ListTmsRequest\x1a\x1d.wordferry.v1.ListTmsResponse\x12I\n\x08\x45xportTm\x12\x1d.wordferry.v1.ExportTmRequest\x1a\x1e.wordferry.v1.ExportTmResponse\x12I\n\x08\x44\x65leteTm\x12\x1d.wordferry.v1.DeleteTmRequest\x1a\x1e.wordferry.v1.DeleteTmResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15wordferry/v1/tm.proto\x12\x0cwordferry.v1\"9\n\x06TmPair\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\t\"9\n\x06TmFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\"\x93\x01\n\tTmOptions\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12#\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x14.wordferry.v1.TmFile\x12#\n\x05pairs\x18\x03 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12\x12\n\x05\x61\x64\x61pt\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\tthreshold\x18\x05 \x01(\x02\x42\x08\n\x06_adapt\"Z\n\x07TmMatch\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x12\n\nsimilarity\x18\x03 \x01(\x02\x12\n\n\x02tm\x18\x04 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x05 \x01(\t\"}\n\x02Tm\x12\n\n\x02id\x18\x01 \x01(\t\x12-\n\ndirections\x18\x02 \x03(\x0b\x32\x19.wordferry.v1.TmDirection\x12\x12\n\npair_count\x18\x03 \x01(\r\x12\x13\n\x0b\x63reate_time\x18\x04 \x01(\t\x12\x13\n\x0bupdate_time\x18\x05 \x01(\t\"S\n\x0bTmDirection\x12\x17\n\x0fsource_language\x18\x01 \x01(\t\x12\x17\n\x0ftarget_language\x18\x02 \x01(\t\x12\x12\n\npair_count\x18\x03 \x01(\r\"\xcf\x01\n\x0fUpdateTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x17\n\x0fsource_language\x18\x02 \x01(\t\x12\x17\n\x0ftarget_language\x18\x03 \x01(\t\x12!\n\x03\x61\x64\x64\x18\x04 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12#\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x14.wordferry.v1.TmFile\x12$\n\x06remove\x18\x06 \x03(\x0b\x32\x14.wordferry.v1.TmPair\x12\x10\n\x08write_id\x18\x07 \x01(\t\"0\n\x10UpdateTmResponse\x12\x1c\n\x02tm\x18\x01 \x01(\x0b\x32\x10.wordferry.v1.Tm\"\x10\n\x0eListTmsRequest\"C\n\x0fListTmsResponse\x12\x1d\n\x03tms\x18\x01 \x03(\x0b\x32\x10.wordferry.v1.Tm\x12\x11\n\tcan_store\x18\x02 \x01(\x08\"\x1d\n\x0f\x45xportTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x10\x45xportTmResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"/\n\x0f\x44\x65leteTmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08write_id\x18\x02 \x01(\t\"\x12\n\x10\x44\x65leteTmResponse*J\n\x05TmUse\x12\x16\n\x12TM_USE_UNSPECIFIED\x10\x00\x12\x15\n\x11TM_USE_EXACT_ONLY\x10\x01\x12\x12\n\x0eTM_USE_ADAPTED\x10\x02*n\n\x06Origin\x12\x16\n\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n\x0cORIGIN_MODEL\x10\x01\x12\x12\n\x0eORIGIN_ADAPTED\x10\x02\x12\x11\n\rORIGIN_MEMORY\x10\x03\x12\x13\n\x0fORIGIN_REPAIRED\x10\x04\x32\xb4\x02\n\tTmService\x12I\n\x08UpdateTm\x12\x1d.wordferry.v1.UpdateTmRequest\x1a\x1e.wordferry.v1.UpdateTmResponse\x12\x46\n\x07ListTms\x12\x1c.wordferry.v1.ListTmsRequest\x1a\x1d.wordferry.v1.ListTmsResponse\x12I\n\x08\x45xportTm\x12\x1d.wordferry.v1.ExportTmRequest\x1a\x1e.wordferry.v1.ExportTmResponse\x12I\n\x08\x44\x65leteTm\x12\x1d.wordferry.v1.DeleteTmRequest\x1a\x1e.wordferry.v1.DeleteTmResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,10 +32,10 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wordferry.v1.tm_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\014wordferry.v1P\001'
-  _globals['_TMUSE']._serialized_start=1076
-  _globals['_TMUSE']._serialized_end=1150
-  _globals['_ORIGIN']._serialized_start=1152
-  _globals['_ORIGIN']._serialized_end=1262
+  _globals['_TMUSE']._serialized_start=1095
+  _globals['_TMUSE']._serialized_end=1169
+  _globals['_ORIGIN']._serialized_start=1171
+  _globals['_ORIGIN']._serialized_end=1281
   _globals['_TMPAIR']._serialized_start=39
   _globals['_TMPAIR']._serialized_end=96
   _globals['_TMFILE']._serialized_start=98
@@ -55,15 +55,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTTMSREQUEST']._serialized_start=871
   _globals['_LISTTMSREQUEST']._serialized_end=887
   _globals['_LISTTMSRESPONSE']._serialized_start=889
-  _globals['_LISTTMSRESPONSE']._serialized_end=937
-  _globals['_EXPORTTMREQUEST']._serialized_start=939
-  _globals['_EXPORTTMREQUEST']._serialized_end=968
-  _globals['_EXPORTTMRESPONSE']._serialized_start=970
-  _globals['_EXPORTTMRESPONSE']._serialized_end=1005
-  _globals['_DELETETMREQUEST']._serialized_start=1007
-  _globals['_DELETETMREQUEST']._serialized_end=1054
-  _globals['_DELETETMRESPONSE']._serialized_start=1056
-  _globals['_DELETETMRESPONSE']._serialized_end=1074
-  _globals['_TMSERVICE']._serialized_start=1265
-  _globals['_TMSERVICE']._serialized_end=1573
+  _globals['_LISTTMSRESPONSE']._serialized_end=956
+  _globals['_EXPORTTMREQUEST']._serialized_start=958
+  _globals['_EXPORTTMREQUEST']._serialized_end=987
+  _globals['_EXPORTTMRESPONSE']._serialized_start=989
+  _globals['_EXPORTTMRESPONSE']._serialized_end=1024
+  _globals['_DELETETMREQUEST']._serialized_start=1026
+  _globals['_DELETETMREQUEST']._serialized_end=1073
+  _globals['_DELETETMRESPONSE']._serialized_start=1075
+  _globals['_DELETETMRESPONSE']._serialized_end=1093
+  _globals['_TMSERVICE']._serialized_start=1284
+  _globals['_TMSERVICE']._serialized_end=1592
 # @@protoc_insertion_point(module_scope)

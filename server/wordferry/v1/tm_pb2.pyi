@@ -416,6 +416,9 @@ class ListTmsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TMS_FIELD_NUMBER: _builtins.int
+    CAN_STORE_FIELD_NUMBER: _builtins.int
+    can_store: _builtins.bool
+    """Whether the server stores memories, so that UpdateTm can succeed."""
     @_builtins.property
     def tms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tm]:
         """By name."""
@@ -424,10 +427,11 @@ class ListTmsResponse(_message.Message):
         self,
         *,
         tms: _abc.Iterable[Global___Tm] | None = ...,
+        can_store: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["tms", b"tms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["can_store", b"can_store", "tms", b"tms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -811,7 +811,8 @@ class Sentence(_message.Message):
     @_builtins.property
     def hypotheses(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hypothesis]:
         """Up to n_best hypotheses, highest score first. Two can spell the same text
-        with different tokens.
+        with different tokens. With DecodingOptions.verify, one that fails a check
+        that the first passes is left out.
         """
 
     @_builtins.property
@@ -1350,6 +1351,8 @@ class TranslateFileRequest(_message.Message):
     REDO_COPIES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
     SITE_FIELD_NUMBER: _builtins.int
+    LIST_TEXTS_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1364,7 +1367,8 @@ class TranslateFileRequest(_message.Message):
     """A name from ListModels. If empty, the first model for the pair is used."""
     format: _builtins.str
     """Overrides the name: text, html, xml, markdown, mdx, rst, po, xliff, android,
-    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt or docx.
+    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt, docx,
+    pptx, xlsx, odt or epub.
     """
     encoding: _builtins.str
     """Of a file with no byte-order mark. The default is what the file declares,
@@ -1394,6 +1398,8 @@ class TranslateFileRequest(_message.Message):
     """"docusaurus" or "hugo", if one of them builds this Markdown file. Each
     translated heading then keeps its old id, in that generator's syntax.
     """
+    list_texts: _builtins.bool
+    """Fills TranslatedFile.texts, for a person to correct."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1426,6 +1432,12 @@ class TranslateFileRequest(_message.Message):
     def accept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Keys of FileEntry, or patterns of them, whose warnings a reviewer has judged."""
 
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileText]:
+        """Translations to use in place of the model's: TranslatedFile.texts of an
+        earlier call with the same file and languages, or some of them.
+        """
+
     def __init__(
         self,
         *,
@@ -1449,10 +1461,12 @@ class TranslateFileRequest(_message.Message):
         redo_copies: _builtins.bool = ...,
         review: _builtins.bool = ...,
         site: _builtins.str = ...,
+        list_texts: _builtins.bool = ...,
+        texts: _abc.Iterable[Global___FileText] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1508,6 +1522,8 @@ class StreamTranslateFileRequest(_message.Message):
     REDO_COPIES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
     SITE_FIELD_NUMBER: _builtins.int
+    LIST_TEXTS_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1522,7 +1538,8 @@ class StreamTranslateFileRequest(_message.Message):
     """A name from ListModels. If empty, the first model for the pair is used."""
     format: _builtins.str
     """Overrides the name: text, html, xml, markdown, mdx, rst, po, xliff, android,
-    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt or docx.
+    json, yaml, strings, xcstrings, properties, fluent, resx, srt, vtt, docx,
+    pptx, xlsx, odt or epub.
     """
     encoding: _builtins.str
     """Of a file with no byte-order mark. The default is what the file declares,
@@ -1552,6 +1569,8 @@ class StreamTranslateFileRequest(_message.Message):
     """"docusaurus" or "hugo", if one of them builds this Markdown file. Each
     translated heading then keeps its old id, in that generator's syntax.
     """
+    list_texts: _builtins.bool
+    """Fills TranslatedFile.texts, for a person to correct."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1584,6 +1603,12 @@ class StreamTranslateFileRequest(_message.Message):
     def accept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Keys of FileEntry, or patterns of them, whose warnings a reviewer has judged."""
 
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileText]:
+        """Translations to use in place of the model's: TranslatedFile.texts of an
+        earlier call with the same file and languages, or some of them.
+        """
+
     def __init__(
         self,
         *,
@@ -1607,10 +1632,12 @@ class StreamTranslateFileRequest(_message.Message):
         redo_copies: _builtins.bool = ...,
         review: _builtins.bool = ...,
         site: _builtins.str = ...,
+        list_texts: _builtins.bool = ...,
+        texts: _abc.Iterable[Global___FileText] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1664,6 +1691,7 @@ class TranslatedFile(_message.Message):
     TM_USE_FIELD_NUMBER: _builtins.int
     SENTENCES_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
     """The new file. One that was in a legacy encoding is now UTF-8."""
     format: _builtins.str
@@ -1706,6 +1734,10 @@ class TranslatedFile(_message.Message):
         file's warnings.
         """
 
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileText]:
+        """With `list_texts`: each text that was translated, in order."""
+
     def __init__(
         self,
         *,
@@ -1723,16 +1755,85 @@ class TranslatedFile(_message.Message):
         tm_use: _tm_pb2.TmUse.ValueType = ...,
         sentences: _abc.Iterable[Global___FileSentence] | None = ...,
         entries: _abc.Iterable[Global___FileEntry] | None = ...,
+        texts: _abc.Iterable[Global___FileText] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "model", b"model", "pivot", b"pivot", "source_confidence", b"source_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "entries", b"entries", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "tm_use", b"tm_use", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence", "content", b"content", "entries", b"entries", "format", b"format", "kept_count", b"kept_count", "model", b"model", "pivot", b"pivot", "record", b"record", "sentences", b"sentences", "source_confidence", b"source_confidence", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm_use", b"tm_use", "translated_count", b"translated_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__source_confidence: _TypeAlias = _typing.Literal["source_confidence"]  # noqa: Y015
     _WhichOneofArgType__source_confidence: _TypeAlias = _typing.Literal["_source_confidence", b"_source_confidence"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__source_confidence) -> _WhichOneofReturnType__source_confidence | None: ...
 
 Global___TranslatedFile: _TypeAlias = TranslatedFile  # noqa: Y015
+
+@_typing.final
+class FileText(_message.Message):
+    """A paragraph, a cell or a string of a file, and its translation. Each tag or
+    change of style in it is a numbered mark, from "⟨1⟩" on.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    RECALLED_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    CORRECTED_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    """Which of the file's texts it is."""
+    line: _builtins.int
+    """The line of the source file, from 1. It is 0 if there is none."""
+    key: _builtins.str
+    """The entry's key, or a place such as "slide 2, paragraph 1"."""
+    source: _builtins.str
+    """Its text in the source. A request may leave it out."""
+    target: _builtins.str
+    """Its translation, which has the same marks."""
+    quality: _builtins.float
+    """The lowest Sentence.quality in it."""
+    recalled: _builtins.bool
+    """Whether a person wrote all of it, as in a memory."""
+    corrected: _builtins.bool
+    """In a request: a person has changed the target. It loses its warnings, its
+    placeholders are checked, and marks that would break the file are refused.
+    """
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileWarning]:
+        """Reasons to check it."""
+
+    @_builtins.property
+    def match(self) -> _tm_pb2.TmMatch:
+        """The nearest part of the call's memories to any of its sentences."""
+
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        line: _builtins.int = ...,
+        key: _builtins.str = ...,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+        quality: _builtins.float | None = ...,
+        warnings: _abc.Iterable[Global___FileWarning] | None = ...,
+        recalled: _builtins.bool = ...,
+        match: _tm_pb2.TmMatch | None = ...,
+        corrected: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "match", b"match", "quality", b"quality"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "corrected", b"corrected", "index", b"index", "key", b"key", "line", b"line", "match", b"match", "quality", b"quality", "recalled", b"recalled", "source", b"source", "target", b"target", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
+
+Global___FileText: _TypeAlias = FileText  # noqa: Y015
 
 @_typing.final
 class FileEntry(_message.Message):
@@ -1801,7 +1902,7 @@ class FileSentence(_message.Message):
     line: _builtins.int
     """The line of the source file, from 1. It is 0 if there is none."""
     key: _builtins.str
-    """The entry's key, or in a DOCX the part and the paragraph."""
+    """The entry's key, or a place such as "slide 2, paragraph 1"."""
     origin: _tm_pb2.Origin.ValueType
     """Who wrote it."""
     @_builtins.property
@@ -1841,7 +1942,7 @@ class FileWarning(_message.Message):
     line: _builtins.int
     """The line of the source file, from 1. It is 0 if there is none."""
     key: _builtins.str
-    """The entry's key, or in a DOCX the part and the paragraph."""
+    """The entry's key, or a place such as "slide 2, paragraph 1"."""
     def __init__(
         self,
         *,

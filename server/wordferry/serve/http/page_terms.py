@@ -1,4 +1,4 @@
-"""Reads a glossary's file for the page, which keeps its terms in the browser. It is no public API."""
+"""Reads a glossary's file for the page, which keeps its terms. This is no public API."""
 
 from aiohttp import web
 

@@ -1,4 +1,4 @@
-"""DrawingML: the text of slides, and of the shapes, diagrams and charts in all of Office's files."""
+"""DrawingML: the text of slides, and of the shapes, diagrams and charts in any Office file."""
 
 import re
 from collections.abc import Callable, Iterator

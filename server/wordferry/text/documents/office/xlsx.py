@@ -106,9 +106,10 @@ class _Workbook:
             if cell[1] != "s":
                 self._add((own := sheet.inside(start, end, key)), own.root, key)
                 sheet.edits.append((start, end, own.render))
-            elif number := _NUMBER.search(document, start, end):
-                if node := self._unread.pop(int(number[1]), None):
-                    self._add(self._package.part(_SHARED), node, key)
+            elif (number := _NUMBER.search(document, start, end)) and int(
+                number[1]
+            ) in self._unread:
+                self._add(self._package.part(_SHARED), self._unread.pop(int(number[1])), key)
 
     def _add(self, part: Part, node: Node, key: str) -> None:
         words = node.text if node.name == "v" else "".join(map(_words, node.named("t", "r")))
@@ -126,11 +127,11 @@ class _Workbook:
         self._texts.setdefault(words, []).append(self._file.texts[-1])
 
     def _rename_columns(self, table: Part) -> None:
-        """Excel takes a table for damaged unless its columns have distinct names, as their cells."""
+        """A table is damaged unless its columns have the names of their cells, all distinct."""
         columns = [*table.root.find("tableColumn")]
         names = [_unescaped(column.attributes.get("name", "")) for column in columns]
         taken = {name.casefold() for name in names}
-        for column, name in zip(columns, names, strict=True):
+        for name in names:
             if not (texts := self._texts.get(name)) or (new := plain(texts[0])) == name:
                 continue
             clashes = new.casefold() in taken and new.casefold() != name.casefold()
