@@ -233,7 +233,7 @@ def test_a_chosen_alternative_outlasts_typing_and_its_words_light(page):
 
 
 def test_choosing_a_withheld_sentence_keeps_its_warning(page):
-    translate(page, withheld := "The staff was rude and the room was filthy.")
+    translate(page, withheld := "Great location, close to the metro.")
     expect(warning := page.locator("#target .warning")).to_contain_text("comes back untranslated")
     page.locator("#target .word").first.click()
     expect(page.locator("#rivals-status")).not_to_contain_text("Looking")
@@ -388,11 +388,11 @@ def test_a_long_grid_keeps_its_words_in_view(page):
     page.locator("#align-target").fill(
         "Das alte Haus ist rot und " * 7 + "der Garten ist sehr grün."
     )
-    page.locator("#grid tbody td").nth(41 * 41 - 1).scroll_into_view_if_needed()
+    page.locator("#grid tbody td").nth(48 * 48 - 1).scroll_into_view_if_needed()
     page.locator("#grid").evaluate("grid => grid.scrollIntoView()")
     assert page.locator("#grid").evaluate("grid => grid.scrollTop && grid.scrollLeft")
     for head in ("thead th", "tbody th"):
-        expect(page.locator(f"#grid {head}").nth(39)).to_be_in_viewport(ratio=0.9)
+        expect(page.locator(f"#grid {head}").nth(46)).to_be_in_viewport(ratio=0.9)
 
 
 def test_compare_follows_the_text_and_each_model_fails_alone(page):

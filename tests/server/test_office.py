@@ -12,7 +12,9 @@ import pytest
 from docx.shared import Pt
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
+from openpyxl.styles import Alignment
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.table import Table
 
@@ -86,10 +88,10 @@ def test_word_turns_to_the_left_and_back():
     assert (run.text, run.bold, run.font.size) == ("dog Wordferry 2 dog.", True, Pt(20))
 
 
-def test_a_direction_that_is_switched_off_is_switched_on():
+def test_a_direction_that_is_off_is_switched_on_and_a_stray_weight_goes():
     made = parts(word_file())
     off = b'<w:p><w:pPr><w:bidi w:val="0"/></w:pPr>'
-    off += b'<w:r><w:rPr><w:rtl w:val="0"/></w:rPr><w:t>cat</w:t></w:r></w:p>'
+    off += b'<w:r><w:rPr><w:bCs/><w:rtl w:val="0"/></w:rPr><w:t>cat</w:t></w:r></w:p>'
     made["word/document.xml"] = made["word/document.xml"].replace(b"<w:body>", b"<w:body>" + off)
     body = parts(result("a.docx", zipped(made), ARABIC, "he").read())["word/document.xml"]
     assert b"<w:body><w:p><w:pPr><w:bidi/></w:pPr><w:r><w:rPr><w:rtl/>" in body
@@ -127,6 +129,8 @@ def workbook(*rows):
 def test_a_workbook_keeps_its_formulas_numbers_and_sheet_names():
     rich = CellRichText("A ", TextBlock(InlineFont(b=True), "cat"), " sleeps here.")
     book = workbook(["cat\ncat", 1.5, "=B1*2", "007", rich, "=cat!A1"])
+    book.active["A1"].alignment = Alignment(horizontal="left")
+    book.create_chartsheet().add_chart(BarChart())
     book.active["A1"].comment = Comment("cat", "Ann")
     made = result("a.xlsx", source := saved(book), f"={AWKWARD}")
     assert parts(made.read())["xl/worksheets/sheet1.xml"].count(b"<f>") == 2
@@ -136,9 +140,8 @@ def test_a_workbook_keeps_its_formulas_numbers_and_sheet_names():
     assert (first, others, last) == (f"={AWKWARD}\n={AWKWARD}", [1.5, "=B1*2", "007"], "=cat!A1")
     assert (rich[1].text, rich[1].font.b) == (f"={AWKWARD}", True)
     assert sheet["A1"].comment.text == f"={AWKWARD}"
-    assert openpyxl.load_workbook(
-        result("a.xlsx", source, ARABIC, "ar")
-    ).active.sheet_view.rightToLeft
+    arabic = openpyxl.load_workbook(result("a.xlsx", source, ARABIC, "ar")).active
+    assert (arabic.sheet_view.rightToLeft, arabic["A1"].alignment.horizontal) == (True, "right")
 
 
 def test_what_a_formula_looks_for_stays_with_a_warning():

@@ -51,7 +51,8 @@ def odt(word):
     body = (
         f"<text:tracked-changes><text:p>{word}</text:p></text:tracked-changes>"
         f"<text:h>{word}</text:h>"
-        f'<text:p>The\n  old <text:span text:style-name="Bold">{word}</text:span> sleeps <text:s/>he'
+        f'<text:p>The\n  old <text:span text:style-name="Bold">{word}</text:span> sleeps '
+        "<text:s/>he"
         '<text:span text:style-name="Same">re</text:span>.<text:note><text:note-body>'
         f'<text:p>{word}</text:p></text:note-body></text:note><text:tab/><text:a xlink:href="'
         f'https://example.org/">{word}</text:a><text:page-number>{word}</text:page-number></text:p>'

@@ -206,7 +206,7 @@ class Service:
         def one(text: str) -> list[Detection] | WordferryError:
             checkpoint()
             try:
-                return detect(Document(text, kind).flows, weights)
+                return detect(Document(text, kind).flows, weights, by_script=True)
             except InputError as error:
                 return error.with_traceback(None)
 

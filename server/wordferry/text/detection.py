@@ -4,12 +4,13 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
 import regex
 
-from wordferry.base.languages import ALSO_READ, closest, normalize
+from wordferry.base.languages import ALSO_READ, closest, normalize, script
 from wordferry.base.results import Detection
 from wordferry.text.flow import OBJECT, Flow
 from wordferry.text.protected import between, find_protected
@@ -43,15 +44,22 @@ _RELATIVES = (
 _loading = threading.Lock()
 
 
-def detect(flows: Sequence[Flow], weights: Mapping[str, float]) -> list[Detection]:
+def detect(
+    flows: Sequence[Flow], weights: Mapping[str, float], by_script: bool = False
+) -> list[Detection]:
     """The likeliest languages, best first, or none for a text with no words.
 
-    `weights` has the languages on offer, each with how much to expect it, from 0 to 1.
+    `weights` has the languages on offer, each with how much to expect it, from 0 to 1. With
+    `by_script`, none is expected of a text that has no letter of its script. Routing does without
+    that, so that a lone Ω comes back unchanged, and is not refused as Greek.
     """
     text = _sample(flows)
     letters = len(_LETTER.findall(text)) + 2 * len(_WIDE.findall(text))
     if not letters:
         return []
+    if by_script:
+        present = {own: bool(own.search(text)) for own in {*map(_letters_of, weights)}}
+        weights = {tag: weight * present[_letters_of(tag)] for tag, weight in weights.items()}
     edge = _PREFERENCE ** (1 / (1 + (letters / _FADING_LETTERS) ** 2))
     offered, found = tuple(weights), _probabilities(text)
     doubt = _FLOOR + 0.5 ** (letters / _HALVING_LETTERS) / max(len(offered), 1)
@@ -83,6 +91,14 @@ def foreign_language(texts: Sequence[str], expected: str) -> str:
         return ""
     own = sum(share(_probabilities(text)) > 0.5 for text in texts if text)
     return best if own <= _STRAY * len(texts) else ""
+
+
+@lru_cache(maxsize=1024)
+def _letters_of(tag: str) -> regex.Pattern[str]:
+    own = script(tag) or "Latn"
+    with suppress(regex.error):
+        return _WIDE if own in ("Hans", "Hant", "Jpan") else regex.compile(rf"\p{{sc={own}}}")
+    return _LETTER
 
 
 def _family(tag: str) -> set[str]:

@@ -91,7 +91,7 @@ function typed(inserts) {
   const [[sentence], text] = [opened(), field.value];
   const rest = Math.min(sentence.text.length - (sentence.edited ? state.edits[sentence.id].own : 0), text.length - field.selectionEnd);
   const own = text.length - rest;
-  const prefix = state.follows && inserts && rest > 0 && text.slice(0, own).trim() ? text.slice(0, own) : "";
+  const prefix = state.follows && inserts && /\p{L}/u.test(text.slice(own)) && text.slice(0, own).trim() ? text.slice(0, own) : "";
   change({ ...withEdit(sentence, { text, notes: [], own }), open: { id: sentence.id, prefix } });
 }
 

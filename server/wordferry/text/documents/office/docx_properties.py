@@ -61,7 +61,6 @@ def for_new_script(part: Part) -> None:
     file, document = part.file, part.document
     leftwards, mirrored = is_right_to_left(file.target), is_mirrored(file)
     is_complex, was_complex = (kind_of(t) == "complex" for t in (file.target, file.translated_from))
-    twins = _TWINS if is_complex else {twin: name for name, twin in _TWINS.items()}
 
     def direction(name: str, owner: Node | None) -> dict[str, str]:
         """A style has no words, and leaves it to its paragraphs."""
@@ -83,10 +82,11 @@ def for_new_script(part: Part) -> None:
         elif is_word and node.name in _ORDERS:
             owner = node.name.removesuffix("Pr")
             changes = direction(_FLAGS[owner], parent if parent.name == owner else None)
-            if owner == "r" and is_complex != was_complex:
-                changes |= _as_in_source(document, node, twins) | (
-                    {"cs": ""} if was_complex else {}
-                )
+            if owner == "r" and is_complex and not was_complex:
+                changes |= _into_complex(document, node)
+            elif owner == "r" and was_complex and not is_complex:
+                was_latin = mirrored and parent.name == "r" and not node.named("rtl", "cs")
+                changes |= {} if was_latin else _out_of_complex(document, node)
         _edit(part, node, changes)
         for child in node.children:
             if child.name not in changes:
@@ -95,14 +95,19 @@ def for_new_script(part: Part) -> None:
     visit(part.root, part.root)
 
 
-def _as_in_source(document: str, node: Node, twins: dict[str, str]) -> dict[str, str]:
-    """The target's script gets the size, weight and slant that the source's had."""
+def _into_complex(document: str, node: Node) -> dict[str, str]:
+    """Word leaves stray `bCs` and `szCs` in Latin text, so one with no twin is taken away."""
     own = {child.name: child.whole(document) for child in node.children}
     return {
-        twin: own[name].replace(f":{name}", f":{twin}")
-        for name, twin in twins.items()
-        if name in own
+        twin: own.get(name, "").replace(f":{name}", f":{twin}") for name, twin in _TWINS.items()
     }
+
+
+def _out_of_complex(document: str, node: Node) -> dict[str, str]:
+    """A size that the author chose for Latin text stays, since Arabic is set larger."""
+    own = {child.name: child.whole(document) for child in node.children}
+    lacking = ((name, twin) for name, twin in _TWINS.items() if twin in own and name not in own)
+    return {name: own[twin].replace(f":{twin}", f":{name}") for name, twin in lacking} | {"cs": ""}
 
 
 def _edit(part: Part, node: Node, changes: dict[str, str]) -> None:

@@ -129,8 +129,8 @@ def _for_new_language(part: Part) -> None:
                 if is_default or stated not in (None, "zxx"):  # which turns spelling checks off
                     new = {named("language", after): language, named("country", after): country}
                 for what in ("font-size", "font-weight", "font-style") * (before != after):
-                    if value := own.get(named(what, before)):
-                        new[named(what, after)] = value
+                    if after or named(what, after) not in own:  # a size for Latin text stays
+                        new[named(what, after)] = own.get(named(what, before))
             elif is_mirrored(file) and node.name.startswith(("paragraph-", "page-", "table-p")):
                 if is_default or own.get("style:writing-mode", "").startswith(("lr", "rl")):
                     new["style:writing-mode"] = mode

@@ -67,7 +67,8 @@ class _Workbook:
             for sheet in self._main.root.find("sheet")
         }
         paths = dict.fromkeys([*names, *package.matching(r"xl/worksheets/[^/]+\.xml")])
-        self._sheets = [package.part(path, names.get(path, "")) for path in paths if path]
+        with_cells = (path for path in paths if path and "/chartsheets/" not in path)
+        self._sheets = [package.part(path, names.get(path, "")) for path in with_cells]
         others = package.matching(rf"{_TABLES}|xl/pivotCache/pivotCacheDefinition\d*\.xml")
         searched = [self._main, *self._sheets, *map(package.part, others)]
         self._sought = Sought((part.document for part in searched), names.values())
@@ -91,8 +92,10 @@ class _Workbook:
         for name in self._package.matching(_TABLES):
             self._rename_columns(self._package.part(name))
         self._ask_for_calculation()
-        for sheet in self._sheets * is_mirrored(self._file):
-            _mirror(sheet)
+        if is_mirrored(self._file):
+            self._package.finish(r"xl/styles\.xml", _swap_sides)
+            for sheet in self._sheets:
+                _mirror(sheet)
         return self._package.write()
 
     def _read_cells(self, sheet: Part) -> None:
@@ -165,6 +168,14 @@ class _Workbook:
 
 def _renamed(tag: str, text: Text) -> str:
     return with_attribute(tag, "name", _escaped(plain(text)).replace("\n", "_x000a_"))
+
+
+def _swap_sides(styles: Part) -> None:
+    for alignment in styles.root.find("alignment"):
+        if side := {"left": "right", "right": "left"}.get(
+            alignment.attributes.get("horizontal", "")
+        ):
+            styles.set(alignment, {"horizontal": side, "readingOrder": None})
 
 
 def _mirror(sheet: Part) -> None:
