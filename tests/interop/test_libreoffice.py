@@ -54,10 +54,10 @@ def test_libreoffice_shows_each_translation_and_formulas_give_the_same(server, t
 def test_every_front_gives_the_same_file(server, tmp_path, kind):
     content = files()[name := f"{kind}.{kind}"]
     with Client(server.address) as client:
-        made = parts(client.translate_file(content, name=name, to="pt").content)
+        made = parts(client.translate_file(content, name=name, to="pt-BR").content)
     assert b"cozinha" in b"".join(made.values())
 
-    form = {"source": "en", "target": "pt"}
+    form = {"source": "en", "target": "pt-BR"}
     reply = requests.post(f"{server.url}/translate_file", form, files={"file": (name, content)})
     assert parts(requests.get(reply.json()["translatedFileUrl"]).content) == made
 

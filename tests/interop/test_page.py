@@ -415,6 +415,7 @@ def test_compare_follows_the_text_and_each_model_fails_alone(page):
 
 def test_it_works_by_keyboard_alone(locked):
     page, keys = locked, locked.keyboard
+    page.on("filechooser", lambda _: None)  # the browser needs a moment to start reporting them
 
     def reach(selector, key="Tab"):
         for _ in range(30):

@@ -78,14 +78,14 @@ def test_word_turns_to_the_left_and_back():
     assert document.element.xpath("//w:sectPr/w:bidi")
 
     made = parts(arabic.getvalue())
-    body = made["word/document.xml"].decode().replace(ARABIC, "cat")
+    body = made["word/document.xml"].decode().replace(ARABIC, "cat" * 3)
     made["word/document.xml"] = re.sub(
         r"<w:(b|sz w:val=\"40\")/>", "", body
     )  # as Word would have it
     english = result("a.docx", zipped(made), "dog", "en", language="ar")
     assert not re.search(rb"<w:(bidi|rtl|bidiVisual)/>", parts(english.read())["word/document.xml"])
     [run] = docx.Document(english).paragraphs[0].runs
-    assert (run.text, run.bold, run.font.size) == ("dog Wordferry 2 dog.", True, Pt(20))
+    assert (run.text, run.bold, run.font.size) == ("dogdogdog Wordferry 2 dogdogdog.", True, Pt(20))
 
 
 def test_a_direction_that_is_off_is_switched_on_and_a_stray_weight_goes():

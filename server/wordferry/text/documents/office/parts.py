@@ -100,10 +100,7 @@ class Paragraph(ABC):
         items = [item for item in self.items() if isinstance(item, Code) or item.words]
         runs = [item for item in items if isinstance(item, Styled)]
         part.repeats(max((len(run.style) for run in runs), default=0) * len(items))
-        lengths = Counter[str]()
-        for run in runs:
-            lengths[run.style] += len(run.words.strip())
-        self._base = max(lengths, key=lengths.__getitem__, default="")
+        self._base = self._commonest(runs)
         self.text = part.file.add_pieces([*self._pieces(items)], -1, key)
         self._inner = part.file.texts[first:]
 
@@ -137,6 +134,15 @@ class Paragraph(ABC):
         """With the paragraphs inside it translated, as those of a text box are."""
         edits = self.edits_in(self.part, node)
         return lambda: before + edited(self.document, edits, node.start, node.end) + after
+
+    def _commonest(self, runs: Sequence[Styled]) -> str:
+        styles, looks = Counter[str](), Counter[str]()
+        for run in runs:
+            styles[run.style] += len(run.words.strip())
+        own = {style: repr(self.look(style)) for style in styles}
+        for style, length in styles.items():
+            looks[own[style]] += length
+        return max(styles, key=lambda style: (looks[own[style]], styles[style]), default="")
 
     def _render(self) -> str:
         if not any(text.changed for text in self._inner):
