@@ -274,6 +274,9 @@ def test_following_never_overwrites_what_the_user_typed(page):
     page.keyboard.type("Heim")
     expect(page.locator("#sentence-status")).to_be_empty()
     expect(page.locator("#target")).to_have_text("Das Heim ist purpurfarben.")
+    page.locator("#wording").fill("")
+    button(page, "Done").click()
+    expect(page.locator("#target")).to_have_text(HAUS)
 
 
 def test_a_correction_is_remembered_when_asked_and_the_next_translation_follows(

@@ -40,8 +40,8 @@ function update(id, patch) {
   change({ files: state.files.map((each) => (each === old ? job : each)) });
 }
 
-function requestFor(source = usualSource()) {
-  return { sourceLanguage: state.from, targetLanguage: state.to, ...termsFor(source, state.to), ...memoryFor(state.from, state.to) };
+function requestFor() {
+  return { sourceLanguage: state.from, targetLanguage: state.to, ...termsFor(usualSource(), state.to), ...memoryFor(state.from, state.to) };
 }
 
 function add(files) {
@@ -68,10 +68,11 @@ function translation({ id, file, request }) {
 
 /** If its language turns out to have other terms, it is translated again with those. */
 function finish({ id, request }, result) {
-  const { glossary, ...rest } = request;
-  const terms = termsFor(result.sourceLanguage, request.targetLanguage);
+  const { glossary, encoding, targetLanguage } = request;
+  const { sourceLanguage } = result;
+  const terms = termsFor(sourceLanguage, targetLanguage);
   const wrong = request.sourceLanguage === "auto" && result.model.name && JSON.stringify(terms.glossary) !== JSON.stringify(glossary);
-  update(id, wrong ? { request: { ...rest, ...terms, sourceLanguage: result.sourceLanguage } } : { result });
+  update(id, wrong ? { request: { sourceLanguage, targetLanguage, encoding, ...terms, ...memoryFor(sourceLanguage, targetLanguage) } } : { result });
 }
 
 function cardOf({ id, file }) {
@@ -81,13 +82,13 @@ function cardOf({ id, file }) {
   return { element: make("article", { class: "card" }, head, status, body), status, body, bar, closer };
 }
 
-/** Trying again takes the languages that are chosen now, since the message may have asked for others. */
+/** Trying again takes the languages and the memory that are chosen now, if the message asked for others. */
 function trouble({ id, request }, answer, closer) {
   const options = Object.entries(ENCODINGS).map(([value, name]) => new Option(name, value, false, value === request.encoding));
   const encodings = needsEncoding(answer.error) && make("select", {}, ...options);
   const again = () => {
     answer.repeated = true;
-    const others = answer.error.reason === "UNKNOWN_LANGUAGE_PAIR" ? requestFor() : request;
+    const others = /^UNKNOWN_|TM_LACKS/.test(answer.error.reason) ? requestFor() : request;
     update(id, { request: { ...others, encoding: encodings ? encodings.value : request.encoding } });
   };
   const [what, space, button] = failure({ error: answer.error, again }, closer);

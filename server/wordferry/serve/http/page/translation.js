@@ -45,6 +45,8 @@ export const notesOf = (warnings) => warnings.filter(({ code }) => !code.endsWit
 /** Spans count code points. */
 const cut = (points, { start, end }) => points.slice(start, end).join("");
 const composed = new WeakMap();
+/** A sentence that is left empty comes back, since nothing of it could be clicked. */
+const isBlank = (id) => state.edits[id]?.text.trim() === "";
 
 /** Its `text`, and its `parts`: strings, and sentences with their words and notes. */
 export function shown(answer) {
@@ -52,7 +54,7 @@ export function shown(answer) {
   const known = composed.get(answer);
   const edited = known.plain.parts.filter((part) => part.id in state.edits).slice(0, MOST_ALIGNED);
   const aligned = new Map(answer.value.alignment ? edited.map((part) => [part.id, alignmentOf(part, answer.value)]) : []);
-  const made = [state.edits, ...aligned.values()];
+  const made = [state.edits, isBlank(state.open?.id) && state.open.id, ...aligned.values()];
   if (known.made?.length !== made.length || made.some((each, index) => each !== known.made[index])) {
     const parts = known.plain.parts.map((part) => (part.id in state.edits ? changed(part, aligned.get(part.id), known.plain) : part));
     Object.assign(known, { made, whole: { ...known.plain, parts, text: parts.map((part) => part.text ?? part).join("") } });
@@ -93,7 +95,7 @@ function divided({ request, value }) {
 
 function changed(sentence, alignment, { sourceWords }) {
   const { text, notes } = state.edits[sentence.id];
-  if (text === sentence.original) return sentence;
+  if (text === sentence.original || (isBlank(sentence.id) && sentence.id !== state.open?.id)) return sentence;
   const place = (link) => sourceWords.findIndex(({ start }) => start === sentence.at + link.sourceSpan.start);
   const linked = alignment?.targetWords.map(({ span }, index) => ({ ...span, partners: alignment.links.filter((link) => link.targetIndex === index).map(place) }));
   return { ...sentence, text, notes, edited: true, quality: undefined, words: linked ?? unlinked(text) };
