@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 import grpc
 from google.protobuf.message import Message
 
 from wordferry.base.errors import WordferryError
+from wordferry.base.sources import is_local
 from wordferry.engine.mailbox import Mailbox
 from wordferry.serve.hosting import Host, answer, as_message, hosting
 from wordferry.serve.pool.dividing import within_limits
@@ -59,10 +59,7 @@ def absolute_sources(models: Source | Sequence[Source]) -> list[str]:
     given = [models] if isinstance(models, str | os.PathLike) else models
     if not given:
         raise ValueError("A translator needs at least one model.")
-    return [
-        m if isinstance(m, str) and not Path(m).exists() else os.path.abspath(m)  # noqa: PTH100
-        for m in given
-    ]
+    return [m if isinstance(m, str) and not is_local(m) else os.path.abspath(m) for m in given]  # noqa: PTH100
 
 
 class _Hosted:

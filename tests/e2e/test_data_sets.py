@@ -182,6 +182,13 @@ def test_other_weights_of_the_same_name_are_noticed(checkpoint_of, tmp_path):
         assert f"{said} b.csv" in done.stderr
 
 
+def test_another_precision_of_the_same_bundle_is_noticed(bundle_of, tmp_path):
+    (tmp_path / "a.csv").write_text("n,text\n1,The cat.\n")
+    own = [*words("a.csv", "b.csv", "de"), "--model", bundle_of("t5").folder, "--precision"]
+    for precision, said in (("fp32", "Wrote"), ("fp32", "Left"), ("int8", "Wrote")):
+        assert f"{said} b.csv" in wordferry("translate", *own, precision, cwd=tmp_path).stderr
+
+
 def test_a_run_outlasts_its_servers_restart(firefox, tmp_path):
     numbered(tmp_path / "a.jsonl", 3000)
     with serve("firefox:en-pt", env=firefox) as first:

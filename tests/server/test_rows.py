@@ -82,6 +82,13 @@ def test_a_correction_that_cannot_be_used_is_refused(change, message):
         given("a.html", content, [replace(text, corrected=True, **change)])
 
 
+def test_code_a_comment_and_an_odd_tag_are_one_mark_each():
+    content = b'<p>A <code>a<b</code> cat<!-- > --> <i class="<">sleeps</i> here.'
+    made, [text] = listed("a.html", content)
+    assert text.target == "A ⟨1⟩ dog⟨2⟩ ⟨3⟩sleeps⟨4⟩ here."
+    assert given("a.html", content, [replace(text, corrected=True)])[0] == made
+
+
 def test_a_correction_that_breaks_a_placeholder_is_warned_of():
     [text] = listed("a.json", content := b'{"a": "A cat for {name}."}')[1]
     [warning] = given("a.json", content, [replace(text, target="Für {Name}.", corrected=True)])[2]

@@ -60,7 +60,8 @@ def translate_tables(
         cells = {
             to: Cells(client, to, own, "language" in (args.add or ())) for to, own in each.items()
         }
-        settings = Settings(client, cells, each, None if args.server else args.glossaries)
+        local = (None, None) if args.server else (args.glossaries, [models, args.precision])
+        settings = Settings(client, cells, each, *local)
         chunks = Chunks(_IN_FLIGHT * (args.server.count(",") + 1))
         with closing(Progress(copying.characters, quiet=False)) as progress:
             counts = copying.run(cells, settings, chunks, progress.add)

@@ -19,8 +19,12 @@ class Settings:
         cells: Mapping[str, Cells],
         options: Mapping[str, TranslateOptions],
         glossaries: str | None,
+        engine: object,
     ) -> None:
-        """`cells` and `options` are by target. `glossaries` is a folder of stored ones."""
+        """`cells` and `options` are by target. `glossaries` is a folder of stored ones.
+
+        `engine` is whatever else chose the models, or how they run.
+        """
         self._offered = {model.name: model for model in client.list_models()}
         self._of_target = {}
         for target, own in options.items():
@@ -32,6 +36,7 @@ class Settings:
                 hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest(),
                 cells[target].route.model.name,
                 cells[target].detects,
+                engine,
                 [(each.id, each.update_time) for each in stored if each.id in request.tm.ids],
                 _stamps(Path(glossaries)) if glossaries and request.glossary_ids else [],
             ]

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.text.documents.texts import Text
-from wordferry.text.flow import Role, Setting
+from wordferry.text.flow import OBJECT, Role, Setting
 from wordferry.text.markup.registry import Format
+from wordferry.text.units import Document
 
 _MARK = re.compile(r"⟨(\d{1,9})⟩")
+_LITERAL = r"⟨\d{1,9}⟩"
 _MARKUP = re.compile(
-    r"""(⟨\d{1,9}⟩|<[\w/!?](?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>|&(?!(?:amp|lt|gt|quot|apos|nbsp);)\w++;)"""
+    rf"""{_LITERAL}|<[\w/!?](?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>"""
+    r"|&(?!(?:amp|lt|gt|quot|apos|nbsp);)\w++;"
 )
 _TAG = re.compile(r"<(/?)([^\s/>!?]++)")
 _VOID = ("br", "img", "input", "wbr", "embed", "hr")
@@ -34,6 +37,8 @@ class Row:
         self._text, document = text, text.document
         in_markup = all(flow.setting is not Setting.CDATA for flow in document.flows)
         self._escapes = document.format is not Format.TEXT and in_markup
+        pattern = "|".join([*_unusual(document), _MARKUP.pattern]) if self._escapes else _LITERAL
+        self._split = re.compile(f"({pattern})").split  # into words and marks, by turns
         self._marks = [self._mark(written) for written in self._split(document.text)[1::2]]
 
     def shown(self, side: str) -> str:
@@ -64,6 +69,8 @@ class Row:
             raise self._refusal(shown, "has its marks in an order that would break the file")
         if {*_CONTROL.findall(shown)} - {*_CONTROL.findall(source)}:
             raise self._refusal(shown, "has a control character")
+        if "]]>" in shown and not self._escapes and self._text.document.format is Format.XML:
+            raise self._refusal(shown, "has ]]>, which would end its section")
         if check and not _MARK.sub("", shown).strip():
             raise self._refusal(shown, "is empty")
         parts[::2] = [html.escape(p, quote=False) if self._escapes else p for p in parts[::2]]
@@ -71,15 +78,12 @@ class Row:
         if not self._text.accept("".join(parts)):
             raise self._refusal(shown, "must have each of its marks once")
 
-    def _split(self, side: str) -> list[str]:
-        """Words and marks, by turns."""
-        return _MARKUP.split(side) if self._escapes else re.split(r"(⟨\d{1,9}⟩)", side)
-
     def _mark(self, written: str) -> _Mark:
         if self._text.codes and written[0] == "<":
             code = self._text.codes[int(written[1:-1])]
             return _Mark(written, code.role, code.name, code.splits)
-        if not (tag := _TAG.match(written)) or written.endswith("/>") or tag[2].lower() in _VOID:
+        tag, whole = _TAG.match(written), written.endswith("/>") or "</" in written[1:]
+        if not tag or whole or tag[2].lower() in _VOID:
             return _Mark(written)
         return _Mark(written, Role.CLOSE if tag[1] else Role.OPEN, tag[2].lower())
 
@@ -118,3 +122,14 @@ class Row:
 
     def _refusal(self, shown: str, problem: str) -> InputError:
         return InputError(f"The translation {quoted(shown)} {problem}.")
+
+
+def _unusual(document: Document) -> list[str]:
+    """Patterns for markup that is more than a plain tag, such as a comment or some code."""
+    found = set()
+    for flow in document.flows:
+        found.update(mark.text for mark in flow.marks)
+        kept = (flow.span(*each.span()) for each in re.finditer(OBJECT, flow.text))
+        found.update(document.text[start:end] for start, end in kept)
+    odd = (each for each in found if each.startswith("<") and not _MARKUP.fullmatch(each))
+    return [*map(re.escape, sorted(odd, key=len, reverse=True))]

@@ -14,7 +14,7 @@ _NAMED = re.compile(
     r"""<(?:\w++:)?(?:filter|customFilter|cacheField)\s[^<>]*?\b(?:val|name)="([^"<]*+)\""""
 )
 _LITERAL = re.compile(r'((?:SEARCH|FIND)B?\(\s*+)?"((?:[^"]|"")*+)"')
-_COLUMN = re.compile(r"\[@?((?:'.|[^\[\]'])++)\]")
+_COLUMN = re.compile(r"\[@?((?:'.|[^\[\]']){1,255}+)\]")
 _OPERATOR = re.compile(r"\A(?:<>|[<>]=?|=)")
 _MOST_PATTERNS = 1000
 
