@@ -146,7 +146,7 @@ def test_an_edit_that_is_saved_during_a_run_survives_it(server, tmp_path):
 
 def test_a_table_is_refused_unless_it_is_called_text(translate, tmp_path):
     (tmp_path / "rows.csv").write_text("The house is red.\n")
-    assert "columns" in translate("-i", "rows.csv", "--to", "de", "-o", "b", status=2).stderr
+    assert "--column" in translate("-i", "rows.csv", "--to", "de", "-o", "b", status=2).stderr
     assert not (tmp_path / "b").exists()
     assert translate("-i", "rows.csv", "--to", "de", "--format", "text").stdout.startswith("Das")
 

@@ -83,7 +83,7 @@ def test_a_correction_that_cannot_be_used_is_refused(change, message):
 
 
 def test_code_a_comment_and_an_odd_tag_are_one_mark_each():
-    content = b'<p>A <code>a<b</code> cat<!-- > --> <i class="<">sleeps</i> here.'
+    content = b'<p>A <code>a<1</code> cat<!-- > --> <i class="<">sleeps</i> here.'
     made, [text] = listed("a.html", content)
     assert text.target == "A ⟨1⟩ dog⟨2⟩ ⟨3⟩sleeps⟨4⟩ here."
     assert given("a.html", content, [replace(text, corrected=True)])[0] == made
