@@ -90,6 +90,8 @@ def test_unicode_and_gzip_stay_and_a_legacy_encoding_becomes_marked_utf8(tmp_pat
         ("a.csv", 'n,text\n1,"a" b\n', "line 2: a cell starts with a quotation mark"),
         ("a.csv", "text,text\na,b\n", "2 columns named 'text'"),
         ("a.csv", "Title\nid;body\n1;a\n", "no column 'text'. Its columns: 'id', 'body'"),
+        ("a.csv", ",en,pt\n1,a,b\n2,c,d\n", "Its columns: '', 'en', 'pt'"),
+        ("a.tsv", "en\tpt\na, b, c\td, e\nf\tg\n", "Its columns: 'en', 'pt'"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2: it is not JSON"),
         ("a.jsonl", '[{"text": "a"}]', "line 1: it is not an object"),
         ("a.jsonl", "[" * 100_000, "line 1: it is nested too deeply"),

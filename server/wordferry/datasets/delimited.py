@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -93,8 +94,7 @@ class Delimited(Table):
         wanted = {*map(loosely, columns)}
         fitting = [each for each in headers if wanted <= {*map(loosely, each[1].cells)}]
         if not (columns and fitting):
-            widest = max(headers, key=lambda each: each[1].filled, default=None)
-            raise no_column(path, widest[1].cells if widest else [], columns)
+            raise no_column(path, _likely_names(headers), columns)
         problems = []
         for dialect, self._header in fitting:
             if self._header.line != fitting[0][1].line:
@@ -184,6 +184,17 @@ class Delimited(Table):
             row = row.rsplit(separator, -lacking)[0]  # they are empty
         between = separator + " " * self._dialect.spaced
         return row + separator * lacking + between + between.join(cells) + ending
+
+
+def _likely_names(headers: Sequence[tuple[_Dialect, _Record]]) -> list[str]:
+    """For a message: the first of the lines that have the commonest separator and width."""
+    shapes = [(dialect.separator, len(record.cells)) for dialect, record in headers]
+    counts = Counter(shape for shape in shapes if shape[1] > 1)
+    lines = {record.line for _, record in headers}
+    for shape, count in counts.most_common(1):
+        if 3 * count >= len(lines):
+            return headers[shapes.index(shape)][1].cells
+    return min(headers, key=lambda each: each[1].line)[1].cells if headers else []
 
 
 def _headers(head: Sequence[str], usual: str) -> list[tuple[_Dialect, _Record]]:
