@@ -29,6 +29,7 @@ MORE_SPARK = """
 from pyspark.sql.functions import pandas_udf
 few = spark.sql("select 'The cat sleeps.' as text, timestamp'9999-12-31 00:00:00' as at")
 print(few.select(pandas_udf(translator, "string")("text")).first()[0])
+print(few.select("text").mapInPandas(translator, "text string, text_pt string").first()[1])
 few.write.parquet("few")
 import subprocess, sys
 words = "translate -i few --column text --to pt --model firefox -o copy".split()
@@ -58,7 +59,12 @@ def translating(job):
     ("start", "module", "end", "printed"),
     [
         (RAY, "import ray", "", ""),
-        (SPARK, "pyspark", MORE_SPARK, "O gato dorme.\nO gato dorme. 9999-12-31 00:00:00\n"),
+        (
+            SPARK,
+            "pyspark",
+            MORE_SPARK,
+            "O gato dorme.\n" * 2 + "O gato dorme. 9999-12-31 00:00:00\n",
+        ),
     ],
     ids=["ray", "spark"],
 )

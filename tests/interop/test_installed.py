@@ -11,6 +11,8 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from support.environments import Environment
@@ -109,7 +111,7 @@ class TestNewest:
 def assert_it_all_works(wheel, checkpoint_of, tmp_path, end):
     (pins := tmp_path / "pins.txt").write_text(floors(wheel) if end == "lowest" else "")
     own = Environment(tmp_path / "env")
-    own.install(f"wordferry[cpu,export] @ {wheel.as_uri()}", "--constraint", pins)
+    own.install(f"wordferry[cpu,export,data] @ {wheel.as_uri()}", "--constraint", pins)
     assert ("sentencepiece==0.2.2" in own.versions) == (end == "lowest")
     command, env = own.command, {"WORDFERRY_CACHE": tmp_path / "cache"}
 
@@ -134,6 +136,9 @@ def assert_it_all_works(wheel, checkpoint_of, tmp_path, end):
         for name in ("a.rst", "mkdocs.md", "a.ftl", "a.strings", "a.properties"):
             (tmp_path / name).write_text(untranslated(name))
             assert "Katze" in run("translate", *to, "-i", name)
+        pq.write_table(pa.table({"text": ["Peter slept early."]}), tmp_path / "a.parquet")
+        run("translate", *to, "-i", "a.parquet", "--column", "text", "-o", "b.parquet")
+        assert pq.read_table(tmp_path / "b.parquet")["text_de"].to_pylist() == [PETER.strip()]
         assert run("translate", *to, "--model", "phrase", "The cat sees the dog.")
         assert run("align", *to, "--plot", "links.png", "the house ||| das Haus")
         assert "BLEU 100.00" in run("evaluate", *to, stdin=f"Peter slept early.\t{PETER}")
