@@ -126,7 +126,7 @@ class Row:
 
 def _unusual(document: Document) -> list[str]:
     """Patterns for markup that is more than a plain tag, such as a comment or some code."""
-    found = set()
+    found = set[str]()
     for flow in document.flows:
         found.update(mark.text for mark in flow.marks)
         kept = (flow.span(*each.span()) for each in re.finditer(OBJECT, flow.text))
