@@ -53,10 +53,10 @@ def numbered(path, rows):
 
 
 def started(folder, *arguments, env=None):
-    """A run that has journaled some rows."""
+    """A run that has journaled its first few chunks, which are small."""
     words = [*COMMAND, "translate", *map(str, arguments)]
     run = subprocess.Popen(words, cwd=folder, env=environment(env), stderr=subprocess.PIPE)
-    while sum(path.stat().st_size for path in folder.glob(".*-wal")) < 60_000:
+    while sum(path.stat().st_size for path in folder.glob(".*-wal")) < 40_000:
         assert run.poll() is None, run.stderr.read()
         time.sleep(0.005)
     return run
