@@ -8,7 +8,6 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
@@ -20,7 +19,6 @@ from wordferry.base.sources import is_local
 from wordferry.engine.mailbox import Mailbox
 from wordferry.serve.hosting import Host, answer, as_message, hosting
 from wordferry.serve.pool.dividing import within_limits
-from wordferry.serve.pool.sizing import automatic_workers
 from wordferry.serve.protocol.status import status_code
 from wordferry.service.calls import CallRecord
 from wordferry.service.config import DEFAULT_MODEL, Config, PrecisionName
@@ -236,11 +234,8 @@ class _Host:
             atexit.unregister(self.close)
 
     async def _serve(self, found: Sequence[Found]) -> None:
-        if self._config.workers is None:  # there is no front to leave cores to
-            count = partial(automatic_workers, self._config, partial(self._loader.needs, found), 2)
-            self._config = replace(self._config, workers=await asyncio.to_thread(count))
         loading = (self._loader, found, partial(self._loader.catalog, found))
-        async with hosting(self._config, *loading, (), self._stores) as service:
+        async with hosting(self._config, *loading, (), self._stores, front=False) as service:
             try:
                 await service.warm_up()
                 self.ready.set_result((service, asyncio.get_running_loop()))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -21,6 +21,20 @@ _INLINE_CELLS, _SHARED_CELLS = 1 << 14, 1 << 20
 
 _ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 _T = TypeVar("_T")
+
+
+def in_batches(items: Iterable[_T], size_of: Callable[[_T], int], most: int) -> Iterator[list[_T]]:
+    """Each is within the limit on items, and no larger than `most` unless it is a single item."""
+    batch: list[_T] = []
+    size = 0
+    for item in items:
+        size += (own := size_of(item))
+        if batch and (size > most or len(batch) == MAX_BATCH_ITEMS):
+            yield batch
+            batch, size = [], own
+        batch.append(item)
+    if batch:
+        yield batch
 
 
 def check_batch(items: int) -> None:

@@ -4,13 +4,13 @@ import hashlib
 import logging
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
 from wordferry.base.errors import MemoryTooSmallError, ModelUnavailableError, RateLimitedError
 from wordferry.base.recent import Recent
-from wordferry.base.threads import MAX_BATCH_ITEMS
+from wordferry.base.threads import in_batches
 from wordferry.projects.answers import too_long, unless_refused
 from wordferry.projects.lines import room_for_text
 from wordferry.v1.common_pb2 import WarningCode
@@ -80,7 +80,8 @@ class Cells:
     def _finish(self, texts: dict[bytes, str], call: Future[dict[bytes, Cell]]) -> None:
         cells: dict[bytes, Cell] = {}
         try:
-            results = (each for part in _requests([*texts.values()]) for each in self._sent(part))
+            parts = in_batches(texts.values(), lambda text: len(text.encode()) + 8, _REQUEST_BYTES)
+            results = (each for part in parts for each in self._sent(part))
             cells = dict(zip(texts, map(self._cell, results), strict=True))
             call.set_result(cells)
         except BaseException as error:
@@ -158,19 +159,6 @@ def _key(value: object) -> bytes | Cell:
         return hashlib.blake2b(value.encode(), digest_size=16).digest()
     except UnicodeEncodeError:
         return Cell(error="NOT_TEXT: The cell has half of a character, a lone surrogate.")
-
-
-def _requests(texts: Sequence[str]) -> Iterator[list[str]]:
-    request: list[str] = []
-    size = 0
-    for text in texts:
-        size += (own := len(text.encode()) + 8)
-        if request and (size > _REQUEST_BYTES or len(request) == MAX_BATCH_ITEMS):
-            yield request
-            request, size = [], own
-        request.append(text)
-    if request:
-        yield request
 
 
 def _is_outage(error: ServerError) -> bool:

@@ -83,10 +83,9 @@ class ColumnTranslator:
         return containers.column_like(given, Added("", "text", 0, 0), [c.text for c in cells])
 
     def _batch(self, batch: Any, names: Sequence[object]) -> Any:
-        if missing := [name for name in self._columns if names.count(name) != 1] or (
-            not self._columns and [""]
-        ):
-            problem = f"no single column {quoted(missing[0])}" if self._columns else "columns"
+        missing = [name for name in self._columns if names.count(name) != 1]
+        if missing or not self._columns:
+            problem = f"no single column {quoted(missing[0])}" if missing else "columns"
             listed = summarize([quoted(str(name)) for name in names], 40)
             raise InputError(f"The batch has {problem}. Pass one of these as `column`: {listed}.")
         refuse_clash("The batch", names, self._added)

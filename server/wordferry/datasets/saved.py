@@ -2,13 +2,13 @@
 
 import gzip
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from wordferry.text.encoding import marked_codec
 from wordferry.text.reading import GZIP, read_text
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
@@ -38,14 +38,11 @@ def writing(to: Path, gzipped: bool, like: Path, marked: bool = False) -> Iterat
     if head.startswith(GZIP):
         with gzip.open(like) as unpacked:
             head = unpacked.read(4)
-    if (found := json.detect_encoding(head)) in ("utf-16", "utf-32"):
-        codec, marked = found + ("-le" if head.startswith(b"\xff") else "-be"), True
-    else:
-        codec, marked = "utf-8", marked or found == "utf-8-sig"
+    codec = marked_codec(head)
     with ExitStack() as stack:
         stream: Any = stack.enter_context(to.open("wb"))
         if gzipped:
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        out = stack.enter_context(io.TextIOWrapper(stream, codec, newline=""))
-        out.write("\ufeff" * marked)
+        out = stack.enter_context(io.TextIOWrapper(stream, codec or "utf-8", newline=""))
+        out.write("\ufeff" * bool(codec or marked))
         yield out

@@ -9,7 +9,7 @@ from pathlib import Path
 from wordferry.base.errors import InputError, summarize
 from wordferry.base.files import identity
 from wordferry.datasets.table import Table
-from wordferry.projects.plan import files_in, filled
+from wordferry.projects.plan import check_place, files_in, filled
 from wordferry.text.documents.registry import SUFFIXES, TABLE_SUFFIXES
 from wordferry.text.reading import describe, is_stream
 
@@ -95,12 +95,10 @@ def copies_of(
     results = {each.path.resolve() for each in copies if each.path.resolve() != _source(each)}
     copies = [each for each in copies if each.shard.alone or _source(each) not in results]
     read = {identity(p): p for p in (*(each.shard.path for each in copies), *map(Path, also_read))}
+    read.pop(None, None)
     taken: dict[Path, Copy] = {}
     for each in copies:
-        if (own := identity(each.path)) and own in read:
-            raise InputError(f"-o would overwrite the input {read[own]}. Name another place.")
-        if each.path.exists() and not each.path.is_file():
-            raise InputError(f"-o names {each.path}, which is not a regular file.")
+        check_place(each.path, read.get(identity(each.path)))
         if taken.setdefault(each.path.resolve(), each) is not each:
             raise InputError(f"Two tables would both be {each.path}. Give their folder to -i.")
         kinds = (table_format(each.path.name) or each.shard.format, each.shard.format)

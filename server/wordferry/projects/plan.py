@@ -132,6 +132,14 @@ def filled(pattern: str, name: str, target: str, what: str) -> Path:
         raise InputError(f"{what} is {quoted(pattern)}, and it knows only {_FIELDS}.") from None
 
 
+def check_place(output: Path, clash: str | Path | None) -> None:
+    """`clash` is the input that is the same file, if one is."""
+    if clash:
+        raise InputError(f"-o would overwrite the input {clash}. Name another place.")
+    if output.exists() and not output.is_file():
+        raise InputError(f"-o names {output}, which is not a regular file.")
+
+
 def _check(tasks: list[FileTask], also_read: Sequence[str]) -> None:
     """Before any work is done."""
     read = {identity(Path(path)): path for path in [*(t.path for t in tasks), *also_read]}
@@ -140,10 +148,7 @@ def _check(tasks: list[FileTask], also_read: Sequence[str]) -> None:
     taken: dict[Path, FileTask] = {}
     for task in tasks:
         assert task.output
-        if (clash := read.get(identity(task.output))) and not task.in_place:
-            raise InputError(f"-o would overwrite the input {clash}. Name another place.")
-        if task.output.exists() and not task.output.is_file():
-            raise InputError(f"-o names {task.output}, which is not a regular file.")
+        check_place(task.output, None if task.in_place else read.get(identity(task.output)))
         other = taken.setdefault(task.output.resolve(), task)
         if other is not task and not (task.format == "xcstrings" and other.path == task.path):
             field = (

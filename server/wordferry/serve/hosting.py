@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Union
 
 from wordferry.serve.protocol.handlers import HANDLERS, RESPONSES, Write
@@ -28,13 +29,18 @@ async def hosting(
     load: Callable[[], Catalog],
     recorders: Sequence[Recorder],
     stores: Stores,
+    front: bool = True,
 ) -> AsyncIterator[Host]:
-    """`load` makes the first catalog with the `loader`, of the models that were `found`."""
+    """`load` makes the first catalog with the `loader`, of the models that were `found`.
+
+    `front` says whether this process also answers a port.
+    """
     await asyncio.to_thread(lambda: loader.device)
     if config.workers is None:
         from wordferry.serve.pool.sizing import automatic_workers
 
-        workers = await asyncio.to_thread(automatic_workers, config, lambda: loader.needs(found))
+        needs = partial(loader.needs, found)
+        workers = await asyncio.to_thread(automatic_workers, config, needs, front)
         config = replace(config, workers=workers)
     async with AsyncExitStack() as stack:
         host: Host

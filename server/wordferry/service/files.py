@@ -87,15 +87,14 @@ class Job:
         for text in self.file.texts:
             checkpoint()
             document = text.document
-            if any(any(map(str.isalpha, flow.text)) for flow in document.flows):
+            if _has_letters(text):
                 codes = tuple((code.role, code.name, code.splits) for code in text.codes)
                 key = (document.text, document.format, document.counts.get(""), codes)
                 self._same.setdefault(key, []).append(text)
-        self._prose = {text for texts in self._same.values() for text in texts}
+        self._set_due(self._same)
         self.sentences: list[FileSentence] = []
         self.stated = self.file.language if kind.catalogue else ""
         self.translated, self.share = self.file.settled, min(self.file.share, 1.0)
-        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
 
     def sample(self) -> Document:
         """All its words, to detect their language by."""
@@ -109,8 +108,7 @@ class Job:
             for text in texts:
                 text.document.context = text.key
                 self._same.setdefault((key, text.key, text.document.original), []).append(text)
-        self._same = self._same or same
-        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
+        self._set_due(self._same or same)
 
     def take_given(self) -> None:
         """The caller's own translations, which then need no model."""
@@ -118,8 +116,9 @@ class Job:
         for given in self.file.source.texts:
             checkpoint()
             text = texts[given.index] if given.index < len(texts) else None
-            row = Row(text) if text in self._prose and text not in taken and text else None
-            if not (text and row) or given.source not in ("", row.shown(text.document.text)):
+            row = Row(text) if text and text not in taken and _has_letters(text) else None
+            source = row.shown(text.document.text) if text and row else ""
+            if not (text and row) or given.source not in ("", source):
                 problem = f"has the index {given.index} twice, or for a text that this file lacks."
                 raise InvalidFieldError("texts", problem)
             row.take(given.target, check=given.corrected)
@@ -127,17 +126,14 @@ class Job:
             text.quality = None if given.corrected else given.quality
             text.problems = [(each.code, each.message) for each in given.warnings]
             if given.corrected:
-                fault = mismatch(row.shown(text.document.text), given.target)
+                fault = mismatch(source, given.target)
                 text.problems = [(WarningCode.PLACEHOLDER_BROKEN, fault.message)] if fault else []
             for code, message in text.problems:
                 self.file.warn(code, message, text.offset, text.key)
             taken.add(text)
         left = ((key, [t for t in own if t not in taken]) for key, own in self._same.items())
-        self._same, self.translated = (
-            {k: own for k, own in left if own},
-            self.translated + len(taken),
-        )
-        self.characters = sum(len(texts[0].document.text) for texts in self._same.values())
+        self._set_due({key: own for key, own in left if own})
+        self.translated += len(taken)
 
     def batches(self, workers: int) -> Iterator[list[list[Text]]]:
         batch: list[list[Text]] = []
@@ -200,13 +196,17 @@ class Job:
         """For a person to correct, once the file is written."""
         for index, text in enumerate(self.file.texts if self.file.source.list_texts else ()):
             checkpoint()
-            if text in self._prose:
+            if _has_letters(text):
                 row, where = Row(text), (next(self._lines(text, [0])), text.key)
                 sides = row.shown(text.document.text), row.shown(text.result)
                 warnings = [FileWarning(*problem, *where) for problem in text.problems]
                 yield FileText(
                     index, *where, *sides, text.quality, warnings, text.recalled, text.match
                 )
+
+    def _set_due(self, same: dict[object, list[Text]]) -> None:
+        self._same = same
+        self.characters = sum(len(texts[0].document.text) for texts in same.values())
 
     def _note_origins(self, text: Text, result: Translation) -> None:
         text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)
@@ -230,3 +230,7 @@ class Job:
             if line and not self._kind.catalogue:
                 line, done = line + text.document.text.count("\n", done, start), start
             yield line
+
+
+def _has_letters(text: Text) -> bool:
+    return any(any(map(str.isalpha, flow.text)) for flow in text.document.flows)

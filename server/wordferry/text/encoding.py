@@ -54,10 +54,16 @@ def decode(name: str, content: bytes, encoding: str, named: bool = True) -> Deco
 
     codec = codec_of(name, content[:5], encoding)
     text = "".join(decoded(io.BytesIO(content), codec, refusal))
-    if marked := json.detect_encoding(content[:4]) in _MARKED:
-        order = "-le" if content.startswith(b"\xff") else "-be"
-        codec = "utf-8" if codec == _MARKED[0] else codec + order
-    return Decoded(text, codec, marked)
+    marked = marked_codec(content)
+    return Decoded(text, marked or codec, bool(marked))
+
+
+def marked_codec(head: bytes) -> str:
+    """The codec that writes text after such a byte-order mark. Empty if there is none."""
+    if (codec := json.detect_encoding(head[:4])) not in _MARKED:
+        return ""
+    order = "-le" if head.startswith(b"\xff") else "-be"
+    return "utf-8" if codec == _MARKED[0] else codec + order
 
 
 def codec_of(name: str, head: bytes, encoding: str | None) -> str:

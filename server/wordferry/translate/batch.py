@@ -80,6 +80,7 @@ class DocumentBatch:
                 continue
             self._documents.append((document, output))
             room -= len(document.sentences)
+        self._sentences = MAX_SENTENCES - room
         length = sum(
             sentence.end - sentence.start
             for document, _ in self._documents
@@ -95,9 +96,8 @@ class DocumentBatch:
     @property
     def spreadable(self) -> int:
         """How many sentences other processes could translate. It is all or none."""
-        documents = [document for document, _ in self._documents]
-        tied = any(document.has_prefix for document in documents)
-        return 0 if tied else sum([len(document.sentences) for document in documents])
+        tied = any(document.has_prefix for document, _ in self._documents)
+        return 0 if tied else self._sentences
 
     async def run(
         self, spread: Spread | None = None, tell: Callable[[float], Awaitable[None]] | None = None
@@ -118,11 +118,11 @@ class DocumentBatch:
             window = max(len(self._outputs), _window(request))
             sizes = (self.characters, lambda key: key[2].size)
             run = run_steps(_backends(request), works, window, *sizes, stream)
-        done, count = 0, sum([len(document.sentences) for document, _ in self._documents])
+        done = 0
         async with aclosing(run):
             async for news in run:
                 if tell:
-                    await tell(min((done := done + len(news)) / max(count, 1), 1))
+                    await tell(min((done := done + len(news)) / max(self._sentences, 1), 1))
                 for (output, number, pending, _), update in news:
                     if isinstance(update, WordferryError):
                         output.error = output.error or update
@@ -137,11 +137,10 @@ class DocumentBatch:
 
     def _works(self, way: Way) -> Iterator[_Key]:
         caller = current_caller()
-        count = sum([len(document.sentences) for document, _ in self._documents])
         caller.unqueued = self._size
         for document, output in self._documents:
             for number, (segment, pending) in enumerate(document.pending(way)):
-                caller.unqueued = max(0.0, caller.unqueued - self._size / max(count, 1))
+                caller.unqueued = max(0.0, caller.unqueued - self._size / max(self._sentences, 1))
                 if output.error:
                     break
                 yield output, number, pending, segment

@@ -5,7 +5,7 @@ from aiohttp import web
 from wordferry.base.threads import compute
 from wordferry.models.routing import language_tag
 from wordferry.serve.http.front import Endpoint, HttpCall, json_response
-from wordferry.text.glossary import Glossary, check_glossary_size
+from wordferry.text.glossary import Glossary
 from wordferry.text.tables.glossary import GlossaryFile
 
 
@@ -16,10 +16,7 @@ async def _terms(call: HttpCall) -> web.Response:
     ]
 
     def read() -> list[tuple[str, str]]:
-        terms = [
-            *GlossaryFile(name, body.text("encoding"), name, content).terms(*languages).items()
-        ]
-        check_glossary_size(len(terms))
+        terms = [*GlossaryFile(name, None, name, content).terms(*languages).items()]
         Glossary(terms)  # a term that no call would take is refused now
         return terms
 

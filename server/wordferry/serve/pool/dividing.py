@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from wordferry.base.errors import EngineDownError
-from wordferry.base.threads import MAX_BATCH_ITEMS
+from wordferry.base.threads import MAX_BATCH_ITEMS, in_batches
 from wordferry.serve.pool.link import Take
 from wordferry.serve.protocol.handlers import Write
 from wordferry.v1 import translation_pb2 as pb
@@ -38,8 +38,7 @@ def divided(request: Any, field: str, workers: int) -> list[Part]:
     if options and (options.soft_matrix or options.HasField("threshold")):
         return []  # a limit is on the size of the whole answer
     items = [*getattr(request, field)]
-    sizes = (len(item) if isinstance(item, str) else item.ByteSize() for item in items)
-    before = [*accumulate((size + ITEM_COST for size in sizes), initial=0)]
+    before = [*accumulate((_size(item) + ITEM_COST for item in items), initial=0)]
     if (count := min(workers, before[-1] // _LEAST_PART)) < 2:
         return []
     cuts = {bisect_left(before, before[-1] * part // count) for part in range(count + 1)}
@@ -58,15 +57,13 @@ def within_limits(method: str, request: Any) -> list[Any]:
     items = getattr(request, field := BATCHES[method]) if method in BATCHES else []
     if len(items) <= MAX_BATCH_ITEMS and (len(items) < 2 or request.ByteSize() <= _MOST_BYTES):
         return [request]
-    cuts, size = [0], 0
-    for index, item in enumerate(items):
-        size += (own := len(item) if isinstance(item, str) else item.ByteSize())
-        if index > cuts[-1] and (size > _MOST_BYTES or index - cuts[-1] == MAX_BATCH_ITEMS):
-            cuts.append(index)
-            size = own
     rest = {name.name: value for name, value in request.ListFields()}
-    spans = pairwise([*cuts, len(items)])
-    return [type(request)(**rest | {field: items[start:end]}) for start, end in spans]
+    parts = in_batches(items, _size, _MOST_BYTES)
+    return [type(request)(**rest | {field: part}) for part in parts]
+
+
+def _size(item: Any) -> int:
+    return len(item) if isinstance(item, str) else int(item.ByteSize())
 
 
 class _Resumed:

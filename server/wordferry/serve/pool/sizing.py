@@ -7,18 +7,16 @@ from wordferry.base.machine import available_cores, available_memory
 from wordferry.service.config import Config
 from wordferry.service.loading import Needs
 
+_LEAST_CORES = 4  # with fewer, a front of its own takes what the workers gain
 _PROCESS_BYTES = 150_000_000  # Python, the runtime and the tables for text
 _OF_FREE_MEMORY = 0.5
 _FIXED_THREADS = 4  # for each worker, if its models cannot borrow the others' idle cores
 
 
-def automatic_workers(config: Config, find_needs: Callable[[], Needs], least_cores: int = 4) -> int:
-    """One for each core, as far as the memory goes. Each GPU's own process keeps a core.
-
-    With fewer than `least_cores`, a server's front takes what the workers gain.
-    """
+def automatic_workers(config: Config, find_needs: Callable[[], Needs], front: bool) -> int:
+    """One for each core, as far as the memory goes. Each GPU's own process keeps a core."""
     cores = available_cores()
-    if config.threads or cores < least_cores or os.name == "nt":
+    if config.threads or cores < (_LEAST_CORES if front else 2) or os.name == "nt":
         return 1
     needs = find_needs()
     cores -= needs.gpus

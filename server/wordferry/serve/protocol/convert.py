@@ -1,7 +1,7 @@
 """Converts between the protocol's messages and the Service's own types."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from wordferry.base import results
 from wordferry.base.errors import InvalidFieldError
@@ -69,8 +69,10 @@ def file_request(given: _FileRequest) -> FileRequest:
     named = (given.name[-1024:], given.content, given.format, given.encoding)
     asked = ([*given.exclude], [*given.accept], given.redo, given.redo_copies, given.review)
     earlier = (given.previous, given.record, [*given.anchors])
-    source = Source(*named, *earlier, Revision(*asked), site=given.site)
-    source = replace(source, list_texts=given.list_texts, texts=[*map(_given_text, given.texts)])
+    listed, texts = given.list_texts, [*map(_given_text, given.texts)]
+    source = Source(
+        *named, *earlier, Revision(*asked), site=given.site, list_texts=listed, texts=texts
+    )
     reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
     return FileRequest(source, direction(given), _options(given.options), reading)
 

@@ -80,7 +80,8 @@ TABLE_SUFFIXES = {
     ".parquet": "parquet",
 }
 
-_TABLES = {".csv": "CSV", ".tsv": "TSV", ".jsonl .ndjson": "JSON Lines", ".parquet": "Parquet"}
+_TABLE_NAMES = {"csv": "CSV", "tsv": "TSV", "jsonl": "JSON Lines", "parquet": "Parquet"}
+_TABLES = {suffix: _TABLE_NAMES[kind] for suffix, kind in TABLE_SUFFIXES.items()}
 _SYNTAXES = {
     ".stringsdict": "Apple's older format for plurals",
     ".adoc .asciidoc": "AsciiDoc",

@@ -10,6 +10,7 @@ from wordferry.base.errors import InputError, quoted
 from wordferry.text.documents.texts import Text
 from wordferry.text.flow import OBJECT, Role, Setting
 from wordferry.text.markup.registry import Format
+from wordferry.text.markup.xml import NOT_XML
 from wordferry.text.units import Document
 
 _MARK = re.compile(r"⟨(\d{1,9})⟩")
@@ -20,7 +21,6 @@ _MARKUP = re.compile(
 )
 _TAG = re.compile(r"<(/?)([^\s/>!?]++)")
 _VOID = ("br", "img", "input", "wbr", "embed", "hr")
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class _Mark(NamedTuple):
@@ -67,7 +67,7 @@ class Row:
             raise self._refusal(shown, f"must have {wanted}")
         if check and not self._is_sound(order):
             raise self._refusal(shown, "has its marks in an order that would break the file")
-        if {*_CONTROL.findall(shown)} - {*_CONTROL.findall(source)}:
+        if {*NOT_XML.findall(shown)} - {*NOT_XML.findall(source)}:
             raise self._refusal(shown, "has a control character")
         if "]]>" in shown and not self._escapes and self._text.document.format is Format.XML:
             raise self._refusal(shown, "has ]]>, which would end its section")

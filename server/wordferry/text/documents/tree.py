@@ -47,6 +47,10 @@ class Node:
     def whole(self, document: str) -> str:
         return document[self.start : self.end]
 
+    def written(self, document: str, name: str) -> str:
+        """The whole of its child of that name. Empty if it has none."""
+        return child.whole(document) if (child := self.child(name)) else ""
+
     def inner(self, document: str) -> str:
         return document[self.inner_start : self.inner_end]
 

@@ -25,6 +25,8 @@ _LISTINGS = {"pre", "programlisting", "codeblock"}  # XHTML, DocBook and DITA
 _UNTOUCHED = UNTOUCHED | {"codeph", "computeroutput", "userinput"}
 _GOES_ON = re.compile(r"\s*[,.;:!?)]")
 
+NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # not even as references
+
 _ROOT = "wordferry-fragment"  # gives a fragment the single root that XML wants
 
 

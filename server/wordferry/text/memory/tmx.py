@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape
 
 from wordferry.base.errors import BadFileError
+from wordferry.text.markup.xml import NOT_XML
 from wordferry.text.memory.codes import CHARACTER, plain_sides
 from wordferry.text.memory.directions import Directed, Wanted
 from wordferry.text.pairs import UNDATED, Pair
@@ -18,9 +19,8 @@ from wordferry.text.tables.xml_units import language_of
 _CONTEXT, _WRITTEN_CONTEXT = "x-context", "x-wordferry-context"
 _CONTEXTS = (_WRITTEN_CONTEXT, _CONTEXT, "context", "x-key", "key", "x-msgctxt", "x-segment-id")
 _MACHINE = re.compile(r"(?i)mt!?|machine[ _-]?translation|auto-?translation")
-_UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CODE = re.compile(
-    rf"<(/?)([a-zA-Z0-9][\w:.-]*+)(?:\s[^<>\0-\x08\x0b-\x1f\ufffe\uffff]*|/)?>|{_UNWRITABLE.pattern}"
+    rf"<(/?)([a-zA-Z0-9][\w:.-]*+)(?:\s[^<>\0-\x08\x0b-\x1f\ufffe\uffff]*|/)?>|{NOT_XML.pattern}"
 )
 _ENTITIES = {"\r": "&#13;", '"': "&quot;"}
 
@@ -79,7 +79,7 @@ def write(pairs: Iterable[tuple[str, str, Pair]]) -> Iterator[str]:
     for source, target, pair in pairs:
         date = datetime.fromtimestamp(pair.changed, UTC).strftime("%Y%m%dT%H%M%SZ")
         lines = [f'<tu srclang="{source}" changedate="{date}">']
-        if _UNWRITABLE.search(pair.context):
+        if NOT_XML.search(pair.context):
             lines.append(f'<prop type="{_WRITTEN_CONTEXT}">{pair.context.encode().hex()}</prop>')
         elif pair.context:
             lines.append(f'<prop type="{_CONTEXT}">{escape(pair.context, _ENTITIES)}</prop>')

@@ -3,13 +3,11 @@
 import { answerTo, failure } from "./answers.js";
 import * as api from "./api.js";
 import { byId, choosing, fill, make } from "./dom.js";
-import { termsFor } from "./glossary.js";
-import { usualSource } from "./languages.js";
-import { memoryFor } from "./memory.js";
 import { nameOf, needsEncoding } from "./messages.js";
 import { reviewOf } from "./review.js";
 import * as shelf from "./shelf.js";
 import { change, state } from "./state.js";
+import { wording } from "./translation.js";
 
 const list = byId("files");
 const AT_ONCE = 2; // a browser has few connections to one server, and typing needs one
@@ -40,12 +38,8 @@ function update(id, patch) {
   change({ files: state.files.map((each) => (each === old ? job : each)) });
 }
 
-function requestFor() {
-  return { sourceLanguage: state.from, targetLanguage: state.to, ...termsFor(usualSource(), state.to), ...memoryFor(state.from, state.to) };
-}
-
 function add(files) {
-  const jobs = files.map((file, index) => ({ id: `${Date.now()} ${index} ${Math.random()}`, file, request: requestFor(), corrections: {} }));
+  const jobs = files.map((file, index) => ({ id: `${Date.now()} ${index} ${Math.random()}`, file, request: wording(), corrections: {} }));
   for (const job of jobs) shelf.keep(job.id, job);
   change({ files: [...state.files, ...jobs], view: "translate" });
   cards.get(jobs[0].id)?.element.scrollIntoView({ block: "nearest" });
@@ -70,9 +64,9 @@ function translation({ id, file, request }) {
 function finish({ id, request }, result) {
   const { glossary, encoding, targetLanguage } = request;
   const { sourceLanguage } = result;
-  const terms = termsFor(sourceLanguage, targetLanguage);
-  const wrong = request.sourceLanguage === "auto" && result.model.name && JSON.stringify(terms.glossary) !== JSON.stringify(glossary);
-  update(id, wrong ? { request: { sourceLanguage, targetLanguage, encoding, ...terms, ...memoryFor(sourceLanguage, targetLanguage) } } : { result });
+  const right = wording(sourceLanguage, targetLanguage, sourceLanguage);
+  const wrong = request.sourceLanguage === "auto" && result.model.name && JSON.stringify(right.glossary) !== JSON.stringify(glossary);
+  update(id, wrong ? { request: { ...right, encoding } } : { result });
 }
 
 function cardOf({ id, file }) {
@@ -88,7 +82,7 @@ function trouble({ id, request }, answer, closer) {
   const encodings = needsEncoding(answer.error) && make("select", {}, ...options);
   const again = () => {
     answer.repeated = true;
-    const others = /^UNKNOWN_|TM_LACKS/.test(answer.error.reason) ? requestFor() : request;
+    const others = /^UNKNOWN_|TM_LACKS/.test(answer.error.reason) ? wording() : request;
     update(id, { request: { ...others, encoding: encodings ? encodings.value : request.encoding } });
   };
   const [what, space, button] = failure({ error: answer.error, again }, closer);

@@ -44,7 +44,7 @@ function described(answer, whole) {
   if (!model.name) return [sourceLanguage ? "" : "Nothing to translate"];
   const way = `${nameOf(sourceLanguage)} to ${nameOf(targetLanguage)}${pivot ? `, through ${nameOf(pivot.language)}` : ""}`;
   const notes = whole.notes.length + whole.parts.filter((part) => part.notes?.length).length;
-  const recalled = whole.parts.filter((part) => !part.edited && /MEMORY|REPAIRED/.test(part.origin)).length;
+  const recalled = whole.parts.filter((part) => part.recalled).length;
   return [[way, notes && `${notes} to check`, recalled && `${counted(recalled, "sentence")} from your memory`].filter(Boolean).join(" · ")];
 }
 

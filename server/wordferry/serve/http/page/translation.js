@@ -12,13 +12,15 @@ const MOST_EDITS = 500;
 const MOST_ALIGNED = 20; // of the edited sentences, whose words light their partners too
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 
-export const requestFor = (text) => ({
-  text,
-  sourceLanguage: state.from,
-  targetLanguage: state.to,
-  ...termsFor(usualSource(), state.to),
-  ...memoryFor(state.from, state.to),
+/** What a request for a text and one for a file share. `source` picks the terms. */
+export const wording = (from = state.from, to = state.to, source = usualSource()) => ({
+  sourceLanguage: from,
+  targetLanguage: to,
+  ...termsFor(source, to),
+  ...memoryFor(from, to),
 });
+
+export const requestFor = (text) => ({ text, ...wording() });
 
 /** Nothing, for a blank text. Its `progress` is the translation so far. */
 export function translationOf(slot, text) {
@@ -85,7 +87,7 @@ function divided({ request, value }) {
       if (span.start >= start) words.push({ start: span.start - start, end: span.end - start, partners: own });
     }
     const id = `${value.sourceLanguage} ${value.targetLanguage} ${source}`;
-    const sentence = { id, source, at: sourceSpan.start, text, original: text, notes: notesOf(warnings), quality, origin, match };
+    const sentence = { id, source, at: sourceSpan.start, text, original: text, notes: notesOf(warnings), quality, recalled: /MEMORY|REPAIRED/.test(origin), match };
     parts.push(cut(written, { start: done, end: start }), { ...sentence, words: words.length ? words : unlinked(text) });
     done = end;
   }
@@ -98,7 +100,7 @@ function changed(sentence, alignment, { sourceWords }) {
   if (text === sentence.original || (isBlank(sentence.id) && sentence.id !== state.open?.id)) return sentence;
   const place = (link) => sourceWords.findIndex(({ start }) => start === sentence.at + link.sourceSpan.start);
   const linked = alignment?.targetWords.map(({ span }, index) => ({ ...span, partners: alignment.links.filter((link) => link.targetIndex === index).map(place) }));
-  return { ...sentence, text, notes, edited: true, quality: undefined, words: linked ?? unlinked(text) };
+  return { ...sentence, text, notes, edited: true, recalled: false, quality: undefined, words: linked ?? unlinked(text) };
 }
 
 function alignmentOf({ id, source }, { sourceLanguage, targetLanguage }) {

@@ -23,8 +23,8 @@ function withWords(text, words, sentence) {
 }
 
 function sentenceNodes(sentence) {
-  const { text, words, notes, quality, edited, origin } = sentence;
-  const marks = [notes.length && "warned", edited ? "edited" : /MEMORY|REPAIRED/.test(origin) && "recalled"];
+  const { text, words, notes, quality, edited, recalled } = sentence;
+  const marks = [notes.length && "warned", edited && "edited", recalled && "recalled"];
   const element = make("span", { class: ["sentence", ...marks].filter(Boolean).join(" ") }, ...withWords(text, words, sentence));
   about.set(element, { sentence });
   if (quality < DOUBTFUL) {

@@ -43,7 +43,7 @@ _TWINS = {"b": "bCs", "i": "iCs", "sz": "szCs"}
 def with_language(style: str, target: str) -> str:
     """A run's properties."""
     node = read_tree("A run", style := style or "<w:rPr/>")
-    old = found.whole(style) if (found := node.child("lang")) else "<w:lang/>"
+    old = node.written(style, "lang") or "<w:lang/>"
     tag, end, rest = old.partition(">")
     new = with_attribute(tag + end, _LANGUAGES[kind_of(target)], with_region(target)) + rest
     return _changed(style, node, {"lang": new})

@@ -44,7 +44,7 @@ class WordParagraph(Paragraph):
         return "".join(_run(each, style) for each in own)
 
     def around(self, runs: str) -> str:
-        return self.own("pPr") + runs
+        return self.node.written(self.document, "pPr") + runs
 
     def _items(self, nodes: Sequence[Node]) -> Iterator[Item]:
         for node in nodes:
@@ -65,7 +65,7 @@ class WordParagraph(Paragraph):
                 yield Code(self.whole(node), None if node.name in _WORDS else Role.POINT)
 
     def _run(self, run: Node) -> Iterator[Item]:
-        style = found.whole(self.document) if (found := run.child("rPr")) else ""
+        style = run.written(self.document, "rPr")
         tag = run.tag(self.document)
         self.part.repeats(len(tag + style) * len(run.children))
         for node in run.children:

@@ -21,7 +21,7 @@ class DrawingParagraph(Paragraph):
     def items(self) -> Iterator[Item]:
         for node in self.node.children:
             if node.name == "r":
-                style = found.whole(self.document) if (found := node.child("rPr")) else ""
+                style = node.written(self.document, "rPr")
                 yield Styled("".join(each.text for each in node.named("t")), style)
             elif node.name == "br":
                 yield Code(node.whole(self.document), Role.POINT, splits=True)
@@ -38,7 +38,8 @@ class DrawingParagraph(Paragraph):
         return f"<{a}r>{tag}{rest}<{a}t>{as_xml(words)}</{a}t></{a}r>"
 
     def around(self, runs: str) -> str:
-        return self.own("pPr") + runs + self.own("endParaRPr")
+        before, after = (self.node.written(self.document, n) for n in ("pPr", "endParaRPr"))
+        return before + runs + after
 
 
 def read_drawings(

@@ -30,12 +30,14 @@ def read(file: File) -> Write:
     package = Package(file, "ODT")
     if _MANIFEST in package and b":encryption-data" in package.content(_MANIFEST):
         raise BadFileError(f"{file.source.name} has a password. Save it without one.")
-    for name, label in _PARTS.items():
-        if name in package or name == "content.xml":
-            _read_part(package.part(name, label))
+    present = (name for name in _PARTS if name in package or name == "content.xml")
+    parts = [package.part(name, _PARTS[name]) for name in present]
+    for part in parts:
+        _read_part(part)
 
     def write() -> bytes:
-        package.finish("|".join(_PARTS), _for_new_language)
+        for part in parts:
+            _for_new_language(part)
         return package.write()
 
     return write
@@ -120,7 +122,10 @@ def _for_new_language(part: Part) -> None:
     def named(what: str, suffix: str) -> str:
         return f"style:{what}{suffix}" if suffix else f"fo:{what}"
 
-    for style in part.root.find("style", "default-style", "page-layout"):
+    lists = part.root.named("styles", "automatic-styles")
+    for style in (
+        each for own in lists for each in own.find("style", "default-style", "page-layout")
+    ):
         is_default = style.name != "style"
         for node in style.children:
             own, new = node.attributes, dict[str, str | None]()

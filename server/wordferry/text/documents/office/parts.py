@@ -18,10 +18,10 @@ from wordferry.text.documents.file import Edit, File, edited
 from wordferry.text.documents.texts import Code, Piece, Render, Text
 from wordferry.text.documents.tree import Node, read_tree, with_attribute
 from wordferry.text.flow import Role
+from wordferry.text.markup.xml import NOT_XML
 
 DEEPEST = 128  # of elements, and of fields
 _MOST_WRITTEN = 128 << 20  # characters of runs' properties, which each new run repeats
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _PREFIX = re.compile(r"<([^\s:/>]++:)?")
 
 
@@ -126,10 +126,6 @@ class Paragraph(ABC):
     def edit(self) -> Edit:
         return self.node.inner_start, self.node.inner_end, self._render
 
-    def own(self, name: str) -> str:
-        """A child that is no run, as it is written."""
-        return found.whole(self.document) if (found := self.node.child(name)) else ""
-
     def whole(self, node: Node, before: str = "", after: str = "") -> Render:
         """With the paragraphs inside it translated, as those of a text box are."""
         edits = self.edits_in(self.part, node)
@@ -181,4 +177,4 @@ def plain(text: Text) -> str:
 
 
 def as_xml(words: str) -> str:
-    return escape(_NOT_XML.sub("", words))
+    return escape(NOT_XML.sub("", words))

@@ -42,7 +42,7 @@ class _String(Paragraph):
 
     def items(self) -> Iterator[Item]:
         for node in self.node.named("t", "r"):
-            style = found.whole(self.document) if (found := node.child("rPr")) else ""
+            style = node.written(self.document, "rPr")
             yield Styled(_words(node), style)
 
     def look(self, style: str) -> object:
