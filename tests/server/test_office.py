@@ -157,6 +157,18 @@ def test_what_a_formula_looks_for_stays_with_a_warning():
     assert [warning.key for warning in warnings] == [f"cat, {column}1" for column in "ABCDE"]
 
 
+def test_every_search_counts_up_to_a_limit_past_which_a_workbook_is_refused():
+    def searching(count):
+        formulas = ([f'=SEARCH("cat{number}x",A1)'] for number in range(count))
+        return saved(workbook([f"a cat{number}x cat" for number in range(0, 2000, 50)], *formulas))
+
+    made, _, warnings = translated("a.xlsx", searching(2000))
+    assert "dog" not in str(next(openpyxl.load_workbook(io.BytesIO(made)).active.values))
+    assert len(warnings) == 40
+    with pytest.raises(InputError, match="more than 10,000 texts that wildcards"):
+        translated("a.xlsx", searching(10_001))
+
+
 def test_a_tables_columns_keep_the_names_of_their_cells():
     book = workbook(
         ["cat", "big cat", "big dog", "cat count"], [1, 2, 3, 4], ["=SUM(T[cat count])"]

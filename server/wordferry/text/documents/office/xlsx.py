@@ -71,7 +71,7 @@ class _Workbook:
         self._sheets = [package.part(path, names.get(path, "")) for path in with_cells]
         others = package.matching(rf"{_TABLES}|xl/pivotCache/pivotCacheDefinition\d*\.xml")
         searched = [self._main, *self._sheets, *map(package.part, others)]
-        self._sought = Sought((part.document for part in searched), names.values())
+        self._sought = Sought(self._file, (part.document for part in searched), names.values())
         self._texts: dict[str, list[Text]] = {}  # by their source
         self._warned: set[str] = set()
         strings = package.part(_SHARED).root.named("si") if _SHARED in package else []

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from wordferry.base.threads import checkpoint
+from wordferry.text.documents.file import File
 
 _FORMULA = re.compile(
     r"<(?:\w++:)?(f|formula[12]?|definedName|calculatedColumnFormula|totalsRowFormula)"
@@ -16,13 +17,13 @@ _NAMED = re.compile(
 _LITERAL = re.compile(r'((?:SEARCH|FIND)B?\(\s*+)?"((?:[^"]|"")*+)"')
 _COLUMN = re.compile(r"\[@?((?:'.|[^\[\]']){1,255}+)\]")
 _OPERATOR = re.compile(r"\A(?:<>|[<>]=?|=)")
-_MOST_PATTERNS = 1000
+_MOST_PATTERNS = 10_000  # each cell is searched for all of them
 
 
 class Sought:
     """Excel compares texts without their case."""
 
-    def __init__(self, documents: Iterable[str], sheets: Iterable[str]) -> None:
+    def __init__(self, file: File, documents: Iterable[str], sheets: Iterable[str]) -> None:
         self._whole: set[str] = set()
         self._parts: dict[str, None] = {}  # of what SEARCH, FIND and wildcards match
         self._sheets = {name.casefold() for name in sheets}
@@ -32,7 +33,8 @@ class Sought:
                 checkpoint()
                 self._read(kind, html.unescape(formula))
         parts = [part for part in self._parts if any(map(str.isalpha, part))]
-        self._pattern = re.compile("|".join(map(re.escape, parts[:_MOST_PATTERNS])) or "(?!)")
+        file.check_limit(len(parts), _MOST_PATTERNS, "texts that wildcards, SEARCH or FIND look for")
+        self._pattern = re.compile("|".join(map(re.escape, parts)) or "(?!)")
 
     def __contains__(self, text: str) -> bool:
         return (own := text.casefold()) in self._whole or bool(self._pattern.search(own))
