@@ -50,6 +50,13 @@ class Settings(TypedDict, total=False):
     mirror: str | None
     glossaries: Source | None
     tms: Source | None
+    llm_url: str | None
+    llm_prompt: Source | None
+    llm_concurrency: int
+    llm_timeout: float
+    escalate: str | None
+    escalate_share: float
+    escalate_below: float
 
 
 def absolute_sources(models: Source | Sequence[Source]) -> list[str]:

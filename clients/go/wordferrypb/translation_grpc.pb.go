@@ -29,7 +29,7 @@ type TranslationServiceClient interface {
 	// The same, with word of how far it has come.
 	StreamTranslateFile(ctx context.Context, in *StreamTranslateFileRequest, opts ...grpc.CallOption) (TranslationService_StreamTranslateFileClient, error)
 	// Gives the log-probability of given translations, token by token. A
-	// phrase-based model refuses it.
+	// phrase-based model and a language model refuse it.
 	Score(ctx context.Context, in *ScoreRequest, opts ...grpc.CallOption) (*ScoreResponse, error)
 	// Names the language of each text. A short text prefers the languages that
 	// the server's models have.
@@ -169,7 +169,7 @@ type TranslationServiceServer interface {
 	// The same, with word of how far it has come.
 	StreamTranslateFile(*StreamTranslateFileRequest, TranslationService_StreamTranslateFileServer) error
 	// Gives the log-probability of given translations, token by token. A
-	// phrase-based model refuses it.
+	// phrase-based model and a language model refuse it.
 	Score(context.Context, *ScoreRequest) (*ScoreResponse, error)
 	// Names the language of each text. A short text prefers the languages that
 	// the server's models have.

@@ -36,6 +36,9 @@ class FileOptions(TypedDict, total=False):
     beam: int | None
     shortlist: bool | None
     verify: bool | None
+    escalate: bool | None
+    background: str | None
+    formality: _messages.Formality | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None
     glossary_ids: Sequence[str] | None
     tm: Memory | None
@@ -54,6 +57,8 @@ _SHARED = (
     "glossary",
     "glossary_ids",
     "tm",
+    "background",
+    "formality",
 )
 
 

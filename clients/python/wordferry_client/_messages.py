@@ -1,7 +1,7 @@
 """Builds the requests that translate and score."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from wordferry.v1 import translation_pb2 as pb
 from wordferry.v1.alignment_pb2 import AlignmentOptions
@@ -12,6 +12,7 @@ from wordferry_client._keywords import check_keywords
 from wordferry_client._tms import Memory, files_and_pairs
 
 TextFormat = Literal["text", "html", "xml"]
+Formality = Literal["more", "less", "prefer_more", "prefer_less"]
 _FORMATS = {"text": pb.TEXT_FORMAT_TEXT, "html": pb.TEXT_FORMAT_HTML, "xml": pb.TEXT_FORMAT_XML}
 _OF_MEMORIES = frozenset({"tm", "tm_ids", "adapt", "tm_threshold"})
 
@@ -28,6 +29,9 @@ class TranslateOptions(TypedDict, total=False):
     max_length: int | None
     shortlist: bool | None  # False weighs the whole vocabulary at every step
     verify: bool | None  # False passes on inventions unrepaired, and streams word by word
+    escalate: bool | None  # False sends no sentence on for a second opinion
+    background: str | None  # what the text is about, for a language model
+    formality: Formality | None  # how it addresses the reader; other models refuse more and less
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
     format: TextFormat | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None  # terms and their translations
@@ -109,6 +113,12 @@ def _format(name: str | None) -> pb.TextFormat.ValueType:
     return _FORMATS[name] if name else pb.TEXT_FORMAT_UNSPECIFIED
 
 
+def _formality(name: str | None) -> str | None:
+    if name is not None and name not in (known := get_args(Formality)):
+        raise ValueError(f"Unknown formality {name!r}. The choices are {', '.join(known)}.")
+    return name and f"FORMALITY_{name.upper()}"
+
+
 def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
     """What the three translating requests share."""
     check_keywords(options, TranslateOptions)
@@ -128,6 +138,8 @@ def fields(to: str, options: TranslateOptions) -> dict[str, Any]:
         "tm": None if _OF_MEMORIES.isdisjoint(options) else _memories(options),
         "no_split": options.get("split") is False,
         "raw": options.get("raw"),
+        "background": options.get("background"),
+        "formality": _formality(options.get("formality")),
     }
 
 
@@ -158,4 +170,5 @@ def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
         max_length=options.get("max_length"),
         shortlist=options.get("shortlist"),
         verify=options.get("verify"),
+        escalate=options.get("escalate"),
     )

@@ -221,6 +221,20 @@ class ModelUnavailableError(WordferryError):
     template = "The model {} could not be loaded. {}"
 
 
+class LlmUnavailableError(WordferryError):
+    reason, code = "LLM_UNAVAILABLE", Code.UNAVAILABLE
+    template = "The server of llm:{} {}"
+
+
+class LlmHungError(LlmUnavailableError):
+    """It has taken a request, and says nothing."""
+
+
+class LlmRefusedError(InputError):
+    reason = "LLM_REFUSED"
+    template = "The server of llm:{} refused the text with HTTP {}: {}"
+
+
 class EngineDownError(WordferryError):
     reason, code = "ENGINE_DOWN", Code.UNAVAILABLE
     template = "The model's engine has died or hung. Try another replica."

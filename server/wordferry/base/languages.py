@@ -1,8 +1,10 @@
 """Normalises BCP 47 language tags and matches a request's tag to a model's."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
+from babel import Locale, UnknownLocaleError
 from langcodes import Language, standardize_tag
 from langcodes.tag_parser import LanguageTagError
 
@@ -77,6 +79,29 @@ def _leaves_script_open(tag: Language) -> bool:
 def script(tag: str) -> str | None:
     """The script that a language is normally written in, such as "Latn"."""
     return _script(Language.get(tag))
+
+
+def region(tag: str) -> str | None:
+    """If the tag names one."""
+    return Language.get(tag).territory
+
+
+def variety(tag: str) -> str:
+    """Its language, script and region, without anything that a caller may have made up."""
+    own = Language.get(tag)
+    return "-".join(filter(None, (own.language, own.script, own.territory)))
+
+
+@lru_cache(maxsize=1024)
+def english_name(tag: str, spoken: bool = False) -> str:
+    """Portuguese (Brazil), or as it is `spoken`, Brazilian Portuguese."""
+    english = Locale("en")
+    name = english.languages.get(tag.replace("-", "_"))
+    with suppress(UnknownLocaleError, ValueError):
+        if "-" in tag and not (spoken and name):
+            own = Locale.parse(tag, sep="-", resolve_likely_subtags=False)
+            return own.get_display_name(english) or tag
+    return str(name or tag)
 
 
 def spaces_sentences(tag: str) -> bool:

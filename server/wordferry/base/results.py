@@ -33,6 +33,7 @@ class WarningCode(Enum):
     TERM_UNSURE = auto()
     PLACEHOLDER_BROKEN = auto()
     SOURCE_REPEATED = auto()
+    MEANING_UNSURE = auto()
 
 
 class FinishReason(Enum):
@@ -47,11 +48,27 @@ class Origin(Enum):
     MEMORY = auto()
     REPAIRED = auto()
 
+    @property
+    def is_recalled(self) -> bool:
+        return self is Origin.MEMORY or self is Origin.REPAIRED
+
 
 class MemoryUse(Enum):
     NONE = auto()
     EXACT_ONLY = auto()
     ADAPTED = auto()
+
+
+class Formality(Enum):
+    DEFAULT = auto()
+    MORE = auto()
+    LESS = auto()
+    PREFER_MORE = auto()
+    PREFER_LESS = auto()
+
+    @property
+    def is_required(self) -> bool:
+        return self in (Formality.MORE, Formality.LESS)
 
 
 class EntryState(Enum):
@@ -97,6 +114,7 @@ class Provenance:
     pivot: "Provenance | None" = None  # the first of two hops; `model` is then the second's
     confidence: float | None = None  # in the source language, if it was detected
     memory: MemoryUse = MemoryUse.NONE
+    escalates: bool = False  # whether another model may have written some sentences
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +179,13 @@ class Match(NamedTuple):
     context: str
 
 
+class SecondOpinion(NamedTuple):
+    model: str
+    first_text: str
+    sureness: float
+    problem: str = ""  # why it was not taken
+
+
 @dataclass(frozen=True, slots=True)
 class Sentence:
     source_span: Span
@@ -171,6 +196,8 @@ class Sentence:
     quality: float = 0.0
     origin: Origin = Origin.MODEL
     match: Match | None = None
+    model: str = ""  # that wrote it, unless a memory had it
+    second_opinion: SecondOpinion | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +259,7 @@ class FileSentence:
     key: str
     origin: Origin
     match: Match | None
+    model: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -325,3 +353,4 @@ class ModelInfo:
     shortlist: bool = False
     state: ModelState = ModelState.LOADED
     origin: str = ""
+    formality: bool = False

@@ -8,6 +8,7 @@ from platformdirs.unix import Unix
 from wordferry.base.errors import CheckpointError
 
 FIREFOX = "firefox"  # all of Mozilla's models; one pair's is firefox:en-pt
+LLM = "llm:"  # before the name of a language model on another server
 MANIFEST = "manifest.json"  # in a bundle
 WEIGHTS = "weights.safetensors"  # in a trained bundle
 CHECKPOINT = "checkpoint.safetensors"  # in a training's folder
@@ -29,10 +30,14 @@ def is_firefox(source: str) -> bool:
     return source.partition(":")[0] == FIREFOX
 
 
+def is_llm(source: str) -> bool:
+    return source.startswith(LLM)
+
+
 def is_local(source: str) -> bool:
     """Whether it exists here, or is spelled as only a path can be."""
     spelled = source.startswith((".", "/", "~")) or source.count("/") > 1
-    return not is_firefox(source) and (spelled or Path(source).exists())
+    return not (is_firefox(source) or is_llm(source)) and (spelled or Path(source).exists())
 
 
 def cache_folder() -> Path:

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from wordferry.base.errors import InputError
 from wordferry.cli import extras, flags
+from wordferry.cli.evaluate_escalation import curve_table, escalation_curve
 from wordferry.cli.pairs import add_corpus_flags, read_corpus
 from wordferry.cli.remote import add_decoding_flags, add_model_flags, connect, translate_options
 from wordferry.projects.answers import Failures, too_long, unless_refused
@@ -101,11 +102,14 @@ def run(args: argparse.Namespace) -> int:
         warned = Counter(WarningCode.Name(w.code) for r in done.values() for w in r.warnings)
         evaluations.append((first.model.name, scores))
         ranks = _rankings([(r, scored[i].target) for i, r in done.items() if r.sentences])
+        points = escalation_curve([results[i] for i in scored], references, bleu)
         if args.json:
             extra = {"failed": len(scored) - len(done), "warnings": warned, "ranking": ranks}
+            extra |= {"escalation": [*map(asdict, points)]} if points else {}
             print(json.dumps({"model": first.model.name} | asdict(scores) | extra))
         else:
-            print(*_table(first.model.name, scores, warned, ranks), sep="\n", flush=True)
+            tables = *_table(first.model.name, scores, warned, ranks), *curve_table(points, args)
+            print(*tables, sep="\n", flush=True)
         if args.output:
             _keep(args.output, pairs, done)
     if args.plot and evaluations:

@@ -9,12 +9,13 @@ from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from wordferry.base.machine import has_gpu
-from wordferry.base.sources import MANIFEST, is_firefox, is_local, marian_models
+from wordferry.base.sources import MANIFEST, is_firefox, is_llm, is_local, marian_models
 
 
 def for_export(source: str) -> list[str]:
-    """Marian's own files need no PyTorch."""
-    return ["cpu"] if is_firefox(source) or marian_models(Path(source)) else ["cpu", "export"]
+    """Marian's own files need no PyTorch, and a language model is not exported."""
+    is_light = is_firefox(source) or is_llm(source) or marian_models(Path(source))
+    return ["cpu"] if is_light else ["cpu", "export"]
 
 
 def for_models(sources: Iterable[str]) -> list[str]:

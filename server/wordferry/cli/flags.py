@@ -9,7 +9,16 @@ from typing import Any, TypeVar
 
 from wordferry.base.errors import InputError, quoted
 from wordferry.base.meter import QueueLimits
-from wordferry.service.config import PRECISIONS, RANGES, Config, parse_bytes, parse_device
+from wordferry.service.config import (
+    PRECISIONS,
+    RANGES,
+    REAL_RANGES,
+    Config,
+    parse_bytes,
+    parse_device,
+    parse_llm,
+    parse_url,
+)
 
 AddParser = Callable[..., argparse.ArgumentParser]
 _Number = TypeVar("_Number", bound=float)
@@ -130,6 +139,32 @@ def add_engine_settings(parser: argparse.ArgumentParser, title: str) -> None:
     add("--glossaries", str, None, "DIR", "a folder of stored glossaries, which calls can name")
     add("--tms", str, None, "DIR", "a folder of stored translation memories, which calls can name")
 
+    add = partial(add_setting, parser.add_argument_group("language model"))
+    about = "an OpenAI-compatible server, for llm:NAME; its key is $WORDFERRY_LLM_KEY"
+    add("--llm-url", _parsed(parse_url), None, "URL", about)
+    add("--llm-prompt", str, None, "NAME|FILE", "its prompt; by default by the model's name")
+    places = integer(*RANGES["llm_concurrency"])
+    add("--llm-concurrency", places, config.llm_concurrency, "N", "requests to it in flight")
+    add(
+        "--escalate",
+        _parsed(parse_llm),
+        None,
+        "llm:NAME",
+        "gives doubtful sentences a second opinion",
+    )
+    for name, metavar, about in (
+        ("escalate_share", "X", "the most that goes on, of each key's last 1,000 sentences"),
+        ("escalate_below", "X", "a sentence with no warning goes on if its quality is lower"),
+        ("llm_timeout", "S", "a request that takes longer has hung"),
+    ):
+        add(
+            f"--{name.replace('_', '-')}",
+            real(*REAL_RANGES[name]),
+            getattr(config, name),
+            metavar,
+            about,
+        )
+
 
 def add_mirror_setting(parser: argparse._ActionsContainer) -> None:
     about = "where Firefox's models come from, in place of Mozilla's address"
@@ -148,7 +183,8 @@ def _parsed(parse: Callable[[str], object]) -> Callable[[str], object]:
 
 def engine_settings(args: argparse.Namespace) -> dict[str, Any]:
     names = ("device", "precision", "memory", "mirror", "glossaries", "tms", *RANGES)
-    return {name: getattr(args, name) for name in names}
+    of_llms = ("llm_url", "llm_prompt", "escalate", *REAL_RANGES)
+    return {name: getattr(args, name) for name in (*names, *of_llms)}
 
 
 def keep_numpy_to_one_thread() -> None:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar, cast
+from typing import TypeVar, cast, get_args
 
 from wordferry.base.errors import InputError
 from wordferry.cli.flags import (
@@ -16,6 +16,7 @@ from wordferry.cli.flags import (
 )
 from wordferry_client import AsyncClient, Client, Tls, TranslateOptions
 from wordferry_client._connection import headers
+from wordferry_client._messages import Formality
 from wordferry_client._methods import AsyncMethods, Methods
 
 _Client = TypeVar("_Client", Client, AsyncClient)
@@ -44,9 +45,8 @@ def add_connection_flags(
 
 def add_model_flags(parser: argparse.ArgumentParser, default: str, repeated: str = "") -> None:
     """For a command that runs its models itself or on a server. `repeated` says what several do."""
-    about = (
-        "a folder, a Hugging Face name, firefox or firefox:PAIR, or with --server a model's name"
-    )
+    about = "a folder, a Hugging Face name, firefox, firefox:PAIR or llm:NAME"
+    about += ", or with --server a model's name"
     about += f"; repeat it to {repeated} several" * bool(repeated) + f" (default: {default})"
     action = "append" if repeated else "store"
     parser.add_argument("--model", action=action, metavar="MODEL", help=about)
@@ -64,6 +64,12 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> Callable[..., object]
     add("--no-shortlist", dest="shortlist", action="store_const", const=False, help=about)
     about = "pass on what the model writes, with no search for inventions and no repair"
     add("--no-verify", dest="verify", action="store_const", const=False, help=about)
+    about = "send no sentence on for a second opinion"
+    add("--no-escalate", dest="second_opinions", action="store_const", const=False, help=about)
+    add("--background", metavar="TEXT", help="what the text is about, for a language model")
+    add(
+        "--formality", choices=get_args(Formality), help="how a language model addresses the reader"
+    )
     add("--length-penalty", type=float, metavar="X", help="higher favours longer output")
     add("--no-split", action="store_true", help="take each text as one sentence")
     add("--raw", action="store_true", help="leave the text to the model alone, to compare")
@@ -75,6 +81,7 @@ def translate_options(args: argparse.Namespace, model: str | None) -> TranslateO
     given = {name: getattr(args, name, None) for name in TranslateOptions.__annotations__}
     given |= {
         "model": model if args.server else None,
+        "escalate": getattr(args, "second_opinions", None),
         "split": not getattr(args, "no_split", False),
     }
     read = {"glossary": None, "format": None, "tm": None}  # by the command, from their files

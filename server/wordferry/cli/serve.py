@@ -25,8 +25,8 @@ def add_to(add_parser: flags.AddParser) -> None:
         nargs="*",
         metavar="MODEL",
         help="a bundle or checkpoint folder, a Hugging Face name, firefox for all of Firefox's "
-        "models or firefox:en-pt for one; of two for a "
-        f"pair, the first wins (default: {DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
+        "models, firefox:en-pt for one, or llm:NAME for a language model at --llm-url; of two "
+        f"for a pair, the first wins (default: {DEFAULT_MODEL}; $WORDFERRY_MODELS, with commas)",
     )
     add, limits = flags.add_setting, QueueLimits()
     port, day = flags.integer(0, 65535), 86400

@@ -186,4 +186,5 @@ def open_bundle(folder: Path, hashed: bool = True) -> Bundle[Any]:
 
 def load_model(name: str, bundle: Bundle[Any], resources: Resources) -> Loaded:
     family = FAMILIES[bundle.manifest.family]
+    assert family.load
     return family.load(name, family, bundle, resources)

@@ -21,7 +21,10 @@ from wordferry.engine.shortlist import Shortlist
 from wordferry.engine.step import Budget
 from wordferry.models.gate import Gate
 from wordferry.models.links.posteriors import WordAligner
+from wordferry.models.llm.prompt import Prompt
 from wordferry.models.tokenizer import TextCodec
+
+LLM_FAMILY = "llm"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,7 @@ class Family:
 
     description: str  # completes "the model is ..."
     manifest: type[BaseManifest]
-    load: Callable[[str, "Family", Bundle[Any], Resources], "Loaded"]
+    load: Callable[[str, "Family", Bundle[Any], Resources], "Loaded"] | None  # from a bundle
     aligns: Method | None  # by what it learns while it translates, or as its only job
     graphs: bool = True  # runs on ONNX Runtime, and so may run on CUDA
     token_by_token: bool = False  # can score a translation, continue one and bound its length
@@ -93,6 +96,7 @@ class Model(_Loaded):
     shortlist: Shortlist | None = None
     adapts: bool = False  # whether its searches can lean on a datastore
     least_doubt: float = 0.0  # in nats, that it has of a token even where it is sure
+    prompt: Prompt | None = None  # of a language model, which is sent text and no tokens
 
     @cached_property
     def longest_target(self) -> int:
@@ -111,7 +115,8 @@ class Model(_Loaded):
     def info(self) -> ModelInfo:
         method = self.aligner.method if self.aligner else self.family.aligns
         running = (self.device, self.precision)
-        return translating_info(self.name, self.digest, self.manifest, *running, method)
+        info = translating_info(self.name, self.digest, self.manifest, *running, method)
+        return replace(info, formality=self.prompt.follows_formality) if self.prompt else info
 
 
 @dataclass(frozen=True, slots=True, eq=False)

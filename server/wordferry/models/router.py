@@ -1,6 +1,7 @@
 """Finds which models a request goes through, from what they offer. None need be loaded."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from wordferry.base.errors import (
@@ -10,16 +11,19 @@ from wordferry.base.errors import (
     quoted,
     summarize,
 )
-from wordferry.base.languages import ALSO_READ, SERBO_CROATIAN, closest, distance
+from wordferry.base.languages import ALSO_READ, SERBO_CROATIAN, closest, distance, region, variety
 from wordferry.base.results import ModelInfo
-from wordferry.models.model import Model
+from wordferry.models.model import LLM_FAMILY, Model
 from wordferry.models.routing import Direction, Hop, Route, language_tag
 
 _PREFERRED_PIVOT = "en"  # most models have it on one side, and the most training text
 
 
 class Router:
-    """The closest match to the languages wins; of equally close models, the first."""
+    """The closest match to the languages wins; of equally close models, the first.
+
+    A language model is no hop of a pivot. It is asked for the very variety that the caller named.
+    """
 
     def __init__(self, offers: Sequence[ModelInfo]) -> None:
         self._offers = [offer for offer in offers if offer.languages]
@@ -31,14 +35,20 @@ class Router:
     @cached_property
     def reachable(self) -> dict[str, list[str]]:
         """Each source language's targets, with those that need a pivot."""
-        direct: dict[str, set[str]] = {}
-        for sources, targets in (group for offer in self._offers for group in offer.languages):
-            for source in _with_relatives(sources):
-                direct.setdefault(source, set()).update(targets)
+        small = _targets(_pivoting(self._offers))
         return {
-            source: sorted(near.union(*(direct.get(middle, ()) for middle in near)) - {source})
-            for source, near in direct.items()
+            source: sorted(
+                near.union(*(small.get(m, ()) for m in small.get(source, ()))) - {source}
+            )
+            for source, near in _targets(self._offers).items()
         }
+
+    def following_formality(self, direction: Direction) -> Direction | None:
+        """With a model that can be told how to address the reader, if the direction allows one."""
+        for offer in self._eligible(direction.model):
+            if offer.formality and any(_into([offer], direction.target_tag)):
+                return replace(direction, model=offer.name)
+        return None
 
     def _hops(self, direction: Direction, pivot: bool) -> tuple[Hop, ...]:
         """One model, or two if none has the pair, or none if the two languages are the same."""
@@ -52,13 +62,17 @@ class Router:
                 )
         else:
             source = language_tag("source_language", direction.source)
-        if direct := _best(offers, source, target):
-            return (direct,)
-        if distance(source, target) is not None and closest(target, self.languages):
+        small, same = _pivoting(offers), distance(source, target) is not None
+        rewrites = len({region(source), region(target)} - {None}) == 2  # as from pt-BR to pt-PT
+        if direct := _best(small if same and not rewrites else offers, source, target):
+            if any(offer.name == direct.model for offer in small):
+                return (direct,)
+            return (Hop(direct.model, variety(source), variety(target)),)
+        if same and closest(target, self.languages):
             return ()
-        middles = {hop.source: None for hop in _into(offers, target)} if pivot else {}
+        middles = {hop.source: None for hop in _into(small, target)} if pivot else {}
         for middle in sorted(middles, key=lambda tag: tag != _PREFERRED_PIVOT):
-            if (first := _best(offers, source, middle)) and (last := _best(offers, middle, target)):
+            if (first := _best(small, source, middle)) and (last := _best(small, middle, target)):
                 return first, last
         raise _unknown(direction, offers, f"{source}→{target}")
 
@@ -74,11 +88,13 @@ class Router:
         sources = {hop.source: None for hop in _into(offers, target)}
         if not sources:
             raise _unknown(direction, offers, f"into {target}")
+        small = _pivoting(offers) * pivot
+        middles = {hop.source for hop in _into(small, target)}
         further = (
             tag
-            for offer in offers * pivot
+            for offer in small
             for read, written in offer.languages
-            if not sources.keys() >= {*read} and any(closest(tag, written) for tag in sources)
+            if not sources.keys() >= {*read} and any(closest(tag, written) for tag in middles)
             for tag in read
         )
         return [*sources | {tag: None for tag in further if distance(tag, target) is None}]
@@ -92,6 +108,19 @@ class Router:
                 f"{summarize([offer.name for offer in self._offers]) or 'none that translates'}."
             )
         return offers
+
+
+def _pivoting(offers: Sequence[ModelInfo]) -> list[ModelInfo]:
+    return [offer for offer in offers if offer.family != LLM_FAMILY]
+
+
+def _targets(offers: Sequence[ModelInfo]) -> dict[str, set[str]]:
+    """Of each source language, with one model."""
+    direct: dict[str, set[str]] = {}
+    for sources, targets in (group for offer in offers for group in offer.languages):
+        for source in _with_relatives(sources):
+            direct.setdefault(source, set()).update(targets)
+    return direct
 
 
 def _with_relatives(sources: Sequence[str]) -> Sequence[str]:

@@ -10,7 +10,7 @@ from wordferry.base.errors import (
     InvalidFieldError,
     quoted,
 )
-from wordferry.base.languages import normalize
+from wordferry.base.languages import closest, normalize
 from wordferry.base.manifest import SourceLanguage, TargetLanguage
 from wordferry.base.results import Provenance
 from wordferry.engine.backend import Job
@@ -63,6 +63,11 @@ class Route:
     @classmethod
     def of(cls, model: Model, hop: Hop, place: int = 0) -> "Route":
         groups = model.manifest.languages
+        if model.prompt:  # which is told the languages in words
+            tags = [hop.source, hop.target]
+            if not model.prompt.varieties:
+                tags = [closest(tag, model.prompt.languages) or tag for tag in tags]
+            return cls(model, tags[0], tags[1], SourceLanguage((), ()), TargetLanguage(), place)
         group = next(g for g in groups if hop.source in g.sources and hop.target in g.targets)
         sides = group.sources[hop.source], group.targets[hop.target]
         return cls(model, hop.source, hop.target, *sides, place)

@@ -43,6 +43,7 @@ async def hosting(
         workers = await asyncio.to_thread(automatic_workers, config, needs, front)
         config = replace(config, workers=workers)
     async with AsyncExitStack() as stack:
+        stack.push_async_callback(loader.llms.close)
         host: Host
         if config.workers == 1:
             host = Service(await asyncio.to_thread(load), recorders, stores)

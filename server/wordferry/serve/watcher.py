@@ -40,7 +40,7 @@ class Watcher:
     def first_catalog(self) -> Catalog:
         self._tried = self._state()
         self._serving = self._load(read_model_list(self._path))
-        return Catalog(list(self._serving.values()), self._loader.model_cache)
+        return Catalog(list(self._serving.values()), self._loader.model_cache, self._loader.llms)
 
     async def watch(self, live: LiveCatalog, tell: Callable[[Catalog | None], None]) -> None:
         """Runs until the loader is abandoned. `tell` gets each new catalog; None is a failure."""
@@ -76,7 +76,7 @@ class Watcher:
             await asyncio.to_thread(new.close)
             raise
         self._serving = wanted
-        return Catalog(list(wanted.values()), self._loader.model_cache)
+        return Catalog(list(wanted.values()), self._loader.model_cache, self._loader.llms)
 
     def _load(self, entries: Sequence[ListedModel]) -> dict[_Key, Offered]:
         bundles = [open_bundle(entry.folder) for entry in entries]

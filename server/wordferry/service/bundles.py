@@ -17,7 +17,14 @@ from filelock import FileLock, Timeout
 from wordferry.base.bundle import Bundle
 from wordferry.base.errors import CheckpointError, InputError, SetupError, WordferryError
 from wordferry.base.machine import available_cores
-from wordferry.base.sources import MANIFEST, cache_folder, is_checkpoint, is_firefox, is_local
+from wordferry.base.sources import (
+    MANIFEST,
+    cache_folder,
+    is_checkpoint,
+    is_firefox,
+    is_llm,
+    is_local,
+)
 from wordferry.models.families import open_bundle
 from wordferry.service.firefox import Registry, Release
 
@@ -53,6 +60,8 @@ class Bundles:
                 files = self.registry.fetch(source)
                 self._export(str(files), precision, folder, ["--name", source.name])
             return folder
+        if is_llm(source):
+            raise InputError(f"{source} runs on a server of its own, so it has no bundle.")
         if is_firefox(source):
             return self.folder(self.release(source), precision)
         path, name = Path(source), quote(source, safe="").replace("%2F", "--")

@@ -11,6 +11,7 @@ from wordferry.align.aligner import Aligner
 from wordferry.models.model import AlignerModel, Loaded, Model
 from wordferry.models.router import Router
 from wordferry.models.routing import Hop, Route
+from wordferry.service.language_models import LanguageModels
 from wordferry.service.model_cache import ModelCache, OnDemand
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,13 @@ Offered = Loaded | OnDemand
 class Catalog:
     """`translating` and `aligner` have only the models that are always loaded."""
 
-    def __init__(self, entries: Sequence[Offered], model_cache: ModelCache | None = None) -> None:
+    def __init__(
+        self,
+        entries: Sequence[Offered],
+        model_cache: ModelCache | None = None,
+        llms: LanguageModels | None = None,
+    ) -> None:
+        self.llms, self.second = llms, llms.second if llms else None
         self.entries, self.model_cache = tuple(entries), model_cache
         self.router = Router([entry.info() for entry in entries])
         self.translating = [model for model in entries if isinstance(model, Model)]
@@ -34,7 +41,12 @@ class Catalog:
     @property
     def models(self) -> list[Loaded]:
         """Those that are in memory now."""
-        return in_memory(self.entries)
+        return in_memory(self.held)
+
+    @property
+    def held(self) -> list[Offered]:
+        """With the model for second opinions, which no caller can name unless it is offered."""
+        return [*dict.fromkeys([*self.entries, *filter(None, [self.second])])]
 
     def named(self, names: Sequence[str]) -> list[Offered]:
         return [self._named[name] for name in names]
@@ -102,7 +114,7 @@ class LiveCatalog:
             entry.close()
 
     def _entries(self) -> list[Offered]:
-        return [*{e: None for catalog in (self.current, *self._calls) for e in catalog.entries}]
+        return [*{e: None for catalog in (self.current, *self._calls) for e in catalog.held}]
 
     def _retire(self, catalog: Catalog) -> None:
         for model in {*catalog.entries} - {*self._entries()}:

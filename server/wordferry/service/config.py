@@ -3,10 +3,13 @@
 import math
 import os
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Literal, get_args
+from urllib.parse import urlsplit
 
 from wordferry.base.meter import QueueLimits
+from wordferry.base.sources import is_llm
 from wordferry.engine.step import Budget
 
 DEFAULT_MODEL = "google-t5/t5-small"
@@ -20,7 +23,9 @@ RANGES = {
     "max_rows": (1, 65536),
     "cache_tokens": (192, 1 << 24),
     "max_queue": (1, 1 << 24),
+    "llm_concurrency": (1, 1024),
 }
+REAL_RANGES = {"llm_timeout": (0.1, 86400), "escalate_share": (0, 1), "escalate_below": (0, 1)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +45,13 @@ class Config:
     mirror: str | None = None
     glossaries: str | os.PathLike[str] | None = None
     tms: str | os.PathLike[str] | None = None
+    llm_url: str | None = field(default=None, repr=False)
+    llm_prompt: str | os.PathLike[str] | None = None
+    llm_concurrency: int = 4
+    llm_timeout: float = 120.0
+    escalate: str | None = None
+    escalate_share: float = 0.15
+    escalate_below: float = 0.7
 
     def __post_init__(self) -> None:
         parse_device(self.device)
@@ -47,11 +59,20 @@ class Config:
             raise ValueError(f"precision is {self.precision!r}; it must be one of {allowed}.")
         for name, (low, high) in RANGES.items():
             value = getattr(self, name)
-            unset = name != "max_queue" and value is None
+            unset = name not in ("max_queue", "llm_concurrency") and value is None
             if not (unset or (isinstance(value, int) and low <= value <= high)):
                 raise ValueError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
         if self.memory is not None:
             parse_bytes(self.memory)
+        for name, (least, most) in REAL_RANGES.items():
+            if not (
+                isinstance(value := getattr(self, name), int | float) and least <= value <= most
+            ):
+                raise ValueError(f"{name} is {value!r}, not a number from {least:g} to {most:g}.")
+        if self.llm_url:
+            parse_url(self.llm_url)
+        if self.escalate:
+            parse_llm(self.escalate)
 
     @property
     def memory_bytes(self) -> int | None:
@@ -73,6 +94,25 @@ def parse_device(name: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:([0-9]{1,3}|all))?", str(name)):
         raise ValueError(f"device is {name!r}, not auto, cpu, cuda, cuda:N or cuda:all")
     return name
+
+
+def parse_llm(name: str) -> str:
+    if not is_llm(str(name)):
+        raise ValueError(f"{name!r} is not a language model, as in llm:NAME")
+    return name
+
+
+def parse_url(url: str) -> str:
+    """No message repeats it, since it may hold a secret."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = parts.username is None and parts.port != 0 and not re.search(r"[\s\\]", url)
+        if parts.scheme in ("http", "https") and parts.hostname and is_plain:
+            return url
+    raise ValueError(
+        "a language model's address is a URL such as http://localhost:11434/v1, with no password. "
+        "Its key goes in $WORDFERRY_LLM_KEY"
+    )
 
 
 def parse_bytes(size: int | str) -> int:

@@ -110,6 +110,16 @@ class Job:
                 self._same.setdefault((key, text.key, text.document.original), []).append(text)
         self._set_due(self._same or same)
 
+    def give_context(self) -> None:
+        """For a language model: an entry's key and comment, or the text before a paragraph."""
+        self.tell_keys_apart()
+        before = ""
+        for text in self.file.texts:
+            checkpoint()
+            text.document.comment, text.document.before = text.comment(), before
+            if not self._kind.catalogue and (flows := text.document.flows):
+                before = flows[-1].text
+
     def take_given(self) -> None:
         """The caller's own translations, which then need no model."""
         texts, taken = self.file.texts, set[Text]()
@@ -161,7 +171,10 @@ class Job:
                 if isinstance(result, Translation) and text.accept(result.text):
                     self._warn(text, result)
                     text.quality = min((each.quality for each in result.sentences), default=None)
-                    if result.provenance.memory is not MemoryUse.NONE:
+                    if (
+                        result.provenance.memory is not MemoryUse.NONE
+                        or result.provenance.escalates
+                    ):
                         self._note_origins(text, result)
                     self.translated += 1
                 else:
@@ -214,7 +227,7 @@ class Job:
         text.match = max(matches, key=lambda match: match.similarity, default=None)
         starts = [each.source_span[0] for each in result.sentences]
         for each, line in zip(result.sentences, self._lines(text, starts), strict=True):
-            self.sentences.append(FileSentence(line, text.key, each.origin, each.match))
+            self.sentences.append(FileSentence(line, text.key, each.origin, each.match, each.model))
 
     def _warn(self, text: Text, result: Translation) -> None:
         text.problems = [*dict.fromkeys((each.code, each.message) for each in result.warnings)]

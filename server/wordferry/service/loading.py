@@ -23,7 +23,7 @@ from wordferry.base.errors import (
 from wordferry.base.machine import has_gpu
 from wordferry.base.manifest import Manifest
 from wordferry.base.results import Method, ModelInfo, ModelState
-from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox
+from wordferry.base.sources import FIREFOX, MANIFEST, is_firefox, is_llm
 from wordferry.engine.device import Device
 from wordferry.engine.gpu.cards import Card, start_cards
 from wordferry.engine.gpu.remote import Gpus
@@ -42,6 +42,7 @@ from wordferry.service.bundles import Bundles, cached
 from wordferry.service.catalog import Catalog, Offered
 from wordferry.service.config import DEFAULT_MEMORY, Config
 from wordferry.service.firefox import LICENSE, Release
+from wordferry.service.language_models import Front, LanguageModels
 from wordferry.service.model_cache import ModelCache, OnDemand, Stored, resident_bytes
 from wordferry.translate.check.calibration import least_doubt
 
@@ -50,7 +51,7 @@ logger = logging.getLogger(__name__)
 
 _ON_DEMAND_BYTES = 250_000_000  # in each worker, for a few of Firefox's models
 
-Found = tuple[str, Bundle[Any] | Release]  # with what the user named
+Found = tuple[str, Bundle[Any] | Release | None]  # with what the user named; None for an llm:
 
 
 class Needs(NamedTuple):
@@ -72,7 +73,10 @@ class Elsewhere(Protocol):
 class Loader:
     """Another thread may set `abandoned` to stop it. A worker is given the front's `device`."""
 
-    def __init__(self, config: Config, device: Device | None = None) -> None:
+    def __init__(
+        self, config: Config, device: Device | None = None, front: Front | None = None
+    ) -> None:
+        self.llms = LanguageModels(config, front)
         self.abandoned = threading.Event()
         self._config = config
         self._bundles = Bundles(config.mirror, self.abandoned)
@@ -96,16 +100,20 @@ class Loader:
 
     def find(self, sources: Sequence[str]) -> list[Found]:
         """It may download and export them."""
-        found: list[tuple[str, Path | Release]] = []
+        found: list[tuple[str, Path | Release | None]] = []
+        self.llms.check(filter(is_llm, sources))
         for source in sources:
-            if is_firefox(source):
+            if is_llm(source):
+                found.append((source, None))
+            elif is_firefox(source):
                 found += [(source, release) for release in self._bundles.registry.find(source)]
             else:
                 found.append((source, self._folder(source)))
         hashed = not self._config.memory
-        return [(s, f if isinstance(f, Release) else open_bundle(f, hashed)) for s, f in found]
+        return [(s, open_bundle(f, hashed) if isinstance(f, Path) else f) for s, f in found]
 
     def needs(self, found: Sequence[Found]) -> Needs:
+        found = [each for each in found if each[1]]
         bundles = [bundle for _, bundle in found if isinstance(bundle, Bundle)]
         sizes = [footprint(bundle, self._resources_of(bundle)) for bundle in bundles]
         each = [size.resident - size.shared + size.working for size in sizes]
@@ -135,6 +143,9 @@ class Loader:
         entries: dict[str, Offered] = {}
         with ExitStack() as on_failure:
             for source, bundle in bundles:
+                if not bundle:
+                    entries[source] = self.llms.model(source)
+                    continue
                 if isinstance(bundle, Release):
                     if bundle.name not in entries:
                         entries[bundle.name] = self._offer_release(bundle, now=source != FIREFOX)
@@ -143,7 +154,7 @@ class Loader:
                 entries[name] = self.offer(name, bundle, source)
                 on_failure.callback(entries[name].close)
             on_failure.pop_all()
-        return Catalog([*entries.values()], self.model_cache)
+        return Catalog([*entries.values()], self.model_cache, self.llms)
 
     def offer(self, name: str, bundle: Bundle[Any], source: str = "") -> Offered:
         if not self._config.memory:

@@ -13,7 +13,7 @@ from wordferry.base.errors import (
 )
 from wordferry.base.languages import distance
 from wordferry.base.manifest import Decoding
-from wordferry.base.results import Detection
+from wordferry.base.results import Detection, Formality
 from wordferry.base.threads import checkpoint
 from wordferry.models.gate import Gate
 from wordferry.models.routing import Direction, Hop, Route
@@ -56,9 +56,7 @@ class FileRequest:
     source: Source
     direction: Direction
     options: Options = field(default_factory=Options)
-    reading: TextOptions = field(
-        default_factory=TextOptions
-    )  # only its glossaries and memories count
+    reading: TextOptions = field(default_factory=TextOptions)  # how to read a text does not count
 
 
 @dataclass(slots=True)
@@ -92,6 +90,19 @@ def check(request: TranslateRequest) -> None:
             raise InvalidFieldError("raw", "cannot be combined with a translation memory.")
     if len(reading.stored) > _MOST_STORED:
         raise InvalidFieldError("glossary_ids", f"may name {_MOST_STORED} glossaries at most.")
+
+
+def direction_for(catalog: Catalog, direction: Direction, formality: Formality) -> Direction:
+    """A formality that is required goes to a model that can follow it."""
+    if not formality.is_required:
+        return direction
+    if following := catalog.router.following_formality(direction):
+        return following
+    raise InvalidFieldError(
+        "'formality'",
+        "is not supported for given 'target_lang'. Leave it out, or use "
+        f"prefer_{formality.name.lower()}.",
+    )
 
 
 def sort_items(

@@ -29,11 +29,12 @@ from wordferry.base.results import (
     TranslatedFile,
     Translation,
 )
+from wordferry.base.sources import is_llm
 from wordferry.base.threads import check_batch, checkpoint, compute
 from wordferry.engine.backend import Progress
 from wordferry.engine.intake import try_out
 from wordferry.models.routing import AUTO, Direction, Hop
-from wordferry.service import plan
+from wordferry.service import plan, prompting
 from wordferry.service.calls import Calls, Recorder
 from wordferry.service.catalog import Catalog, LiveCatalog
 from wordferry.service.config import Config
@@ -104,7 +105,9 @@ class Service:
     async def _translate_job(
         self, job: Job, shared: TranslateRequest, tell: Tell | None
     ) -> TranslatedFile:
-        direction, reading = shared.direction, shared.reading
+        reading, catalog = shared.reading, self.calls.catalog
+        direction = plan.direction_for(catalog, shared.direction, reading.formality)
+        shared = replace(shared, direction=direction)
         hops, found = await self._file_hops(job, direction)
         terms = await compute(partial(Glossary, reading.glossary), 40 * len(reading.glossary))
         provenance = Provenance("", "", direction.target_tag, direction.target_tag)
@@ -112,6 +115,8 @@ class Service:
         if hops:
             wording = await self.stores.wording(terms, reading, hops, direction, bool(found))
             wording = await wording.with_catalogue(job)
+            if catalog.second or is_llm(hops[0].model):
+                await compute(job.give_context, job.characters)
             provenance = Provenance("", "", hops[0].source, hops[-1].target)
             job.file.translated_from = hops[0].source
         if job.file.source.texts:
@@ -218,7 +223,7 @@ class Service:
 
     async def warm_up(self) -> None:
         """Runs each model, and then the handling of text, whose tables load on first use."""
-        for model in self.catalog.current.translating:
+        for model in (each for each in self.catalog.current.translating if not each.prompt):
             await try_out(model.backend, model.name, model.manifest.decoding.end_token)
             group = model.manifest.languages[0]
             direction = Direction(next(iter(group.sources)), next(iter(group.targets)), model.name)
@@ -292,7 +297,8 @@ class Service:
     async def _translate(
         self, request: TranslateRequest, write: Write | None
     ) -> list[Translation | WordferryError]:
-        reading, direction = request.reading, request.direction
+        reading = request.reading
+        direction = plan.direction_for(self.calls.catalog, request.direction, reading.formality)
         documents = [
             Document(text, reading.format, reading.tags, reading.breaks)
             for text, _ in request.items
@@ -354,7 +360,11 @@ class Service:
                 shared = make_request(
                     routes, planned.settings, reading, wording.terms, bool(write), memories
                 )
-                call = await compute(partial(DocumentBatch, shared, items), size)
+                asking = (
+                    prompting.asker(catalog, shared),
+                    prompting.escalation(catalog, shared, request),
+                )
+                call = await compute(partial(DocumentBatch, shared, items, *asking), size)
                 async with aclosing(call.run(_spreader(shared, hops, call), tell)) as pieces:
                     async for piece in pieces:
                         if write:

@@ -75,8 +75,6 @@ class Stores:
 
     def adapter(self, routes: Sequence[Route], asked: TmOptions) -> Adapter | None:
         """None through a pivot, for which a memory has no pairs."""
-        if not (
-            asked.adapt and asked.threshold < 1 and len(routes) == 1 and routes[0].model.adapts
-        ):
+        if not (asked.leans and len(routes) == 1 and routes[0].model.adapts):
             return None
         return Adapter(routes[0], self._entries, current_caller().key)

@@ -58,8 +58,8 @@ def detect(
     if not letters:
         return []
     if by_script:
-        present = {own: bool(own.search(text)) for own in {*map(_letters_of, weights)}}
-        weights = {tag: weight * present[_letters_of(tag)] for tag, weight in weights.items()}
+        present = {own: bool(own.search(text)) for own in {*map(letters_of, weights)}}
+        weights = {tag: weight * present[letters_of(tag)] for tag, weight in weights.items()}
     edge = _PREFERENCE ** (1 / (1 + (letters / _FADING_LETTERS) ** 2))
     offered, found = tuple(weights), _probabilities(text)
     doubt = _FLOOR + 0.5 ** (letters / _HALVING_LETTERS) / max(len(offered), 1)
@@ -94,7 +94,7 @@ def foreign_language(texts: Sequence[str], expected: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _letters_of(tag: str) -> regex.Pattern[str]:
+def letters_of(tag: str) -> regex.Pattern[str]:
     own = script(tag) or "Latn"
     with suppress(regex.error):
         return _WIDE if own in ("Hans", "Hant", "Jpan") else regex.compile(rf"\p{{sc={own}}}")

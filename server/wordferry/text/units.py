@@ -38,6 +38,8 @@ class Document:
     counts: Mapping[str, str] = field(default_factory=dict)
     only: Sequence[Span] = ()  # the parts to translate, in order, if not all of it
     context: str = ""  # its key, by which a memory chooses among translations
+    comment: str = ""  # on its entry, for a translator
+    before: str = ""  # the words of its file's text before it
     original: str = ""  # as its file has it, if it has been rewritten for the model
     _flows: list[Flow] | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -12,6 +13,8 @@ from wordferry.base.threads import checkpoint
 from wordferry.engine.backend import Backend, Progress
 from wordferry.text.units import Document
 from wordferry.translate.document import MAX_SENTENCES, SegmentedDocument, Way
+from wordferry.translate.llm.asking import Asker
+from wordferry.translate.llm.second_opinion import WINDOW, Escalation, First
 from wordferry.translate.plain import ShortWay, long_way
 from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
@@ -29,8 +32,10 @@ def characters(pairs: Sequence[tuple[str, str]]) -> int:
 class _Output:
     """One text's translation, which grows as its next sentence arrives."""
 
-    def __init__(self, text: str) -> None:
-        self.assembly = Assembly(text)
+    document: SegmentedDocument  # unless it could not be read
+
+    def __init__(self, text: str, model: str) -> None:
+        self.assembly = Assembly(text, model=model)
         self.error: WordferryError | None = None
         self.added = 0
         self._early: dict[int, tuple[PendingSegment, TranslatedSegment]] = {}
@@ -54,6 +59,8 @@ class _Output:
 
 
 _Key = tuple[_Output, int, PendingSegment, Any]  # the last is the segment, unless it is raw
+_News = Sequence[tuple[_Key, TranslatedSegment | WordferryError | Progress]]
+_Run = AsyncGenerator[_News, None]
 
 
 class Spread(Protocol):
@@ -64,17 +71,23 @@ class Spread(Protocol):
 
 
 class DocumentBatch:
-    def __init__(self, request: Request, texts: Sequence[tuple[Document, str]]) -> None:
-        """Each text comes with its prefix."""
-        self.request = request
+    def __init__(
+        self,
+        request: Request,
+        texts: Sequence[tuple[Document, str]],
+        asker: Asker | None,
+        escalation: Escalation | None,
+    ) -> None:
+        """Each text comes with its prefix. There is an `asker` if the model is a language model."""
+        self.request, self._asker, self._escalation = request, asker, escalation
         self.characters = characters([(source.text, prefix) for source, prefix in texts])
-        self._outputs = [_Output(source.text) for source, _ in texts]
+        self._outputs = [_Output(source.text, request.provenance.model) for source, _ in texts]
         self._documents: list[tuple[SegmentedDocument, _Output]] = []
         room = MAX_SENTENCES
         for (text, prefix), output in zip(texts, self._outputs, strict=True):
             checkpoint()
             try:
-                document = SegmentedDocument(request, text, prefix, room)
+                document = output.document = SegmentedDocument(request, asker, text, prefix, room)
             except InputError as error:
                 output.error = error.with_traceback(None)  # its frames hold all that was read
                 continue
@@ -97,7 +110,7 @@ class DocumentBatch:
     def spreadable(self) -> int:
         """How many sentences other processes could translate. It is all or none."""
         tied = any(document.has_prefix for document, _ in self._documents)
-        return 0 if tied else self._sentences
+        return 0 if tied or self._asker else self._sentences
 
     async def run(
         self, spread: Spread | None = None, tell: Callable[[float], Awaitable[None]] | None = None
@@ -106,18 +119,18 @@ class DocumentBatch:
 
         `tell` hears what share of the sentences is done.
         """
-        run: AsyncGenerator[
-            Sequence[tuple[_Key, TranslatedSegment | WordferryError | Progress]], None
-        ]
+        run: _Run
         request, stream = self.request, self.request.last.stream
         if spread:
             whole = self._works(partial(long_way, request))
             run = spread(((key, key[3]) for key in whole), self.spreadable, self.characters)
         else:
             works = ((key, key[2].steps) for key in self._works(ShortWay(request).segments))
-            window = max(len(self._outputs), _window(request))
-            sizes = (self.characters, lambda key: key[2].size)
-            run = run_steps(_backends(request), works, window, *sizes, stream)
+            asker, sizes = self._asker, (self.characters, lambda key: key[2].size)
+            window = asker.window if asker else max(len(self._outputs), _window(request))
+            run = run_steps(_backends(request), works, window, *sizes, stream or bool(asker))
+        if self._escalation:
+            run = _reviewed(run, self._escalation, 1 if stream else WINDOW)
         done = 0
         async with aclosing(run):
             async for news in run:
@@ -133,6 +146,8 @@ class DocumentBatch:
 
     def results(self) -> list[Translation | WordferryError]:
         provenance = self.request.provenance
+        if self._escalation:
+            provenance = replace(provenance, escalates=True)
         return [output.error or output.assembly.result(provenance) for output in self._outputs]
 
     def _works(self, way: Way) -> Iterator[_Key]:
@@ -145,6 +160,27 @@ class DocumentBatch:
                     break
                 yield output, number, pending, segment
         caller.unqueued = 0.0
+
+
+async def _reviewed(run: _Run, escalation: Escalation, least: int) -> _Run:
+    """Holds back so many sentences, so that the worst of them get the second opinions."""
+    held: list[First[_Key]] = []
+    async with aclosing(run):
+        while (news := await anext(run, None)) is not None or held:
+            others = []
+            for key, update in news or ():
+                document, segment = key[0].document, key[3]
+                if isinstance(update, TranslatedSegment) and not document.has_prefix:
+                    around = partial(document.surroundings, segment.sentence)
+                    held.append(First(key, segment, update, around))
+                else:
+                    others.append((key, update))
+            yield others
+            while len(held) >= (1 if news is None else least):
+                due, held = held[:WINDOW], held[WINDOW:]
+                async with aclosing(escalation.review(due)) as reviewed:
+                    async for settled in reviewed:
+                        yield settled
 
 
 def run_segments(

@@ -1,15 +1,18 @@
 """One text of a call: its sentences as pending, and their results as a translation."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import islice, pairwise
 
 from wordferry.base.errors import InputTooLongError, InvalidFieldError
 from wordferry.text.clauses import CLAUSE_TOKENS
-from wordferry.text.flow import Flow, SourceSentence
+from wordferry.text.flow import OBJECT, Flow, SourceSentence
 from wordferry.text.markup.registry import Format
 from wordferry.text.sentences import sentence_ends
 from wordferry.text.units import Document, read_sentences
 from wordferry.translate.decode.jobs import check_prefix
+from wordferry.translate.llm.asking import Asker, Surroundings
+from wordferry.translate.llm.sentence import prompted_segments
 from wordferry.translate.prepare.segments import SourceSegment, segments
 from wordferry.translate.raw import raw_segments
 from wordferry.translate.request import Request
@@ -18,6 +21,7 @@ from wordferry.translate.restore.seams import seam
 from wordferry.translate.sentence import translate_segment
 
 MAX_SENTENCES = 1 << 18  # in one call
+_BEFORE = 240  # characters before a sentence that a language model is shown
 
 Way = Callable[[SourceSentence], Iterable[tuple[SourceSegment, PendingSegment]]]
 
@@ -25,11 +29,13 @@ Way = Callable[[SourceSentence], Iterable[tuple[SourceSegment, PendingSegment]]]
 class SegmentedDocument:
     """Raises an InputError if the text cannot be read, or has more sentences than `room`."""
 
-    def __init__(self, request: Request, source: Document, prefix: str, room: int) -> None:
+    def __init__(
+        self, request: Request, asker: Asker | None, source: Document, prefix: str, room: int
+    ) -> None:
         self.source, text = source, source.text
-        self._request, self._prefix = request, prefix.strip()
+        self._request, self._asker, self._prefix = request, asker, prefix.strip()
         options, route = request.options, request.route
-        self._raw = list(raw_segments(request, text, prefix)) if options.raw else []
+        self._raw = list(raw_segments(request, asker, text, prefix)) if options.raw else []
         self.sentences: list[SourceSentence] = []
         if not options.raw:
             # A prefix has its own asterisks and brackets.
@@ -88,7 +94,34 @@ class SegmentedDocument:
                 translate_segment(request, segment, prefixes[index] if whole else rest, whole),
             )
         for sentence in sentences:
-            yield from way(sentence)
+            if self._asker:
+                around = self.surroundings(sentence)
+                yield from prompted_segments(request, self._asker, sentence, around)
+            else:
+                yield from way(sentence)
+
+    def surroundings(self, sentence: SourceSentence) -> Surroundings:
+        """With the words before it, which reach back into the last paragraph or text."""
+        source, flow = self.source, sentence.flow
+        own = (
+            ""
+            if sentence.in_message
+            else flow.text[max(0, sentence.start - _BEFORE) : sentence.start]
+        )
+        earlier = self._earlier.get(id(flow), source.before)[-_BEFORE:]
+        before = " ".join(f"{earlier} {own}".replace(OBJECT, "").split())
+        if len(before) > _BEFORE:  # from a sentence's start, if it has one
+            before = before[-_BEFORE:]
+            ends = sentence_ends(before, self._request.route.source_tag)
+            before = before[next(ends, before.find(" ") + 1) :].strip()
+        has_words = any(map(str.isalpha, before))
+        return Surroundings(before * has_words, source.context[:_BEFORE], source.comment)
+
+    @cached_property
+    def _earlier(self) -> dict[int, str]:
+        """The text of the flow before each."""
+        flows = {id(sentence.flow): sentence.flow for sentence in self.sentences}
+        return {id(flow): last.text for last, flow in pairwise(flows.values())}
 
 
 def _sentences(prefix: str, request: Request) -> list[str]:

@@ -94,13 +94,13 @@ class _Attention:
         return best if same and best.complete and len(best.attention) == len(best.tokens) else None
 
 
-class _OnlyWords:
+class OnlyWords:
     def tokens(self, source: Sequence[int], target: Sequence[int], scored: bool) -> Steps[None]:
         yield []
 
 
 @dataclass(frozen=True)
-class _Phrases(_OnlyWords):
+class _Phrases(OnlyWords):
     phrases: Sequence[PhrasePair]
     guessing: str = ""
 
@@ -110,7 +110,7 @@ class _Phrases(_OnlyWords):
 
 
 @dataclass(frozen=True)
-class Positions(_OnlyWords):
+class Positions(OnlyWords):
     guessing: str
 
     def words(self, pair: Pair) -> Steps[Links]:
@@ -119,7 +119,7 @@ class Positions(_OnlyWords):
 
 
 @dataclass(frozen=True)
-class ThroughPivot(_OnlyWords):
+class ThroughPivot(OnlyWords):
     first: LinkSource
     middle: Segment
     second: LinkSource

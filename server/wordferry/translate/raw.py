@@ -6,14 +6,20 @@ from wordferry.base.errors import InvalidFieldError
 from wordferry.base.results import ResultWarning, Span, WarningCode, unread
 from wordferry.translate.check.quality import quality
 from wordferry.translate.decode.jobs import Prefix, cut_short, hypothesis, make_job
+from wordferry.translate.llm.asking import Asker
+from wordferry.translate.llm.sentence import ask_raw
 from wordferry.translate.request import Request
 from wordferry.translate.restore.assembly import PendingSegment, TranslatedSegment
 from wordferry.translate.steps import Steps
 
 
-def raw_segments(request: Request, text: str, prefix_text: str) -> Iterator[PendingSegment]:
+def raw_segments(
+    request: Request, asker: Asker | None, text: str, prefix_text: str
+) -> Iterator[PendingSegment]:
     words = request.route.model.source_tokenizer.encode(text) if text.strip() else ()
-    if words:  # a model would invent a sentence for blank text
+    if words and asker:
+        yield PendingSegment((0, len(text)), ask_raw(request, asker, text))
+    elif words:  # a model would invent a sentence for blank text
         prefix = Prefix(request, prefix_text)
         yield PendingSegment(
             (0, len(text)), _translate(request, text, words, prefix), prefix.settled

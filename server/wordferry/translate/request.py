@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
-from wordferry.base.results import Match, MemoryUse, Provenance
+from wordferry.base.results import Formality, Match, MemoryUse, Provenance
 from wordferry.models.routing import Route
 from wordferry.text.flow import LineBreaks
 from wordferry.text.glossary import Glossary
@@ -35,6 +35,11 @@ class TmOptions:
     def given(self) -> bool:
         return bool(self.stored or self.files or self.pairs)
 
+    @property
+    def leans(self) -> bool:
+        """Whether near matches may sway the model."""
+        return self.adapt and self.threshold < 1
+
 
 NO_TM = TmOptions()
 
@@ -51,6 +56,8 @@ class TextOptions:
     tags: TagRules = NO_RULES
     breaks: LineBreaks | None = None
     tm: TmOptions = NO_TM
+    background: str = ""  # for a language model
+    formality: Formality = Formality.DEFAULT
 
 
 class Adapts(Protocol):
@@ -91,8 +98,11 @@ class Request:
             own = replace(self.onward.provenance, source_language=own.source_language, pivot=first)
         if not self.memories:
             return own
-        use = MemoryUse.ADAPTED if self.memories.adapter else MemoryUse.EXACT_ONLY
-        return replace(own, memory=use)
+        prompt = self.route.model.prompt
+        adapts = self.memories.adapter or (
+            prompt and prompt.shows_examples and self.options.tm.leans
+        )
+        return replace(own, memory=MemoryUse.ADAPTED if adapts else MemoryUse.EXACT_ONLY)
 
     @cached_property
     def lookup(self) -> Lookup | None:

@@ -1,10 +1,11 @@
 """Takes one sentence through the four stages: prepare, decode, check and restore."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from wordferry.base.results import Hypothesis, ResultWarning, WarningCode
-from wordferry.text.flow import extent
+from wordferry.text.flow import SourceSentence, extent
 from wordferry.translate.check.adapted import AdaptationCheck
 from wordferry.translate.check.grounding import Fault
 from wordferry.translate.check.inspection import Inspector, codes
@@ -14,12 +15,15 @@ from wordferry.translate.decode.adaptation import leaning_on, with_datastore
 from wordferry.translate.decode.jobs import hypothesis
 from wordferry.translate.decode.search import Candidate, Searched, SegmentDecoder
 from wordferry.translate.decode.terms import with_inflected_terms
+from wordferry.translate.links import Positions, link_source
 from wordferry.translate.pivot import SecondHop
-from wordferry.translate.prepare.placeholders import Placeholder, without_stand_ins
+from wordferry.translate.prepare.placeholders import without_stand_ins
 from wordferry.translate.prepare.segments import SourceSegment, segments
 from wordferry.translate.request import Request
-from wordferry.translate.restore.assembly import Assembly, PendingSegment, TranslatedSegment
+from wordferry.translate.restore.assembly import PendingSegment, TranslatedSegment
+from wordferry.translate.restore.empty_links import decoded_words
 from wordferry.translate.restore.finish import restored
+from wordferry.translate.restore.messages import translated_messages
 from wordferry.translate.restore.recalled import recalled
 from wordferry.translate.steps import Steps
 
@@ -40,7 +44,9 @@ def translate_segment(
     A search that is `done` is not repeated, nor is the examination that found its `fault`.
     """
     if (matches := segment.sentence.matches) and matches.recalled:
-        return PendingSegment(matches.recalled.span, recalled(request, segment, matches))
+        links = Positions("A pivot") if request.onward else link_source(request.route, ())
+        steps = recalled(request, segment, matches, links, partial(decoded_words, request))
+        return PendingSegment(matches.recalled.span, steps)
     stages = _Stages(request, segment, prefix, whole)
     return PendingSegment(stages.span, stages.run(done, fault), stages.settled)
 
@@ -95,10 +101,12 @@ class _Stages:
                 return withheld
             score, middle = min(score, hop.quality), hop.plain
         # Restore.
-        messages, warnings = yield from self._messages(decoder.prepared.placeholders)
+        held = (decoder.prepared.placeholders, segment.sentence.flow)
+        messages, warnings = yield from translated_messages(*held, self._branch)
+        words = partial(decoded_words, request)
         hypotheses, source = [], (decoder.prepared, decoder.n_best.input)
         for candidate, scored in ranked:
-            text = yield from restored(request, *source, candidate, messages)
+            text = yield from restored(request, *source, candidate, messages, words)
             hypotheses.append(scored if text == scored.text else replace(scored, text=text))
         warnings += [ResultWarning(*problem, self.span) for problem in ranked[0][0].problems]
         return TranslatedSegment(
@@ -153,17 +161,6 @@ class _Stages:
                 return TranslatedSegment((Hypothesis.unchanged(source),), tokens, (warning,))
         return None
 
-    def _messages(
-        self, placeholders: Sequence[Placeholder]
-    ) -> Steps[tuple[dict[Placeholder, str], list[ResultWarning]]]:
-        """Translates the branches of the ICU messages inside the sentence."""
-        flow, messages, warnings = self._segment.sentence.flow, {}, []
-        for placeholder in (each for each in placeholders if each.kept.branches):
-            kept, request = placeholder.kept, self._request.unstreamed()
-            assembly = Assembly(flow.document, *flow.span(kept.start, kept.end))
-            for segment in (s for branch in kept.branches for s in segments(branch, request)):
-                pending = translate_segment(request, segment)
-                assembly.add(pending, (yield from pending.steps))
-            messages[placeholder] = assembly.text()
-            warnings += assembly.warnings
-        return messages, warnings
+    def _branch(self, branch: SourceSentence) -> Iterable[PendingSegment]:
+        request = self._request.unstreamed()
+        return (translate_segment(request, segment) for segment in segments(branch, request))

@@ -88,6 +88,8 @@ class _WarningCodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WarningCo
     """In a review: a person's translation has other placeholders than its source."""
     WARNING_CODE_SOURCE_REPEATED: _WarningCode.ValueType  # 22
     """In a review: a standing translation is its source's sentence, word for word."""
+    WARNING_CODE_MEANING_UNSURE: _WarningCode.ValueType  # 23
+    """A language model's translation says something else when it is translated back."""
 
 class WarningCode(_WarningCode, metaclass=_WarningCodeEnumTypeWrapper):
     """Why a result may not hold all that the input said. Later releases add codes;
@@ -159,6 +161,8 @@ WARNING_CODE_PLACEHOLDER_BROKEN: WarningCode.ValueType  # 21
 """In a review: a person's translation has other placeholders than its source."""
 WARNING_CODE_SOURCE_REPEATED: WarningCode.ValueType  # 22
 """In a review: a standing translation is its source's sentence, word for word."""
+WARNING_CODE_MEANING_UNSURE: WarningCode.ValueType  # 23
+"""A language model's translation says something else when it is translated back."""
 Global___WarningCode: _TypeAlias = WarningCode  # noqa: Y015
 
 @_typing.final

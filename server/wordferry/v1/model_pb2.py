@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from wordferry.v1 import alignment_pb2 as wordferry_dot_v1_dot_alignment__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wordferry/v1/model.proto\x12\x0cwordferry.v1\x1a\x1cwordferry/v1/alignment.proto\"\x13\n\x11ListModelsRequest\"9\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.wordferry.v1.Model\"\xbd\x03\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0e\n\x06\x66\x61mily\x18\x03 \x01(\t\x12.\n\tlanguages\x18\x04 \x03(\x0b\x32\x1b.wordferry.v1.LanguageGroup\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x11\n\tprecision\x18\x06 \x01(\t\x12\x19\n\x11max_source_tokens\x18\x07 \x01(\r\x12\x19\n\x11max_target_tokens\x18\x08 \x01(\r\x12\x19\n\x11\x64\x65\x66\x61ult_beam_size\x18\t \x01(\r\x12\x12\n\ncheckpoint\x18\n \x01(\t\x12\x0f\n\x07license\x18\x0b \x01(\t\x12\x37\n\x10\x61lignment_method\x18\x0c \x01(\x0e\x32\x1d.wordferry.v1.AlignmentMethod\x12\x38\n\x13\x61lignment_languages\x18\r \x03(\x0b\x32\x1b.wordferry.v1.LanguageGroup\x12\x11\n\tshortlist\x18\x0e \x01(\x08\x12\'\n\x05state\x18\x0f \x01(\x0e\x32\x18.wordferry.v1.ModelState\x12\x0e\n\x06origin\x18\x10 \x01(\t\"C\n\rLanguageGroup\x12\x18\n\x10source_languages\x18\x01 \x03(\t\x12\x18\n\x10target_languages\x18\x02 \x03(\t*q\n\nModelState\x12\x1b\n\x17MODEL_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12MODEL_STATE_LOADED\x10\x01\x12\x16\n\x12MODEL_STATE_STORED\x10\x02\x12\x16\n\x12MODEL_STATE_REMOTE\x10\x03\x32_\n\x0cModelService\x12O\n\nListModels\x12\x1f.wordferry.v1.ListModelsRequest\x1a .wordferry.v1.ListModelsResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wordferry/v1/model.proto\x12\x0cwordferry.v1\x1a\x1cwordferry/v1/alignment.proto\"\x13\n\x11ListModelsRequest\"9\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.wordferry.v1.Model\"\xd0\x03\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0e\n\x06\x66\x61mily\x18\x03 \x01(\t\x12.\n\tlanguages\x18\x04 \x03(\x0b\x32\x1b.wordferry.v1.LanguageGroup\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x11\n\tprecision\x18\x06 \x01(\t\x12\x19\n\x11max_source_tokens\x18\x07 \x01(\r\x12\x19\n\x11max_target_tokens\x18\x08 \x01(\r\x12\x19\n\x11\x64\x65\x66\x61ult_beam_size\x18\t \x01(\r\x12\x12\n\ncheckpoint\x18\n \x01(\t\x12\x0f\n\x07license\x18\x0b \x01(\t\x12\x37\n\x10\x61lignment_method\x18\x0c \x01(\x0e\x32\x1d.wordferry.v1.AlignmentMethod\x12\x38\n\x13\x61lignment_languages\x18\r \x03(\x0b\x32\x1b.wordferry.v1.LanguageGroup\x12\x11\n\tshortlist\x18\x0e \x01(\x08\x12\'\n\x05state\x18\x0f \x01(\x0e\x32\x18.wordferry.v1.ModelState\x12\x0e\n\x06origin\x18\x10 \x01(\t\x12\x11\n\tformality\x18\x11 \x01(\x08\"C\n\rLanguageGroup\x12\x18\n\x10source_languages\x18\x01 \x03(\t\x12\x18\n\x10target_languages\x18\x02 \x03(\t*q\n\nModelState\x12\x1b\n\x17MODEL_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12MODEL_STATE_LOADED\x10\x01\x12\x16\n\x12MODEL_STATE_STORED\x10\x02\x12\x16\n\x12MODEL_STATE_REMOTE\x10\x03\x32_\n\x0cModelService\x12O\n\nListModels\x12\x1f.wordferry.v1.ListModelsRequest\x1a .wordferry.v1.ListModelsResponseB\x10\n\x0cwordferry.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,16 +33,16 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'wordferry.v1.model_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\014wordferry.v1P\001'
-  _globals['_MODELSTATE']._serialized_start=669
-  _globals['_MODELSTATE']._serialized_end=782
+  _globals['_MODELSTATE']._serialized_start=688
+  _globals['_MODELSTATE']._serialized_end=801
   _globals['_LISTMODELSREQUEST']._serialized_start=72
   _globals['_LISTMODELSREQUEST']._serialized_end=91
   _globals['_LISTMODELSRESPONSE']._serialized_start=93
   _globals['_LISTMODELSRESPONSE']._serialized_end=150
   _globals['_MODEL']._serialized_start=153
-  _globals['_MODEL']._serialized_end=598
-  _globals['_LANGUAGEGROUP']._serialized_start=600
-  _globals['_LANGUAGEGROUP']._serialized_end=667
-  _globals['_MODELSERVICE']._serialized_start=784
-  _globals['_MODELSERVICE']._serialized_end=879
+  _globals['_MODEL']._serialized_end=617
+  _globals['_LANGUAGEGROUP']._serialized_start=619
+  _globals['_LANGUAGEGROUP']._serialized_end=686
+  _globals['_MODELSERVICE']._serialized_start=803
+  _globals['_MODELSERVICE']._serialized_end=898
 # @@protoc_insertion_point(module_scope)

@@ -113,16 +113,17 @@ class Model(_message.Message):
     SHORTLIST_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that requests use to select it."""
     digest: _builtins.str
     """The same value as ModelVersion.digest in its results."""
     family: _builtins.str
     """The kind of model, such as "transformer", "rnn", "attention-rnn",
-    "phrase", "embedding" or "statistical".
+    "phrase", "embedding", "statistical" or "llm".
     """
     device: _builtins.str
-    """Where it runs: "cpu" or "cuda"."""
+    """Where it runs: "cpu", "cuda", or "remote" for a language model."""
     precision: _builtins.str
     """The graphs in use: "int8", "fp32" or "fp16". Empty if it has none."""
     max_source_tokens: _builtins.int
@@ -147,6 +148,8 @@ class Model(_message.Message):
     """Names its weights. Unlike the digest, it is the same for every export of a
     published or trained model. Empty while it is remote.
     """
+    formality: _builtins.bool
+    """Whether it can be told a Formality."""
     @_builtins.property
     def languages(self) -> _containers.RepeatedCompositeFieldContainer[Global___LanguageGroup]:
         """The language pairs that it translates. None if it only aligns."""
@@ -176,10 +179,11 @@ class Model(_message.Message):
         shortlist: _builtins.bool = ...,
         state: Global___ModelState.ValueType = ...,
         origin: _builtins.str = ...,
+        formality: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "origin", b"origin", "precision", b"precision", "shortlist", b"shortlist", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment_languages", b"alignment_languages", "alignment_method", b"alignment_method", "checkpoint", b"checkpoint", "default_beam_size", b"default_beam_size", "device", b"device", "digest", b"digest", "family", b"family", "formality", b"formality", "languages", b"languages", "license", b"license", "max_source_tokens", b"max_source_tokens", "max_target_tokens", b"max_target_tokens", "name", b"name", "origin", b"origin", "precision", b"precision", "shortlist", b"shortlist", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

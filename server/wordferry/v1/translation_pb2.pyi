@@ -22,6 +22,38 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Formality:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FormalityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Formality.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FORMALITY_UNSPECIFIED: _Formality.ValueType  # 0
+    """As the model chooses."""
+    FORMALITY_MORE: _Formality.ValueType  # 1
+    """Formally. The call goes to a model with Model.formality, or is refused."""
+    FORMALITY_LESS: _Formality.ValueType  # 2
+    """Informally, and likewise."""
+    FORMALITY_PREFER_MORE: _Formality.ValueType  # 3
+    """Formally, if the model can be told."""
+    FORMALITY_PREFER_LESS: _Formality.ValueType  # 4
+    """Informally, if the model can be told."""
+
+class Formality(_Formality, metaclass=_FormalityEnumTypeWrapper):
+    """How a translation addresses its reader. Only a language model can be told."""
+
+FORMALITY_UNSPECIFIED: Formality.ValueType  # 0
+"""As the model chooses."""
+FORMALITY_MORE: Formality.ValueType  # 1
+"""Formally. The call goes to a model with Model.formality, or is refused."""
+FORMALITY_LESS: Formality.ValueType  # 2
+"""Informally, and likewise."""
+FORMALITY_PREFER_MORE: Formality.ValueType  # 3
+"""Formally, if the model can be told."""
+FORMALITY_PREFER_LESS: Formality.ValueType  # 4
+"""Informally, if the model can be told."""
+Global___Formality: _TypeAlias = Formality  # noqa: Y015
+
 class _TextFormat:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -114,8 +146,9 @@ Global___EntryState: _TypeAlias = EntryState  # noqa: Y015
 class DecodingOptions(_message.Message):
     """How to search for a translation. An unset field takes its default. Lengths
     count a sentence's target tokens, with the prefix and the end token. A
-    phrase-based model keeps 25 x beam_size hypotheses in a stack, and refuses the
-    last three fields and a target prefix.
+    phrase-based model keeps 25 x beam_size hypotheses in a stack, and a language
+    model writes one. Both refuse length_penalty, min_length, max_length and a
+    target prefix.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -127,6 +160,7 @@ class DecodingOptions(_message.Message):
     MAX_LENGTH_FIELD_NUMBER: _builtins.int
     SHORTLIST_FIELD_NUMBER: _builtins.int
     VERIFY_FIELD_NUMBER: _builtins.int
+    ESCALATE_FIELD_NUMBER: _builtins.int
     beam_size: _builtins.int
     """Hypotheses kept at each step, from 1 (greedy search) to 16. The default is
     Model.default_beam_size, or n_best if that is larger.
@@ -155,6 +189,10 @@ class DecodingOptions(_message.Message):
     passes on what the model wrote, and so do min_length, max_length and a
     target prefix.
     """
+    escalate: _builtins.bool
+    """False sends no sentence on for a second opinion. Nor does a call that is raw
+    or has no `verify`.
+    """
     def __init__(
         self,
         *,
@@ -165,13 +203,16 @@ class DecodingOptions(_message.Message):
         max_length: _builtins.int | None = ...,
         shortlist: _builtins.bool | None = ...,
         verify: _builtins.bool | None = ...,
+        escalate: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_escalate", b"_escalate", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "escalate", b"escalate", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_escalate", b"_escalate", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "escalate", b"escalate", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beam_size: _TypeAlias = _typing.Literal["beam_size"]  # noqa: Y015
     _WhichOneofArgType__beam_size: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size"]  # noqa: Y015
+    _WhichOneofReturnType__escalate: _TypeAlias = _typing.Literal["escalate"]  # noqa: Y015
+    _WhichOneofArgType__escalate: _TypeAlias = _typing.Literal["_escalate", b"_escalate"]  # noqa: Y015
     _WhichOneofReturnType__length_penalty: _TypeAlias = _typing.Literal["length_penalty"]  # noqa: Y015
     _WhichOneofArgType__length_penalty: _TypeAlias = _typing.Literal["_length_penalty", b"_length_penalty"]  # noqa: Y015
     _WhichOneofReturnType__max_length: _TypeAlias = _typing.Literal["max_length"]  # noqa: Y015
@@ -186,6 +227,8 @@ class DecodingOptions(_message.Message):
     _WhichOneofArgType__verify: _TypeAlias = _typing.Literal["_verify", b"_verify"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beam_size) -> _WhichOneofReturnType__beam_size | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__escalate) -> _WhichOneofReturnType__escalate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__length_penalty) -> _WhichOneofReturnType__length_penalty | None: ...
     @_typing.overload
@@ -251,6 +294,8 @@ class TranslateRequest(_message.Message):
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     TM_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -280,7 +325,15 @@ class TranslateRequest(_message.Message):
     other decoders. It cannot be combined with markup, a glossary or a memory.
     """
     context: _builtins.str
-    """The text's key. A memory's pair with this context wins over the others."""
+    """The text's key. A memory's pair with this context wins over the others,
+    and a language model is shown it.
+    """
+    background: _builtins.str
+    """What the text is about, for a language model, which reads its first 2,000
+    code points. It is not translated.
+    """
+    formality: Global___Formality.ValueType
+    """How the translation addresses its reader."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
@@ -320,10 +373,12 @@ class TranslateRequest(_message.Message):
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
         tm: _tm_pb2.TmOptions | None = ...,
         context: _builtins.str = ...,
+        background: _builtins.str = ...,
+        formality: Global___Formality.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "context", b"context", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "background", b"background", "context", b"context", "formality", b"formality", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -371,6 +426,8 @@ class BatchTranslateRequest(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     TM_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     source_language: _builtins.str
     """The language of the input, as a BCP 47 tag, or "auto" to detect it for each
     text. If it is empty and several lead to the target, it is detected too.
@@ -392,6 +449,12 @@ class BatchTranslateRequest(_message.Message):
     nothing is split, carried over, restored or stopped. For comparisons with
     other decoders. It cannot be combined with markup, a glossary or a memory.
     """
+    background: _builtins.str
+    """What the text is about, for a language model, which reads its first 2,000
+    code points. It is not translated.
+    """
+    formality: Global___Formality.ValueType
+    """How the translation addresses its reader."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchItem]:
         """The texts."""
@@ -433,10 +496,12 @@ class BatchTranslateRequest(_message.Message):
         raw: _builtins.bool = ...,
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
         tm: _tm_pb2.TmOptions | None = ...,
+        background: _builtins.str = ...,
+        formality: Global___Formality.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "background", b"background", "formality", b"formality", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "items", b"items", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -459,7 +524,9 @@ class BatchItem(_message.Message):
     may continue its last word.
     """
     context: _builtins.str
-    """The text's key. A memory's pair with this context wins over the others."""
+    """The text's key. A memory's pair with this context wins over the others,
+    and a language model is shown it.
+    """
     def __init__(
         self,
         *,
@@ -551,6 +618,8 @@ class StreamTranslateRequest(_message.Message):
     GLOSSARY_IDS_FIELD_NUMBER: _builtins.int
     TM_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text to translate. Text with no letters comes back unchanged."""
     source_language: _builtins.str
@@ -580,7 +649,15 @@ class StreamTranslateRequest(_message.Message):
     other decoders. It cannot be combined with markup, a glossary or a memory.
     """
     context: _builtins.str
-    """The text's key. A memory's pair with this context wins over the others."""
+    """The text's key. A memory's pair with this context wins over the others,
+    and a language model is shown it.
+    """
+    background: _builtins.str
+    """What the text is about, for a language model, which reads its first 2,000
+    code points. It is not translated.
+    """
+    formality: Global___Formality.ValueType
+    """How the translation addresses its reader."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for the translation."""
@@ -620,10 +697,12 @@ class StreamTranslateRequest(_message.Message):
         glossary_ids: _abc.Iterable[_builtins.str] | None = ...,
         tm: _tm_pb2.TmOptions | None = ...,
         context: _builtins.str = ...,
+        background: _builtins.str = ...,
+        formality: Global___Formality.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "context", b"context", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "background", b"background", "context", b"context", "formality", b"formality", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "model", b"model", "no_split", b"no_split", "options", b"options", "raw", b"raw", "source_language", b"source_language", "target_language", b"target_language", "target_prefix", b"target_prefix", "text", b"text", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -706,8 +785,8 @@ class Translation(_message.Message):
 
     @_builtins.property
     def model(self) -> _common_pb2.ModelVersion:
-        """The model that wrote the translation. Its name is empty if none did, as for
-        a text that is in the target language already.
+        """The model that wrote the translation, but for any second opinions. Its name
+        is empty if none did, as for a text that is in the target language already.
         """
 
     @_builtins.property
@@ -790,6 +869,8 @@ class Sentence(_message.Message):
     QUALITY_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    SECOND_OPINION_FIELD_NUMBER: _builtins.int
     pivot_text: _builtins.str
     """With a pivot, the sentence in that language, without markup. The scores of
     the hypotheses are those of the second hop.
@@ -800,6 +881,8 @@ class Sentence(_message.Message):
     """
     origin: _tm_pb2.Origin.ValueType
     """Who wrote it. One from a memory has one hypothesis, no tokens and quality 1."""
+    model: _builtins.str
+    """The name of the model that wrote it. Empty for one from a memory."""
     @_builtins.property
     def source_span(self) -> _common_pb2.Span:
         """Where it is in the request's text."""
@@ -819,6 +902,10 @@ class Sentence(_message.Message):
     def match(self) -> _tm_pb2.TmMatch:
         """The nearest part of the call's memories, if any shares a word with it."""
 
+    @_builtins.property
+    def second_opinion(self) -> Global___SecondOpinion:
+        """Set if it went on to a language model."""
+
     def __init__(
         self,
         *,
@@ -829,14 +916,52 @@ class Sentence(_message.Message):
         quality: _builtins.float = ...,
         origin: _tm_pb2.Origin.ValueType = ...,
         match: _tm_pb2.TmMatch | None = ...,
+        model: _builtins.str = ...,
+        second_opinion: Global___SecondOpinion | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "second_opinion", b"second_opinion", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "match", b"match", "origin", b"origin", "pivot_text", b"pivot_text", "quality", b"quality", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hypotheses", b"hypotheses", "match", b"match", "model", b"model", "origin", b"origin", "pivot_text", b"pivot_text", "quality", b"quality", "second_opinion", b"second_opinion", "source_span", b"source_span", "target_span", b"target_span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Sentence: _TypeAlias = Sentence  # noqa: Y015
+
+@_typing.final
+class SecondOpinion(_message.Message):
+    """What became of a sentence that went on to a language model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    FIRST_TEXT_FIELD_NUMBER: _builtins.int
+    SURENESS_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """That model's name."""
+    first_text: _builtins.str
+    """The first model's translation."""
+    sureness: _builtins.float
+    """The first translation's Sentence.quality, less 2 if it had a warning, or -3
+    if it was withheld. The lowest go on first.
+    """
+    problem: _builtins.str
+    """Why the first translation stands, for people. Empty if it was replaced."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        first_text: _builtins.str = ...,
+        sureness: _builtins.float = ...,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_text", b"first_text", "model", b"model", "problem", b"problem", "sureness", b"sureness"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SecondOpinion: _TypeAlias = SecondOpinion  # noqa: Y015
 
 @_typing.final
 class Hypothesis(_message.Message):
@@ -1353,6 +1478,8 @@ class TranslateFileRequest(_message.Message):
     SITE_FIELD_NUMBER: _builtins.int
     LIST_TEXTS_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1400,6 +1527,12 @@ class TranslateFileRequest(_message.Message):
     """
     list_texts: _builtins.bool
     """Fills TranslatedFile.texts, for a person to correct."""
+    background: _builtins.str
+    """What the text is about, for a language model, which reads its first 2,000
+    code points. It is not translated.
+    """
+    formality: Global___Formality.ValueType
+    """How the translation addresses its reader."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1463,10 +1596,12 @@ class TranslateFileRequest(_message.Message):
         site: _builtins.str = ...,
         list_texts: _builtins.bool = ...,
         texts: _abc.Iterable[Global___FileText] | None = ...,
+        background: _builtins.str = ...,
+        formality: Global___Formality.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "background", b"background", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "formality", b"formality", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1524,6 +1659,8 @@ class StreamTranslateFileRequest(_message.Message):
     SITE_FIELD_NUMBER: _builtins.int
     LIST_TEXTS_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FORMALITY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The file's name. Its ending picks the format, and messages quote it."""
     content: _builtins.bytes
@@ -1571,6 +1708,12 @@ class StreamTranslateFileRequest(_message.Message):
     """
     list_texts: _builtins.bool
     """Fills TranslatedFile.texts, for a person to correct."""
+    background: _builtins.str
+    """What the text is about, for a language model, which reads its first 2,000
+    code points. It is not translated.
+    """
+    formality: Global___Formality.ValueType
+    """How the translation addresses its reader."""
     @_builtins.property
     def options(self) -> Global___DecodingOptions:
         """How to search for each translation."""
@@ -1634,10 +1777,12 @@ class StreamTranslateFileRequest(_message.Message):
         site: _builtins.str = ...,
         list_texts: _builtins.bool = ...,
         texts: _abc.Iterable[Global___FileText] | None = ...,
+        background: _builtins.str = ...,
+        formality: Global___Formality.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "tm", b"tm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "anchors", b"anchors", "background", b"background", "content", b"content", "encoding", b"encoding", "exclude", b"exclude", "formality", b"formality", "format", b"format", "glossary", b"glossary", "glossary_ids", b"glossary_ids", "list_texts", b"list_texts", "model", b"model", "name", b"name", "options", b"options", "previous", b"previous", "record", b"record", "redo", b"redo", "redo_copies", b"redo_copies", "review", b"review", "site", b"site", "source_language", b"source_language", "target_language", b"target_language", "texts", b"texts", "tm", b"tm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1726,7 +1871,9 @@ class TranslatedFile(_message.Message):
 
     @_builtins.property
     def sentences(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileSentence]:
-        """If it had any: where each sentence that was translated came from."""
+        """If it had any, or the server gives second opinions: where each sentence that
+        was translated came from.
+        """
 
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileEntry]:
@@ -1899,12 +2046,15 @@ class FileSentence(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     line: _builtins.int
     """The line of the source file, from 1. It is 0 if there is none."""
     key: _builtins.str
     """The entry's key, or a place such as "slide 2, paragraph 1"."""
     origin: _tm_pb2.Origin.ValueType
     """Who wrote it."""
+    model: _builtins.str
+    """The name of the model that wrote it. Empty for one from a memory."""
     @_builtins.property
     def match(self) -> _tm_pb2.TmMatch:
         """The nearest part of the call's memories, if any shares a word with it."""
@@ -1916,10 +2066,11 @@ class FileSentence(_message.Message):
         key: _builtins.str = ...,
         origin: _tm_pb2.Origin.ValueType = ...,
         match: _tm_pb2.TmMatch | None = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "line", b"line", "match", b"match", "origin", b"origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "line", b"line", "match", b"match", "model", b"model", "origin", b"origin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

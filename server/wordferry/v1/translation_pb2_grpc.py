@@ -114,7 +114,7 @@ class TranslationServiceServicer:
 
     def Score(self, request, context):
         """Gives the log-probability of given translations, token by token. A
-        phrase-based model refuses it.
+        phrase-based model and a language model refuse it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

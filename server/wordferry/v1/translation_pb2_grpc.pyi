@@ -47,7 +47,7 @@ class TranslationServiceStub:
     """The same, with word of how far it has come."""
     Score: _grpc.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]
     """Gives the log-probability of given translations, token by token. A
-    phrase-based model refuses it.
+    phrase-based model and a language model refuse it.
     """
     Detect: _grpc.UnaryUnaryMultiCallable[_translation_pb2.DetectRequest, _translation_pb2.DetectResponse]
     """Names the language of each text. A short text prefers the languages that
@@ -73,7 +73,7 @@ class TranslationServiceAsyncStub(TranslationServiceStub):
     """The same, with word of how far it has come."""
     Score: _aio.UnaryUnaryMultiCallable[_translation_pb2.ScoreRequest, _translation_pb2.ScoreResponse]  # type: ignore[assignment]
     """Gives the log-probability of given translations, token by token. A
-    phrase-based model refuses it.
+    phrase-based model and a language model refuse it.
     """
     Detect: _aio.UnaryUnaryMultiCallable[_translation_pb2.DetectRequest, _translation_pb2.DetectResponse]  # type: ignore[assignment]
     """Names the language of each text. A short text prefers the languages that
@@ -132,7 +132,7 @@ class TranslationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_translation_pb2.ScoreResponse, _abc.Awaitable[_translation_pb2.ScoreResponse]]:
         """Gives the log-probability of given translations, token by token. A
-        phrase-based model refuses it.
+        phrase-based model and a language model refuse it.
         """
 
     @_abc_1.abstractmethod

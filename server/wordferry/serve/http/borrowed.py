@@ -1,10 +1,7 @@
 """What LibreTranslate's protocol and DeepL's share."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TypeVar
-
-from babel import Locale, UnknownLocaleError
 
 from wordferry.base.errors import WordferryError
 from wordferry.base.results import Match, Translation
@@ -12,17 +9,6 @@ from wordferry.serve.http.bodies import Body
 from wordferry.translate.request import TmOptions
 
 _T = TypeVar("_T")
-
-
-def english_name(tag: str) -> str:
-    english = Locale("en")
-    with suppress(UnknownLocaleError, ValueError):
-        if "-" in tag:
-            return (
-                Locale.parse(tag, sep="-", resolve_likely_subtags=False).get_display_name(english)
-                or tag
-            )
-    return str(english.languages.get(tag.replace("-", "_"), tag))
 
 
 def all_of(results: Sequence[_T | WordferryError]) -> list[_T]:
@@ -45,9 +31,11 @@ def memories(body: Body) -> TmOptions:
 
 
 def origins_of(result: Translation) -> list[dict[str, object]]:
-    """Another addition: where each sentence came from, in a call with a memory."""
+    """Another addition: where each sentence came from, with a memory or second opinions."""
     return [
-        {"origin": each.origin.name} | ({"match": _described(each.match)} if each.match else {})
+        {"origin": each.origin.name}
+        | ({"model": each.model} if each.model else {})
+        | ({"match": _described(each.match)} if each.match else {})
         for each in result.sentences
     ]
 

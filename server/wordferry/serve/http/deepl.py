@@ -1,10 +1,12 @@
 """DeepL's protocol, version 2: text and usage."""
 
+from dataclasses import replace
+
 from aiohttp import web
 
 from wordferry.base import errors
 from wordferry.base.errors import InvalidFieldError
-from wordferry.base.results import Translation
+from wordferry.base.results import Formality, Translation
 from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import Body
 from wordferry.serve.http.borrowed import all_of, memories, origins_of, warnings_of
@@ -45,13 +47,12 @@ async def _translate(call: HttpCall) -> web.Response:
     ignored, splitting, inline = (
         frozenset(body.names(f"{kind}_tags")) for kind in ("ignore", "splitting", "non_splitting")
     )
-    reading = TextOptions(
-        Format(body.text("tag_handling", ("xml", "html")) or "text"),
+    reading = replace(
+        guidance(body),
+        format=Format(body.text("tag_handling", ("xml", "html")) or "text"),
         split=split != "0",
-        stored=glossaries(body),
         tags=TagRules(ignored, splitting, inline, body.flag("outline_detection", True)),
         breaks=_BREAKS.get(split),
-        tm=memories(body),
     )
     items = [(text, "") for text in texts]
     request = TranslateRequest(items, wanted, Options(_BEAMS.get(model_type)), reading, kin=True)
@@ -64,7 +65,11 @@ async def _translate(call: HttpCall) -> web.Response:
             "billed_characters": len(text),
             **used,
             **({"warnings": warnings_of(result)} if result.warnings else {}),
-            **({"sentences": origins_of(result)} if reading.tm.given else {}),
+            **(
+                {"sentences": origins_of(result)}
+                if reading.tm.given or result.provenance.escalates
+                else {}
+            ),
         }
 
     results = all_of(await call.front.service.translate(request))
@@ -78,22 +83,20 @@ async def _usage(call: HttpCall) -> web.Response:
 
 def direction(body: Body) -> Direction:
     """Also refuses the options that ask for more than a preference, and that we lack."""
-    if (
-        formality := body.text(
-            "formality", ("default", "more", "less", "prefer_more", "prefer_less")
-        )
-    ) in ("more", "less"):
-        problem = (
-            f"is not supported for given 'target_lang'. Leave it out, or use prefer_{formality}."
-        )
-        raise InvalidFieldError("'formality'", problem)
     for name in filter(body.fields.get, _LACKING):
         raise InvalidFieldError(name, "is not supported by this server.")
     return Direction(body.text("source_lang") or AUTO, body.text("target_lang", required=True))
 
 
-def glossaries(body: Body) -> list[str]:
-    return body.names("glossary_id") + body.names("glossary_ids")
+def guidance(body: Body) -> TextOptions:
+    """What texts and documents share."""
+    formality = body.text("formality", [each.name.lower() for each in Formality]) or "default"
+    return TextOptions(
+        stored=body.names("glossary_id") + body.names("glossary_ids"),
+        tm=memories(body),
+        background=body.text("context"),
+        formality=Formality[formality.upper()],
+    )
 
 
 ENDPOINTS = [

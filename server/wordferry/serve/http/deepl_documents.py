@@ -16,28 +16,26 @@ from wordferry.base.errors import (
 )
 from wordferry.serve.http import deepl
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
-from wordferry.serve.http.borrowed import memories
 from wordferry.serve.http.downloads import Download, attachment
 from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 from wordferry.service.calls import CallRecord
-from wordferry.service.plan import FileRequest
+from wordferry.service.plan import FileRequest, direction_for
 from wordferry.text.documents.registry import format_of
 from wordferry.text.documents.source import Source
-from wordferry.translate.request import TextOptions
 
 
 async def _upload(call: HttpCall) -> web.Response:
     body, front, (name, content) = call.body, call.front, call.body.file("file")
     source, direction = Source(body.text("filename") or name, content), deepl.direction(body)
     format_of(source)  # like the languages, it is refused at once
-    router = front.service.calls.catalog.router
+    catalog, reading = front.service.calls.catalog, deepl.guidance(body)
+    direction, router = direction_for(catalog, direction, reading.formality), catalog.router
     router.sources(direction, True) or router.hops(direction, True)
     if body.text("output_format").lower().lstrip(".") not in (
         "",
         PurePath(source.name).suffix.lower()[1:],
     ):
         raise InvalidFieldError("output_format", "must be the file's own; nothing is converted.")
-    reading = TextOptions(stored=deepl.glossaries(body), tm=memories(body))
     request = FileRequest(source, direction, reading=reading)
     record = CallRecord.begin("deepl", "TranslateFile", call.record.headers, None, "http")
     record.caller.key = call.record.caller.key

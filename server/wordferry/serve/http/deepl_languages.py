@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
-from wordferry.base.languages import script
+from wordferry.base.languages import english_name, script
 from wordferry.base.threads import compute
-from wordferry.serve.http.borrowed import english_name
+from wordferry.models.routing import Direction
 from wordferry.serve.http.front import Endpoint, HttpCall, json_response
 
 _VARIANTS = {"en": ("en-GB", "en-US"), "pt": ("pt-BR", "pt-PT")}  # its clients insist on one
@@ -13,10 +13,11 @@ _FEATURES = {
     "tag_handling": (True, True),
     "glossary": (True, True),
     "auto_detection": (True, False),
+    "formality": (False, True),
 }
 _RESOURCES = {
-    "translate_text": ("tag_handling", "glossary", "auto_detection"),
-    "translate_document": ("glossary", "auto_detection"),
+    "translate_text": ("tag_handling", "glossary", "auto_detection", "formality"),
+    "translate_document": ("glossary", "auto_detection", "formality"),
     "glossary": (),
 }
 _LACKING = ("voice", "write", "style_rules", "translation_memory")  # no language has these
@@ -29,7 +30,11 @@ async def _languages(call: HttpCall) -> web.Response:
         return json_response([{"language": tag.upper(), "name": english_name(tag)} for tag in tags])
     return json_response(
         [
-            {"language": tag.upper(), "name": english_name(tag), "supports_formality": False}
+            {
+                "language": tag.upper(),
+                "name": english_name(tag),
+                "supports_formality": _has_formality(call, tag),
+            }
             for tag in sorted(_targets(pairs))
         ]
     )
@@ -59,7 +64,8 @@ async def _languages_of_resource(call: HttpCall) -> web.Response:
                 "features": {
                     name: {"status": "stable"}
                     for name in _RESOURCES[resource]
-                    if tag in sources or _FEATURES[name][1]
+                    if (tag in sources or _FEATURES[name][1])
+                    and (name != "formality" or _has_formality(call, tag))
                 },
             }
             for tag in sorted(sources | targets)
@@ -72,13 +78,21 @@ async def _resources(call: HttpCall) -> web.Response:
         source, target = _FEATURES[name]
         return {"name": name, "needs_source_support": source, "needs_target_support": target}
 
+    lacking = {"formality"} - {"formality" for m in call.front.service.models() if m.formality}
     return json_response(
-        [{"name": name, "features": [*map(feature, own)]} for name, own in _RESOURCES.items()]
+        [
+            {"name": name, "features": [feature(each) for each in own if each not in lacking]}
+            for name, own in _RESOURCES.items()
+        ]
     )
 
 
 def base(tag: str) -> str:
     return tag.partition("-")[0]
+
+
+def _has_formality(call: HttpCall, tag: str) -> bool:
+    return bool(call.front.service.calls.catalog.router.following_formality(Direction("", tag)))
 
 
 async def _reachable(call: HttpCall) -> dict[str, list[str]]:

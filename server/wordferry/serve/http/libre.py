@@ -7,12 +7,13 @@ from aiohttp import web
 
 from wordferry.base import errors
 from wordferry.base.errors import InvalidFieldError
+from wordferry.base.languages import english_name
 from wordferry.base.results import Translation
 from wordferry.base.threads import compute
 from wordferry.engine.backend import MAX_BEAM_SIZE
 from wordferry.models.routing import AUTO, Direction
 from wordferry.serve.http.bodies import MAX_UPLOAD_BYTES
-from wordferry.serve.http.borrowed import all_of, english_name, memories, origins_of, warnings_of
+from wordferry.serve.http.borrowed import all_of, memories, origins_of, warnings_of
 from wordferry.serve.http.downloads import attachment
 from wordferry.serve.http.front import Endpoint, HttpCall, Protocol, json_response
 from wordferry.service.plan import FileRequest, TranslateRequest
@@ -56,7 +57,7 @@ async def _translate(call: HttpCall) -> web.Response:
         answer["alternatives"] = await compute(lambda: [*map(_alternatives, results)], size)
     if any(result.warnings for result in results):
         answer["warnings"] = [*map(warnings_of, results)]
-    if reading.tm.given:
+    if reading.tm.given or any(result.provenance.escalates for result in results):
         answer["sentences"] = [*map(origins_of, results)]
     listed = isinstance(body.fields["q"], list)
     return json_response(answer if listed else {name: only for name, [only] in answer.items()})

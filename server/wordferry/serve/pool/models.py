@@ -35,6 +35,7 @@ class Models:
         self.workers = Workers(config, loader.device, partial(_Asked, self))
         self.workers.on_change = self._changed
         self._limits, self._loader, self._loop = config.limits, loader, asyncio.get_running_loop()
+        self.llms = loader.llms
         self._hosted: dict[Offered, Hosted] = {}
         self._on_demand: dict[int, OnDemand] = {}
         self._counter = itertools.count()
@@ -57,8 +58,9 @@ class Models:
         entry.on_close = partial(self._close, hosted)
         self._loop.call_soon_threadsafe(self._add, hosted, entry)
 
-    def hosted(self, entry: Offered) -> Hosted:
-        return self._hosted[entry]
+    def hosted(self, entry: Offered) -> Hosted | None:
+        """None for a language model."""
+        return self._hosted.get(entry)
 
     def number(self, catalog: Catalog) -> int:
         if (number := self._numbers.get(catalog)) is None:
@@ -77,7 +79,10 @@ class Models:
         """`order` has the fields of an Order."""
         if (number := order[0]) not in worker.catalogs:
             entries = self._catalogs[number].entries
-            worker.link.tell("offer", number, [(self._hosted[e].key, e.info()) for e in entries])
+            keys = [hosted and hosted.key for hosted in map(self.hosted, entries)]
+            worker.link.tell(
+                "offer", number, [*zip(keys, (e.info() for e in entries), strict=True)]
+            )
             worker.catalogs.add(number)
         answer: tuple[Any, Account] = await worker.link.ask(
             "call", order, method, request, take=take
@@ -164,6 +169,7 @@ class _Asked:
     def __init__(self, models: Models, worker: WorkerProcess) -> None:
         self._models, self._workers, self._worker = models, models.workers, worker
         self.report, self.store = partial(models.hear, worker), models.store
+        self.ask, self.choose = models.llms.ask, models.llms.choose
 
     async def borrow(self, key: int) -> tuple[Bundle[Any], object]:
         if not (model := self._workers.models.get(key)):

@@ -124,7 +124,8 @@ class Pool:
         except InputError:  # which the worker raises in its turn
             return nullcontext(), None
         entries, sentences = catalog.named(names), plan.estimate_sentences(items, size)
-        models = [*map(self._models.hosted, entries)]
+        if len(models := [*filter(None, map(self._models.hosted, entries))]) < len(entries):
+            return nullcontext(), None
         if models:
             check_room(items, models[0].load().waiting, self._queue_limit)
         demands = {model.gate: sentences for model in in_memory(entries)}

@@ -78,7 +78,7 @@ class Worker:
     async def start(self, config: Config, device: Device, workers: int, spare_threads: int) -> None:
         """`config` is that of this worker alone, but for its memory, which all of them share."""
         self._config, self._workers = config, workers
-        self._loader, self._stores = Loader(config, device), Stores(config)
+        self._loader, self._stores = Loader(config, device, self._link.ask), Stores(config)
         threads.PROCESS.limit(config.threads or 1, spare_threads)
 
     async def load(self, key: int, name: str) -> ModelInfo:
@@ -98,13 +98,16 @@ class Worker:
             self._services = {n: s for n, s in services if entry not in s.catalog.current.entries}
             self._loop.run_in_executor(None, entry.close)
 
-    def offer(self, number: int, entries: Sequence[tuple[int, ModelInfo]]) -> None:
-        """A catalog. Those of its models that are not loaded are on demand."""
+    def offer(self, number: int, entries: Sequence[tuple[int | None, ModelInfo]]) -> None:
+        """A catalog. Its models that are not loaded are on demand. A language model has no key."""
+        llms = self._loader.llms
         for key, info in entries:
-            if key not in self._entries:
+            if key is not None and key not in self._entries:
                 self._entries[key] = OnDemand(info, partial(self._store, key))
-        catalog = Catalog([self._entries[key] for key, _ in entries], self._cache())
-        self._services[number] = Service(catalog, (), self._stores)
+        own = [
+            llms.model(info.name) if key is None else self._entries[key] for key, info in entries
+        ]
+        self._services[number] = Service(Catalog(own, self._cache(), llms), (), self._stores)
 
     def lend_threads(self, lent: bool) -> None:
         threads.PROCESS.lend(lent)

@@ -28,6 +28,10 @@ _FORMATS = {
     pb.TEXT_FORMAT_HTML: Format.HTML,
     pb.TEXT_FORMAT_XML: Format.XML,
 }
+_FORMALITIES = {
+    pb.Formality.Value(f"FORMALITY_{each.name}".replace("DEFAULT", "UNSPECIFIED")): each
+    for each in results.Formality
+}
 _CODES = {
     common_pb2.WarningCode.Value(f"WARNING_CODE_{code.name}"): code for code in results.WarningCode
 }
@@ -46,6 +50,12 @@ def text_format(given: pb.TextFormat.ValueType) -> Format:
     return _FORMATS[given]
 
 
+def _formality(given: pb.Formality.ValueType) -> results.Formality:
+    if given not in _FORMALITIES:
+        raise InvalidFieldError("formality", f"is {given}, which this server does not know.")
+    return _FORMALITIES[given]
+
+
 def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
     reading = TextOptions(
         text_format(given.format),
@@ -54,6 +64,8 @@ def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
         given.raw,
         [*given.glossary_ids],
         tm=_memories(given),
+        background=given.background,
+        formality=_formality(given.formality),
     )
     return TranslateRequest(
         [(item.text, item.target_prefix) for item in items],
@@ -61,7 +73,7 @@ def request(given: Request, items: Sequence[_Item]) -> TranslateRequest:
         _options(given.options),
         reading,
         alignment.options(given.alignment, "alignment") if given.HasField("alignment") else None,
-        contexts=() if reading.tm is NO_TM else [item.context for item in items],
+        contexts=[item.context for item in items],
     )
 
 
@@ -73,7 +85,13 @@ def file_request(given: _FileRequest) -> FileRequest:
     source = Source(
         *named, *earlier, Revision(*asked), site=given.site, list_texts=listed, texts=texts
     )
-    reading = TextOptions(glossary=_terms(given), stored=[*given.glossary_ids], tm=_memories(given))
+    reading = TextOptions(
+        glossary=_terms(given),
+        stored=[*given.glossary_ids],
+        tm=_memories(given),
+        background=given.background,
+        formality=_formality(given.formality),
+    )
     return FileRequest(source, direction(given), _options(given.options), reading)
 
 
@@ -121,6 +139,7 @@ def translated_file(result: results.TranslatedFile) -> pb.TranslatedFile:
             tms.fill_match(row.match, text.match)
     for told in result.sentences:
         own = message.sentences.add(line=told.line, key=told.key, origin=tms.ORIGINS[told.origin])
+        own.model = told.model
         if told.match:
             tms.fill_match(own.match, told.match)
     _fill_provenance(message, result.provenance)
@@ -220,7 +239,9 @@ def _sentence(sentence: results.Sentence, message: pb.Sentence) -> None:
         sentence.target_span,
     )
     message.pivot_text, message.quality = sentence.pivot_text, sentence.quality
-    message.origin = tms.ORIGINS[sentence.origin]
+    message.origin, message.model = tms.ORIGINS[sentence.origin], sentence.model
+    if sentence.second_opinion:
+        message.second_opinion.CopyFrom(pb.SecondOpinion(**sentence.second_opinion._asdict()))
     if sentence.match:
         tms.fill_match(message.match, sentence.match)
     for each in sentence.hypotheses:

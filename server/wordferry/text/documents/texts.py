@@ -47,6 +47,7 @@ class Text:
     quality: float | None = None  # of its worst sentence
     recalled: bool = False  # whether a person wrote all of it
     match: Match | None = None  # the nearest that a memory has to any of its sentences
+    comment: Render = str  # on its entry, for a translator
 
     def __post_init__(self) -> None:
         self.result = self.document.text

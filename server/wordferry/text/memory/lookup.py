@@ -19,6 +19,7 @@ from wordferry.text.units import Document
 _LEAST, _MOST, _CHARACTERS = 12, 32, 5  # matches that a sentence leans on; one more for so many
 _SMALL, _LEAST_SHARE = 8000, 0.25  # pairs, past which a sentence gets only a share of those
 _USUAL_NEW, _STRANGE_NEW = 1, 4  # words that no match has; the second are those beyond the first
+_EXAMPLES = 3  # matches, for a language model
 _AMPLE = 1000  # pairs
 _LONGEST = 4000  # characters of a sentence that may have near matches
 _LONGEST_RUN = 64  # sentences that one pair may stand for
@@ -85,7 +86,7 @@ class Lookup:
         own = (
             Matches((*matches,), None, self._strangeness(text, matches))
             if self._adapts
-            else Matches((matches[0],))
+            else Matches((*matches[:_EXAMPLES],))
         )
         sentence = SourceSentence(
             sentence.flow, sentence.start, sentence.end, kept, sentence.in_message, own

@@ -19,10 +19,7 @@ Problem = tuple[WarningCode, str]
 def search_problems(
     model: Model, segment: SourceSegment, source: str, tokens: Sequence[int], decoded: Decoded
 ) -> list[Problem]:
-    problems = cut_short(decoded)
-    if segment.clause_of and segment.clause_of.start == segment.sentence.start:
-        message = f"This sentence is too long for {model.name}, so it went in clauses."
-        problems.append((WarningCode.SENTENCE_SPLIT, message))
+    problems = cut_short(decoded) + clause_problems(model.name, segment)
     if decoded.omitted:
         words = summarize([quoted(word) for word in decoded.omitted])
         problems.append((WarningCode.WORD_MISSING, f"The translation has nothing for {words}."))
@@ -33,6 +30,12 @@ def search_problems(
             for span in tokenizer.unread(source, tokenizer.encode(source))[:1]
         ]
     return problems
+
+
+def clause_problems(model: str, segment: SourceSegment) -> list[Problem]:
+    is_first = segment.clause_of and segment.clause_of.start == segment.sentence.start
+    message = f"This sentence is too long for {model}, so it went in clauses."
+    return [(WarningCode.SENTENCE_SPLIT, message)] if is_first else []
 
 
 def placeholder_problems(

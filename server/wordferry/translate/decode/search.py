@@ -9,7 +9,7 @@ from wordferry.base.boundaries import UNKNOWN
 from wordferry.base.errors import CacheTooSmallError
 from wordferry.base.results import Span, WarningCode
 from wordferry.engine.backend import Decoded, Job
-from wordferry.text.flow import Kept
+from wordferry.text.flow import Kept, Mark
 from wordferry.translate.decode.jobs import Prefix, search_job
 from wordferry.translate.decode.letters import restore_letters
 from wordferry.translate.decode.placeholders import find_placeholders, misplaced, repaired, required
@@ -56,6 +56,7 @@ class Candidate:
     places: list[tuple[Span, Placeholder]]
     problems: list[Problem]
     links: LinkSource
+    marks: list[tuple[int, Mark]] | None = None  # its tags, if the model has placed them itself
 
 
 class SegmentDecoder:

@@ -9,6 +9,7 @@ from wordferry.base.results import (
     Origin,
     Provenance,
     ResultWarning,
+    SecondOpinion,
     Sentence,
     Span,
     Translation,
@@ -27,6 +28,8 @@ class TranslatedSegment:
     quality: float = 0.0
     origin: Origin = Origin.MODEL
     match: Match | None = None
+    model: str = ""  # if it is not the call's own
+    second_opinion: SecondOpinion | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +56,10 @@ class PendingSegment:
 class Assembly:
     """Takes the sentences of a range of a document, in order."""
 
-    def __init__(self, document: str, start: int = 0, end: int | None = None) -> None:
+    def __init__(
+        self, document: str, start: int = 0, end: int | None = None, model: str = ""
+    ) -> None:
+        self._model = model
         self.warnings: list[ResultWarning] = []
         self._document = document
         self._done, self._end = start, len(document) if end is None else end
@@ -81,7 +87,9 @@ class Assembly:
         if hypotheses:
             tokens = translated.source_token_count
             rest = (translated.pivot_text, translated.quality, translated.origin, translated.match)
-            self._sentences.append(Sentence(span, place, tokens, hypotheses, *rest))
+            model = "" if translated.origin.is_recalled else translated.model or self._model
+            opinion = translated.second_opinion
+            self._sentences.append(Sentence(span, place, tokens, hypotheses, *rest, model, opinion))
         for warning in translated.warnings:
             self.warnings.append(replace(warning, target_span=place))
         return before + text

@@ -1,5 +1,6 @@
 """Gives a link its words back, where the translation has left none for it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import regex
@@ -13,6 +14,8 @@ from wordferry.translate.restore.tags import Placed
 from wordferry.translate.restore.writing import Writer
 from wordferry.translate.steps import Steps
 
+Words = Callable[[str], Steps[str]]  # translates a few
+
 _MOST_FILLED = 8  # in one sentence
 # These only style their words, so they may go with them. Any other pair may be a link or a button.
 _STYLE = regex.compile(
@@ -21,7 +24,7 @@ _STYLE = regex.compile(
 
 
 def filled(
-    request: Request, prepared: PreparedSource, reading: ModelInput, target: str, placed: Placed
+    translate: Words, prepared: PreparedSource, reading: ModelInput, target: str, placed: Placed
 ) -> Steps[list[tuple[int, Mark]]]:
     """The placed marks. Inside each link that came out empty goes a translation of its words."""
     marks, done = list(placed.marks), 0
@@ -36,7 +39,7 @@ def filled(
             source = source[:start] + source[start + len(shown) :]  # it has its place already
         if opening.at < done or not any(map(str.isalnum, source)):
             continue
-        done, words = closing.at, (yield from _translate(request, source.strip()))
+        done, words = closing.at, (yield from translate(source.strip()))
         for index, (at, mark) in enumerate(marks):
             if mark is opening:
                 space = " " * bool(target[at - 1 : at].strip())
@@ -52,7 +55,7 @@ def filled(
     return marks
 
 
-def _translate(request: Request, source: str) -> Steps[str]:
+def decoded_words(request: Request, source: str) -> Steps[str]:
     """The source itself, if the model makes more than a few words of it."""
     prefix = Prefix(request, "")
     job = make_job(request, request.route.model.source_tokenizer.encode(source), prefix)
@@ -60,5 +63,5 @@ def _translate(request: Request, source: str) -> Steps[str]:
     words = prefix.spell(decoded[0].tokens).removesuffix(".")
     sound = decoded[0].complete and UNKNOWN not in words and 0 < len(words) < 2 * len(source) + 12
     if sound and request.onward:
-        return (yield from _translate(request.onward, words))
+        return (yield from decoded_words(request.onward, words))
     return words if sound else source

@@ -4,26 +4,27 @@ from wordferry.base.results import Hypothesis, Origin, ResultWarning
 from wordferry.text.pairs import Matches, Recalled
 from wordferry.translate.decode.placeholders import Places
 from wordferry.translate.decode.search import Candidate
-from wordferry.translate.links import Positions, link_source
+from wordferry.translate.links import LinkSource
 from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.prepare.source import HIDDEN, PreparedSource
 from wordferry.translate.request import Request
 from wordferry.translate.restore.assembly import TranslatedSegment
+from wordferry.translate.restore.empty_links import Words
 from wordferry.translate.restore.finish import restored
 from wordferry.translate.steps import Steps
 
 
-def recalled(request: Request, segment: SourceSegment, found: Matches) -> Steps[TranslatedSegment]:
+def recalled(
+    request: Request, segment: SourceSegment, found: Matches, links: LinkSource, words: Words
+) -> Steps[TranslatedSegment]:
     """The model runs only if the match has no place for the sentence's tags."""
     own, match = found.recalled, found.near[0]
     assert own
     text, warnings = own.text, list[ResultWarning]()
     if own.words:
         prepared = PreparedSource(request, segment, anchored=True)
-        route = request.route
-        links = Positions("A pivot") if request.onward else link_source(route, ())
         candidate = Candidate(*_with_stand_ins(own, prepared), [], links)
-        text = yield from restored(request, prepared, prepared.read(), candidate, {})
+        text = yield from restored(request, prepared, prepared.read(), candidate, {}, words)
         warnings += [ResultWarning(*problem, own.span) for problem in candidate.problems]
     origin = Origin.MEMORY if match.similarity == 1 else Origin.REPAIRED
     return TranslatedSegment((Hypothesis.unchanged(text),), 0, (*warnings,), "", 1.0, origin, match)

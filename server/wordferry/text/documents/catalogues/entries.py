@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -193,6 +193,10 @@ class Catalogue(ABC):
         starts[0] = entry.label[1] if entry.label else entry.start
         gaps = zip(starts, ends, strict=True) if entry.nests else ()
         return "".join(found for gap in gaps for found in self.comment.findall(self.text, *gap))
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        """What the format itself has for an entry's translator, if not comments above it."""
+        return []
 
     def space_before(self, entry: Entry) -> str:
         return self.file.space_before(entry.start)

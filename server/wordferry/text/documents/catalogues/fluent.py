@@ -1,7 +1,7 @@
 """Fluent. A message is one entry, with its attributes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fluent.syntax import FluentParser, ast
@@ -43,6 +43,9 @@ class Fluent(Lines):
             if isinstance(node, ast.Message | ast.Term):
                 entries.append(self._entry(node))
         return entries
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        return [comment.content] if (comment := entry.node.comment) else []
 
     def spelled(self, text: str) -> str:
         return text

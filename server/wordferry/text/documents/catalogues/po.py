@@ -1,7 +1,7 @@
 """gettext's PO and POT. Each empty msgstr is filled and marked fuzzy, for a person to check."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from wordferry.text.documents import plurals
@@ -161,6 +161,10 @@ class Po(Catalogue):
     def bracketed(self, parent: Entry, children: Render, space: str) -> Iterator[Edit]:
         end = parent.opening or len(self.text.rstrip())
         yield end, end, children
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        own = (comment["comment"] for comment in entry.node.comments)
+        return [comment for comment in own if comment[1:2] not in (":", ",", "|", "~")]
 
     def key(self, parent_key: str, parent: Entry, entry: Entry) -> str:
         return str(entry.node["msgctxt"])

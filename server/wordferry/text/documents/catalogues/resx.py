@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from wordferry.text.documents.catalogues.elements import Elements
 from wordferry.text.documents.catalogues.entries import Draft, Entry, Kind, hide_repeats
@@ -48,6 +48,9 @@ class Resx(Elements):
         return LINE_END.sub(
             self.file.newline, edited(self.source.text, [value], entry.start, entry.end)
         )
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        return [node.text for node in entry.node.named("comment")]
 
     def key(self, parent_key: str, parent: Entry, entry: Entry) -> str:
         return entry.name

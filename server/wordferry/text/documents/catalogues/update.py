@@ -15,6 +15,7 @@ from wordferry.base.threads import checkpoint
 from wordferry.text.documents import plurals
 from wordferry.text.documents.catalogues import layout, lists
 from wordferry.text.documents.catalogues.calendar import Calendar
+from wordferry.text.documents.catalogues.comments import Comments
 from wordferry.text.documents.catalogues.entries import Catalogue, Draft, Entry, Kind
 from wordferry.text.documents.catalogues.language import check_language
 from wordferry.text.documents.catalogues.lists import Pairing
@@ -378,6 +379,7 @@ class _Update:
     def _translate(self) -> None:
         """Each text that is due, unless a translation of it is at hand."""
         file, retired = self._file, self._record.retired
+        comments = Comments(self._target.source)
         by_source = {source: key for key, (source, _) in retired.items()}
         language = file.language or file.source.language or "en"
         calendar = self._due and Calendar(self._target.source.root, language, file.target)
@@ -408,6 +410,8 @@ class _Update:
                 first = len(file.texts)
                 draft.render = self._target.translate(item, due.key)
                 listed.texts = due.texts = file.texts[first:]
+                for each in due.texts:
+                    each.comment = partial(comments.on, item)
                 continue
             draft.render, listed.ours = partial(str, text), note.ours
             file.recalled.append(item.text)

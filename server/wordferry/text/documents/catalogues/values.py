@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from wordferry.base.languages import normalize
@@ -10,6 +10,7 @@ from wordferry.text.documents import plurals
 from wordferry.text.documents.catalogues.entries import Catalogue, Entry, Kind
 
 _LOCALE = re.compile(r"[a-z]{2}(?:[_-](?:[A-Za-z]{2,4}|\d{3})){0,2}")
+_DESCRIBED = ("message", "defaultMessage", "translation", "one", "other")
 _BROWSER_NOTES = ("description", "placeholders")  # beside a "message", in an extension's catalogue
 
 
@@ -40,6 +41,13 @@ class Values(Catalogue):
                 new.append(replace(form, name=stem + name, label=None))
         made[other][:0] = new
         return made
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        """ARB has a `description` under @ and the key. Other formats have it beside the text."""
+        if about := siblings.get(f"@{entry.name}"):
+            siblings = {child.name: child for child in about.children}
+        own = siblings.get("description") if about or entry.name in _DESCRIBED else None
+        return [own.translation] if own else []
 
     def mark_notes(self, top: Entry) -> None:
         """ARB's @ notes, and those that a browser extension has for its translators, are copied."""

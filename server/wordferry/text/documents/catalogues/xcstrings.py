@@ -5,7 +5,7 @@ A string is one entry. Its text and its translation are each a localization as J
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -120,6 +120,9 @@ class StringCatalog(Catalogue):
 
     def has_commas(self, parent: Entry) -> bool:
         return True
+
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        return [own.translation] if (own := _child(entry.node, "comment")) else []
 
     def key(self, parent_key: str, parent: Entry, entry: Entry) -> str:
         return entry.name

@@ -142,6 +142,11 @@ class Xliff(Elements):
         inside = self.comment.findall(self.text, entry.start, entry.end) if not entry.nests else []
         return notes + "".join(inside) + super().remarks(entry)
 
+    def notes(self, entry: Entry, siblings: Mapping[str, Entry]) -> list[str]:
+        node = entry.node.node if isinstance(entry.node, _Segment) else entry.node
+        is_unit = node and node.name in ("trans-unit", "unit")
+        return [note.text for note in node.find("note")] if is_unit else []
+
     def key(self, parent_key: str, parent: Entry, entry: Entry) -> str:
         return entry.name
 

@@ -33,7 +33,9 @@ class Sought:
                 checkpoint()
                 self._read(kind, html.unescape(formula))
         parts = [part for part in self._parts if any(map(str.isalpha, part))]
-        file.check_limit(len(parts), _MOST_PATTERNS, "texts that wildcards, SEARCH or FIND look for")
+        file.check_limit(
+            len(parts), _MOST_PATTERNS, "texts that wildcards, SEARCH or FIND look for"
+        )
         self._pattern = re.compile("|".join(map(re.escape, parts)) or "(?!)")
 
     def __contains__(self, text: str) -> bool:
