@@ -1,5 +1,6 @@
 """What survives on generated text. The models have random weights, so they are no help at all."""
 
+import random
 import re
 from collections import Counter
 from html.parser import HTMLParser
@@ -10,8 +11,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyicumessageformat import Parser
 
+from support.llm_server import standing_in
 from wordferry import Translator
-from wordferry_client import slice_text
+from wordferry_client import WarningCode, slice_text
 
 MODELS = ["t5", "marian", "m2m"]
 WORDS = ["the", "red", "house", "dog", "sleeps", "Peter", "Mary", "runs.", "early,", "THE DOG"]
@@ -23,9 +25,27 @@ PROTECTED = [
 ROUTE = {"source_language": "en", "to": "de", "max_length": 20}
 TAG = re.compile(r"<[^<>]*>")
 
-requests = st.fixed_dictionaries({"model": st.sampled_from(MODELS), "beam": st.integers(1, 4)}).map(
-    lambda request: request | ROUTE
+LLM = {"model": "llm:wild", "source_language": "en", "to": "de", "verify": False}
+
+requests = st.builds(
+    lambda model, beam: ROUTE | {"model": model, "beam": beam} if model else LLM,
+    st.sampled_from([*MODELS, ""]),
+    st.integers(1, 4),
 )
+GERMAN = {"the": "der", "red": "rote", "house": "Haus", "dog": "Hund", "sleeps": "schläft"}
+
+
+def wild(text, language):
+    """As a language model that moves, drops, doubles and breaks tags and placeholders."""
+    dice = random.Random(text)
+    parts = [GERMAN.get(part, part) for part in re.findall(r"<[^<> ]*>|[^ <]+|<", text)]
+    for _ in range(dice.randrange(3)):
+        signs = [at for at, part in enumerate(parts) if re.search("[<{%#@]", part)]
+        if signs and len(parts) > 1:
+            taken = parts.pop(dice.choice(signs))
+            for part in dice.choice([[taken], [taken], [], [taken] * 2, [taken[1:]], ["&"]]):
+                parts.insert(dice.randrange(len(parts) + 1), part)
+    return " ".join(parts)
 
 
 def texts(parts):
@@ -58,7 +78,10 @@ markup = st.lists(st.recursive(leaves, element, max_leaves=8), max_size=6).map("
 @pytest.fixture(scope="module")
 def client(bundle_of):
     folders = [bundle_of(kind).folder for kind in MODELS]
-    with Translator(folders, device="cpu") as translator:
+    with (
+        standing_in(wild) as llm,
+        Translator([*folders, "llm:wild"], device="cpu", llm_url=llm.url) as translator,
+    ):
         yield translator
 
 
@@ -160,7 +183,11 @@ def test_icu_messages_keep_their_structure(client, text, request_):
 @given(plain, requests)
 def test_every_term_appears(client, text, request_):
     glossary = {"house": "Gebäude", "red house": "Rathaus", "Mary": "Маша"}
-    output = client.translate(text, glossary=glossary, **request_).text
+    result = client.translate(text, glossary=glossary, **request_)
+    withheld = [
+        w.source_span for w in result.warnings if w.code == WarningCode.WARNING_CODE_WITHHELD
+    ]
+    output, text = result.text, "".join(around(text, withheld))
     assert output.count("Маша") == text.count("Mary")
     assert output.count("Gebäude") + output.count("Rathaus") == text.count("house")
 

@@ -36,7 +36,7 @@ class FileOptions(TypedDict, total=False):
     beam: int | None
     shortlist: bool | None
     verify: bool | None
-    escalate: bool | None
+    second_opinion: bool | None
     background: str | None
     formality: _messages.Formality | None
     glossary: Mapping[str, str] | Sequence[tuple[str, str]] | None

@@ -29,7 +29,7 @@ class TranslateOptions(TypedDict, total=False):
     max_length: int | None
     shortlist: bool | None  # False weighs the whole vocabulary at every step
     verify: bool | None  # False passes on inventions unrepaired, and streams word by word
-    escalate: bool | None  # False sends no sentence on for a second opinion
+    second_opinion: bool | None  # False sends no sentence on for a second opinion
     background: str | None  # what the text is about, for a language model
     formality: Formality | None  # how it addresses the reader; other models refuse more and less
     align: bool | AlignOptions | None  # whether, or how, to fill Translation.alignment
@@ -170,5 +170,5 @@ def _decoding(options: TranslateOptions) -> pb.DecodingOptions:
         max_length=options.get("max_length"),
         shortlist=options.get("shortlist"),
         verify=options.get("verify"),
-        escalate=options.get("escalate"),
+        second_opinion=options.get("second_opinion"),
     )

@@ -65,7 +65,7 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> Callable[..., object]
     about = "pass on what the model writes, with no search for inventions and no repair"
     add("--no-verify", dest="verify", action="store_const", const=False, help=about)
     about = "send no sentence on for a second opinion"
-    add("--no-escalate", dest="second_opinions", action="store_const", const=False, help=about)
+    add("--no-second-opinion", dest="second_opinion", action="store_const", const=False, help=about)
     add("--background", metavar="TEXT", help="what the text is about, for a language model")
     add(
         "--formality", choices=get_args(Formality), help="how a language model addresses the reader"
@@ -81,7 +81,6 @@ def translate_options(args: argparse.Namespace, model: str | None) -> TranslateO
     given = {name: getattr(args, name, None) for name in TranslateOptions.__annotations__}
     given |= {
         "model": model if args.server else None,
-        "escalate": getattr(args, "second_opinions", None),
         "split": not getattr(args, "no_split", False),
     }
     read = {"glossary": None, "format": None, "tm": None}  # by the command, from their files

@@ -83,7 +83,8 @@ class MemoryReport:
         if self._only_exact and self._wanted:
             logger.info(
                 "Only exact matches were used. Leaning on near ones needs a Transformer on the CPU "
-                "that translates with no pivot."
+                "that translates with no pivot, or a language model with a place for them in "
+                "its prompt."
             )
 
 

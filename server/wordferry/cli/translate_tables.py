@@ -60,7 +60,9 @@ def translate_tables(
         cells = {
             to: Cells(client, to, own, "language" in (args.add or ())) for to, own in each.items()
         }
-        local = (None, None) if args.server else (args.glossaries, [models, args.precision])
+        second = args.escalate and [args.escalate, args.escalate_share, args.escalate_below]
+        engine = [models, args.precision, *(second or ())]
+        local = (None, None) if args.server else (args.glossaries, engine)
         settings = Settings(client, cells, each, *local)
         chunks = Chunks(_IN_FLIGHT * (args.server.count(",") + 1))
         with closing(Progress(copying.characters, quiet=False)) as progress:

@@ -22,7 +22,7 @@ from wordferry_client._methods import Methods
 logger = logging.getLogger(__name__)
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt")
-_PROBE, _UNLIKELY = "Yes", "kw"  # a text that shows a route, and a language that no table has
+_UNLIKELY = "kw"  # a language that no table has
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ def _suits_any(head: list[str], path: Path, source: str) -> bool:
 def wording_for(client: Methods, project: Project, language: str) -> Wording:
     """The glossary and the memories need not have every language."""
     route = FileOptions(source_language=project.source)
-    routed = client.translate(_PROBE, to=language, source_language=project.source)
+    routed = client.translate("", to=language, source_language=project.source)
     origins = {model.name: model.origin for model in client.list_models()}
     used = [origins.get(own.name) for own in (routed.pivot.model, routed.model) if own.name]
     terms = {}
@@ -87,7 +87,7 @@ def _read(path: Path) -> TmFile:
 
 def _has_pairs(client: Methods, memory: TmFile, project: Project, language: str) -> bool:
     try:
-        client.translate(_PROBE, to=language, source_language=project.source, tm=memory)
+        client.translate("", to=language, source_language=project.source, tm=memory)
     except ServerError as error:
         if error.reason != NoPairsError.reason:
             raise

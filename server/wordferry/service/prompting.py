@@ -22,7 +22,7 @@ def asker(catalog: Catalog, request: Request) -> Asker | None:
 def escalation(catalog: Catalog, first: Request, asked: TranslateRequest) -> Escalation | None:
     """None if the caller wants the first model's own words, or the second lacks the languages."""
     declined = (
-        asked.options.escalate is False or first.options.raw or not first.last.settings.verify
+        asked.options.second_opinion is False or first.options.raw or not first.last.settings.verify
     )
     if not (catalog.llms and catalog.second) or declined or first.route.model.prompt:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from wordferry.align.aligner import AlignOptions, Side
 from wordferry.align.documents import align_translations
@@ -12,6 +12,7 @@ from wordferry.base.caller import current_caller
 from wordferry.base.errors import (
     InputError,
     InvalidFieldError,
+    LlmUnavailableError,
     MemoryTooSmallError,
     ModelUnavailableError,
     UnknownLanguagePairError,
@@ -370,6 +371,8 @@ class Service:
                         if write:
                             await write(piece)
                 results = await compute(call.results, size)
+                if results and all(isinstance(each, LlmUnavailableError) for each in results):
+                    raise cast(LlmUnavailableError, results[0])
                 current_caller().characters += size - len(texts)
                 if planned.alignment is None:
                     return results
@@ -396,7 +399,7 @@ async def _by_group(
     for hops, indices in sorting.groups.items():
         try:
             results.update(zip(indices, await run(hops, indices), strict=True))
-        except (ModelUnavailableError, MemoryTooSmallError) as error:
+        except (ModelUnavailableError, MemoryTooSmallError, LlmUnavailableError) as error:
             if len(sorting.groups) == 1 and not (sorting.detected and current_caller().divided):
                 raise
             results.update(dict.fromkeys(indices, error.with_traceback(None)))

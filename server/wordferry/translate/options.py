@@ -20,7 +20,7 @@ class Options:
     max_length: int | None = None
     shortlist: bool | None = None
     verify: bool | None = None
-    escalate: bool | None = None
+    second_opinion: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -160,7 +160,7 @@ class DecodingOptions(_message.Message):
     MAX_LENGTH_FIELD_NUMBER: _builtins.int
     SHORTLIST_FIELD_NUMBER: _builtins.int
     VERIFY_FIELD_NUMBER: _builtins.int
-    ESCALATE_FIELD_NUMBER: _builtins.int
+    SECOND_OPINION_FIELD_NUMBER: _builtins.int
     beam_size: _builtins.int
     """Hypotheses kept at each step, from 1 (greedy search) to 16. The default is
     Model.default_beam_size, or n_best if that is larger.
@@ -189,7 +189,7 @@ class DecodingOptions(_message.Message):
     passes on what the model wrote, and so do min_length, max_length and a
     target prefix.
     """
-    escalate: _builtins.bool
+    second_opinion: _builtins.bool
     """False sends no sentence on for a second opinion. Nor does a call that is raw
     or has no `verify`.
     """
@@ -203,16 +203,14 @@ class DecodingOptions(_message.Message):
         max_length: _builtins.int | None = ...,
         shortlist: _builtins.bool | None = ...,
         verify: _builtins.bool | None = ...,
-        escalate: _builtins.bool | None = ...,
+        second_opinion: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_escalate", b"_escalate", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "escalate", b"escalate", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_second_opinion", b"_second_opinion", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "second_opinion", b"second_opinion", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_escalate", b"_escalate", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "escalate", b"escalate", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size", "_length_penalty", b"_length_penalty", "_max_length", b"_max_length", "_min_length", b"_min_length", "_n_best", b"_n_best", "_second_opinion", b"_second_opinion", "_shortlist", b"_shortlist", "_verify", b"_verify", "beam_size", b"beam_size", "length_penalty", b"length_penalty", "max_length", b"max_length", "min_length", b"min_length", "n_best", b"n_best", "second_opinion", b"second_opinion", "shortlist", b"shortlist", "verify", b"verify"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beam_size: _TypeAlias = _typing.Literal["beam_size"]  # noqa: Y015
     _WhichOneofArgType__beam_size: _TypeAlias = _typing.Literal["_beam_size", b"_beam_size"]  # noqa: Y015
-    _WhichOneofReturnType__escalate: _TypeAlias = _typing.Literal["escalate"]  # noqa: Y015
-    _WhichOneofArgType__escalate: _TypeAlias = _typing.Literal["_escalate", b"_escalate"]  # noqa: Y015
     _WhichOneofReturnType__length_penalty: _TypeAlias = _typing.Literal["length_penalty"]  # noqa: Y015
     _WhichOneofArgType__length_penalty: _TypeAlias = _typing.Literal["_length_penalty", b"_length_penalty"]  # noqa: Y015
     _WhichOneofReturnType__max_length: _TypeAlias = _typing.Literal["max_length"]  # noqa: Y015
@@ -221,14 +219,14 @@ class DecodingOptions(_message.Message):
     _WhichOneofArgType__min_length: _TypeAlias = _typing.Literal["_min_length", b"_min_length"]  # noqa: Y015
     _WhichOneofReturnType__n_best: _TypeAlias = _typing.Literal["n_best"]  # noqa: Y015
     _WhichOneofArgType__n_best: _TypeAlias = _typing.Literal["_n_best", b"_n_best"]  # noqa: Y015
+    _WhichOneofReturnType__second_opinion: _TypeAlias = _typing.Literal["second_opinion"]  # noqa: Y015
+    _WhichOneofArgType__second_opinion: _TypeAlias = _typing.Literal["_second_opinion", b"_second_opinion"]  # noqa: Y015
     _WhichOneofReturnType__shortlist: _TypeAlias = _typing.Literal["shortlist"]  # noqa: Y015
     _WhichOneofArgType__shortlist: _TypeAlias = _typing.Literal["_shortlist", b"_shortlist"]  # noqa: Y015
     _WhichOneofReturnType__verify: _TypeAlias = _typing.Literal["verify"]  # noqa: Y015
     _WhichOneofArgType__verify: _TypeAlias = _typing.Literal["_verify", b"_verify"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beam_size) -> _WhichOneofReturnType__beam_size | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__escalate) -> _WhichOneofReturnType__escalate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__length_penalty) -> _WhichOneofReturnType__length_penalty | None: ...
     @_typing.overload
@@ -237,6 +235,8 @@ class DecodingOptions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_length) -> _WhichOneofReturnType__min_length | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__n_best) -> _WhichOneofReturnType__n_best | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__second_opinion) -> _WhichOneofReturnType__second_opinion | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shortlist) -> _WhichOneofReturnType__shortlist | None: ...
     @_typing.overload

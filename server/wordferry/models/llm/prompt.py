@@ -1,6 +1,7 @@
 """Reads a prompt file, and words a question with it. docs/llm.md has the file's format."""
 
 import hashlib
+import json
 import re
 import tomllib
 from collections.abc import Sequence
@@ -142,6 +143,7 @@ def is_control(text: str) -> bool:
 
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(tomllib.loads("\n".join(read_lines(str(path.absolute())))), _File)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        fields = tomllib.loads("\n".join(read_lines(str(path.absolute()))))
+        return msgspec.json.decode(json.dumps(fields), type=_File)  # its options are sent as JSON
+    except (tomllib.TOMLDecodeError, msgspec.DecodeError, TypeError) as error:
         raise InputError(f"The prompt {path} cannot be read: {error}.") from None

@@ -12,15 +12,16 @@ from wordferry.text.arguments import mismatch
 from wordferry.text.detection import foreign_language, letters_of
 from wordferry.text.negation import WORD
 from wordferry.text.protected import find_protected
-from wordferry.text.punctuation import QUOTES, ending
+from wordferry.text.punctuation import QUOTES, ending, has_open_quote
 from wordferry.text.sentences import sentence_ends
 
 _THINKING = re.compile(r"\A\s*+<think>.*?</think>", re.DOTALL)
 _FENCE = re.compile(r"```[a-z]*+\n(.*)\n```", re.DOTALL)
 _QUOTED = re.compile(rf"[{QUOTES}] ?(.*?) ?[{QUOTES}]([.!?。]?)")
-_SIGNS = regex.compile(r"[{}<>\[\]`*|\\_\p{Cc}\ufffc-\uffff\u2028\u2029]")
+_QUOTE = re.compile(rf"[{QUOTES}]|(?<!\w)['‘‚’]|['‘’](?!\w)")  # and no apostrophe in a word
+_SIGNS = regex.compile(r"[{}<>\[\]`*|\\_\p{Cc}\ufffc-\uffff\u2028\u2029→=]")
 _ABBREVIATION = re.compile(r"(?:\w{1,3}\.)+\w{1,3}")  # as "p.ex" is, and no address
-_LEAD = re.compile(r"([^:：]{1,80})[:：](?!\d)")
+_LEAD = re.compile(r"([^:：]{1,80})[:：](?![\d/])")
 _JOINT = re.compile(rf"[:：;；—–'‘’(（{QUOTES}]| - ")  # which may become a colon
 _TRANSLATION = re.compile(  # the word, in the languages in which a model may announce one
     "(?i)translat|tradu[cçkitz]|übersetz|vertal|översätt|oversæt|oversett|tłumacz|překlad|preklad"
@@ -37,9 +38,13 @@ def cleaned(reply: str, source: str) -> str:
     text = _THINKING.sub("", reply).strip()
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1].strip()
-    if (inner := _QUOTED.fullmatch(text)) and not re.match(f"['‘{QUOTES}]", source):
-        has_own = re.search(f"[{QUOTES}]", inner[1]) and not re.search(f"^.[^{QUOTES}]+ .", text)
-        text = text if has_own else inner[1] + inner[2]
+    gained = len(_QUOTE.findall(text)) - len(_QUOTE.findall(source))
+    if gained > 1 and (inner := _QUOTED.fullmatch(text)):
+        text = inner[1] + inner[2]
+    elif (
+        gained == 1 and text[-1] in QUOTES and has_open_quote(source)
+    ):  # it ends in a later sentence
+        text = text if source[-1] in QUOTES else text[:-1].rstrip()
     return re.sub("[ \t]+", " ", text)
 
 

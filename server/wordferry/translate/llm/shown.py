@@ -110,6 +110,7 @@ class Shown:
 
     def _untagged(self, reply: str) -> tuple[str, Marks | None]:
         reply = _INNER_SPACE.sub(lambda m: f" {m[1]}" if m[1] else f"{m[3]} ", reply)
+        reply = re.sub("  +", " ", reply)
         text, done, found = "", 0, list[tuple[int, str]]()
         for tag in _TAG.finditer(reply):
             text = _joined(text, reply[done : tag.start()])

@@ -8,7 +8,7 @@ import { change, state } from "./state.js";
 import { notesOf } from "./translation.js";
 
 const [source, cards] = ["compare-source", "models"].map(byId);
-const FAMILIES = { phrase: "Phrase-based", rnn: "RNN", "attention-rnn": "RNN with attention", transformer: "Transformer" };
+const FAMILIES = { phrase: "Phrase-based", rnn: "RNN", "attention-rnn": "RNN with attention", transformer: "Transformer", llm: "Language model" };
 const order = (model) => Object.keys(FAMILIES).indexOf(model.family); // as the field came to them
 
 export const rivals = () => serving(usualSource()).sort((a, b) => order(a) - order(b));

@@ -10,6 +10,7 @@ import { current, notesOf, shown, withEdit } from "./translation.js";
 
 const [panel, field, rivals] = ["sentence", "wording", "rivals"].map(byId);
 const RIVALS = 5;
+const WHOLE_ONLY = ["llm", "phrase"]; // families that cannot go on from what the user has typed
 const GOES_ON = /^[\p{L}\p{M}\p{N}]/u;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\s]$/u;
 
@@ -36,7 +37,7 @@ function close() {
 
 /** A memory is left out, since its one answer is on the page already. */
 function ask(slot, { source }, { sourceLanguage, targetLanguage }, targetPrefix, pause) {
-  const request = { text: source, sourceLanguage, targetLanguage, targetPrefix, noSplit: true, options: { nBest: RIVALS }, ...termsFor(sourceLanguage, targetLanguage) };
+  const request = { text: source, sourceLanguage, targetLanguage, targetPrefix, noSplit: true, options: { nBest: RIVALS, secondOpinion: false }, ...termsFor(sourceLanguage, targetLanguage) };
   const asking = async (signal) => {
     const { sentences, warnings } = (await api.call("v1/translate", request, signal)).translation;
     return { texts: sentences.length === 1 ? sentences[0].hypotheses.map(({ text }) => text) : [], notes: notesOf(warnings) };
@@ -55,11 +56,12 @@ export function draw(whole) {
     field.setSelectionRange(caret, caret);
   }
   field.lang = translation.targetLanguage;
-  byId("follows").checked = state.follows;
   fill(byId("sentence-source"), [sentence.source]);
   fill(byId("match"), [sentence.match], () => [matchNote(sentence.match)]);
   drawRivals(sentence, ask("rivals", sentence, translation, "", 0));
-  const rest = state.open.prefix && ask("rest", sentence, translation, state.open.prefix, 350);
+  const continues = !WHOLE_ONLY.includes(state.models.find(({ name }) => name === translation.model.name)?.family);
+  Object.assign(byId("follows"), { checked: continues && state.follows, disabled: !continues });
+  const rest = continues && state.open.prefix && ask("rest", sentence, translation, state.open.prefix, 350);
   if (rest?.value) follow(sentence, rest.value);
   const saving = state.actions.get(`remember ${sentence.id} ${sentence.text}`);
   byId("remember").hidden = !isStored() || !(sentence.edited || saving);

@@ -45,7 +45,9 @@ function described(answer, whole) {
   const way = `${nameOf(sourceLanguage)} to ${nameOf(targetLanguage)}${pivot ? `, through ${nameOf(pivot.language)}` : ""}`;
   const notes = whole.notes.length + whole.parts.filter((part) => part.notes?.length).length;
   const recalled = whole.parts.filter((part) => part.recalled).length;
-  return [[way, notes && `${notes} to check`, recalled && `${counted(recalled, "sentence")} from your memory`].filter(Boolean).join(" · ")];
+  const others = answer.value.sentences.filter((each) => each.model && each.model !== model.name);
+  const second = others.length && `${counted(others.length, "sentence")} by ${others[0].model}`;
+  return [[way, notes && `${notes} to check`, recalled && `${counted(recalled, "sentence")} from your memory`, second].filter(Boolean).join(" · ")];
 }
 
 /** The target language, if the text is in it. */
