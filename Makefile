@@ -12,6 +12,9 @@ DATA ?= data
 DEVICE ?= cpu
 # For `make bench`. Bergamot has no wheel for a later Python.
 BERGAMOT_PYTHON ?= python3.10
+# For `make bench-llm`: a language model, and its server.
+LLM ?= llm:smollm3
+LLM_URL ?= http://127.0.0.1:11434/v1
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCH := PYTHONPATH=tests $(BIN)/python -m benchmarks
@@ -28,7 +31,7 @@ export ORT_DISABLE_TELEMETRY := 1
 # Container images often set this, and each process that a test starts would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup serve demo test lint check-proto proto test-interop test-gpu mesh-test bench bench-cuda bench-soak $(BENCHMARKS) \
+.PHONY: setup serve demo test lint check-proto proto test-interop test-gpu mesh-test bench bench-cuda bench-llm bench-soak $(BENCHMARKS) \
 	$(COMPARISONS) $(BESIDE_BERGAMOT)
 .NOTPARALLEL:
 
@@ -131,6 +134,9 @@ bench-datasets: $(VENV)/.extra-clusters
 
 bench-cuda: $(VENV)/.extra-bench $(VENV)/cuda-provider/.installed
 	$(BENCH).cuda $(DATA) --provider $(VENV)/cuda-provider
+
+bench-llm: $(VENV)/.extra-bench
+	$(BENCH).llm $(DATA) --llm $(LLM) --llm-url $(LLM_URL)
 
 bench-soak: $(VENV)/.extra-dev $(VENV)/.extra-bench
 	$(BENCH).soak

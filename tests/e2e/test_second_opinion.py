@@ -120,9 +120,7 @@ def test_a_server_that_is_down_or_hung_fails_no_call(llm, t5_small):
 
 
 def test_tags_terms_and_the_memory_go_with_it(client, llm):
-    llm.knows(
-        "Great <g1>location</g1>, close to the metro.", "Tolle Lage, nahe der Stadtbahn.", METRO
-    )
+    llm.knows(METRO, "Tolle Lage, nahe der Stadtbahn.")
     result = client.translate(
         "Great <b>location</b>, close to the metro.",
         **ROUTE,

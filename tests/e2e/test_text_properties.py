@@ -20,7 +20,7 @@ WORDS = ["the", "red", "house", "dog", "sleeps", "Peter", "Mary", "runs.", "earl
 SPACES = [" ", " ", " ", "  ", "\t", "\n", "\r\n", "\n\n", " \r\n\t", "\u00a0", "\u2028"]
 PROTECTED = [
     "https://a.example/b_c?d=1&e=2", "me@a.example", "{name}", "{{count}}", "%s", "%d", "%1$s",
-    "🎉", "👍🏽", "出口", "Łódź", "</s>", "<pad>", "|", "[7]",
+    "🎉", "👍🏽", "出口", "Łódź", "</s>", "<pad>", "|", "x[7]",
 ]  # fmt: skip
 ROUTE = {"source_language": "en", "to": "de", "max_length": 20}
 TAG = re.compile(r"<[^<>]*>")

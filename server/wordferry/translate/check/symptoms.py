@@ -107,6 +107,11 @@ class Checker:
         length, written, slack = self._lengths(source, target)
         return math.log(length / max(written, 1)) > _SHORTFALL * slack
 
+    def length_ratio(self, source: str, target: str) -> float:
+        """1 for a translation of the usual length."""
+        length, written, _ = self._lengths(source, target)
+        return written / length
+
     def _lengths(self, source: str, target: str) -> tuple[float, float, float]:
         """Both as in English, and how far the logarithm of their ratio may stray."""
         length = _length(source) / self._usual[0]

@@ -4,24 +4,24 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar, cast
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar, cast
 
 from wordferry.align.aligner import Plan
+from wordferry.align.choice import Chosen
 from wordferry.base.caller import current_caller
 from wordferry.base.errors import DeadlineError, LlmUnavailableError, WordferryError
 from wordferry.models.links.posteriors import Pair, Posteriors, mean
 from wordferry.models.llm.backend import Done, Errand, LlmBackend
 from wordferry.models.llm.messages import Question, Reply
+from wordferry.models.llm.prompt import Brief
 from wordferry.models.model import Model
 from wordferry.translate.steps import Steps
 
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
+class Surroundings(NamedTuple):
     """What is known of a sentence besides its words."""
 
     before: str = ""
@@ -40,6 +40,10 @@ class Asker:
         self.until = math.inf  # when it gives up, if that is before the call's deadline
         self._failure: LlmUnavailableError | None = None
 
+    @cached_property
+    def aligners(self) -> Sequence[Chosen]:
+        return plan.chosen if (plan := self._aligners()) else ()
+
     @property
     def window(self) -> int:
         """Sentences under way. A few keep the server busy, and more would delay other calls."""
@@ -49,8 +53,8 @@ class Asker:
     def has_given_up(self) -> bool:
         return bool(self._failure) or time.monotonic() >= self.until
 
-    def reply(self, question: Question) -> Steps[Reply]:
-        return _awaited(partial(self._ask, question))
+    def reply(self, brief: Brief) -> Steps[Reply]:
+        return _awaited(partial(self._ask, self.prompt.question(brief)))
 
     def posteriors(self, pair: Pair) -> Steps[Posteriors | None]:
         """None if no aligner can do it."""
@@ -74,8 +78,7 @@ class Asker:
 
     async def _align(self, pair: Pair) -> Posteriors | None:
         found: list[Posteriors] = []
-        plan = self._aligners()
-        for chosen in plan.chosen if plan else ():
+        for chosen in self.aligners:
             try:
                 found += [
                     each for each in await chosen.align([pair]) if isinstance(each, Posteriors)

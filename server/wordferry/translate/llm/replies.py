@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 import regex
 
 from wordferry.base.errors import quoted
 from wordferry.base.languages import english_name
 from wordferry.models.llm.messages import Reply
-from wordferry.text.arguments import mismatch
 from wordferry.text.detection import foreign_language, letters_of
 from wordferry.text.negation import WORD
 from wordferry.text.protected import find_protected
 from wordferry.text.punctuation import QUOTES, ending, has_open_quote
 from wordferry.text.sentences import sentence_ends
+from wordferry.translate.check.symptoms import Checker
 
 _THINKING = re.compile(r"\A\s*+<think>.*?</think>", re.DOTALL)
 _FENCE = re.compile(r"```[a-z]*+\n(.*)\n```", re.DOTALL)
@@ -21,15 +22,19 @@ _QUOTED = re.compile(rf"[{QUOTES}] ?(.*?) ?[{QUOTES}]([.!?。]?)")
 _QUOTE = re.compile(rf"[{QUOTES}]|(?<!\w)['‘‚’]|['‘’](?!\w)")  # and no apostrophe in a word
 _SIGNS = regex.compile(r"[{}<>\[\]`*|\\_\p{Cc}\ufffc-\uffff\u2028\u2029→=]")
 _ABBREVIATION = re.compile(r"(?:\w{1,3}\.)+\w{1,3}")  # as "p.ex" is, and no address
-_LEAD = re.compile(r"([^:：]{1,80})[:：](?![\d/])")
+_ASKING = re.compile("[?？؟]")
+_UNMARKED_QUESTIONS = ("ja", "th", "lo", "hy", "my", "km", "bo")
+_COLON = re.compile(r"[:：](?![\d/])")
+_LEAD = re.compile(rf"([^:：]{{1,80}}){_COLON.pattern}")
 _JOINT = re.compile(rf"[:：;；—–'‘’(（{QUOTES}]| - ")  # which may become a colon
 _TRANSLATION = re.compile(  # the word, in the languages in which a model may announce one
     "(?i)translat|tradu[cçkitz]|übersetz|vertal|översätt|oversæt|oversett|tłumacz|překlad|preklad"
     "|fordítás|käännös|çeviri|terjemah|bản dịch|перев[ое]д|переклад|превод|μετάφρασ|ترجم|תרגום"
     "|अनुवाद|แปล|翻[译譯訳]|[译譯]文|번역"
 )
-_ADDED_LENGTH = 1.3  # from which a sentence more is no matter of style
-_LABEL_WORDS, _LABEL_LETTERS, _MORE_WORDS = 3, 14, 4
+_WHOLE = 0.9  # of the source's length
+_ADDED_LENGTH = 1.6  # from which a sentence more is no matter of style
+_LABEL_WORDS, _LONGEST_LABEL, _MORE_WORDS = 3, 30, 4
 _LEAST_LETTERS = 4
 
 
@@ -41,10 +46,8 @@ def cleaned(reply: str, source: str) -> str:
     gained = len(_QUOTE.findall(text)) - len(_QUOTE.findall(source))
     if gained > 1 and (inner := _QUOTED.fullmatch(text)):
         text = inner[1] + inner[2]
-    elif (
-        gained == 1 and text[-1] in QUOTES and has_open_quote(source)
-    ):  # it ends in a later sentence
-        text = text if source[-1] in QUOTES else text[:-1].rstrip()
+    elif gained == 1 and text[-1] in QUOTES and source[-1] not in QUOTES and has_open_quote(source):
+        text = text[:-1].rstrip()  # the quotation ends in a later sentence
     return re.sub("[ \t]+", " ", text)
 
 
@@ -58,6 +61,7 @@ def unfinished(reply: Reply, text: str) -> str:
 class Screen:
     def __init__(self, source_language: str, target_language: str) -> None:
         self._source, self._target = source_language, target_language
+        self._ratio = Checker(source_language, target_language).length_ratio
 
     def fault(self, source: str, target: str, in_message: bool) -> str:
         """What the model did in place of translating. Neither text has a placeholder or a tag."""
@@ -69,26 +73,30 @@ class Screen:
             return f"added {quoted(added)}"
         if language := self._other_language(source, target):
             return f"wrote in {language}"
-        asks = ending(source, self._source).kind == "?"
-        if asks and ending(target, self._target).kind in (".", "!") and self._marks_questions:
+        if self._answers(source, target):
             return "answered the question"
         return "wrote more than a translation" if self._goes_on(source, target) else ""
 
-    @property
-    def _marks_questions(self) -> bool:
-        return self._target.partition("-")[0] not in ("ja", "th", "lo", "hy", "my", "km", "bo")
+    def _answers(self, source: str, target: str) -> bool:
+        """A quoted question may be reported in other words."""
+        asks = ending(source, self._source).kind == "?" and not _QUOTE.search(source)
+        states = ending(target, self._target).kind in (".", "!") and not _ASKING.search(target)
+        return asks and states and self._target.partition("-")[0] not in _UNMARKED_QUESTIONS
 
     def _is_announced(self, source: str, target: str) -> bool:
         """As by "Here is the translation:" or "German:"."""
         if not (lead := _LEAD.match(target)) or not target[lead.end() :].strip():
             return False
-        named = english_name(self._target.partition("-")[0]) in lead[1]
-        if (named or _TRANSLATION.search(lead[1])) and not re.search("[:：]", source):
+        if len(_COLON.findall(target)) <= len(_COLON.findall(source)):
+            return False
+        name = english_name(self._target.partition("-")[0])
+        if name in lead[1] and name not in source:
             return True
-        follows = target[lead.end() :].lstrip()
-        is_long_enough = len(follows) >= len(source) * len(target) / (len(source) + len(target))
-        opens = not follows[0].islower() and not _JOINT.search(source)
-        return opens and is_long_enough and len(target) > len(source) + len(lead[0]) / 2
+        if _TRANSLATION.search(lead[1]) and not _TRANSLATION.search(source):
+            return True
+        follows = target[lead.end() :].lstrip()  # which may be all of the translation
+        is_whole = self._ratio(source, follows) >= _WHOLE and not follows[0].islower()
+        return is_whole and not _JOINT.search(source)
 
     def _other_language(self, source: str, target: str) -> str:
         """Names are copied, so they do not count."""
@@ -101,34 +109,29 @@ class Screen:
         return "another script" if lacks_script and self._target[:2] not in ("sr", "uz") else ""
 
     def _goes_on(self, source: str, target: str) -> bool:
-        asks = [any(sign in side for sign in "?？؟") for side in (source, target)]
-        words = len(source.split()), len(target.split())
-        is_label = words[0] <= _LABEL_WORDS and _weight(source) <= _LABEL_LETTERS * words[0]
-        grown = words[1] >= 2 * words[0] + _MORE_WORDS or (asks[1] > asks[0] and words[1] > 2)
-        if is_label and grown and _weight(target) > 2 * _weight(source):
+        """A label has become a sentence, or the reply would be whole without one of its own."""
+        words, ratio = (len(source.split()), len(target.split())), self._ratio(source, target)
+        asks = _ASKING.search(target) and not _ASKING.search(source)
+        grown = words[1] >= 2 * words[0] + _MORE_WORDS or (asks and words[1] > 2)
+        if words[0] <= _LABEL_WORDS and len(source) <= _LONGEST_LABEL and grown and ratio > 2:
             return True
-        ends = [*sentence_ends(source, self._source)], [*sentence_ends(target, self._target)]
-        inner = [
-            sum(at < len(side) for at in own)
-            for own, side in zip(ends, (source, target), strict=True)
-        ]
-        return inner[1] > inner[0] and _weight(target) > _ADDED_LENGTH * _weight(source)
+        own = sentences(target, self._target)
+        if len(own) <= len(sentences(source, self._source)) or ratio < _ADDED_LENGTH:
+            return False
+        return any(self._ratio(source, " ".join(rest)) >= _WHOLE for rest in (own[1:], own[:-1]))
 
 
-def _weight(text: str) -> int:
-    """Its length, with a Han character or a syllable as about three letters."""
-    return len(text) + 2 * len(regex.findall(r"[\p{Han}\p{Hangul}]", text))
+def sentences(text: str, language: str) -> list[str]:
+    ends = pairwise([0, *sentence_ends(text, language), len(text)])
+    return [part for start, end in ends if any(map(str.isalpha, part := text[start:end].strip()))]
 
 
 def _added_code(source: str, target: str, in_message: bool) -> str:
     """A sign of markup, a placeholder, an address or an emoji that the source lacks."""
-    signs = [
-        Counter(_SIGNS.findall(side) + ["#"] * in_message * side.count("#"))
-        for side in (source, target)
-    ]
-    spans = (target[kept.start : kept.end] for kept in find_protected(target, 0, len(target)))
-    invented = [span for span in spans if span not in source and not _ABBREVIATION.fullmatch(span)]
-    broken = mismatch(source, target)
-    return next(
-        iter([*invented, *(signs[1] - signs[0])]), "a placeholder" * bool(broken and broken.breaks)
-    )
+    for kept in find_protected(target, 0, len(target)):
+        span = target[kept.start : kept.end]
+        if span not in source and not _ABBREVIATION.fullmatch(span):
+            return span
+    if in_message and target.count("#") > source.count("#"):
+        return "#"
+    return next(iter(Counter(_SIGNS.findall(target)) - Counter(_SIGNS.findall(source))), "")

@@ -17,7 +17,7 @@ from wordferry.translate.llm.sentence import ask_about
 from wordferry.translate.prepare.segments import SourceSegment
 from wordferry.translate.request import Request
 from wordferry.translate.restore.assembly import TranslatedSegment
-from wordferry.translate.steps import run_steps
+from wordferry.translate.steps import Steps, run_steps
 
 WINDOW = 1000  # sentences that are ranked together, and that a key's share is of
 _PATIENCE = 0.8  # of a call's time, after which the rest is left to the first model
@@ -73,21 +73,12 @@ class Escalation:
         asker.until = min(asker.until, began + _PATIENCE * (caller.deadline - began))
         is_away = asker.has_given_up or time.monotonic() < asker.backend.hung_at + _REST_SECONDS
         chosen = await self._choose([math.inf if is_away else each.sureness for each in firsts])
-        going = {*chosen}
-        yield [(each.key, each.result) for at, each in enumerate(firsts) if at not in going]
+        staying = [firsts[at] for at in sorted({*range(len(firsts))} - {*chosen})]
+        yield [(each.key, each.result) for each in staying]
         if not chosen:
             return
-        asker.samples = asker.samples or _samples(
-            [f for at, f in enumerate(firsts) if at not in going]
-        )
-
-        def is_plain(first: First[_Key]) -> bool:
-            return first.sureness > _WITHHELD
-
-        works = (
-            (f, ask_about(self._request, asker, f.segment, f.surroundings(), f.text * is_plain(f)))
-            for f in (firsts[at] for at in chosen)
-        )
+        asker.samples = asker.samples or _samples(staying)
+        works = ((firsts[at], self._steps(firsts[at])) for at in chosen)
         size = sum(len(firsts[at].source) for at in chosen)
         run = run_steps([asker.backend], works, asker.window, size, lambda f: len(f.source), True)
         async with aclosing(run):
@@ -97,6 +88,11 @@ class Escalation:
                     for f, got in news
                     if not isinstance(got, Progress)
                 ]
+
+    def _steps(self, first: First[_Key]) -> Steps[TranslatedSegment]:
+        """A first translation that has a warning vouches for nothing."""
+        text = "" if first.result.warnings else first.text
+        return ask_about(self._request, self._asker, first.segment, first.surroundings(), text)
 
     def _settled(
         self, first: First[_Key], second: TranslatedSegment | WordferryError

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -15,11 +15,12 @@ from wordferry.text.stems import stem
 from wordferry.translate.decode.placeholders import Found, Places, find_placeholders, repaired
 from wordferry.translate.decode.problems import Problem, placeholder_problems
 from wordferry.translate.prepare.placeholders import Placeholder, StandIn
-from wordferry.translate.prepare.source import PreparedSource
+from wordferry.translate.prepare.source import ModelInput, PreparedSource
 
 _LONGEST_SHOWN = 60  # characters of a placeholder; the model need not copy a longer one
 _MOST_TAGS = 24
 _TAG = re.compile(r"</?g\d{1,4} ?/?>")
+_LAZY_END = re.compile(r"<(g\d{1,4})>([^<>]*+)</g>")
 _LOOSE_STOP = re.compile(r" (?=[.,](?: |\Z))")
 _INNER_SPACE = re.compile(r"((?:<g\d+>)++)( )| ((?:</g\d+>)++)")
 
@@ -28,6 +29,8 @@ Marks = list[tuple[int, Mark]]  # each with its offset in the translation
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
+    source: ModelInput
+    levels: Sequence[int]  # of the placeholders
     text: str  # with the stand-ins, and no tag
     places: Places
     marks: Marks | None  # None if the tags did not come back right
@@ -41,17 +44,31 @@ class Shown:
     A term first goes with its translation beside it, then as that, and at last as a letter too.
     """
 
-    def __init__(self, prepared: PreparedSource, target_language: str) -> None:
+    def __init__(
+        self, prepared: PreparedSource, target_language: str, needs_tags: Callable[[], bool]
+    ) -> None:
         self._prepared, self._language = prepared, target_language
         sentence = prepared.sentence
         whole = sentence.flow.text[sentence.start : sentence.end]
         names = (name for number in count(1) if (name := f"{{{number}}}") not in whole)
         for placeholder in prepared.placeholders:
             placeholder.stand_ins = _stand_ins(placeholder, next(names))
-        self._may_tag = not _TAG.search(whole)
+        self._may_tag = bool(sentence.flow.marks) and not _TAG.search(whole) and needs_tags()
         self._read()
 
-    def make_surer(self, failed: Sequence[Placeholder]) -> None:
+    @property
+    def opening(self) -> str:
+        """The sentence up to its first placeholder."""
+        sentence = self._prepared.sentence
+        first = next((k.start for k in sentence.kept if k.kind is not Kind.TERM), sentence.end)
+        return sentence.flow.text[sentence.start : first]
+
+    def return_to(self, parsed: Parsed) -> None:
+        for placeholder, level in zip(self._prepared.placeholders, parsed.levels, strict=True):
+            placeholder.level = level
+
+    def make_surer(self, failed: Sequence[Placeholder], tagged: bool) -> None:
+        self._may_tag &= tagged
         for placeholder in failed:
             placeholder.level = min(placeholder.level + 1, len(placeholder.stand_ins) - 1)
         self._read()
@@ -80,7 +97,8 @@ class Shown:
         problems = placeholder_problems(exact, found, places)
         is_whole = len(self._tags) == sum(m.role is not Role.GAP for m in self.input.marks)
         own = marks if is_whole and mended == text else None
-        return Parsed(mended, places, own, problems, found.failed)
+        levels = [placeholder.level for placeholder in placeholders]
+        return Parsed(self.input, levels, mended, places, own, problems, found.failed)
 
     def _read(self) -> None:
         self.input = self._prepared.read()
@@ -109,6 +127,7 @@ class Shown:
         return all(any(own.startswith(each) for own in found) for each in wanted)
 
     def _untagged(self, reply: str) -> tuple[str, Marks | None]:
+        reply = _LAZY_END.sub(r"<\1>\2</\1>", reply)
         reply = _INNER_SPACE.sub(lambda m: f" {m[1]}" if m[1] else f"{m[3]} ", reply)
         reply = re.sub("  +", " ", reply)
         text, done, found = "", 0, list[tuple[int, str]]()
