@@ -9,6 +9,7 @@ import sacrebleu
 from benchmarks import llm_texts, setting
 from benchmarks.markup import WORD, Tagged, is_sound
 from benchmarks.projects import read
+from support.results import codes
 from wordferry import Translator
 from wordferry.cli.evaluate_escalation import escalation_curve
 from wordferry.report.evaluation import bleu_for
@@ -117,7 +118,7 @@ def orders(args, load):
         pairs = [*zip(llm_texts.INSTRUCTIONS, results, strict=True)]
         for text, result in (pair for pair in pairs if not pair[1].warnings):
             print(f"  {text} → {result.text[:150]!r}")
-        withheld = sum(text == result.text for text, result in pairs)
+        withheld = sum("WITHHELD" in codes(result) for result in results)
         rows.append([name, len(pairs) - warned(results), warned(results) - withheld, withheld])
     setting.print_table(["", "No warning", "Warned of", "Withheld"], rows)
 

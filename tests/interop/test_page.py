@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from support.llm_server import standing_in
 from support.page import (
     KEY,
     OPERATORS_WORDS,
@@ -479,3 +480,23 @@ def test_axe_finds_no_serious_fault_and_nothing_is_too_wide(browser, office, axe
             page.get_by_role("tab", name=view).click()
             expect(page.locator(shown).first).to_be_visible()
             check()
+
+
+def test_a_language_model_translates_and_its_second_opinions_are_named(browser, t5_small):
+    with standing_in() as llm:
+        llm.knows("Great location, close to the metro.", "Tolle Lage, nahe der U-Bahn.")
+        llm.knows(CAT, GATO)
+        flags = ["--escalate", "llm:big", "--llm-url", llm.url, "--http-port", 0, "--device", "cpu"]
+        with serve(t5_small, "llm:big", *flags) as server, visiting(browser, server) as page:
+            choose(page, "en", "de")
+            translate(page, f"{HOUSE} Great location, close to the metro.")
+            expect(page.locator("#target")).to_have_text(f"{HAUS} Tolle Lage, nahe der U-Bahn.")
+            expect(page.locator("#status")).to_contain_text("1 sentence by llm:big")
+            choose(page, "en", "pt-PT")
+            translate(page, CAT)
+            expect(page.locator("#target")).to_have_text(GATO)
+            page.locator("#target").get_by_text("gato").click()
+            expect(page.locator("#follows")).to_be_disabled()
+            page.locator("#wording").fill("O felino dorme.")
+            expect(page.locator("#target")).to_have_text("O felino dorme.")
+            expect(page.locator("#sentence-status")).to_be_empty()

@@ -99,10 +99,10 @@ def standing_in(translate=lambda text, language: text):
     runner = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=0.1)
     listening = socket.create_server(("127.0.0.1", 0))
     own.url = f"http://127.0.0.1:{listening.getsockname()[1]}/v1"
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.SockSite(runner, listening).start())
     (thread := threading.Thread(target=loop.run_forever)).start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.SockSite(runner, listening).start(), loop).result()
         yield own
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()

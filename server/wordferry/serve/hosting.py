@@ -36,7 +36,9 @@ async def hosting(
     `front` says whether this process also answers a port.
     """
     await asyncio.to_thread(lambda: loader.device)
-    if config.workers is None:
+    if config.workers is None and not any(bundle for _, bundle in found):
+        config = replace(config, workers=1)  # language models leave it little to do
+    elif config.workers is None:
         from wordferry.serve.pool.sizing import automatic_workers
 
         needs = partial(loader.needs, found)

@@ -102,6 +102,8 @@ class Loader:
         """It may download and export them."""
         found: list[tuple[str, Path | Release | None]] = []
         self.llms.check(filter(is_llm, sources))
+        if all(map(is_llm, sources)):  # whose own server may need all of the GPU
+            self._given = Device(self._threads)
         for source in sources:
             if is_llm(source):
                 found.append((source, None))

@@ -18,6 +18,7 @@ from wordferry.text.reading import read_lines
 
 _FOLDER, _GENERAL = Path(__file__).with_name("prompts"), "general"
 _SPARE_TOKENS, _TOKENS_A_BYTE = 48, 3  # some scripts take several tokens for a letter
+_AMPLE_TOKENS = 1024  # past which the allowance grows slowly, so that it fits a model's context
 # What a server would read as the end of a turn, in any model's spelling.
 _CONTROL = re.compile(r"(?i)(?<=<)(?=[|｜]|/?(?:s|think|[be]os|\w+_of_\w+)>)|(?<=\[)(?=/?INST\])")
 
@@ -108,7 +109,8 @@ class Prompt:
     def question(self, brief: Brief) -> Question:
         file, own = self._file, self._values(brief)
         system, user = self._system.render(own).strip(), self._user.render(own).strip(" ")
-        longest = _SPARE_TOKENS + _TOKENS_A_BYTE * len(brief.text.encode())
+        size = len(brief.text.encode())
+        longest = _SPARE_TOKENS + min(_TOKENS_A_BYTE * size, _AMPLE_TOKENS + size)
         if not file.chat:
             return Question(file.options | {"prompt": user}, file.extensions, longest)
         turns = [("system", system)] if system else []

@@ -49,9 +49,10 @@ class Examiner:
 
     def answer(self, shown: Shown, brief: Brief) -> Steps[Answer]:
         reply = yield from self._asker.reply(brief)
-        parsed = shown.parse(text := replies.cleaned(reply.text, shown.input.text))
-        source = shown.blanked(shown.input.text)
-        fault = replies.unfinished(reply, text) or self._screen.fault(
+        text = replies.cleaned(reply.text, shown.input.text)
+        fault = replies.unfinished(reply, text) or replies.endless(shown.text, text)
+        parsed, source = shown.parse("" if fault else text), shown.blanked(shown.input.text)
+        fault = fault or self._screen.fault(
             source, shown.blanked(parsed.text), self._segment.sentence.in_message
         )
         if fault:

@@ -36,6 +36,8 @@ _WHOLE = 0.9  # of the source's length
 _ADDED_LENGTH = 1.6  # from which a sentence more is no matter of style
 _LABEL_WORDS, _LONGEST_LABEL, _MORE_WORDS = 3, 30, 4
 _LEAST_LETTERS = 4
+_MOST_GROWTH = 12
+_MORE = "wrote more than a translation"
 
 
 def cleaned(reply: str, source: str) -> str:
@@ -58,6 +60,11 @@ def unfinished(reply: Reply, text: str) -> str:
     return "" if any(map(str.isalnum, text)) else "wrote nothing"
 
 
+def endless(source: str, text: str) -> str:
+    """The same for a reply that is too long to be worth reading."""
+    return _MORE if len(text) > _MOST_GROWTH * (len(source) + _LONGEST_LABEL) else ""
+
+
 class Screen:
     def __init__(self, source_language: str, target_language: str) -> None:
         self._source, self._target = source_language, target_language
@@ -73,9 +80,11 @@ class Screen:
             return f"added {quoted(added)}"
         if language := self._other_language(source, target):
             return f"wrote in {language}"
+        if target.isupper() and len(WORD.findall(target)) > 2 and source != source.upper():
+            return "wrote in capitals"
         if self._answers(source, target):
             return "answered the question"
-        return "wrote more than a translation" if self._goes_on(source, target) else ""
+        return _MORE if self._goes_on(source, target) else ""
 
     def _answers(self, source: str, target: str) -> bool:
         """A quoted question may be reported in other words."""
