@@ -287,6 +287,12 @@ def test_an_obeyed_order_or_a_changed_fact_gets_a_warning(says, source, reply, b
     assert (result.text == source) == (code in ("WITHHELD", "UNTRANSLATED"))
 
 
+def test_remarks_around_the_translation_back_do_not_count_against_the_reply(says):
+    back = f"Sure, here you are:\n\n{HOUSE}\n\n(Note that I have kept to the same word order.)"
+    result = says(HOUSE, CASA, back)
+    assert (result.text, codes(result), result.sentences[0].quality) == (CASA, set(), 1)
+
+
 def test_a_flawed_reply_is_asked_for_again_without_the_context(client, llm):
     llm.script.append(f"É uma loja. Tradução: {CASA}")
     result = client.translate(HOUSE, **ROUTE, background="It is a shop.")

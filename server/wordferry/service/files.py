@@ -222,7 +222,7 @@ class Job:
         self.characters = sum(len(texts[0].document.text) for texts in same.values())
 
     def _note_origins(self, text: Text, result: Translation) -> None:
-        text.recalled = all(each.origin is Origin.MEMORY for each in result.sentences)
+        text.recalled = {each.origin for each in result.sentences} == {Origin.MEMORY}
         matches = (each.match for each in result.sentences if each.match)
         text.match = max(matches, key=lambda match: match.similarity, default=None)
         starts = [each.source_span[0] for each in result.sentences]

@@ -1,6 +1,7 @@
 """Asks a language model for one translation, mends its form, and lists what is wrong with it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from wordferry.base.errors import quoted, summarize
 from wordferry.base.results import WarningCode
@@ -19,6 +20,7 @@ from wordferry.translate.request import Request
 from wordferry.translate.steps import Steps
 
 UNJUDGED = 0.65  # the quality of a translation that nothing has vouched for
+_MOST_LINES = 8
 _LENGTHS = {WarningCode.TOO_SHORT, WarningCode.TOO_LONG}
 
 
@@ -93,7 +95,8 @@ class Examiner:
             answer.quality = agreement
         elif round_trip.is_worthwhile(source):
             reply = yield from self._asker.reply(Brief(target, *self._languages[::-1]))
-            back = replies.cleaned(reply.text, target)
+            lines = replies.cleaned(reply.text, target).split("\n")  # it may come with remarks
+            back = max(lines[:_MOST_LINES], key=partial(round_trip.similarity, source))
             answer.quality = round_trip.similarity(source, back)
             doubtful = round_trip.is_doubtful(source, back)
             if round_trip.is_unrelated(source, target, back) or (doubtful and is_odd):

@@ -56,7 +56,12 @@ def cleaned(reply: str, source: str) -> str:
 def unfinished(reply: Reply, text: str) -> str:
     """What the model did, to follow its name. Empty if it wrote a whole reply."""
     if not reply.complete:
-        return "was cut off"
+        is_thinking = not text or text.lstrip().startswith("<think>")
+        return (
+            "was cut off before its answer, as when its thinking is on"
+            if is_thinking
+            else "was cut off"
+        )
     return "" if any(map(str.isalnum, text)) else "wrote nothing"
 
 
