@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -22,12 +23,18 @@ _COMMANDS = """
 """
 
 
+class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: Any = None) -> None:
+        """argparse's own hides a write that fails, as one longer than the buffer may."""
+        print(self.format_help(), end="", file=file)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     fill_closed_streams()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC would repeat our errors in its own words
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    parser = argparse.ArgumentParser(prog="wordferry", description="A fast translation server.")
+    parser = _Parser(prog="wordferry", description="A fast translation server.")
     parser.add_argument("--version", action="version", version=version("wordferry"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in _COMMANDS.split():  # they import gRPC, so after its variable is set
