@@ -157,8 +157,7 @@ class _Stages:
         for code, message in candidate.problems:
             if code is WarningCode.WITHHELD:
                 source = self._segment.sentence.flow.document[slice(*self.span)]
-                warning = ResultWarning(code, message, self.span)
-                return TranslatedSegment((Hypothesis.unchanged(source),), tokens, (warning,))
+                return TranslatedSegment.withheld(source, self.span, message, tokens)
         return None
 
     def _branch(self, branch: SourceSentence) -> Iterable[PendingSegment]:

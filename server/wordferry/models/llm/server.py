@@ -70,7 +70,7 @@ class LlmServer:
         if not (self._key.isascii() and self._key.isprintable()):
             raise SetupError(f"${KEY_VARIABLE} has a character that no HTTP header can hold.")
         self._session: aiohttp.ClientSession | None = None
-        self._plainness = 0  # the first of `_bodies` that the server is known to take
+        self._plainness = 0  # the first form of a request that the server is known to take
         self._logged = ""  # the failure that is going on
 
     async def close(self) -> None:

@@ -5,13 +5,13 @@ it if nothing helps. A retry is taken only if it has no fault that the first did
 from contextlib import suppress
 from dataclasses import replace
 
-from wordferry.base.errors import CacheTooSmallError, InputTooLongError, quoted, summarize
+from wordferry.base.errors import CacheTooSmallError, InputTooLongError, quoted
 from wordferry.base.results import WarningCode
 from wordferry.engine.backend import Decoded
 from wordferry.text.flow import Kept, Kind
 from wordferry.translate.check import labels
 from wordferry.translate.check.grounding import Examination, Fault, is_doubtful, is_guess
-from wordferry.translate.check.inspection import Inspector, codes
+from wordferry.translate.check.inspection import Inspector, codes, quantity_problem
 from wordferry.translate.check.polarity import negation_problems
 from wordferry.translate.check.terms import term_problems
 from wordferry.translate.decode import retries
@@ -184,10 +184,7 @@ class Verifier:
             if not (wrong := self._inspector.changed_quantities(*other)):
                 return other
         if WarningCode.NUMBER_MISSING not in codes(candidate):
-            names = summarize([quoted(decoder.prepared.casing.text[slice(*q.span)]) for q in first])
-            candidate.problems.append(
-                (WarningCode.NUMBER_MISSING, f"The translation changes {names}.")
-            )
+            candidate.problems.append(quantity_problem(decoder.prepared.casing.text, first))
         return decoder, candidate
 
     def _wrappings(self, source: str, most_if_long: int | None) -> list[retries.Retry]:

@@ -33,9 +33,10 @@ def search_problems(
 
 
 def clause_problems(model: str, segment: SourceSegment) -> list[Problem]:
-    is_first = segment.clause_of and segment.clause_of.start == segment.sentence.start
+    if not (segment.clause_of and segment.clause_of.start == segment.sentence.start):
+        return []
     message = f"This sentence is too long for {model}, so it went in clauses."
-    return [(WarningCode.SENTENCE_SPLIT, message)] if is_first else []
+    return [(WarningCode.SENTENCE_SPLIT, message)]
 
 
 def placeholder_problems(

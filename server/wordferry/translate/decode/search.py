@@ -88,7 +88,7 @@ class SegmentDecoder:
     def search(self, like: "SegmentDecoder | None" = None) -> Steps[Candidate]:
         """The best hypothesis's candidate. It may start with the stand-ins of an earlier search."""
         if like:
-            self._set_levels(like.n_best.levels)
+            self.prepared.set_levels(like.n_best.levels)
         self.n_best = yield from self._best_attempt()
         self.unforced = (like or self).unforced
         return (yield from self.candidate(self.n_best.best))
@@ -136,12 +136,8 @@ class SegmentDecoder:
                 break
             if len(last.failed) <= len(best.failed):
                 best = last
-        self._set_levels(best.levels)
+        self.prepared.set_levels(best.levels)
         return best
-
-    def _set_levels(self, levels: Sequence[int]) -> None:
-        for placeholder, level in zip(self.prepared.placeholders, levels, strict=True):
-            placeholder.level = level
 
     def _attempt(self, constrained: bool) -> Steps[NBest]:
         request, prepared, model = self._request, self.prepared, self._route.model

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from wordferry.base.errors import quoted, summarize
+from wordferry.base.errors import quoted
 from wordferry.base.results import WarningCode
 from wordferry.models.llm.messages import Reply
 from wordferry.models.llm.prompt import Brief
-from wordferry.translate.check.form import Form, Side
-from wordferry.translate.check.quantities import Quantities
-from wordferry.translate.check.symptoms import Checker
+from wordferry.translate.check.inspection import Inspector, opening, quantity_problem
 from wordferry.translate.decode.problems import Problem
 from wordferry.translate.decode.punctuation import ended_as_clause
 from wordferry.translate.llm import replies, round_trip
@@ -45,9 +43,8 @@ class Examiner:
         self._asker, self._segment, self._first = asker, segment, first
         self._languages = source, target = request.route.source_tag, request.route.target_tag
         self._verifies = request.settings.verify
-        self._screen, self._checker = replies.Screen(source, target), Checker(source, target)
-        self._quantities = Quantities(source, target, target)
-        self._form = Form(Side(source, request.lexicon), Side(target, request.target_lexicon))
+        self._screen = replies.Screen(source, target)
+        self._inspector = Inspector(request, self._verifies)
 
     def answer(self, shown: Shown, brief: Brief) -> Steps[Answer]:
         reply = yield from self._asker.reply(brief)
@@ -59,30 +56,28 @@ class Examiner:
         )
         if fault:
             return Answer(brief, reply, parsed, fault, [])
-        parsed = self._mended(parsed, shown.opening)
+        parsed = self._mended(parsed)
         target = shown.blanked(parsed.text)
         answer = Answer(brief, reply, parsed, "", parsed.problems + self._problems(source, target))
         if self._verifies and source != target:
             yield from self._judge(answer, source, target)
         return answer
 
-    def _mended(self, parsed: Parsed, opening: str) -> Parsed:
+    def _mended(self, parsed: Parsed) -> Parsed:
         """With its source's first capital, closing sign and separators, unless that moves a tag."""
         source, text, spans = parsed.source.text, parsed.text, [span for span, _ in parsed.places]
         if self._segment.clause_of or self._segment.sentence.in_message:
             text = ended_as_clause(source, text, self._languages)
         if self._verifies:
-            text = self._quantities.with_separators(source, text, spans)
-            text = self._form.mended(source, text, spans, opening)
+            text = self._inspector.mended(source, text, spans, opening(self._segment.sentence))
         fixed = max([0, *(at for at, _ in parsed.marks or ()), *(end for _, end in spans)])
         letters = [[*map(str.isalnum, own[:fixed])] for own in (text, parsed.text)]
         return replace(parsed, text=text) if letters[0] == letters[1] else parsed
 
     def _problems(self, source: str, target: str) -> list[Problem]:
-        problems = dict(self._checker.problems(source, target))
-        if changed := self._quantities.changed(source, target, []):
-            names = summarize([quoted(source[slice(*quantity.span)]) for quantity in changed])
-            problems.setdefault(WarningCode.NUMBER_MISSING, f"The translation changes {names}.")
+        problems = dict(self._inspector.checker.problems(source, target))
+        if changed := self._inspector.quantities.changed(source, target, []):
+            problems.setdefault(*quantity_problem(source, changed))
         return [*problems.items()]
 
     def _judge(self, answer: Answer, source: str, target: str) -> Steps[None]:

@@ -56,7 +56,7 @@ def _words(text: str) -> list[str]:
 
 
 def _length(text: str) -> float:
-    """In words. Two characters of Chinese or Japanese are about one, as are five of Thai."""
+    """In words. Two characters of Chinese or Japanese are about one, as are eight of Thai."""
     words = _words(text)
     return len(words) / 2 if is_unspaced(text) else max(len(words), len(text.encode()) // 24)
 

@@ -98,7 +98,7 @@ class Escalation:
         self, first: First[_Key], second: TranslatedSegment | WordferryError
     ) -> TranslatedSegment:
         """A second opinion counts only if it has no warning."""
-        name = self._request.route.model.name
+        name = self._asker.name
         if isinstance(second, DeadlineError):
             problem = "The call's deadline left no time for it."
         elif isinstance(second, WordferryError):

@@ -11,7 +11,6 @@ from wordferry.base.results import (
     Origin,
     ResultWarning,
     Span,
-    WarningCode,
 )
 from wordferry.models.llm.prompt import Brief
 from wordferry.text.flow import Kind, SourceSentence, extent
@@ -74,7 +73,7 @@ def ask_about(
         return (pending for _, pending in prompted_segments(request, asker, own, around))
 
     parsed, problems = best.parsed, [*clause_problems(asker.name, segment), *best.problems]
-    shown.return_to(parsed)
+    prepared.set_levels(parsed.levels)
     messages, warnings = yield from translated_messages(
         prepared.placeholders, sentence.flow, branch
     )
@@ -141,5 +140,4 @@ def _words(request: Request, asker: Asker, source: str) -> Steps[str]:
 
 def _withheld(model: str, fault: str, source: str, span: Span) -> TranslatedSegment:
     message = f"{model} {fault}, so the sentence comes back untranslated."
-    warning = ResultWarning(WarningCode.WITHHELD, message, span)
-    return TranslatedSegment((Hypothesis.unchanged(source),), 0, (warning,))
+    return TranslatedSegment.withheld(source, span, message)

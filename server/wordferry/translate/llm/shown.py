@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import count
 
 from wordferry.base.boundaries import find_phrases, occurrences
-from wordferry.base.results import Span
 from wordferry.models.llm.prompt import is_control
 from wordferry.text.flow import OBJECT, Kind, Mark, Role
 from wordferry.text.negation import WORD
@@ -55,17 +54,6 @@ class Shown:
             placeholder.stand_ins = _stand_ins(placeholder, next(names))
         self._may_tag = bool(sentence.flow.marks) and not _TAG.search(whole) and needs_tags()
         self._read()
-
-    @property
-    def opening(self) -> str:
-        """The sentence up to its first placeholder."""
-        sentence = self._prepared.sentence
-        first = next((k.start for k in sentence.kept if k.kind is not Kind.TERM), sentence.end)
-        return sentence.flow.text[sentence.start : first]
-
-    def return_to(self, parsed: Parsed) -> None:
-        for placeholder, level in zip(self._prepared.placeholders, parsed.levels, strict=True):
-            placeholder.level = level
 
     def make_surer(self, failed: Sequence[Placeholder], tagged: bool) -> None:
         self._may_tag &= tagged
@@ -188,7 +176,7 @@ def _shape(tags: Sequence[tuple[int, str]], text: str) -> dict[str, tuple[object
         elif not opened or opened[-1][1] != tag.replace("/", ""):
             return None
         else:
-            span: Span = (opened.pop()[0], at)
-            sides = text[slice(*span)], text[: span[0]] + text[span[1] :]
+            start, _ = opened.pop()
+            sides = text[start:at], text[:start] + text[at:]
             shape[tag] = tuple(any(map(str.isalnum, side)) for side in sides)
     return shape

@@ -1,7 +1,7 @@
 """A sentence as the model reads it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -93,6 +93,11 @@ class PreparedSource:
         rewritten = self.sentence.in_message or self.escapes or self.keys
         has_new_case = self.casing.loud or self.casing.raised or self.casing.titled
         return not (self.placeholders or self._marks or rewritten or has_new_case)
+
+    def set_levels(self, levels: Sequence[int]) -> None:
+        """Goes back to the stand-ins of an earlier attempt."""
+        for placeholder, level in zip(self.placeholders, levels, strict=True):
+            placeholder.level = level
 
     def read(self) -> ModelInput:
         """In the placeholders' present stand-ins."""

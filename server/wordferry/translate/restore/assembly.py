@@ -13,6 +13,7 @@ from wordferry.base.results import (
     Sentence,
     Span,
     Translation,
+    WarningCode,
 )
 from wordferry.translate.steps import Steps
 
@@ -30,6 +31,11 @@ class TranslatedSegment:
     match: Match | None = None
     model: str = ""  # if it is not the call's own
     second_opinion: SecondOpinion | None = None
+
+    @classmethod
+    def withheld(cls, source: str, span: Span, why: str, tokens: int = 0) -> "TranslatedSegment":
+        warning = ResultWarning(WarningCode.WITHHELD, why, span)
+        return cls((Hypothesis.unchanged(source),), tokens, (warning,))
 
 
 @dataclass(frozen=True, slots=True)
